@@ -1,0 +1,5 @@
+//! The TOML file as checked types.
+
+mod settings;
+
+pub use settings::*;

@@ -1,0 +1,204 @@
+//! Every setting, with its default. Sizes are in bytes.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub listeners: Vec<Listener>,
+    pub admin: Admin,
+    pub limits: Limits,
+    pub storage: Storage,
+    pub sessions: Sessions,
+    pub group_defaults: GroupSettings,
+    pub groups: Vec<GroupRule>,
+}
+
+impl Config {
+    /// The defaults, keeping data in `data_dir`.
+    pub fn new(data_dir: PathBuf) -> Self {
+        let loopback = |bind, optional| Listener { bind, allow_anonymous: true, optional };
+        Self {
+            data_dir,
+            listeners: vec![
+                loopback((Ipv4Addr::LOCALHOST, 1883).into(), false),
+                loopback((Ipv6Addr::LOCALHOST, 1883).into(), true),
+            ],
+            admin: Admin::default(),
+            limits: Limits::default(),
+            storage: Storage::default(),
+            sessions: Sessions::default(),
+            group_defaults: GroupSettings::default(),
+            groups: Vec::new(),
+        }
+    }
+
+    /// A rule for this very filter wins over one for the whole name, and that over the defaults.
+    pub fn group_settings(&self, name: &str, filter: &str) -> &GroupSettings {
+        let rule = |filter: Option<&str>| {
+            self.groups.iter().find(|rule| rule.name == name && rule.filter.as_deref() == filter)
+        };
+        rule(Some(filter)).or(rule(None)).map_or(&self.group_defaults, |rule| &rule.settings)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listener {
+    pub bind: SocketAddr,
+    pub allow_anonymous: bool,
+    /// Skipped on a machine without this address, as `::1` is where IPv6 is off.
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Admin {
+    pub bind: SocketAddr,
+}
+
+impl Default for Admin {
+    fn default() -> Self {
+        Self { bind: (Ipv4Addr::LOCALHOST, 9883).into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    pub max_packet_size: usize,
+    /// The packet size limit until a CONNECT has been accepted.
+    pub max_connect_size: usize,
+    pub connect_timeout: Duration,
+    pub receive_maximum: u16,
+    /// Topic aliases a connection may use, in each direction.
+    pub topic_alias_maximum: u16,
+    pub max_keep_alive: Option<Duration>,
+    pub max_session_expiry: Option<Duration>,
+    pub max_topic_levels: usize,
+    /// Per client.
+    pub max_subscriptions: usize,
+    pub max_connections: usize,
+    /// Sessions that outlive their connection.
+    pub max_sessions: usize,
+    pub max_retained_size: usize,
+    /// All connections' buffers together.
+    pub max_buffer_memory: usize,
+    /// QoS 0 messages waiting for one subscriber or group.
+    pub max_qos0_backlog: usize,
+    /// How long a publish waits for a full destination before it is refused.
+    pub hold_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_packet_size: 32 * MIB,
+            max_connect_size: 256 * KIB,
+            connect_timeout: Duration::from_secs(10),
+            receive_maximum: 1024,
+            topic_alias_maximum: 128,
+            max_keep_alive: None,
+            max_session_expiry: None,
+            max_topic_levels: 128,
+            max_subscriptions: 250_000,
+            max_connections: 1_000_000,
+            max_sessions: 1_000_000,
+            max_retained_size: GIB,
+            max_buffer_memory: GIB,
+            max_qos0_backlog: 16 * MIB,
+            hold_timeout: Duration::from_secs(5),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Storage {
+    /// `None` is 16 GiB, or half of the room on the disk if that is less.
+    pub max_size: Option<u64>,
+}
+
+/// The queues of plain subscriptions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sessions {
+    /// `None` is 1 GiB, or a quarter of the storage limit if that is less.
+    pub max_backlog: Option<u64>,
+    pub overflow: Overflow,
+}
+
+impl Default for Sessions {
+    fn default() -> Self {
+        Self { max_backlog: None, overflow: Overflow::EndSession }
+    }
+}
+
+/// What a queue does at its `max_backlog`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overflow {
+    /// Stop collecting, deliver what is there, then end the session. Not for groups.
+    EndSession,
+    Refuse,
+    DropOldest,
+}
+
+/// A `[[group]]` table, with what it leaves out filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupRule {
+    /// The ShareName, or `$queue`.
+    pub name: String,
+    /// `None` covers every filter of this name.
+    pub filter: Option<String>,
+    pub settings: GroupSettings,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupSettings {
+    /// Collect messages even with no member.
+    pub keep: bool,
+    pub strategy: Strategy,
+    pub prefetch: Option<u16>,
+    pub ack_timeout: Duration,
+    pub max_attempts: u16,
+    /// How long the backlog waits for a new member after the last one's session has ended.
+    pub linger: Duration,
+    pub dead_letter_expiry: Option<Duration>,
+    pub max_backlog: Option<u64>,
+    pub overflow: Overflow,
+}
+
+impl Default for GroupSettings {
+    fn default() -> Self {
+        Self {
+            keep: false,
+            strategy: Strategy::LeastLoaded,
+            prefetch: None,
+            ack_timeout: Duration::from_secs(30 * 60),
+            max_attempts: 20,
+            linger: Duration::from_secs(10 * 60),
+            dead_letter_expiry: None,
+            max_backlog: None,
+            overflow: Overflow::Refuse,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    LeastLoaded,
+    RoundRobin,
+    Random,
+    Hash(HashKey),
+    Sticky,
+}
+
+/// The part of a message whose order the `hash` strategy keeps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HashKey {
+    Topic,
+    ClientId,
+    Payload,
+    UserProperty(String),
+}

@@ -1,0 +1,3 @@
+//! divvy: an MQTT broker whose shared subscriptions are real work queues.
+
+pub mod config;
