@@ -1,3 +1,23 @@
 //! divvy: an MQTT broker whose shared subscriptions are real work queues.
+//!
+//! A module uses only those listed before it. docs/architecture.md follows a PUBLISH through them.
+
+pub mod collections;
+
+pub mod protocol;
+
+pub mod topic;
 
 pub mod config;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1883);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

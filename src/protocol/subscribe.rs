@@ -1,0 +1,113 @@
+//! SUBSCRIBE and UNSUBSCRIBE.
+//!
+//! Their lists are checked whole and then read again one by one, so that a packet with a million
+//! filters takes no memory beyond its own bytes.
+
+use super::properties::{self, Allowed, SUBSCRIPTION_ID};
+use super::{QoS, Reader, Version, Violation, qos_from_bits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum RetainHandling {
+    Always = 0,
+    IfNew = 1,
+    Never = 2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SubscriptionOptions {
+    pub qos: QoS,
+    pub no_local: bool,
+    pub retain_as_published: bool,
+    pub retain_handling: RetainHandling,
+}
+
+impl SubscriptionOptions {
+    pub fn from_byte(byte: u8, version: Version) -> Result<Self, Violation> {
+        if byte & if version == Version::V5 { 0xC0 } else { 0xFC } != 0 {
+            return Err(Violation::malformed("a reserved subscription option is set"));
+        }
+        Ok(Self {
+            qos: qos_from_bits(byte)?,
+            no_local: byte & 0x04 != 0,
+            retain_as_published: byte & 0x08 != 0,
+            retain_handling: match byte >> 4 {
+                0 => RetainHandling::Always,
+                1 => RetainHandling::IfNew,
+                2 => RetainHandling::Never,
+                _ => return Err(Violation::forbidden("Retain Handling is 3")),
+            },
+        })
+    }
+
+    pub fn to_byte(self) -> u8 {
+        let flags = u8::from(self.no_local) << 2 | u8::from(self.retain_as_published) << 3;
+        self.qos as u8 | flags | (self.retain_handling as u8) << 4
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Subscribe<'a> {
+    pub packet_id: u16,
+    /// 0 for none.
+    pub subscription_id: u32,
+    list: Reader<'a>,
+}
+
+impl<'a> Subscribe<'a> {
+    pub(super) fn decode(mut reader: Reader<'a>, version: Version) -> Result<Self, Violation> {
+        let (packet_id, mut subscription_id) = (reader.packet_id()?, 0);
+        let block = properties::block(&mut reader, version)?;
+        properties::check(block, Allowed::only(&[SUBSCRIPTION_ID]), |id, number, _| {
+            if id == SUBSCRIPTION_ID {
+                subscription_id = number;
+            }
+        })?;
+        check_list(reader, |list| request(list, version))?;
+        Ok(Self { packet_id, subscription_id, list: reader })
+    }
+
+    pub fn requests(mut self) -> impl Iterator<Item = (&'a str, SubscriptionOptions)> {
+        std::iter::from_fn(move || request(&mut self.list, Version::V5).ok())
+    }
+}
+
+fn request<'a>(
+    list: &mut Reader<'a>,
+    version: Version,
+) -> Result<(&'a str, SubscriptionOptions), Violation> {
+    Ok((list.string()?, SubscriptionOptions::from_byte(list.u8()?, version)?))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Unsubscribe<'a> {
+    pub packet_id: u16,
+    list: Reader<'a>,
+}
+
+impl<'a> Unsubscribe<'a> {
+    pub(super) fn decode(mut reader: Reader<'a>, version: Version) -> Result<Self, Violation> {
+        let packet_id = reader.packet_id()?;
+        let block = properties::block(&mut reader, version)?;
+        properties::check(block, Allowed::only(&[]), |_, _, _| {})?;
+        check_list(reader, Reader::string)?;
+        Ok(Self { packet_id, list: reader })
+    }
+
+    pub fn filters(mut self) -> impl Iterator<Item = &'a str> {
+        std::iter::from_fn(move || self.list.string().ok())
+    }
+}
+
+fn check_list<'a, T>(
+    mut list: Reader<'a>,
+    item: impl Fn(&mut Reader<'a>) -> Result<T, Violation>,
+) -> Result<(), Violation> {
+    if list.is_empty() {
+        return Err(Violation::forbidden("the packet names no topic filter"));
+    }
+    while !list.is_empty() {
+        item(&mut list)?;
+    }
+    Ok(())
+}

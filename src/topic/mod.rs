@@ -1,0 +1,32 @@
+//! Topic names, topic filters, and matching one against the other.
+
+mod filter;
+mod seek;
+mod trie;
+
+pub use filter::{Filter, TopicError, check_filter};
+pub use seek::{Step, step};
+pub use trie::Trie;
+
+/// Whether a name or filter has more levels than `limit`.
+#[inline]
+pub fn is_deeper_than(topic: &[u8], limit: usize) -> bool {
+    topic.len() >= limit && memchr::memchr_iter(b'/', topic).count() >= limit
+}
+
+/// The first level, and the levels after it if there are any.
+#[inline]
+fn split_level(topic: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match topic.iter().position(|&byte| byte == b'/') {
+        Some(slash) => (&topic[..slash], Some(&topic[slash + 1..])),
+        None => (topic, None),
+    }
+}
+
+/// A filter that starts with a wildcard does not match these [MQTT-4.7.2-1].
+fn is_reserved(topic: &[u8]) -> bool {
+    topic.starts_with(b"$")
+}
+
+#[cfg(test)]
+mod tests;
