@@ -1,5 +1,19 @@
 //! The TOML file as checked types.
+//!
+//! Reading takes two steps. Serde fills one `*Table` for each table of the file, and the types in
+//! `values` refuse whatever is wrong in a single value. Each table's `resolve` then fills in the
+//! defaults and refuses keys that contradict each other. The result is a [`Config`].
 
+mod document;
+mod error;
+mod groups;
+mod limits;
+mod listeners;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod values;
 
+pub use document::Overrides;
+pub use error::ConfigError;
 pub use settings::*;

@@ -1,0 +1,86 @@
+//! The file as a whole, and what the command line and the environment add to it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::error::Mistake;
+use super::groups::{self, GroupTable};
+use super::limits::{LimitsTable, SessionsTable, StorageTable};
+use super::listeners::{self, AdminTable, ListenerTable};
+use super::values::Tables;
+use super::{Config, ConfigError};
+
+/// Settings from the command line, which win over the file.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// Unless empty, these addresses replace the file's listeners.
+    pub listen: Vec<String>,
+    pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    data_dir: Option<PathBuf>,
+    listener: Tables<ListenerTable>,
+    admin: AdminTable,
+    limits: LimitsTable,
+    storage: StorageTable,
+    sessions: SessionsTable,
+    group_defaults: GroupTable,
+    group: Tables<Spanned<GroupTable>>,
+}
+
+impl Config {
+    /// Reads and checks `file`. Without one, every setting has its default.
+    pub fn load(file: Option<&Path>, overrides: &Overrides) -> Result<Config, ConfigError> {
+        let Some(file) = file else { return Self::parse("", Path::new(""), overrides) };
+        let text = fs::read_to_string(file)
+            .map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })?;
+        Self::parse(&text, file, overrides)
+    }
+
+    /// Checks `text` as the content of `file`, whose folder is where relative paths start.
+    pub fn parse(text: &str, file: &Path, overrides: &Overrides) -> Result<Config, ConfigError> {
+        let locate = |mistake: Mistake| mistake.locate(text, file);
+        let document: Document = toml::from_str(text).map_err(|error| locate(error.into()))?;
+
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let data_dir = (overrides.data_dir.clone())
+            .or_else(|| document.data_dir.map(|path| folder.join(path)))
+            .or_else(|| default_data_dir(|name| env::var_os(name), env::home_dir()))
+            .ok_or(ConfigError::NoDataDir)?;
+
+        let mut config = Config::new(data_dir);
+        if !overrides.listen.is_empty() {
+            config.listeners = listeners::from_command_line(&overrides.listen)?;
+        } else if !document.listener.0.is_empty() {
+            config.listeners = listeners::resolve(&document.listener.0).map_err(locate)?;
+        }
+        config.admin = document.admin.resolve();
+        config.limits = document.limits.resolve().map_err(locate)?;
+        config.storage = document.storage.resolve();
+        config.sessions = document.sessions.resolve();
+        config.group_defaults = document.group_defaults.resolve_as_defaults().map_err(locate)?;
+        config.groups =
+            groups::resolve(&document.group.0, &config.group_defaults).map_err(locate)?;
+        Ok(config)
+    }
+}
+
+pub(super) fn default_data_dir(
+    variable: impl Fn(&str) -> Option<OsString>,
+    home: Option<PathBuf>,
+) -> Option<PathBuf> {
+    // systemd joins several state folders with colons. XDG says to ignore a relative path.
+    let from_systemd = variable("STATE_DIRECTORY").and_then(|list| env::split_paths(&list).next());
+    let state_home = variable("XDG_STATE_HOME").map(PathBuf::from);
+    from_systemd
+        .filter(|path| path.is_absolute())
+        .or(state_home.filter(|path| path.is_absolute()).map(|path| path.join("divvy")))
+        .or(home.map(|path| path.join(".local/state/divvy")))
+}

@@ -1,0 +1,75 @@
+//! What is wrong with the configuration, and where.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+
+/// Names less alike than this (Jaro-Winkler, 0 to 1) are not taken for a misspelling.
+const MIN_SIMILARITY: f64 = 0.7;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {}: {cause}", file.display())]
+    Unreadable { file: PathBuf, cause: io::Error },
+    #[error("{}:{line}: {message}\n  {line} | {excerpt}", file.display())]
+    Invalid { file: PathBuf, line: usize, message: String, excerpt: String },
+    #[error("--listen {address}: {message}")]
+    Listen { address: String, message: String },
+    #[error("there is no home folder to keep data in; set `data_dir` or pass --data-dir")]
+    NoDataDir,
+}
+
+/// A mistake at a byte offset of the file.
+pub(super) struct Mistake {
+    offset: usize,
+    message: String,
+}
+
+impl Mistake {
+    pub fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self { offset, message: message.into() }
+    }
+
+    pub fn at<T>(value: &Spanned<T>, message: impl Into<String>) -> Self {
+        Self::new(value.span().start, message)
+    }
+
+    /// Finds the line of this mistake in `text`, the content of `file`.
+    pub fn locate(self, text: &str, file: &Path) -> ConfigError {
+        let earlier_lines = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count();
+        let excerpt = text.lines().nth(earlier_lines).unwrap_or_default();
+        ConfigError::Invalid {
+            file: file.to_owned(),
+            line: earlier_lines + 1,
+            message: self.message,
+            excerpt: excerpt.trim().replace(char::is_control, " "),
+        }
+    }
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        let message = suggest_name(error.message()).unwrap_or_else(|| error.message().to_owned());
+        Self::new(error.span().map_or(0, |span| span.start), message)
+    }
+}
+
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to point at the nearest name.
+/// That message is the only place where serde reveals the valid names.
+fn suggest_name(message: &str) -> Option<String> {
+    let (kind, rest) = match message.strip_prefix("unknown field `") {
+        Some(rest) => ("key", rest),
+        None => ("value", message.strip_prefix("unknown variant `")?),
+    };
+    let (unknown, expected) = rest.rsplit_once("`, expected ")?;
+    let valid_names = expected.split('`').skip(1).step_by(2);
+    let (similarity, nearest) = valid_names
+        .map(|name| (strsim::jaro_winkler(&unknown.to_lowercase(), name), name))
+        .max_by(|left, right| left.0.total_cmp(&right.0))?;
+    Some(if similarity >= MIN_SIMILARITY {
+        format!("unknown {kind} `{unknown}`; did you mean `{nearest}`?")
+    } else {
+        format!("unknown {kind} `{unknown}`; expected {expected}")
+    })
+}
