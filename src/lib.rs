@@ -10,6 +10,8 @@ pub mod topic;
 
 pub mod config;
 
+pub mod store;
+
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded_cases(cases: u32) -> proptest::test_runner::Config {

@@ -1,0 +1,320 @@
+//! A disk in memory that misbehaves on request, the same way for the same seed.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use rustix::io::Errno;
+
+use super::{Disk, DiskFile};
+
+/// A handle to a simulated disk. Clones share it.
+#[derive(Clone)]
+pub struct SimulatedDisk(Arc<Mutex<State>>);
+
+struct State {
+    random: fastrand::Rng,
+    names: Names,
+    durable_names: Names,
+    unsynced_names: Vec<NameChange>,
+    /// Files opened before the latest power cut no longer work.
+    power_cuts: u64,
+    operations: u64,
+    failing_from: u64,
+    syncs_fail: bool,
+    out_of_descriptors: bool,
+    capacity: u64,
+}
+
+type Names = BTreeMap<String, Arc<Mutex<Contents>>>;
+
+/// Creating, removing or renaming: each happens entirely or not at all.
+struct NameChange {
+    remove: Option<String>,
+    add: Option<(String, Arc<Mutex<Contents>>)>,
+}
+
+#[derive(Default)]
+struct Contents {
+    bytes: Vec<u8>,
+    durable: Vec<u8>,
+    unsynced: Vec<Edit>,
+    /// Claimed space, which costs no memory.
+    allocated: u64,
+}
+
+enum Edit {
+    Write { offset: usize, bytes: Vec<u8> },
+    Truncate(usize),
+}
+
+impl SimulatedDisk {
+    /// An empty, healthy disk of 1 TiB.
+    pub fn new(seed: u64) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            random: fastrand::Rng::with_seed(seed),
+            names: Names::new(),
+            durable_names: Names::new(),
+            unsynced_names: Vec::new(),
+            power_cuts: 0,
+            operations: 0,
+            failing_from: u64::MAX,
+            syncs_fail: false,
+            out_of_descriptors: false,
+            capacity: 1 << 40,
+        })))
+    }
+
+    /// Keeps, loses, tears or zero-fills each unsynced change, breaks every open file, and heals.
+    pub fn power_cut(&self) {
+        self.heal();
+        let state = &mut *self.0.lock();
+        state.power_cuts += 1;
+        for change in mem::take(&mut state.unsynced_names) {
+            if state.random.bool() {
+                change.apply(&mut state.durable_names);
+            }
+        }
+        state.names = state.durable_names.clone();
+        for contents in state.names.values() {
+            contents.lock().power_cut(&mut state.random);
+        }
+    }
+
+    /// Lets `operations` more operations succeed, and fails all that follow.
+    pub fn fail_after(&self, operations: u64) {
+        let mut state = self.0.lock();
+        state.failing_from = state.operations.saturating_add(operations);
+    }
+
+    /// Makes syncs fail. As on Linux, what a failed sync covered is not written by a later one.
+    pub fn fail_syncs(&self, fail: bool) {
+        self.0.lock().syncs_fail = fail;
+    }
+
+    /// Makes opening and listing files fail with `EMFILE`.
+    pub fn exhaust_descriptors(&self, exhausted: bool) {
+        self.0.lock().out_of_descriptors = exhausted;
+    }
+
+    /// Ends every requested failure. The capacity stays.
+    pub fn heal(&self) {
+        let mut state = self.0.lock();
+        state.failing_from = u64::MAX;
+        state.syncs_fail = false;
+        state.out_of_descriptors = false;
+    }
+
+    /// Makes writes fail with `ENOSPC` once the files take this much.
+    pub fn set_capacity(&self, bytes: u64) {
+        self.0.lock().capacity = bytes;
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.0.lock().used_bytes()
+    }
+
+    /// How many operations were attempted so far.
+    pub fn operations(&self) -> u64 {
+        self.0.lock().operations
+    }
+
+    fn operate(&self) -> io::Result<MutexGuard<'_, State>> {
+        let mut state = self.0.lock();
+        state.operations += 1;
+        if state.operations > state.failing_from { Err(Errno::IO.into()) } else { Ok(state) }
+    }
+
+    fn operate_with_descriptor(&self) -> io::Result<MutexGuard<'_, State>> {
+        let state = self.operate()?;
+        if state.out_of_descriptors { Err(Errno::MFILE.into()) } else { Ok(state) }
+    }
+}
+
+impl State {
+    fn used_bytes(&self) -> u64 {
+        self.names.values().map(|contents| contents.lock().length()).sum()
+    }
+
+    fn available_bytes(&self) -> u64 {
+        self.capacity.saturating_sub(self.used_bytes())
+    }
+
+    fn find(&self, name: &str) -> io::Result<Arc<Mutex<Contents>>> {
+        self.names.get(name).cloned().ok_or_else(|| ErrorKind::NotFound.into())
+    }
+
+    fn change_names(&mut self, change: NameChange) {
+        change.apply(&mut self.names);
+        self.unsynced_names.push(change);
+    }
+}
+
+impl NameChange {
+    fn apply(&self, names: &mut Names) {
+        if let Some(name) = &self.remove {
+            names.remove(name);
+        }
+        names.extend(self.add.clone());
+    }
+}
+
+impl Contents {
+    fn length(&self) -> u64 {
+        self.allocated.max(self.bytes.len() as u64)
+    }
+
+    fn edit(&mut self, edit: Edit) {
+        edit.apply(&mut self.bytes);
+        self.unsynced.push(edit);
+    }
+
+    fn power_cut(&mut self, random: &mut fastrand::Rng) {
+        for mut edit in mem::take(&mut self.unsynced) {
+            match (random.u8(..5), &mut edit) {
+                (0, _) => continue,
+                (1, Edit::Write { bytes, .. }) => bytes.truncate(random.usize(..=bytes.len())),
+                (2, Edit::Write { bytes, .. }) => bytes.fill(0),
+                (3, Edit::Write { bytes, .. }) => {
+                    // Later parts of the write reached the disk, but not an earlier one.
+                    let start = random.usize(..=bytes.len());
+                    let end = random.usize(start..=bytes.len());
+                    bytes[start..end].fill(0);
+                }
+                _ => {}
+            }
+            edit.apply(&mut self.durable);
+        }
+        self.bytes.clone_from(&self.durable);
+    }
+}
+
+impl Edit {
+    fn apply(&self, file: &mut Vec<u8>) {
+        match self {
+            Self::Truncate(length) => file.resize(*length, 0),
+            Self::Write { offset, bytes } => {
+                file.resize(file.len().max(*offset), 0);
+                let (overwriting, extending) = bytes.split_at(bytes.len().min(file.len() - offset));
+                file[*offset..][..overwriting.len()].copy_from_slice(overwriting);
+                file.extend_from_slice(extending);
+            }
+        }
+    }
+}
+
+impl Disk for SimulatedDisk {
+    fn list(&self) -> io::Result<Vec<String>> {
+        Ok(self.operate_with_descriptor()?.names.keys().cloned().collect())
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        let mut state = self.operate_with_descriptor()?;
+        if !state.names.contains_key(name) {
+            state.change_names(NameChange {
+                remove: None,
+                add: Some((name.into(), Arc::default())),
+            });
+        }
+        let (contents, power_cuts) = (state.find(name)?, state.power_cuts);
+        Ok(Box::new(SimulatedFile { disk: self.clone(), contents, power_cuts }))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let mut state = self.operate()?;
+        let add = Some((to.into(), state.find(from)?));
+        state.change_names(NameChange { remove: Some(from.into()), add });
+        Ok(())
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        let mut state = self.operate()?;
+        state.find(name)?;
+        state.change_names(NameChange { remove: Some(name.into()), add: None });
+        Ok(())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let mut state = self.operate()?;
+        if state.syncs_fail {
+            return Err(Errno::IO.into());
+        }
+        state.unsynced_names.clear();
+        state.durable_names = state.names.clone();
+        Ok(())
+    }
+
+    fn available_bytes(&self) -> io::Result<u64> {
+        Ok(self.operate()?.available_bytes())
+    }
+}
+
+struct SimulatedFile {
+    disk: SimulatedDisk,
+    contents: Arc<Mutex<Contents>>,
+    power_cuts: u64,
+}
+
+impl SimulatedFile {
+    fn operate(&self) -> io::Result<MutexGuard<'_, State>> {
+        let state = self.disk.operate()?;
+        if state.power_cuts == self.power_cuts { Ok(state) } else { Err(Errno::IO.into()) }
+    }
+}
+
+impl DiskFile for SimulatedFile {
+    fn length(&self) -> io::Result<u64> {
+        let _state = self.operate()?;
+        Ok(self.contents.lock().length())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let _state = self.operate()?;
+        let contents = self.contents.lock();
+        let bytes = contents.bytes.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
+        buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let state = self.operate()?;
+        let available = state.available_bytes();
+        let mut contents = self.contents.lock();
+        let room = contents.length().saturating_add(available).saturating_sub(offset);
+        let fitting = &bytes[..room.min(bytes.len() as u64) as usize];
+        contents.edit(Edit::Write { offset: offset as usize, bytes: fitting.to_vec() });
+        if fitting.len() == bytes.len() { Ok(()) } else { Err(Errno::NOSPC.into()) }
+    }
+
+    fn truncate(&self, length: u64) -> io::Result<()> {
+        let _state = self.operate()?;
+        let mut contents = self.contents.lock();
+        contents.allocated = 0;
+        contents.edit(Edit::Truncate(length as usize));
+        Ok(())
+    }
+
+    fn allocate(&self, length: u64) -> io::Result<()> {
+        let state = self.operate()?;
+        let available = state.available_bytes();
+        let mut contents = self.contents.lock();
+        if length.saturating_sub(contents.length()) > available {
+            return Err(Errno::NOSPC.into());
+        }
+        contents.allocated = contents.allocated.max(length);
+        Ok(())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let state = self.operate()?;
+        let mut contents = self.contents.lock();
+        let edits = mem::take(&mut contents.unsynced);
+        if state.syncs_fail {
+            return Err(Errno::IO.into());
+        }
+        edits.iter().for_each(|edit| edit.apply(&mut contents.durable));
+        Ok(())
+    }
+}

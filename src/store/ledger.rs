@@ -1,0 +1,166 @@
+//! Which entries are live. It follows the log and never runs ahead of what is synced.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ahash::AHashMap;
+
+use super::change::{Change, Run};
+use super::entry::{Entry, Key};
+use super::frame::Directory;
+use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
+
+/// About what an entry takes on disk besides its note and its record.
+pub const ENTRY_OVERHEAD_BYTES: u64 = 14;
+const FIRST_SEQ: u64 = 1;
+
+pub struct Ledger {
+    queues: AHashMap<QueueId, Queue>,
+    last_id: QueueId,
+}
+
+#[derive(Default)]
+struct Queue {
+    last_seq: u64,
+    live: RangeSet,
+    body_bytes: u64,
+    marks: BTreeMap<u64, u128>,
+}
+
+impl Run {
+    /// What a queue holds when it is created.
+    pub fn initial(queue: QueueId) -> Self {
+        Self { queue, seqs: FIRST_SEQ..FIRST_SEQ, body_bytes: 0 }
+    }
+}
+
+impl Entry<'_> {
+    pub fn to_run(self) -> Run {
+        let Key { queue, seq } = self.key;
+        Run { queue, seqs: seq..seq.saturating_add(1), body_bytes: self.body.length }
+    }
+}
+
+impl Ledger {
+    pub fn new() -> Self {
+        let reserved = (1..=QueueId::LAST_RESERVED.0).map(|id| (QueueId(id), Queue::default()));
+        Self { queues: reserved.collect(), last_id: QueueId::LAST_RESERVED }
+    }
+
+    /// Takes in a frame, and returns about how many bytes of the log that turned into garbage.
+    pub fn apply(&mut self, directory: &Directory) -> u64 {
+        let mut runs = directory.entries.iter().map(Entry::to_run).peekable();
+        while let Some(mut run) = runs.next() {
+            while runs.next_if(|next| run.absorb(next)).is_some() {}
+            self.add(run);
+        }
+        Change::decode_all(&directory.changes)
+            .fold(0, |garbage, change| garbage.saturating_add(self.apply_change(change)))
+    }
+
+    fn apply_change(&mut self, change: Change) -> u64 {
+        match change {
+            Change::Live(run) => self.add(run),
+            Change::Released(run) => {
+                return self.queues.get_mut(&run.queue).map_or(0, |queue| queue.release(&run));
+            }
+            Change::Deleted(id) => {
+                return self.queues.remove(&id).map_or(0, |queue| queue.weight());
+            }
+            Change::MarkSet { queue, key, value } => _ = self.queue(queue).marks.insert(key, value),
+            Change::MarkCleared { queue, key } => _ = self.queue(queue).marks.remove(&key),
+            Change::IdsUsed(id) => self.last_id = self.last_id.max(id),
+        }
+        0
+    }
+
+    pub fn add(&mut self, run: Run) {
+        let queue = self.queue(run.queue);
+        queue.last_seq = queue.last_seq.max(run.seqs.end.saturating_sub(1));
+        queue.body_bytes = queue.body_bytes.saturating_add(run.body_bytes);
+        queue.live.insert_range(run.seqs);
+    }
+
+    /// Any mention creates a queue, in case the frame that did so was lost to damage.
+    fn queue(&mut self, id: QueueId) -> &mut Queue {
+        self.last_id = self.last_id.max(id);
+        self.queues.entry(id).or_default()
+    }
+
+    /// Passes over the ids that frames lost to damage may have given out.
+    pub fn skip_ids(&mut self) {
+        self.last_id.0 = self.last_id.0.saturating_add(1 << 32);
+    }
+
+    /// The changes that turn a new ledger into this one.
+    pub fn checkpoint(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        Change::IdsUsed(self.last_id).encode(&mut out);
+        for (&id, queue) in &self.queues {
+            // The last run, empty if need be, says where the queue goes on.
+            let next = queue.last_seq + 1;
+            let mut runs = queue.live.ranges();
+            let ends_live = queue.live.contains(queue.last_seq);
+            let last = if ends_live { runs.next_back() } else { None }.unwrap_or(next..next);
+            for (seqs, body_bytes) in runs.map(|seqs| (seqs, 0)).chain([(last, queue.body_bytes)]) {
+                Change::Live(Run { queue: id, seqs, body_bytes }).encode(&mut out);
+            }
+            for (&key, &value) in &queue.marks {
+                Change::MarkSet { queue: id, key, value }.encode(&mut out);
+            }
+        }
+        out
+    }
+
+    pub fn is_live(&self, key: Key) -> bool {
+        self.queues.get(&key.queue).is_some_and(|queue| queue.live.contains(key.seq))
+    }
+
+    pub fn count_live(&self, queue: QueueId, seqs: Range<u64>) -> u64 {
+        self.queues.get(&queue).map_or(0, |queue| queue.live.count_in(seqs))
+    }
+
+    pub fn last_seq(&self, queue: QueueId) -> u64 {
+        self.queues.get(&queue).map_or(0, |queue| queue.last_seq)
+    }
+
+    pub fn last_seqs(&self) -> AHashMap<QueueId, u64> {
+        self.queues.iter().map(|(&id, queue)| (id, queue.last_seq)).collect()
+    }
+
+    pub fn last_id(&self) -> QueueId {
+        self.last_id
+    }
+
+    pub fn recovered(&self) -> Recovered {
+        let recovered = |queue: &Queue| RecoveredQueue {
+            live: queue.live.clone(),
+            body_bytes: queue.body_bytes,
+            marks: queue.marks.iter().map(|(&key, &value)| (key, value)).collect(),
+        };
+        Recovered {
+            queues: self.queues.iter().map(|(&id, queue)| (id, recovered(queue))).collect(),
+        }
+    }
+}
+
+impl Queue {
+    fn weight(&self) -> u64 {
+        self.body_bytes.saturating_add(self.live.len().saturating_mul(ENTRY_OVERHEAD_BYTES))
+    }
+
+    /// Returns the weight that the queue lost.
+    fn release(&mut self, run: &Run) -> u64 {
+        let before = self.weight();
+        let removed = self.live.remove_range(run.seqs.clone());
+        if self.live.is_empty() {
+            self.body_bytes = 0;
+        } else if removed > 0 {
+            self.body_bytes = self.body_bytes.saturating_sub(run.body_bytes);
+        }
+        if !self.marks.is_empty() {
+            self.marks.extract_if(run.seqs.clone(), |_, _| true).for_each(drop);
+        }
+        before - self.weight()
+    }
+}

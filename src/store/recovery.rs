@@ -1,0 +1,126 @@
+//! Finds the log in a folder, and rebuilds the ledger from its last segment.
+
+use std::cmp::Reverse;
+use std::io;
+use std::sync::Arc;
+
+use super::OpenError;
+use super::commit::{Growth, draft_segment};
+use super::frame::Kind;
+use super::ledger::Ledger;
+use super::name::{Name, Status};
+use super::scan::scan;
+use super::segment::Segment;
+use super::volume::Volume;
+
+/// The version is the name of an empty file, which can be neither torn nor damaged.
+const FORMAT_PREFIX: &str = "format-";
+const FORMAT_VERSION: u32 = 1;
+
+pub struct Log {
+    pub sealed: Vec<Arc<Segment>>,
+    pub active: Arc<Segment>,
+    pub growth: Growth,
+    pub ledger: Ledger,
+}
+
+pub fn recover(volume: &Arc<Volume>) -> Result<Log, OpenError> {
+    let files = volume.disk.list()?;
+    check_format(volume, &files)?;
+    // A killed broker may have left names unsynced, and files are about to be removed on their word.
+    volume.sync_names()?;
+    let mut sealed = open_segments(volume, &files)?;
+    let active = match sealed.pop() {
+        Some(active) => active,
+        None => {
+            let first = draft_segment(volume, 1, || Ledger::new().checkpoint())?;
+            first.publish()?;
+            Arc::new(first)
+        }
+    };
+    sealed.iter().try_for_each(|segment| segment.load_index())?;
+    let (ledger, growth) = replay(&active, &sealed)?;
+    // What was just read may so far be only in the page cache.
+    volume.sync_file(&*active.file)?;
+    Ok(Log { sealed, active, growth, ledger })
+}
+
+fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
+    let versions = files.iter().filter_map(|file| file.strip_prefix(FORMAT_PREFIX)?.parse().ok());
+    match versions.max() {
+        Some(found) if found > FORMAT_VERSION => {
+            return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
+        }
+        Some(_) => {}
+        None => _ = volume.disk.open(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}"))?,
+    }
+    Ok(())
+}
+
+/// Opens the segments in log order, and clears away what an interrupted step left behind.
+fn open_segments(volume: &Arc<Volume>, files: &[String]) -> io::Result<Vec<Arc<Segment>>> {
+    let mut names: Vec<_> = files.iter().filter_map(|file| Name::parse(file)).collect();
+    // A compacted segment sorts before those that it covers. Of two with the same numbers either
+    // holds every live entry, unless it is damaged.
+    names.sort_by_key(|&(name, status)| (name.first, Reverse(name.last), status != Status::Sound));
+    let mut segments = Vec::<Arc<Segment>>::new();
+    for (name, status) in names {
+        let is_covered = segments.last().is_some_and(|kept| name.last <= kept.name.last);
+        if is_covered || status == Status::Draft {
+            name.retire(&*volume.disk, status, status == Status::Damaged)?;
+        } else {
+            segments.push(Arc::new(Segment::open(volume, name, status)?));
+        }
+    }
+    Ok(segments)
+}
+
+fn replay(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<(Ledger, Growth)> {
+    let (mut ledger, mut growth) = (None, Growth::default());
+    let scan = scan(&*active.file, active.name.salt, true, |frame| {
+        match frame.kind {
+            Kind::Checkpoint => {
+                growth.checkpoint_bytes = frame.end;
+                if ledger.is_none() {
+                    ledger.insert(Ledger::new()).apply(&frame.directory);
+                }
+            }
+            Kind::Commit => {
+                let known = ledger.take().map_or_else(|| salvage(active, sealed), Ok)?;
+                ledger.insert(known).apply(&frame.directory);
+                active.add_to_index(frame.offset, &frame.directory.entries);
+                growth.count(&frame.directory);
+            }
+            // The segment was being sealed, but the next one never appeared.
+            Kind::Index => {}
+        }
+        Ok(())
+    })?;
+    let mut ledger = ledger.map_or_else(|| salvage(active, sealed), Ok)?;
+    scan.damaged.iter().for_each(|bytes| active.report_lost_frames(bytes));
+
+    let tail = scan.end..active.length();
+    if active.is_damaged() {
+        ledger.skip_ids();
+        if !tail.is_empty() {
+            active.report_lost_frames(&tail);
+        }
+    } else if !tail.is_empty() {
+        let file = active.name.file(Status::Sound);
+        tracing::warn!("cutting off an unfinished write, bytes {tail:?} of {file}");
+        active.cut_off(tail.start)?;
+    }
+    Ok((ledger, growth))
+}
+
+/// Without a checkpoint, takes every entry on disk to be live: duplicates are better than loss.
+fn salvage(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<Ledger> {
+    active.report_damage(format_args!(
+        "its checkpoint is lost, so released entries may return, and marks and empty queues are gone"
+    ));
+    let mut ledger = Ledger::new();
+    for segment in sealed {
+        segment.visit_all_entries(|entry| ledger.add(entry.to_run()))?;
+    }
+    Ok(ledger)
+}

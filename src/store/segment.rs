@@ -1,0 +1,236 @@
+//! One file of the log.
+
+use std::fmt::Arguments;
+use std::io;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::disk::DiskFile;
+use super::entry::{Entries, Entry, Extent, Key};
+use super::frame::{Frame, Kind};
+use super::index::{Index, MemoryIndex, SealedIndex};
+use super::name::{Name, Status};
+use super::scan::scan;
+use super::volume::Volume;
+
+/// Reading through a gap of up to this size is cheaper than another system call.
+const MAX_GAP_BYTES: u64 = 4096;
+const MAX_READ_BYTES: u64 = 256 << 10;
+
+pub struct Segment {
+    pub name: Name,
+    /// Always open, so that reading works when clients have taken every descriptor.
+    pub file: Box<dyn DiskFile>,
+    volume: Arc<Volume>,
+    length: AtomicU64,
+    index: RwLock<Index>,
+    status: Mutex<Status>,
+    /// Set even if the file could not be renamed to say so.
+    damaged: AtomicBool,
+}
+
+impl Segment {
+    /// Opens a file, or creates a draft, with nothing in its index.
+    pub fn open(volume: &Arc<Volume>, name: Name, status: Status) -> io::Result<Self> {
+        let file = volume.disk.open(&name.file(status))?;
+        Ok(Self {
+            name,
+            length: AtomicU64::new(file.length()?),
+            file,
+            volume: Arc::clone(volume),
+            index: RwLock::new(Index::Memory(MemoryIndex::default())),
+            status: Mutex::new(status),
+            damaged: AtomicBool::new(status == Status::Damaged),
+        })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length.load(Relaxed)
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.damaged.load(Relaxed)
+    }
+
+    /// Writes and syncs a frame, and returns its offset. One thread at a time may append.
+    pub fn append(&self, kind: Kind, frame: &mut Frame) -> io::Result<u64> {
+        let offset = self.length();
+        let written = frame.write(kind, &*self.file, self.name.salt, offset);
+        // The remains of a failed write must not end up behind a shorter frame.
+        if written.is_err()
+            && let Err(error) = self.file.truncate(offset)
+        {
+            self.volume.fail(error);
+        }
+        let end = written?;
+        self.volume.sync_file(&*self.file)?;
+        self.length.store(end, Relaxed);
+        Ok(offset)
+    }
+
+    pub fn cut_off(&self, length: u64) -> io::Result<()> {
+        self.length.store(length, Relaxed);
+        self.file.truncate(length)
+    }
+
+    /// Makes the entries of the frame at `frame_offset` findable.
+    pub fn add_to_index(&self, frame_offset: u64, entries: &Entries) {
+        if let Index::Memory(index) = &mut *self.index.write() {
+            index.add(frame_offset, entries);
+        }
+    }
+
+    /// Appends the index, runs `then`, and on success frees the index's memory.
+    pub fn seal(&self, then: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let mut frame = match &*self.index.read() {
+            Index::Memory(index) => index.to_frame(self.length()),
+            Index::Sealed(_) => return then(),
+        };
+        let offset = self.append(Kind::Index, &mut frame)?;
+        then()?;
+        *self.index.write() = Index::Sealed(SealedIndex::new(offset, &frame.directory.entries));
+        Ok(())
+    }
+
+    /// Turns a draft into part of the log.
+    pub fn publish(&self) -> io::Result<()> {
+        self.rename(&mut self.status.lock(), Status::Sound)?;
+        self.volume.sync_names()
+    }
+
+    pub fn retire(&self) -> io::Result<()> {
+        let mut status = self.status.lock();
+        *status = self.name.retire(&*self.volume.disk, *status, self.is_damaged())?;
+        Ok(())
+    }
+
+    fn rename(&self, status: &mut Status, to: Status) -> io::Result<()> {
+        self.volume.disk.rename(&self.name.file(*status), &self.name.file(to))?;
+        *status = to;
+        Ok(())
+    }
+
+    /// Logs the damage, and makes sure that the file is never deleted.
+    pub fn report_damage(&self, what: Arguments<'_>) {
+        let mut status = self.status.lock();
+        self.damaged.store(true, Relaxed);
+        if *status == Status::Sound
+            && let Err(error) = self.rename(&mut status, Status::Damaged)
+        {
+            tracing::warn!("cannot rename a damaged file: {error}");
+        }
+        tracing::error!("{} is damaged and will be kept: {what}", self.name.file(*status));
+    }
+
+    pub fn report_lost_frames(&self, bytes: &Range<u64>) {
+        self.report_damage(format_args!("what was committed in bytes {bytes:?} is lost"));
+    }
+
+    pub fn load_index(&self) -> io::Result<()> {
+        match SealedIndex::load(&*self.file, self.length(), self.name.salt)? {
+            Some(index) => *self.index.write() = Index::Sealed(index),
+            None => self.rebuild_index()?,
+        }
+        Ok(())
+    }
+
+    /// The index only repeats what the frames say, so losing it loses no entry.
+    fn rebuild_index(&self) -> io::Result<()> {
+        self.report_damage(format_args!("its index is being rebuilt"));
+        let mut index = MemoryIndex::default();
+        let scan = scan(&*self.file, self.name.salt, false, |frame| {
+            if frame.kind == Kind::Commit {
+                index.add(frame.offset, &frame.directory.entries);
+            }
+            Ok(())
+        })?;
+        scan.damaged.iter().for_each(|bytes| self.report_lost_frames(bytes));
+        *self.index.write() = Index::Memory(index);
+        Ok(())
+    }
+
+    /// Visits the entries within `keys`, in key order.
+    pub fn visit_entries(
+        &self,
+        mut keys: Range<Key>,
+        mut visit: impl FnMut(Entry<'_>) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        loop {
+            let damaged_from = match &*self.index.read() {
+                Index::Sealed(index) => index.visit(&*self.file, &keys, &mut visit)?,
+                Index::Memory(index) => {
+                    let entries = index.iter_from(keys.start);
+                    _ = entries.take_while(|entry| entry.key < keys.end).try_for_each(&mut visit);
+                    None
+                }
+            };
+            let Some(start) = damaged_from else { return Ok(()) };
+            keys.start = start;
+            self.rebuild_index()?;
+        }
+    }
+
+    pub fn visit_all_entries(&self, mut visit: impl FnMut(Entry<'_>)) -> io::Result<()> {
+        self.visit_entries(Key::MIN..Key::MAX, |entry| {
+            visit(entry);
+            ControlFlow::Continue(())
+        })
+    }
+
+    /// Visits `entries`, given in log order, with their bodies. Damaged ones are reported instead.
+    pub fn visit_bodies<'a>(
+        &self,
+        mut entries: impl Iterator<Item = Entry<'a>> + Clone,
+        mut visit: impl FnMut(Entry<'a>, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        while let Some((span, count)) = next_read(entries.clone().map(|entry| entry.body)) {
+            let end = span.end.min(self.length());
+            bytes.resize(end.saturating_sub(span.start) as usize, 0);
+            self.file.read_at(&mut bytes, span.start)?;
+            let mut checked = (None, None);
+            for entry in entries.by_ref().take(count) {
+                if checked.0 != Some(entry.body) {
+                    checked = (Some(entry.body), entry.body.verified(&bytes, span.start));
+                }
+                let Key { queue: super::QueueId(queue), seq } = entry.key;
+                match checked.1 {
+                    Some(body) => visit(entry, body)?,
+                    None => {
+                        self.report_damage(format_args!("entry {seq} of queue {queue} is lost"))
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The bytes that one read should fetch, and how many of the leading records they cover.
+fn next_read(mut records: impl Iterator<Item = Extent>) -> Option<(Range<u64>, usize)> {
+    let first = records.next()?;
+    let (mut span, mut count) = (first.offset..first.end(), 1);
+    let limit = span.end.max(span.start.saturating_add(MAX_READ_BYTES));
+    for record in records {
+        let is_near =
+            (span.start..=span.end.saturating_add(MAX_GAP_BYTES)).contains(&record.offset);
+        if !is_near || record.end() > limit {
+            break;
+        }
+        span.end = span.end.max(record.end());
+        count += 1;
+    }
+    Some((span, count))
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        if *self.status.get_mut() == Status::Draft {
+            // If this fails, the next start removes the draft.
+            _ = self.retire();
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The two threads that drive a store: one commits, one maintains.
+
+use std::io;
+use std::mem;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Pressure, Store};
+
+/// How often to look again when a step failed or the store is full.
+const RETRY_DELAY: Duration = Duration::from_millis(250);
+/// Maintenance rests for as long as it worked, within these bounds.
+const SHORTEST_REST: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_millis(250);
+
+/// A flag that one thread can sleep on.
+#[derive(Default)]
+pub struct Signal {
+    raised: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Signal {
+    pub fn raise(&self) {
+        *self.raised.lock() = true;
+        self.changed.notify_one();
+    }
+
+    fn wait(&self, timeout: Option<Duration>) {
+        let mut raised = self.raised.lock();
+        match timeout {
+            _ if *raised => {}
+            Some(timeout) => _ = self.changed.wait_for(&mut raised, timeout),
+            None => self.changed.wait(&mut raised),
+        }
+        *raised = false;
+    }
+}
+
+/// The running threads of a store. Dropping this stops them without a last commit.
+pub struct Threads {
+    store: Arc<Store>,
+    handles: Vec<JoinHandle<()>>,
+}
+
+impl Store {
+    /// Runs [`Store::commit`] and [`Store::maintain`] whenever they have work. A store can be
+    /// started once.
+    ///
+    /// `on_failure` is called at most once, when the store can no longer promise durability. It
+    /// runs on the thread that met the error, and must neither block nor call the store.
+    pub fn start(
+        self: &Arc<Self>,
+        on_failure: impl Fn(&io::Error) + Send + Sync + 'static,
+    ) -> io::Result<Threads> {
+        self.volume.on_failure(Box::new(on_failure));
+        let mut threads = Threads { store: Arc::clone(self), handles: Vec::new() };
+        threads.spawn("store-commit", Self::keep_committing)?;
+        threads.spawn("store-maintain", Self::keep_maintaining)?;
+        Ok(threads)
+    }
+
+    fn keep_committing(&self) {
+        while self.intake.wait_until_due() {
+            let mut complaint = Complaint::default();
+            while complaint.note("commit", self.commit()) {
+                if self.volume.check().is_err() || self.intake.is_closed() {
+                    return;
+                }
+                thread::park_timeout(RETRY_DELAY);
+            }
+        }
+    }
+
+    fn keep_maintaining(&self) {
+        let mut complaint = Complaint::default();
+        while self.volume.check().is_ok() && !self.intake.is_closed() {
+            let started = Instant::now();
+            let failed = complaint.note("reclaim space or start a segment", self.maintain());
+            thread::park_timeout(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST));
+            // Nothing announces that another program has freed space or descriptors.
+            let must_poll = failed || self.pressure() == Pressure::Full;
+            self.maintenance_due.wait(must_poll.then_some(RETRY_DELAY));
+        }
+    }
+}
+
+/// Logs the first of a series of failures.
+#[derive(Default)]
+struct Complaint {
+    failing: bool,
+}
+
+impl Complaint {
+    /// Returns whether the step failed.
+    fn note(&mut self, step: &str, result: io::Result<()>) -> bool {
+        let was_failing = mem::replace(&mut self.failing, result.is_err());
+        if let (Err(error), false) = (result, was_failing) {
+            tracing::warn!("the store cannot {step}: {error}");
+        }
+        self.failing
+    }
+}
+
+impl Threads {
+    fn spawn(&mut self, name: &str, run: fn(&Store)) -> io::Result<()> {
+        let store = Arc::clone(&self.store);
+        self.handles.push(thread::Builder::new().name(name.into()).spawn(move || run(&store))?);
+        Ok(())
+    }
+
+    /// Joins the threads and commits what is left.
+    pub fn stop(self) -> io::Result<()> {
+        let store = Arc::clone(&self.store);
+        drop(self);
+        store.finish()
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.store.intake.close();
+        self.store.maintenance_due.raise();
+        for handle in self.handles.drain(..) {
+            handle.thread().unpark();
+            // A panic has already been reported by its hook.
+            _ = handle.join();
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The disk as the store uses it: every sync is counted, and a failed one is final.
+
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::disk::{Disk, DiskFile};
+
+type FailureHandler = Box<dyn Fn(&io::Error) + Send + Sync>;
+
+pub struct Volume {
+    pub disk: Box<dyn Disk>,
+    syncs: AtomicU64,
+    sync_nanoseconds: AtomicU64,
+    failure: OnceLock<io::Error>,
+    on_failure: Mutex<Option<FailureHandler>>,
+}
+
+impl Volume {
+    pub fn new(disk: impl Disk) -> Self {
+        Self {
+            disk: Box::new(disk),
+            syncs: AtomicU64::new(0),
+            sync_nanoseconds: AtomicU64::new(0),
+            failure: OnceLock::new(),
+            on_failure: Mutex::new(None),
+        }
+    }
+
+    pub fn sync_file(&self, file: &dyn DiskFile) -> io::Result<()> {
+        self.sync(|| file.sync())
+    }
+
+    pub fn sync_names(&self) -> io::Result<()> {
+        self.sync(|| self.disk.sync())
+    }
+
+    /// The kernel may drop the pages that it failed to write and report success the next time, so
+    /// a sync is never tried again.
+    fn sync(&self, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let started = Instant::now();
+        if let Err(error) = sync() {
+            self.fail(error);
+        }
+        self.syncs.fetch_add(1, Relaxed);
+        self.sync_nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        self.check()
+    }
+
+    pub fn syncs(&self) -> u64 {
+        self.syncs.load(Relaxed)
+    }
+
+    pub fn sync_time(&self) -> Duration {
+        Duration::from_nanos(self.sync_nanoseconds.load(Relaxed))
+    }
+
+    /// Stops the store for good.
+    pub fn fail(&self, error: io::Error) {
+        if self.failure.set(error).is_ok() {
+            self.report_failure();
+        }
+    }
+
+    /// Fails if the store has stopped.
+    pub fn check(&self) -> io::Result<()> {
+        match self.failure.get() {
+            Some(error) => Err(io::Error::other(format!("the store has failed: {error}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn on_failure(&self, handler: FailureHandler) {
+        *self.on_failure.lock() = Some(handler);
+        self.report_failure();
+    }
+
+    fn report_failure(&self) {
+        let Some(error) = self.failure.get() else { return };
+        let handler = self.on_failure.lock().take();
+        if let Some(handler) = handler {
+            handler(error);
+        }
+    }
+}
