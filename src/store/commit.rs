@@ -37,6 +37,8 @@ pub struct Growth {
     pub checkpoint_bytes: u64,
     /// Entries and frames: what recovery has to go through.
     items: u64,
+    /// The garbage that arose meanwhile. Sweeps could not reach the part that lies in this segment.
+    garbage_bytes: u64,
 }
 
 impl Growth {
@@ -48,6 +50,10 @@ impl Growth {
 impl Writer {
     pub fn new(active: Arc<Segment>, growth: Growth) -> Self {
         Self { active, growth, frame: Frame::default(), unwritten: None, roll_failed: false }
+    }
+
+    pub fn waits_for_space(&self) -> bool {
+        self.unwritten.is_some()
     }
 
     fn should_roll(&self, segment_size: u64) -> bool {
@@ -71,7 +77,8 @@ impl Store {
         writer.unwritten = self.intake.take(&mut writer.frame);
         drop_released_entries(&mut writer.frame);
         self.write_frame(writer)?;
-        if !writer.roll_failed && self.roll_if_due(writer).is_err() {
+        let roll_failed = !writer.roll_failed && self.roll_if_due(writer).is_err();
+        if roll_failed || self.sweep_is_due() {
             self.maintenance_due.raise();
         }
         self.volume.check()
@@ -98,7 +105,9 @@ impl Store {
         active.add_to_index(offset, &frame.directory.entries);
         let released = self.ledger.write().apply(&frame.directory);
         let bookkeeping = (HEADER_BYTES + frame.directory.changes.len()) as u64;
-        self.unswept_bytes.fetch_add(released.saturating_add(bookkeeping), Relaxed);
+        let garbage = released.min(self.used_bytes()) + bookkeeping;
+        self.unswept_bytes.fetch_add(garbage, Relaxed);
+        writer.growth.garbage_bytes += garbage;
         writer.growth.count(&frame.directory);
         if frame.size() > RETAINED_BYTES {
             *frame = Frame::default();
@@ -106,9 +115,6 @@ impl Store {
         frame.clear();
 
         self.measure_room(|room| self.intake.set_written(room));
-        if self.sweep_is_due() {
-            self.maintenance_due.raise();
-        }
         Ok(())
     }
 
@@ -125,8 +131,9 @@ impl Store {
             writer.active.seal(|| next.publish())?;
             Ok(Arc::new(next))
         })?;
-        self.unswept_bytes.fetch_add(writer.growth.checkpoint_bytes, Relaxed);
-        writer.growth = Growth { checkpoint_bytes: next.length(), items: 0 };
+        let Growth { checkpoint_bytes, garbage_bytes, .. } = writer.growth;
+        self.unswept_bytes.fetch_add(checkpoint_bytes + garbage_bytes, Relaxed);
+        writer.growth = Growth { checkpoint_bytes: next.length(), ..Growth::default() };
         writer.active = Arc::clone(&next);
         writer.roll_failed = false;
         Arc::make_mut(&mut self.segments.write()).push(next);

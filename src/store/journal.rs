@@ -149,6 +149,10 @@ impl Pending {
         self.frame.size() == 0 && self.release.is_none()
     }
 
+    fn unwritten_bytes(&self) -> usize {
+        self.frame.size() + self.taken_bytes
+    }
+
     fn record(&mut self, change: Change) {
         self.flush_release();
         change.encode(&mut self.frame.directory.changes);
@@ -212,8 +216,13 @@ impl Intake {
         self.publish_pressure(&pending);
     }
 
+    pub fn room(&self) -> u64 {
+        let pending = self.pending.lock();
+        pending.room.saturating_sub(pending.unwritten_bytes() as u64)
+    }
+
     fn publish_pressure(&self, pending: &Pending) {
-        let unwritten = pending.frame.size() + pending.taken_bytes;
+        let unwritten = pending.unwritten_bytes();
         let pressure = if unwritten as u64 >= pending.room {
             Pressure::Full
         } else if unwritten > BUSY_BYTES {

@@ -26,6 +26,8 @@ mod segment;
 mod space;
 mod survey;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod tickets;
 mod volume;
@@ -34,7 +36,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -203,6 +205,14 @@ impl Store {
         self.intake.pressure()
     }
 
+    /// How much more can be appended before the store is full. Takes the journal's lock.
+    ///
+    /// Ask before appending a body of megabytes: a commit that outgrows both the disk and the
+    /// reserve holds up every later one until space is freed from outside.
+    pub fn room(&self) -> u64 {
+        self.intake.room()
+    }
+
     pub fn max_size(&self) -> u64 {
         self.space.max_size()
     }
@@ -211,7 +221,8 @@ impl Store {
     pub fn set_max_size(&self, max_size: Option<u64>) {
         self.space.set_max_size(max_size);
         self.refresh_room();
-        self.unswept_bytes.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        // If the store is now full, this makes a sweep due.
+        self.unswept_bytes.fetch_add(1, Relaxed);
         self.maintenance_due.raise();
     }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 
+use super::QueueId;
 use super::disk::DiskFile;
 use super::entry::{Entries, Entry, Extent, Key};
 use super::frame::{Frame, Kind};
@@ -196,7 +197,7 @@ impl Segment {
                 if checked.0 != Some(entry.body) {
                     checked = (Some(entry.body), entry.body.verified(&bytes, span.start));
                 }
-                let Key { queue: super::QueueId(queue), seq } = entry.key;
+                let Key { queue: QueueId(queue), seq } = entry.key;
                 match checked.1 {
                     Some(body) => visit(entry, body)?,
                     None => {

@@ -66,7 +66,10 @@ impl Store {
                 self.unswept_bytes.fetch_sub(unswept, Relaxed);
             }
         }
-        rolled.and(swept).and(self.restore_reserve())
+        if !self.writer.lock().waits_for_space() {
+            self.restore_reserve()?;
+        }
+        rolled.and(swept)
     }
 
     /// A sweep may read every index, so the garbage that it waits for grows with the log.

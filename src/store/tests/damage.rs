@@ -1,0 +1,134 @@
+//! Bytes that change after they were synced.
+
+use super::*;
+use crate::store::frame::HEADER_BYTES;
+
+const SEGMENT_SIZE: u64 = 4096;
+
+/// Entries 1 to 100, of which 1 to 5 are released, in two sealed segments and the active one.
+fn filled_disk() -> SimulatedDisk {
+    let disk = SimulatedDisk::new(0);
+    let (store, _) = open(&disk, SEGMENT_SIZE);
+    fill(&store, QUEUE, 1..11);
+    release(&store, QUEUE, 1..6);
+    fill(&store, QUEUE, 11..101);
+    store.finish().unwrap();
+    assert_eq!(store.stats().segments, 3);
+    disk
+}
+
+fn segment(disk: &SimulatedDisk, position: usize) -> (Box<dyn DiskFile>, Vec<u8>) {
+    let file = disk.open(&files_ending(disk, ".log")[position]).unwrap();
+    let mut bytes = vec![0; file.length().unwrap() as usize];
+    file.read_at(&mut bytes, 0).unwrap();
+    (file, bytes)
+}
+
+fn flip(disk: &SimulatedDisk, position: usize, choose: impl FnOnce(&[u8]) -> usize) {
+    let (file, bytes) = segment(disk, position);
+    let offset = choose(&bytes);
+    file.write_at(&[!bytes[offset]], offset as u64).unwrap();
+}
+
+fn offset_of(seq: u64) -> impl FnOnce(&[u8]) -> usize {
+    move |bytes| memchr::memmem::find(bytes, &body(seq)).unwrap()
+}
+
+/// Where the segment's frames start.
+fn frames(bytes: &[u8]) -> Vec<usize> {
+    memchr::memmem::find_iter(bytes, &bytes[..8]).collect()
+}
+
+fn served(disk: &SimulatedDisk) -> Vec<u64> {
+    let (store, recovered) = open(disk, SEGMENT_SIZE);
+    readable(&store, QUEUE, &recovered.queues[&QUEUE].live)
+}
+
+fn damaged_files(disk: &SimulatedDisk) -> usize {
+    files_ending(disk, ".damaged.log").len() + files_ending(disk, ".damaged").len()
+}
+
+#[test]
+fn a_zero_filled_tail_is_cut_off() {
+    let disk = filled_disk();
+    let (file, bytes) = segment(&disk, 2);
+    file.write_at(&[0; 5000], bytes.len() as u64).unwrap();
+    assert_eq!(served(&disk), Vec::from_iter(6..101));
+    assert_eq!((segment(&disk, 2).1, damaged_files(&disk)), (bytes, 0));
+}
+
+#[test]
+fn a_damaged_body_costs_one_entry_and_its_file_outlives_the_queue() {
+    let disk = filled_disk();
+    flip(&disk, 0, offset_of(20));
+    let damaged = segment(&disk, 0).1;
+    assert_eq!(served(&disk), Vec::from_iter((6..20).chain(21..101)));
+
+    let (store, _) = open(&disk, SEGMENT_SIZE);
+    release(&store, QUEUE, 6..101);
+    settle(&store);
+    let kept = disk.open(&files_ending(&disk, ".damaged")[0]).unwrap();
+    assert_eq!((kept.length().unwrap(), store.stats().segments), (damaged.len() as u64, 1));
+}
+
+#[test]
+fn damage_to_the_last_commit_before_a_clean_stop_is_not_taken_for_a_tear() {
+    let disk = filled_disk();
+    flip(&disk, 2, offset_of(100));
+    assert_eq!(served(&disk), Vec::from_iter(6..100));
+    assert_eq!(damaged_files(&disk), 1);
+}
+
+#[test]
+fn a_damaged_frame_header_costs_only_its_commit() {
+    let disk = filled_disk();
+    flip(&disk, 2, |bytes| frames(bytes)[2] + 20);
+    assert_eq!(served(&disk), Vec::from_iter((6..81).chain(91..101)));
+    assert_eq!(served(&disk), Vec::from_iter((6..81).chain(91..101)));
+    assert_eq!(damaged_files(&disk), 1);
+}
+
+#[test]
+fn a_damaged_index_is_rebuilt_and_its_file_is_set_aside() {
+    let in_trailer = |bytes: &[u8]| bytes.len() - 1;
+    let in_block = |bytes: &[u8]| frames(bytes).pop().unwrap() + HEADER_BYTES + 10;
+    for choose in [in_trailer, in_block] {
+        let disk = filled_disk();
+        flip(&disk, 1, choose);
+        assert_eq!(served(&disk), Vec::from_iter(6..101));
+        settle(&open(&disk, SEGMENT_SIZE).0);
+        assert_eq!(files_ending(&disk, ".damaged").len(), 1);
+        assert_eq!(served(&disk), Vec::from_iter(6..101));
+    }
+}
+
+#[test]
+fn one_damaged_checkpoint_costs_nothing_and_two_bring_back_released_entries() {
+    for (copies, first_served) in [(1, 6), (2, 1)] {
+        let disk = filled_disk();
+        for copy in 0..copies {
+            flip(&disk, 2, |bytes| frames(bytes)[copy] + HEADER_BYTES + 3);
+        }
+        assert_eq!(served(&disk), Vec::from_iter(first_served..101));
+        assert_eq!(damaged_files(&disk), 1);
+    }
+}
+
+#[test]
+fn a_deleted_segment_costs_only_its_entries() {
+    let disk = filled_disk();
+    disk.remove(&files_ending(&disk, ".log")[1]).unwrap();
+    assert_eq!(served(&disk), Vec::from_iter((6..41).chain(81..101)));
+}
+
+#[test]
+fn no_flipped_byte_loses_an_entry_unnoticed_or_serves_a_wrong_one() {
+    let mut random = fastrand::Rng::with_seed(0);
+    for round in 0..300 {
+        let disk = filled_disk();
+        flip(&disk, round % 3, |bytes| random.usize(..bytes.len()));
+        let count = served(&disk).len();
+        assert!(count >= 85, "round {round}");
+        assert!(count == 95 || damaged_files(&disk) == 1, "round {round}");
+    }
+}
