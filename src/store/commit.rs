@@ -16,8 +16,6 @@ use super::segment::Segment;
 use super::volume::Volume;
 use super::{QueueId, RangeSet, Store, Ticket};
 
-/// Buffers that grew beyond this are freed rather than used again.
-const RETAINED_BYTES: usize = 8 << 20;
 /// With two, one bad spot on the disk does not cost the ledger.
 const CHECKPOINT_COPIES: usize = 2;
 
@@ -109,10 +107,7 @@ impl Store {
         self.unswept_bytes.fetch_add(garbage, Relaxed);
         writer.growth.garbage_bytes += garbage;
         writer.growth.count(&frame.directory);
-        if frame.size() > RETAINED_BYTES {
-            *frame = Frame::default();
-        }
-        frame.clear();
+        frame.recycle();
 
         self.measure_room(|room| self.intake.set_written(room));
         Ok(())
@@ -128,7 +123,9 @@ impl Store {
         let next = self.with_reserve(|| {
             let next = draft_segment(&self.volume, number, || self.ledger.read().checkpoint())?;
             // In this order, every segment but the last has an index, whenever the power fails.
-            writer.active.seal(|| next.publish())?;
+            let index = writer.active.write_index()?;
+            next.publish()?;
+            writer.active.seal(index, Some(&next));
             Ok(Arc::new(next))
         })?;
         let Growth { checkpoint_bytes, garbage_bytes, .. } = writer.growth;

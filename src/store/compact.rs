@@ -33,7 +33,8 @@ impl Store {
             entries += self.copy_live_entries(source, &mut frame, &target)?;
         }
         flush(&mut frame, &target)?;
-        target.seal(|| target.publish())?;
+        target.seal(target.write_index()?, None);
+        target.publish()?;
         Ok((target, entries))
     }
 
@@ -70,6 +71,6 @@ impl Store {
 fn flush(frame: &mut Frame, target: &Segment) -> io::Result<()> {
     let offset = target.append(Kind::Commit, frame)?;
     target.add_to_index(offset, &frame.directory.entries);
-    frame.clear();
+    frame.recycle();
     Ok(())
 }

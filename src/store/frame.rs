@@ -12,6 +12,10 @@ use super::entry::{CHECKSUM_BYTES, Entries, Entry, EntryCoder, Extent, checksum}
 pub const HEADER_BYTES: usize = 40;
 const CHECKED_HEADER_BYTES: usize = HEADER_BYTES - 8;
 
+const SMALL_BYTES: usize = 64 << 10;
+const LARGE_BYTES: usize = 4 << 20;
+const HUGE_BYTES: usize = 24 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Commit = 1,
@@ -73,7 +77,14 @@ impl Frame {
         self.bytes.len() + self.directory.entries.memory_bytes() + self.directory.changes.len()
     }
 
-    pub fn clear(&mut self) {
+    /// Empties the frame. Its buffers are kept, since fresh pages cost more than filling them does,
+    /// unless they are huge or the load that made them large has passed.
+    pub fn recycle(&mut self) {
+        let size = self.size();
+        let capacity = self.bytes.capacity() + self.directory.changes.capacity();
+        if size > HUGE_BYTES || (capacity > LARGE_BYTES && size < SMALL_BYTES) {
+            *self = Self::default();
+        }
         self.bytes.clear();
         self.directory.entries.clear();
         self.directory.changes.clear();

@@ -37,6 +37,15 @@ impl MemoryIndex {
         }
     }
 
+    /// An empty index that reuses this one's memory, unless it grew unusually large.
+    pub fn recycled(mut self) -> Self {
+        if self.entries.len() as u64 > 2 * MAX_ENTRIES {
+            return Self::default();
+        }
+        self.entries.clear();
+        Self { entries: self.entries, positions: BTreeMap::new() }
+    }
+
     /// The entries from `start` on, in key order.
     pub fn iter_from(&self, start: Key) -> impl Iterator<Item = Entry<'_>> {
         let entry = |position: &u32| self.entries.get(*position as usize);

@@ -84,16 +84,22 @@ impl Segment {
         }
     }
 
-    /// Appends the index, runs `then`, and on success frees the index's memory.
-    pub fn seal(&self, then: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    /// Appends the index to the file. The segment can go on growing until it is sealed with it.
+    pub fn write_index(&self) -> io::Result<SealedIndex> {
         let mut frame = match &*self.index.read() {
             Index::Memory(index) => index.to_frame(self.length()),
-            Index::Sealed(_) => return then(),
+            Index::Sealed(_) => return Err(io::Error::other("the segment is already sealed")),
         };
         let offset = self.append(Kind::Index, &mut frame)?;
-        then()?;
-        *self.index.write() = Index::Sealed(SealedIndex::new(offset, &frame.directory.entries));
-        Ok(())
+        Ok(SealedIndex::new(offset, &frame.directory.entries))
+    }
+
+    /// Switches to the index on disk, and hands the memory of the old one to an empty `successor`.
+    pub fn seal(&self, index: SealedIndex, successor: Option<&Self>) {
+        let old = std::mem::replace(&mut *self.index.write(), Index::Sealed(index));
+        if let (Index::Memory(old), Some(successor)) = (old, successor) {
+            *successor.index.write() = Index::Memory(old.recycled());
+        }
     }
 
     /// Turns a draft into part of the log.
@@ -132,7 +138,7 @@ impl Segment {
 
     pub fn load_index(&self) -> io::Result<()> {
         match SealedIndex::load(&*self.file, self.length(), self.name.salt)? {
-            Some(index) => *self.index.write() = Index::Sealed(index),
+            Some(index) => self.seal(index, None),
             None => self.rebuild_index()?,
         }
         Ok(())

@@ -173,14 +173,14 @@ impl Contents {
 
     fn power_cut(&mut self, random: &mut fastrand::Rng) {
         for mut edit in mem::take(&mut self.unsynced) {
-            match (random.u8(..5), &mut edit) {
+            match (random.u8(..6), &mut edit) {
                 (0, _) => continue,
                 (1, Edit::Write { bytes, .. }) => bytes.truncate(random.usize(..=bytes.len())),
                 (2, Edit::Write { bytes, .. }) => bytes.fill(0),
-                (3, Edit::Write { bytes, .. }) => {
+                (3 | 4, Edit::Write { bytes, .. }) => {
                     // Later parts of the write reached the disk, but not an earlier one.
                     let start = random.usize(..=bytes.len());
-                    let end = random.usize(start..=bytes.len());
+                    let end = bytes.len().min(start + (1 << random.u8(..13)));
                     bytes[start..end].fill(0);
                 }
                 _ => {}

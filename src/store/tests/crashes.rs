@@ -131,7 +131,7 @@ fn assert_recovers(workload: &mut Workload, disk: &SimulatedDisk) {
 
 #[test]
 fn synced_work_survives_a_power_cut_at_every_operation() {
-    for seed in 0..2 {
+    for seed in 0..3 {
         for operations in 0.. {
             println!("seed {seed}, power cut after {operations} operations");
             let (mut workload, disk) = (Workload::new(seed), SimulatedDisk::new(operations));
@@ -147,12 +147,17 @@ fn synced_work_survives_a_power_cut_at_every_operation() {
 
 #[test]
 fn synced_work_survives_repeated_kills_and_power_cuts_even_during_recovery() {
-    for seed in 0..25 {
+    for seed in 0..60 {
         println!("seed {seed}");
         let (mut workload, disk) = (Workload::new(seed), SimulatedDisk::new(seed));
         for _ in 0..25 {
             disk.fail_after(workload.random.u64(..400));
             workload.run(&disk, 100);
+            if workload.random.u8(..3) == 0 {
+                // A restart without a power cut finds unsynced writes, which must then last.
+                disk.heal();
+                workload.run(&disk, 0).expect("a healthy disk opens");
+            }
             if workload.random.bool() { disk.power_cut() } else { disk.heal() }
         }
         assert_recovers(&mut workload, &disk);
@@ -183,6 +188,6 @@ fn a_failed_sync_on_the_commit_thread_is_reported() {
     let threads = store.start(move |error| failures.send(error.to_string()).unwrap()).unwrap();
     disk.fail_syncs(true);
     append(&store, QUEUE, b"nobody waits for this");
-    assert!(reported.recv().unwrap().contains("os error 5"));
+    assert!(reported.recv_timeout(Duration::from_secs(60)).unwrap().contains("os error 5"));
     assert!(threads.stop().is_err());
 }
