@@ -4,13 +4,41 @@
 
 pub mod collections;
 
+pub mod clock;
+
+pub mod agenda;
+
+pub mod budget;
+
 pub mod protocol;
 
 pub mod topic;
 
+pub mod message;
+
 pub mod config;
 
+pub mod metrics;
+
 pub mod store;
+
+pub mod context;
+
+pub mod queue;
+
+pub mod outbox;
+
+pub mod group;
+
+pub mod router;
+
+pub mod session;
+
+pub mod net;
+
+pub mod server;
+
+pub mod cli;
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

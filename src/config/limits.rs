@@ -20,10 +20,12 @@ pub(super) struct LimitsTable {
     topic_alias_maximum: Option<ShortCount<0>>,
     max_keep_alive: Option<Seconds<1, { u16::MAX as u64 }>>,
     max_session_expiry: Option<Seconds<0, MAX_SECONDS>>,
-    max_topic_levels: Option<Count<usize>>,
+    /// Matching recurses once for each level, so the stack sets the most that this may be.
+    max_topic_levels: Option<Count<usize, 1, 1024>>,
     max_subscriptions: Option<Count<usize>>,
     max_connections: Option<Count<usize>>,
     max_sessions: Option<Count<usize>>,
+    max_groups: Option<Count<usize>>,
     max_retained_size: Option<Size<usize>>,
     max_buffer_memory: Option<Spanned<Size<usize>>>,
     max_qos0_backlog: Option<Size<usize>>,
@@ -68,6 +70,7 @@ impl LimitsTable {
                 .map_or(default.max_subscriptions, |count| count.0),
             max_connections: self.max_connections.map_or(default.max_connections, |count| count.0),
             max_sessions: self.max_sessions.map_or(default.max_sessions, |count| count.0),
+            max_groups: self.max_groups.map_or(default.max_groups, |count| count.0),
             max_retained_size: self
                 .max_retained_size
                 .map_or(default.max_retained_size, |size| size.0),

@@ -84,6 +84,7 @@ pub struct Limits {
     pub max_connections: usize,
     /// Sessions that outlive their connection.
     pub max_sessions: usize,
+    pub max_groups: usize,
     pub max_retained_size: usize,
     /// All connections' buffers together.
     pub max_buffer_memory: usize,
@@ -107,6 +108,7 @@ impl Default for Limits {
             max_subscriptions: 250_000,
             max_connections: 1_000_000,
             max_sessions: 1_000_000,
+            max_groups: 1_000_000,
             max_retained_size: GIB,
             max_buffer_memory: GIB,
             max_qos0_backlog: 16 * MIB,

@@ -60,6 +60,7 @@ fn every_limit_is_read() {
         max_subscriptions = 6
         max_connections = 7
         max_sessions = 8
+        max_groups = 80
         max_retained_size = "9KiB"
         max_buffer_memory = "10MiB"
         max_qos0_backlog = "11"
@@ -78,6 +79,7 @@ fn every_limit_is_read() {
         max_subscriptions: 6,
         max_connections: 7,
         max_sessions: 8,
+        max_groups: 80,
         max_retained_size: 9 << 10,
         max_buffer_memory: 10 << 20,
         max_qos0_backlog: 11,

@@ -41,9 +41,12 @@ pub struct Will<'a> {
 }
 
 impl<'a> Connect<'a> {
-    /// The version alone, which says how to word a refusal of the rest.
-    pub fn version(frame: Frame<'_>) -> Result<Version, Violation> {
-        read_version(&mut Reader::new(frame.body))
+    pub const FIRST_BYTE: u8 = 0x10;
+
+    /// The version in what may be only the start of a CONNECT. It says how to word a refusal.
+    pub fn version(start: &[u8]) -> Option<Version> {
+        let mut reader = Reader::new(start.strip_prefix(&[Self::FIRST_BYTE])?);
+        reader.varint().and_then(|_| read_version(&mut reader)).ok()
     }
 
     pub fn decode(frame: Frame<'a>) -> Result<Self, Violation> {

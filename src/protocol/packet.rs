@@ -1,7 +1,7 @@
 //! Cutting a byte stream into packets, and telling them apart.
 
 use super::wire::peek_varint;
-use super::{Ack, Disconnect, Publish, Reader, Subscribe, Unsubscribe, Version, Violation};
+use super::{Ack, Disconnect, Reader, Subscribe, Unsubscribe, Version, Violation};
 
 /// One whole packet, not yet decoded.
 #[derive(Clone, Copy, Debug)]
@@ -32,10 +32,9 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// What a client may send after its CONNECT.
+/// What a client may send after its CONNECT, other than PUBLISH.
 #[derive(Clone, Debug)]
 pub enum Packet<'a> {
-    Publish(Publish<'a>),
     Ack(Ack),
     Subscribe(Subscribe<'a>),
     Unsubscribe(Unsubscribe<'a>),
@@ -52,7 +51,6 @@ impl<'a> Packet<'a> {
         // MQTT 3.1 sets DUP on a SUBSCRIBE or UNSUBSCRIBE that it sends again.
         let ignored_flags = if version == Version::V31 { 0x08 } else { 0 };
         match frame.first_byte & !ignored_flags {
-            0x30..=0x3F => Publish::decode(frame, version, &[]).map(Self::Publish),
             0x82 => Subscribe::decode(reader, version).map(Self::Subscribe),
             0xA2 => Unsubscribe::decode(reader, version).map(Self::Unsubscribe),
             0xC0 => reader.finish().map(|()| Self::PingRequest),

@@ -1,0 +1,45 @@
+//! Memory that many connections draw on together.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub struct Budget {
+    used: AtomicUsize,
+    limit: usize,
+    /// Users are charged for whole units only, so that everyday traffic leaves `used` alone.
+    unit_bits: u32,
+}
+
+/// What one user has been charged, in units.
+#[derive(Default)]
+pub struct Charge(u32);
+
+impl Budget {
+    /// `unit` is a power of two.
+    pub fn new(limit: usize, unit: usize) -> Self {
+        Self { used: AtomicUsize::new(0), limit, unit_bits: unit.ilog2() }
+    }
+
+    /// Notes that this user now holds `bytes`. A user sets 0 before it goes.
+    #[inline]
+    pub fn set(&self, charge: &mut Charge, bytes: usize) {
+        let units = bytes >> self.unit_bits;
+        let change = units.wrapping_sub(charge.0 as usize);
+        if change != 0 {
+            self.used.fetch_add(change << self.unit_bits, Relaxed);
+            charge.0 = units as u32;
+        }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.used() > self.limit
+    }
+}

@@ -1,0 +1,44 @@
+//! The command line. Each command has a file.
+
+mod check;
+mod serve;
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+/// An MQTT broker whose shared subscriptions are real work queues.
+#[derive(Parser)]
+#[command(name = "divvy", version, args_conflicts_with_subcommands = true)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the broker. This is the default.
+    Serve(serve::Arguments),
+    /// Check a configuration file without starting.
+    Check(check::Arguments),
+}
+
+pub fn run() -> ExitCode {
+    let arguments = CommandLine::parse();
+    let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Check(arguments) => check::run(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("divvy: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

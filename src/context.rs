@@ -1,0 +1,48 @@
+//! What every queue, group and session shares.
+
+use std::sync::Arc;
+
+use crate::agenda::Agenda;
+use crate::budget::Budget;
+use crate::config::Config;
+use crate::metrics::Metrics;
+use crate::store::Store;
+
+/// The part of all backlogs that stays in memory; the rest is on disk.
+const BACKLOG_MEMORY: usize = 48 << 20;
+/// What each subscriber may still have buffered once `max_buffer_memory` is spent.
+const SCARCE_BUFFER: usize = 64 << 10;
+
+pub struct Context {
+    pub config: Config,
+    pub metrics: Metrics,
+    pub store: Arc<Store>,
+    pub agenda: Agenda,
+    /// Packets partly received, and publishes being held.
+    pub input_memory: Budget,
+    /// Bytes to write, messages in flight, and waiting QoS 0 messages.
+    pub output_memory: Budget,
+    pub backlog_memory: Budget,
+}
+
+impl Context {
+    pub fn new(config: Config, store: Arc<Store>) -> Arc<Self> {
+        // In halves, so that subscribers that do not read cannot use up the room for publishers.
+        let half = config.limits.max_buffer_memory / 2;
+        Arc::new(Self {
+            config,
+            metrics: Metrics::default(),
+            store,
+            agenda: Agenda::default(),
+            input_memory: Budget::new(half, 16 << 10),
+            output_memory: Budget::new(half, 32 << 10),
+            backlog_memory: Budget::new(BACKLOG_MEMORY, 1 << 10),
+        })
+    }
+
+    /// One subscriber's buffer limit: `usual`, or much less while memory is short.
+    #[inline]
+    pub fn buffer_limit(&self, usual: usize) -> usize {
+        if self.output_memory.is_spent() { usual.min(SCARCE_BUFFER) } else { usual }
+    }
+}

@@ -1,0 +1,118 @@
+//! Dead letters: messages that are parked for an operator, never dropped.
+
+use std::io;
+use std::time::Duration;
+
+use super::{Group, State};
+use crate::clock::Time;
+use crate::message::Message;
+use crate::metrics::Counter;
+use crate::queue::{self, Burial, Cause, Entry, Place, Terms};
+use crate::store::Pressure;
+
+/// How many messages move between backlog and dead letters before other chores get a turn.
+const MOVES_PER_TURN: usize = 2048;
+const BUSY_STORE_PAUSE: Duration = Duration::from_millis(2);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct DeadLetter {
+    pub message: Message,
+    pub burial: Burial,
+}
+
+impl Group {
+    /// Up to `count` dead letters after the oldest `skip`. Blocks while it reads the disk.
+    pub fn dead_letters(&self, skip: u64, count: usize) -> io::Result<Vec<DeadLetter>> {
+        let snapshot = self.state.lock().dead.snapshot(skip, count);
+        let letter = |entry: Entry| {
+            Some(DeadLetter { burial: entry.terms.burial()?.clone(), message: entry.message })
+        };
+        Ok(snapshot.read()?.into_iter().filter_map(letter).collect())
+    }
+
+    /// Starts moving all dead letters to the back of the backlog, with their attempts reset.
+    /// Returns how many there are.
+    pub fn replay_dead_letters(&self, now: Time) -> u64 {
+        self.change(now, |state| {
+            state.replays_left = state.dead.len();
+            // A group that has ended waits for a member afresh.
+            state.linger_until = Time::NEVER;
+            state.replays_left
+        })
+    }
+
+    /// Returns how many were deleted.
+    pub fn purge_dead_letters(&self, now: Time) -> u64 {
+        self.change(now, |state| {
+            state.replays_left = 0;
+            state.dead.purge()
+        })
+    }
+}
+
+impl State {
+    pub(super) fn bury(&mut self, entry: Entry, cause: Cause, member: Option<usize>, now: Time) {
+        let member = member.map(|index| self.members[index].spec.outbox.client_id.to_string());
+        if self.last_burial_logged + LOG_INTERVAL <= now {
+            self.last_burial_logged = now;
+            tracing::warn!(group = ?self.name, client = member, %cause, "a job became a dead letter");
+        }
+        let expires_at = self.settings.dead_letter_expiry.map_or(Time::NEVER, |span| now + span);
+        let burial = Burial { cause, member, time: now, expires_at };
+        let terms = Terms::buried(entry.content().envelope().qos, burial);
+        self.dead.push(Entry { message: entry.message.clone(), terms, place: Place::NOWHERE }, now);
+        // In this order, so that a crash in between loses nothing.
+        self.discard(&entry, Counter::DeadLetters);
+    }
+
+    /// Moves one slice of an ended group's backlog to the dead letters, or of a replay back.
+    pub(super) fn move_dead_letters(&mut self, now: Time) {
+        for _ in 0..MOVES_PER_TURN {
+            if self.context.store.pressure() == Pressure::Busy {
+                break;
+            } else if self.replays_left > 0 && self.dead.front(now).is_some() {
+                self.replay_one(now);
+            } else if self.linger_until <= now && self.backlog.front(now).is_some() {
+                self.bury_one(now);
+            } else {
+                break;
+            }
+        }
+        self.replays_left = self.replays_left.min(self.dead.len());
+    }
+
+    fn replay_one(&mut self, now: Time) {
+        let Some(letter) = self.dead.pop() else { return };
+        let terms = Terms::new(letter.terms.qos, false, 0);
+        let mut job = Entry { message: letter.message.clone(), terms, place: Place::NOWHERE };
+        if self.saved.exists() {
+            self.backlog.store(&mut job);
+        }
+        self.backlog.push(job, now);
+        queue::release(&self.context.store, [&letter]);
+        self.replays_left -= 1;
+    }
+
+    fn bury_one(&mut self, now: Time) {
+        match self.backlog.pop() {
+            Some(entry) if entry.is_qos0() => self.discard(&entry, Counter::DroppedSlow),
+            Some(entry) => self.bury(entry, Cause::GroupEnded, None, now),
+            None => {}
+        }
+    }
+
+    /// When `move_dead_letters` next has work. What is on disk is read in first.
+    #[inline]
+    pub(super) fn next_move(&self, now: Time) -> Time {
+        if self.replays_left > 0 && self.dead.ready() > 0
+            || self.linger_until <= now && self.backlog.ready() > 0
+        {
+            let is_busy = self.context.store.pressure() == Pressure::Busy;
+            if is_busy { now + BUSY_STORE_PAUSE } else { now }
+        } else if self.linger_until > now {
+            self.linger_until
+        } else {
+            Time::NEVER
+        }
+    }
+}

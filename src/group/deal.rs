@@ -1,0 +1,194 @@
+//! Dealing waiting messages to members in turn.
+
+use super::parked::Spot;
+use super::{Dealer, State};
+use crate::clock::Time;
+use crate::message::{Content, Publication};
+use crate::metrics::Counter;
+use crate::protocol::QoS;
+use crate::queue::{self, Cause, Entry};
+
+/// Who could take a message that the strategy's choice of member cannot.
+pub(super) enum Taker {
+    Member(usize),
+    /// Only a member that is offline or stuck.
+    Later,
+    Nobody,
+}
+
+impl State {
+    /// Deals until no member can take what is waiting.
+    #[inline]
+    pub(super) fn deal(&mut self, now: Time) {
+        match self.dealer {
+            _ if self.serving == 0 => {}
+            Dealer::ByTurn(_) => self.deal_by_turn(now),
+            Dealer::ByKey(_) => self.deal_by_key(now),
+        }
+    }
+
+    fn deal_by_turn(&mut self, now: Time) {
+        self.deal_parked(now);
+        let batch = self.backlog.ready();
+        while let Dealer::ByTurn(picker) = &mut self.dealer
+            && let Some(first) = self.backlog.front(now)
+            && let qos = first.content().envelope().qos
+            && let Some(index) = picker.pick(qos)
+        {
+            let member = &mut self.members[index];
+            if !member.accepts(first.content()) {
+                let Some(entry) = self.pop_for_parking() else { return };
+                self.parked.push_back(entry);
+                self.deal_parked(now);
+                continue;
+            }
+            member.credit.age(now);
+            let length = picker.run_length(qos, batch, self.backlog.ready(), member);
+            let outbox = member.spec.outbox.clone();
+            let mut outbox = outbox.lock(now);
+            for _ in 0..length {
+                if let Some(next) = self.backlog.front(now).map(Entry::content)
+                    && member.accepts(next)
+                    && member.has_room(&mut outbox, next.envelope().qos, now)
+                    && let Some(entry) = self.backlog.pop()
+                {
+                    self.in_flight +=
+                        u64::from(member.send(&mut outbox, entry, &self.settings, now));
+                } else {
+                    break;
+                }
+            }
+            picker.update(index, member, now);
+        }
+    }
+
+    /// Copies QoS 0 messages straight from the publisher's buffer. Returns how many.
+    pub(super) fn deal_qos0(&mut self, run: &[Publication<'_>], now: Time) -> usize {
+        let Dealer::ByTurn(picker) = &mut self.dealer else { return 0 };
+        let mut left = run;
+        while let Some(first) = left.first()
+            && let Some(index) = picker.pick(QoS::AtMostOnce)
+        {
+            let member = &mut self.members[index];
+            let length = picker.run_length(QoS::AtMostOnce, run.len(), left.len(), member);
+            let turn = left.iter().take(length).take_while(|next| member.accepts(next.content()));
+            let turn @ [_, ..] = &left[..turn.count()] else { break };
+            let outbox = member.spec.outbox.clone();
+            let mut outbox = outbox.lock(now);
+            if member.has_room(&mut outbox, QoS::AtMostOnce, now) {
+                left = &left[outbox.send_qos0(turn, &member.terms(first.content()), now)..];
+            } else {
+                picker.update(index, member, now);
+            }
+        }
+        run.len() - left.len()
+    }
+
+    /// The backlog's next message, unless the look-ahead is used up.
+    pub(super) fn pop_for_parking(&mut self) -> Option<Entry> {
+        if self.parked.is_full() { None } else { self.backlog.pop() }
+    }
+
+    /// Outside `hash`, only messages that some members cannot take are ever parked.
+    #[inline]
+    fn deal_parked(&mut self, now: Time) {
+        while let Some(spot) = self.parked.oldest()
+            && let Some(entry) = self.parked.take(spot)
+        {
+            let sent = match self.find_taker(entry.content(), now) {
+                _ if entry.expires_at() < now => {
+                    self.discard(&entry, Counter::Expired);
+                    continue;
+                }
+                Taker::Nobody => {
+                    self.give_up_on(entry, now);
+                    continue;
+                }
+                Taker::Later => Err(entry),
+                Taker::Member(index) => {
+                    let sent = self.send_to(index, entry, now);
+                    self.refresh(index, now);
+                    sent
+                }
+            };
+            if let Err(entry) = sent {
+                self.parked.insert(spot, entry);
+                return;
+            }
+        }
+    }
+
+    /// This looks at every member, which is why it is only for the odd message.
+    pub(super) fn find_taker(&self, content: Content<'_>, now: Time) -> Taker {
+        let able = self.members.iter().filter(|(_, one)| !one.is_leaving && one.accepts(content));
+        let qos = content.envelope().qos;
+        match able.max_by_key(|(_, one)| (one.is_serving(), one.is_ready_for(qos, now))) {
+            Some((index, member)) if member.is_serving() => Taker::Member(index),
+            Some(_) => Taker::Later,
+            None => Taker::Nobody,
+        }
+    }
+
+    /// Returns whether an answer is due, or gives the message back if the member has no room.
+    #[inline]
+    pub(super) fn send_to(&mut self, index: usize, entry: Entry, now: Time) -> Result<bool, Entry> {
+        let member = &mut self.members[index];
+        let qos = entry.content().envelope().qos;
+        member.credit.age(now);
+        if !member.is_ready_for(qos, now) {
+            return Err(entry);
+        }
+        let outbox = member.spec.outbox.clone();
+        let mut outbox = outbox.lock(now);
+        if !member.has_room(&mut outbox, qos, now) {
+            return Err(entry);
+        }
+        let is_job = member.send(&mut outbox, entry, &self.settings, now);
+        self.in_flight += u64::from(is_job);
+        Ok(is_job)
+    }
+
+    /// For a message that no member can take.
+    pub(super) fn give_up_on(&mut self, entry: Entry, now: Time) {
+        if entry.is_qos0() {
+            self.discard(&entry, Counter::DroppedTooLarge);
+        } else {
+            self.bury(entry, Cause::Undeliverable, None, now);
+        }
+    }
+
+    pub(super) fn discard(&self, entry: &Entry, counter: Counter) {
+        queue::release(&self.context.store, [entry]);
+        self.context.metrics.add(counter, 1);
+    }
+
+    fn unpark(&mut self, spot: Spot) -> Option<Entry> {
+        let entry = self.parked.take(spot)?;
+        if let Dealer::ByKey(keys) = &mut self.dealer {
+            keys.unpark(entry.content(), spot);
+        }
+        Some(entry)
+    }
+
+    pub(super) fn drop_parked(&mut self, spot: Spot, counter: Counter) {
+        if let Some(entry) = self.unpark(spot) {
+            self.discard(&entry, counter);
+        }
+    }
+
+    /// Parked messages are the oldest part of the backlog, and count against its limit.
+    #[inline]
+    pub(super) fn settle_parked(&mut self, now: Time) {
+        while self.serving == 0
+            && let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot))
+        {
+            self.backlog.push_front(entry);
+        }
+        self.backlog.set_lent_bytes(self.parked.job_bytes);
+        while let Some(spot) = self.parked.oldest().filter(|_| self.backlog.must_drop_oldest()) {
+            self.drop_parked(spot, Counter::DroppedOverflow);
+            self.deal(now);
+            self.backlog.set_lent_bytes(self.parked.job_bytes);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! One session's place in one group.
+
+use std::sync::Arc;
+
+use super::credit::Credit;
+use crate::clock::Time;
+use crate::config::GroupSettings;
+use crate::message::Content;
+use crate::outbox::{self, Need, Outbox, Source};
+use crate::protocol::reply::Peer;
+use crate::protocol::{QoS, Version, lower_qos};
+use crate::queue::{Entry, Terms};
+
+/// A job on its third attempt, or on its last, is suspected of bringing its workers down.
+#[inline]
+pub(super) fn is_suspect(attempt: u16, settings: &GroupSettings) -> bool {
+    attempt >= settings.max_attempts.clamp(2, 3)
+}
+
+/// A session's subscription to a group.
+#[derive(Clone)]
+pub struct MemberSpec {
+    pub outbox: Arc<Outbox>,
+    /// What the session calls this membership.
+    pub source: Source,
+    pub qos: QoS,
+    pub retain_as_published: bool,
+    pub subscription_id: u32,
+    pub is_persistent: bool,
+}
+
+pub(super) struct Member {
+    pub spec: MemberSpec,
+    /// Of the current connection, or else of the last.
+    pub peer: Peer,
+    pub is_online: bool,
+    /// Whether the group has it counted among those that are serving.
+    pub is_counted: bool,
+    /// It has unsubscribed, and stays only until it has answered for its jobs.
+    pub is_leaving: bool,
+    pub credit: Credit,
+    pub in_flight: u32,
+    /// Jobs that timed out and that it has not answered. It gets nothing new until it has.
+    pub overdue: u32,
+    /// It has a suspect, and gets no more until it has answered, so that a crash has one cause.
+    pub is_isolated: bool,
+    pub awaits_buffer: bool,
+    pub awaits_window: bool,
+    /// No job of its times out before this.
+    pub next_timeout: Time,
+    /// When it last acknowledged a job, or got one while it had none.
+    pub last_progress: Time,
+    pub was_reported_silent: bool,
+}
+
+impl Member {
+    pub fn new(spec: MemberSpec) -> Self {
+        Self {
+            spec,
+            peer: Peer::new(Version::V5),
+            is_online: false,
+            is_counted: false,
+            is_leaving: false,
+            credit: Credit::default(),
+            in_flight: 0,
+            overdue: 0,
+            is_isolated: false,
+            awaits_buffer: false,
+            awaits_window: false,
+            next_timeout: Time::NEVER,
+            last_progress: Time::ZERO,
+            was_reported_silent: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_serving(&self) -> bool {
+        self.is_online && !self.is_leaving && self.overdue == 0
+    }
+
+    /// Whether it can be sent a message of this QoS now, as far as the group knows.
+    #[inline]
+    pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
+        let has_credit =
+            || !self.awaits_window && !self.is_isolated && self.in_flight < self.credit.window(now);
+        let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce;
+        self.is_serving() && !self.awaits_buffer && (is_free || has_credit())
+    }
+
+    #[inline]
+    pub fn terms(&self, content: Content<'_>) -> Terms {
+        let MemberSpec { qos, retain_as_published, subscription_id, .. } = self.spec;
+        let envelope = content.envelope();
+        let retain = envelope.retain && retain_as_published;
+        Terms::new(lower_qos(envelope.qos, qos), retain, subscription_id)
+    }
+
+    /// Whether it could ever be sent this message.
+    #[inline]
+    pub fn accepts(&self, content: Content<'_>) -> bool {
+        outbox::fits(&self.peer, content, &self.terms(content))
+    }
+
+    /// Like `is_ready_for`, and also asks the outbox, which calls back if it has no room.
+    #[inline]
+    pub fn has_room(&mut self, outbox: &mut outbox::State, qos: QoS, now: Time) -> bool {
+        if !self.is_ready_for(qos, now) {
+            return false;
+        }
+        let Some(need) = outbox.lacks(lower_qos(qos, self.spec.qos)) else { return true };
+        outbox.wait(self.spec.source, need);
+        *self.awaits(need) = true;
+        false
+    }
+
+    pub fn awaits(&mut self, need: Need) -> &mut bool {
+        match need {
+            Need::Buffer => &mut self.awaits_buffer,
+            Need::Window => &mut self.awaits_window,
+        }
+    }
+
+    /// Sends a message that it `accepts` and `has_room` for. Returns whether an answer is due.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        outbox: &mut outbox::State,
+        mut entry: Entry,
+        settings: &GroupSettings,
+        now: Time,
+    ) -> bool {
+        let attempt = entry.terms.attempt;
+        entry.terms = self.terms(entry.content());
+        entry.terms.attempt = attempt;
+        let is_job = !entry.is_qos0();
+        let is_probe = is_job && self.credit.probe(self.in_flight, now);
+        if is_job {
+            if self.in_flight == 0 {
+                (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
+            } else if self.next_timeout == Time::NEVER {
+                self.next_timeout = now + settings.ack_timeout;
+            }
+            self.in_flight += 1;
+            self.is_isolated = is_suspect(attempt, settings);
+        }
+        outbox.send(entry, self.spec.source, is_probe, now);
+        is_job
+    }
+}

@@ -1,0 +1,123 @@
+//! Members come and go, and a group begins and ends with them.
+
+use super::credit::Credit;
+use super::member::Member;
+use super::{Group, MemberId, MemberSpec, State};
+use crate::clock::Time;
+use crate::outbox::Need;
+use crate::protocol::reply::Peer;
+
+/// What came of a member's leaving.
+pub struct Departure {
+    /// It has no jobs to answer for, so its id is no longer valid.
+    pub is_complete: bool,
+    /// The group has other members, or is kept.
+    pub group_collects: bool,
+}
+
+impl Group {
+    /// Adds a member, which is offline until told otherwise. `None` if the group has just ended.
+    pub(super) fn join(&self, spec: MemberSpec, now: Time) -> Option<MemberId> {
+        self.change(now, |state| {
+            if state.is_retired {
+                return None;
+            }
+            state.subscribed += 1;
+            state.persistent += usize::from(spec.is_persistent);
+            if std::mem::replace(&mut state.linger_until, Time::NEVER) != Time::NEVER {
+                state.save_again();
+            }
+            if spec.is_persistent {
+                state.make_durable(now);
+            }
+            let index = state.members.insert(Member::new(spec));
+            state.refresh(index, now);
+            Some(MemberId(index))
+        })
+    }
+
+    /// The session has subscribed again, with these options.
+    pub fn resubscribe(&self, MemberId(index): MemberId, spec: MemberSpec, now: Time) {
+        self.change_member(index, now, |member, _| member.spec = spec);
+    }
+
+    /// The member has a new connection, or with `None`, none any more.
+    pub fn set_connection(&self, MemberId(index): MemberId, peer: Option<Peer>, now: Time) {
+        self.change_member(index, now, |member, prefetch| {
+            (member.is_online, member.awaits_buffer, member.awaits_window) =
+                (peer.is_some(), false, false);
+            if let Some(peer) = peer {
+                (member.peer, member.credit) = (peer, Credit::new(peer.receive_maximum, prefetch));
+                (member.last_progress, member.was_reported_silent) = (now, false);
+            }
+        });
+    }
+
+    /// The member's outbox has the room that it was waiting for.
+    pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) {
+        self.change_member(index, now, |member, _| *member.awaits(need) = false);
+    }
+
+    fn change_member(
+        &self,
+        index: usize,
+        now: Time,
+        change: impl FnOnce(&mut Member, Option<u16>),
+    ) {
+        self.change(now, |state| {
+            change(&mut state.members[index], state.settings.prefetch);
+            state.refresh(index, now);
+        });
+    }
+
+    /// The member gets nothing new. Its jobs in flight stay with it until it answers.
+    pub fn leave(&self, MemberId(index): MemberId, now: Time) -> Departure {
+        self.change(now, |state| {
+            state.members[index].is_leaving = true;
+            state.subscribed -= 1;
+            state.persistent -= usize::from(state.members[index].spec.is_persistent);
+            state.end_durability_if_unneeded();
+            state.refresh(index, now);
+            let group_collects = state.subscribed > 0 || state.settings.keep;
+            Departure { is_complete: state.remove_if_done(index), group_collects }
+        })
+    }
+}
+
+impl State {
+    pub(super) fn remove_if_done(&mut self, index: usize) -> bool {
+        let member = &self.members[index];
+        let is_done = member.is_leaving && member.in_flight == 0 && member.overdue == 0;
+        if is_done {
+            self.members.remove(index);
+        }
+        is_done
+    }
+
+    /// For a group that no longer collects. Returns whether nothing is left of it.
+    #[cold]
+    pub(super) fn linger_or_retire(&mut self, now: Time) -> bool {
+        if self.members.is_empty() && self.waiting() == 0 && self.dead.is_empty() {
+            self.retire();
+        } else if self.linger_until == Time::NEVER {
+            self.linger_until = now + self.settings.linger;
+            self.save_again();
+        }
+        self.is_retired
+    }
+
+    fn retire(&mut self) {
+        if std::mem::replace(&mut self.is_retired, true) {
+            return;
+        }
+        if self.saved.exists() {
+            self.saved.discard(&mut self.context.store.journal());
+        }
+        self.backlog.destroy();
+        self.dead.destroy();
+        self.context.agenda.cancel(&mut self.alarm);
+        if let Some(table) = self.table.upgrade() {
+            table.remove(&self.name);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Share groups as work queues: members, credit, strategies and dead letters.
+//!
+//! The backlog belongs to the group. A message is dealt only when an online member has credit,
+//! and from then until it is answered it lives in that member's outbox.
+
+mod answers;
+mod credit;
+mod dead;
+mod deal;
+mod deal_by_key;
+mod keys;
+mod member;
+mod membership;
+mod parked;
+mod picker;
+mod record;
+mod roster;
+mod seats;
+mod table;
+
+use std::sync::{Arc, Weak};
+
+pub use dead::DeadLetter;
+use keys::Keys;
+use member::Member;
+pub use member::MemberSpec;
+use parked::Parked;
+use parking_lot::Mutex;
+use picker::Picker;
+pub use record::GroupRecord;
+use slab::Slab;
+pub use table::{GroupName, Groups};
+
+use crate::agenda::{Alarm, Chore};
+use crate::clock::Time;
+use crate::config::{GroupSettings, Strategy};
+use crate::context::Context;
+use crate::message::Publication;
+use crate::metrics::Counter;
+use crate::protocol::QoS;
+use crate::queue::{self, Entry, Gauge, Limit, Place, Queue, Saved, Terms};
+
+pub struct Group {
+    pub name: GroupName,
+    pub gauge: Arc<Gauge>,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemberId(usize);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GroupStatus {
+    pub members: usize,
+    pub backlog: u64,
+    pub in_flight: u64,
+    pub dead: u64,
+}
+
+enum Dealer {
+    ByTurn(Box<Picker>),
+    ByKey(Box<Keys>),
+}
+
+struct State {
+    context: Arc<Context>,
+    name: GroupName,
+    group: Weak<Group>,
+    table: Weak<Groups>,
+    settings: GroupSettings,
+    backlog: Queue,
+    parked: Parked,
+    dead: Queue,
+    dealer: Dealer,
+    members: Slab<Member>,
+    /// Members that have not unsubscribed, and the persistent ones among them.
+    subscribed: usize,
+    persistent: usize,
+    /// Members that are online and may be given work.
+    serving: usize,
+    in_flight: u64,
+    /// When to look for members that have gone silent.
+    members_due: Time,
+    /// Once the last member has gone: when the backlog becomes dead letters.
+    linger_until: Time,
+    /// Dead letters still to be moved back to the backlog.
+    replays_left: u64,
+    last_burial_logged: Time,
+    /// It has left the table, and takes no more members.
+    is_retired: bool,
+    saved: Saved,
+    alarm: Alarm,
+}
+
+impl Group {
+    fn new(context: Arc<Context>, table: Weak<Groups>, name: GroupName) -> Arc<Self> {
+        let settings = context.config.group_settings(&name.share_name, &name.filter).clone();
+        let max_bytes = settings.max_backlog.unwrap_or(u64::MAX);
+        let backlog = Queue::new(context.clone(), Limit { max_bytes, overflow: settings.overflow });
+        let dealer = match &settings.strategy {
+            Strategy::Hash(key) => Dealer::ByKey(Box::new(Keys::new(key.clone()))),
+            other => Dealer::ByTurn(Box::new(Picker::new(other.clone(), fastrand::u64(..)))),
+        };
+        Arc::new_cyclic(|group| Self {
+            name: name.clone(),
+            gauge: backlog.gauge().clone(),
+            state: Mutex::new(State {
+                dead: Queue::new(context.clone(), Limit::NONE),
+                context,
+                name,
+                group: group.clone(),
+                table,
+                settings,
+                backlog,
+                parked: Parked::default(),
+                dealer,
+                members: Slab::new(),
+                subscribed: 0,
+                persistent: 0,
+                serving: 0,
+                in_flight: 0,
+                members_due: Time::NEVER,
+                linger_until: Time::NEVER,
+                replays_left: 0,
+                last_burial_logged: Time::ZERO,
+                is_retired: false,
+                saved: Saved::default(),
+                alarm: Alarm::default(),
+            }),
+        })
+    }
+
+    /// Every change ends by dealing what can now be dealt.
+    #[inline]
+    fn change<R>(&self, now: Time, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        state.deal(now);
+        state.settle(now);
+        result
+    }
+
+    /// Takes a run of messages of one QoS. `first` is where the run was stored.
+    pub fn deliver(&self, run: &[Publication<'_>], qos: QoS, first: Place, now: Time) {
+        self.change(now, |state| {
+            let is_direct = qos == QoS::AtMostOnce && state.backlog.is_empty();
+            let dealt = if is_direct { state.deal_qos0(run, now) } else { 0 };
+            state.backlog.reserve(run.len() - dealt);
+            for (index, publication) in run.iter().enumerate().skip(dealt) {
+                let (message, terms) = (publication.keep(), Terms::new(qos, false, 0));
+                state.backlog.push(Entry { message, terms, place: first.later_by(index) }, now);
+            }
+        });
+    }
+
+    pub fn status(&self) -> GroupStatus {
+        let state = self.state.lock();
+        GroupStatus {
+            members: state.subscribed,
+            backlog: state.waiting(),
+            in_flight: state.in_flight,
+            dead: state.dead.len(),
+        }
+    }
+}
+
+impl Chore for Group {
+    fn attend(&self, now: Time) {
+        queue::page_in(&self.state, |state| &mut state.backlog, now);
+        queue::page_in(&self.state, |state| &mut state.dead, now);
+        self.change(now, |state| {
+            state.context.agenda.cancel(&mut state.alarm);
+            state.backlog.expire(now);
+            state.dead.expire(now);
+            for spot in state.parked.expired(now) {
+                state.drop_parked(spot, Counter::Expired);
+            }
+            state.check_members(now);
+            state.move_dead_letters(now);
+        });
+    }
+}
+
+impl State {
+    fn waiting(&self) -> u64 {
+        self.backlog.len() + self.parked.len() as u64
+    }
+
+    /// Called after every change to a member.
+    #[inline]
+    fn refresh(&mut self, index: usize, now: Time) {
+        let member = &mut self.members[index];
+        member.credit.age(now);
+        self.serving =
+            self.serving + usize::from(member.is_serving()) - usize::from(member.is_counted);
+        member.is_counted = member.is_serving();
+        match &mut self.dealer {
+            Dealer::ByTurn(picker) => picker.update(index, member, now),
+            Dealer::ByKey(keys) => keys.update(index, member, now),
+        }
+    }
+
+    /// Applies the limits and sets the alarm.
+    fn settle(&mut self, now: Time) {
+        if self.subscribed == 0 && !self.settings.keep && self.linger_or_retire(now) {
+            return;
+        }
+        self.settle_parked(now);
+        self.backlog.set_attended(self.serving > 0 || self.linger_until <= now);
+        self.dead.set_attended(self.replays_left > 0);
+        if self.in_flight > 0 && self.members_due == Time::NEVER {
+            self.members_due = self.next_member_check(now);
+        }
+        let queues_due = self.backlog.settle(now).min(self.dead.settle(now));
+        let due = queues_due.min(self.parked.next_expiry).min(self.members_due);
+        let due = due.min(self.next_move(now));
+        self.context.agenda.ring_by(&mut self.alarm, due, &self.group);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,86 @@
+//! Messages taken off the backlog that must wait for one member, so that others can go past.
+
+use std::collections::BTreeMap;
+
+use crate::clock::Time;
+use crate::queue::{EXPIRY_INTERVAL, Entry};
+
+/// The look-ahead: with this much parked, the backlog waits too.
+const MAX_COUNT: usize = 10_000;
+const MAX_BYTES: usize = 16 << 20;
+
+/// A parked message's place in the order of arrival.
+pub(super) type Spot = i64;
+
+pub(super) struct Parked {
+    entries: BTreeMap<Spot, Entry>,
+    bytes: usize,
+    /// The part of `bytes` that counts against `max_backlog`.
+    pub job_bytes: usize,
+    pub next_expiry: Time,
+}
+
+impl Default for Parked {
+    fn default() -> Self {
+        Self { entries: BTreeMap::new(), bytes: 0, job_bytes: 0, next_expiry: Time::NEVER }
+    }
+}
+
+impl Parked {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.len() >= MAX_COUNT || self.bytes >= MAX_BYTES
+    }
+
+    #[inline]
+    pub fn oldest(&self) -> Option<Spot> {
+        self.entries.first_key_value().map(|(&spot, _)| spot)
+    }
+
+    pub fn newest(&self) -> Option<Spot> {
+        self.entries.last_key_value().map(|(&spot, _)| spot)
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.entries.values_mut()
+    }
+
+    pub fn push_back(&mut self, entry: Entry) -> Spot {
+        self.insert(self.newest().map_or(0, |spot| spot + 1), entry)
+    }
+
+    pub fn push_front(&mut self, entry: Entry) -> Spot {
+        self.insert(self.oldest().map_or(0, |spot| spot - 1), entry)
+    }
+
+    /// `spot` is free: it is new, or its message was just taken.
+    pub fn insert(&mut self, spot: Spot, entry: Entry) -> Spot {
+        self.bytes += entry.size();
+        self.job_bytes += if entry.is_qos0() { 0 } else { entry.size() };
+        self.next_expiry = self.next_expiry.min(entry.expires_at());
+        self.entries.insert(spot, entry);
+        spot
+    }
+
+    pub fn take(&mut self, spot: Spot) -> Option<Entry> {
+        let entry = self.entries.remove(&spot)?;
+        self.bytes -= entry.size();
+        self.job_bytes -= if entry.is_qos0() { 0 } else { entry.size() };
+        Some(entry)
+    }
+
+    /// The spots of expired messages, which the caller then takes.
+    pub fn expired(&mut self, now: Time) -> Vec<Spot> {
+        if self.next_expiry > now {
+            return Vec::new();
+        }
+        let times = || self.entries.iter().map(|(&spot, entry)| (spot, entry.expires_at()));
+        let soonest = times().map(|(_, time)| time).filter(|&time| time >= now).min();
+        self.next_expiry = soonest.unwrap_or(Time::NEVER).max(now + EXPIRY_INTERVAL);
+        times().filter(|&(_, time)| time < now).map(|(spot, _)| spot).collect()
+    }
+}

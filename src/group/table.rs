@@ -1,0 +1,109 @@
+//! All groups, by ShareName and filter.
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+use dashmap::DashMap;
+
+use super::{Group, GroupRecord, MemberId, MemberSpec};
+use crate::clock::Time;
+use crate::collections::Seeded;
+use crate::context::Context;
+use crate::queue::Saved;
+use crate::queue::marks::Started;
+use crate::store::Recovered;
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GroupName {
+    pub share_name: Arc<str>,
+    pub filter: Arc<str>,
+}
+
+impl GroupName {
+    pub fn new(share_name: &str, filter: &str) -> Self {
+        Self { share_name: share_name.into(), filter: filter.into() }
+    }
+}
+
+/// As a client would subscribe to it.
+impl fmt::Display for GroupName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = if &*self.share_name == "$queue" { "" } else { "$share/" };
+        write!(formatter, "{prefix}{}/{}", self.share_name, self.filter)
+    }
+}
+
+/// Quoted and escaped, for logs.
+impl fmt::Debug for GroupName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}", self.to_string())
+    }
+}
+
+/// A group is here while it has members, is kept, or holds messages.
+pub struct Groups {
+    context: Arc<Context>,
+    /// Its locks are never held while a group is locked.
+    groups: DashMap<GroupName, Arc<Group>, Seeded>,
+}
+
+impl Groups {
+    pub fn new(context: Arc<Context>) -> Arc<Self> {
+        Arc::new(Self { context, groups: DashMap::default() })
+    }
+
+    pub fn get(&self, name: &GroupName) -> Option<Arc<Group>> {
+        self.groups.get(name).map(|group| group.clone())
+    }
+
+    pub fn all(&self) -> Vec<Arc<Group>> {
+        self.groups.iter().map(|group| group.clone()).collect()
+    }
+
+    fn get_or_create(self: &Arc<Self>, name: &GroupName) -> Arc<Group> {
+        let create = || Group::new(self.context.clone(), Arc::downgrade(self), name.clone());
+        self.groups.entry(name.clone()).or_insert_with(create).clone()
+    }
+
+    pub(super) fn remove(&self, name: &GroupName) {
+        self.groups.remove(name);
+    }
+
+    /// Whether a member could join without going past `limits.max_groups`.
+    pub fn has_room_for(&self, name: &GroupName) -> bool {
+        self.groups.contains_key(name) || self.groups.len() < self.context.config.limits.max_groups
+    }
+
+    pub fn join(
+        self: &Arc<Self>,
+        name: &GroupName,
+        spec: &MemberSpec,
+        now: Time,
+    ) -> (Arc<Group>, MemberId) {
+        loop {
+            let group = self.get_or_create(name);
+            if let Some(member) = group.join(spec.clone(), now) {
+                return (group, member);
+            }
+        }
+    }
+
+    /// For a group whose settings say `keep`.
+    pub fn declare(self: &Arc<Self>, name: &GroupName, now: Time) -> Arc<Group> {
+        let group = self.get_or_create(name);
+        group.declare(now);
+        group
+    }
+
+    /// Returns the group and its QoS 2 jobs that were in flight. See [`Group::end_recovery`].
+    pub fn recover(
+        self: &Arc<Self>,
+        record: &GroupRecord,
+        saved: Saved,
+        recovered: &mut Recovered,
+    ) -> io::Result<(Arc<Group>, Started)> {
+        let group = self.get_or_create(&record.name);
+        let in_flight = group.recover(record, saved, recovered)?;
+        Ok((group, in_flight))
+    }
+}

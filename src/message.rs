@@ -1,0 +1,179 @@
+//! An application message: borrowed while it passes through, shared once something keeps it.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use smallvec::SmallVec;
+use triomphe::ThinArc;
+
+use crate::clock::Time;
+use crate::protocol::{QoS, Reader, Violation, qos_from_bits};
+
+/// Stands for a client id. It is stored, so it must not change between runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PublisherId(pub u64);
+
+impl PublisherId {
+    pub fn of(client_id: &str) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(client_id.as_bytes()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub qos: QoS,
+    pub retain: bool,
+    /// The last moment at which the message may be sent.
+    pub expires_at: Time,
+    pub publisher: PublisherId,
+}
+
+/// The bytes beside it are the topic, a gap, the properties and the payload, as in a PUBLISH.
+#[derive(Clone, Copy)]
+struct Layout {
+    envelope: Envelope,
+    topic_size: u16,
+    properties_size: u32,
+    payload_start: u32,
+}
+
+/// A view of a message, wherever its bytes are.
+#[derive(Clone, Copy)]
+pub struct Content<'a> {
+    layout: &'a Layout,
+    bytes: &'a [u8],
+}
+
+impl<'a> Content<'a> {
+    #[inline]
+    pub fn envelope(self) -> &'a Envelope {
+        &self.layout.envelope
+    }
+
+    #[inline]
+    pub fn topic(self) -> &'a [u8] {
+        &self.bytes[..self.layout.topic_size.into()]
+    }
+
+    #[inline]
+    pub fn properties(self) -> &'a [u8] {
+        let end = self.layout.payload_start as usize;
+        &self.bytes[end - self.layout.properties_size as usize..end]
+    }
+
+    #[inline]
+    pub fn payload(self) -> &'a [u8] {
+        &self.bytes[self.layout.payload_start as usize..]
+    }
+
+    /// What the message counts for in every limit, which is also its size in the store.
+    #[inline]
+    pub fn size(self) -> usize {
+        let Layout { envelope, topic_size, properties_size, payload_start } = *self.layout;
+        let optional = 8 * usize::from(envelope.expires_at != Time::NEVER)
+            + 4 * usize::from(properties_size > 0);
+        let parts = usize::from(topic_size) + properties_size as usize + self.bytes.len();
+        FIXED_PREFIX + optional + parts - payload_start as usize
+    }
+
+    /// Shows `write` the stored form, in parts. docs/storage.md describes it.
+    #[inline]
+    pub fn with_stored<R>(self, write: impl FnOnce(&[&[u8]]) -> R) -> R {
+        let Layout { envelope, topic_size, properties_size, payload_start } = *self.layout;
+        let mut fixed = [0; FIXED_PREFIX];
+        fixed[0] = envelope.qos as u8 | if envelope.retain { RETAIN } else { 0 };
+        fixed[1..3].copy_from_slice(&topic_size.to_be_bytes());
+        fixed[3..].copy_from_slice(&envelope.publisher.0.to_be_bytes());
+        let mut prefix = SmallVec::<[u8; 24]>::from_slice(&fixed);
+        if envelope.expires_at != Time::NEVER {
+            prefix[0] |= EXPIRES;
+            prefix.extend_from_slice(&envelope.expires_at.0.to_be_bytes());
+        }
+        if properties_size > 0 {
+            prefix[0] |= HAS_PROPERTIES;
+            prefix.extend_from_slice(&properties_size.to_be_bytes());
+        }
+        write(&[&prefix, self.topic(), &self.bytes[(payload_start - properties_size) as usize..]])
+    }
+}
+
+const FIXED_PREFIX: usize = 11;
+const RETAIN: u8 = 0x04;
+const EXPIRES: u8 = 0x08;
+const HAS_PROPERTIES: u8 = 0x10;
+
+/// A message in one allocation of its own size, so that waiting pins no read buffer.
+#[derive(Clone)]
+pub struct Message(ThinArc<Layout, u8>);
+
+impl Message {
+    #[inline]
+    pub fn content(&self) -> Content<'_> {
+        Content { layout: &self.0.header.header, bytes: &self.0.slice }
+    }
+
+    pub fn from_stored(stored: &[u8]) -> Result<Self, Violation> {
+        let mut reader = Reader::new(stored);
+        let (flags, topic_size, publisher) = (reader.u8()?, reader.u16()?, reader.u64()?);
+        let envelope = Envelope {
+            qos: qos_from_bits(flags)?,
+            retain: flags & RETAIN != 0,
+            expires_at: if flags & EXPIRES != 0 { Time(reader.u64()?) } else { Time::NEVER },
+            publisher: PublisherId(publisher),
+        };
+        let properties_size = if flags & HAS_PROPERTIES != 0 { reader.u32()? } else { 0 };
+        let bytes = reader.rest();
+        let payload_start = reader.bytes(usize::from(topic_size) + properties_size as usize)?.len();
+        let layout =
+            Layout { envelope, topic_size, properties_size, payload_start: payload_start as u32 };
+        Ok(Self(ThinArc::from_header_and_slice(layout, bytes)))
+    }
+}
+
+/// A message on its way through the router. QoS 0 goes from buffer to buffer; otherwise the first
+/// destination that keeps it makes the one copy that all of them share.
+pub struct Publication<'a> {
+    layout: Layout,
+    bytes: Cow<'a, [u8]>,
+    kept: OnceCell<Message>,
+}
+
+impl<'a> Publication<'a> {
+    pub fn new(envelope: Envelope, topic: &[u8], properties: &[u8], payload: &[u8]) -> Self {
+        let bytes = [topic, properties, payload].concat();
+        Self::laid_out(envelope, bytes.into(), topic.len(), properties.len(), payload.len())
+    }
+
+    /// Borrows `bytes`, which start with the topic and end with the properties and the payload.
+    #[inline]
+    pub fn laid_out(
+        envelope: Envelope,
+        bytes: Cow<'a, [u8]>,
+        topic_size: usize,
+        properties_size: usize,
+        payload_size: usize,
+    ) -> Self {
+        let layout = Layout {
+            envelope,
+            topic_size: topic_size as u16,
+            properties_size: properties_size as u32,
+            payload_start: (bytes.len() - payload_size) as u32,
+        };
+        Self { layout, bytes, kept: OnceCell::new() }
+    }
+
+    pub fn into_owned(self) -> Publication<'static> {
+        Publication { layout: self.layout, bytes: self.bytes.into_owned().into(), kept: self.kept }
+    }
+
+    #[inline]
+    pub fn content(&self) -> Content<'_> {
+        Content { layout: &self.layout, bytes: &self.bytes }
+    }
+
+    #[inline]
+    pub fn keep(&self) -> Message {
+        let copy = || Message(ThinArc::from_header_and_slice(self.layout, &self.bytes));
+        self.kept.get_or_init(copy).clone()
+    }
+}

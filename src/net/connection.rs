@@ -1,0 +1,162 @@
+//! The task that moves bytes between one socket and its [`Client`].
+//!
+//! Each poll writes what is ready and then reads once. What that read causes is written in a later
+//! poll, after the other ready connections have been read too.
+
+use std::cell::RefCell;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Buf;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Sleep;
+
+use crate::clock::Time;
+use crate::metrics::Counter;
+use crate::outbox::Output;
+use crate::session::Client;
+
+const READ_SIZE: usize = 256 << 10;
+const MAX_SLICES: usize = 64;
+/// How long a closing connection has to take its last bytes.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+thread_local! {
+    /// Every connection of a thread reads into this, so an idle one owns no buffer.
+    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_SIZE].into());
+}
+
+pub(super) struct Connection<S> {
+    stream: S,
+    client: Client,
+    /// What has been taken from the client and not yet written.
+    output: Option<Box<Output>>,
+    timer: Option<Pin<Box<Sleep>>>,
+    timer_due: Time,
+    close_by: Time,
+    /// What the client has sent is still read and served after a write has failed.
+    is_write_side_open: bool,
+    is_read_side_open: bool,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
+        let (this, now) = (self.get_mut(), Time::now());
+        this.write(task);
+        if let Some(output) = this.client.poll(task.waker(), this.output.is_none(), now) {
+            this.output = Some(output);
+            this.write(task);
+        }
+        if this.client.is_closed() {
+            return this.poll_close(task, now);
+        }
+        if this.client.wants_input() && this.read(task, now).is_ready() {
+            task.waker().wake_by_ref();
+        } else {
+            this.wake_at(this.client.deadline(), task, now);
+        }
+        Poll::Pending
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+    pub fn new(stream: S, client: Client) -> Self {
+        Self {
+            stream,
+            client,
+            output: None,
+            timer: None,
+            timer_due: Time::NEVER,
+            close_by: Time::NEVER,
+            is_write_side_open: true,
+            is_read_side_open: true,
+        }
+    }
+
+    fn read(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut buffer = ReadBuf::new(scratch);
+            let result = ready!(Pin::new(&mut self.stream).poll_read(task, &mut buffer));
+            self.is_read_side_open = result.is_ok() && !buffer.filled().is_empty();
+            match self.is_read_side_open {
+                true => self.client.receive(buffer.filled(), now),
+                false => self.client.hang_up(now),
+            }
+            Poll::Ready(())
+        })
+    }
+
+    /// Leaves `output` empty, or has the task woken when it can go on.
+    fn write(&mut self, task: &mut Context<'_>) {
+        if self.output.is_some() && self.is_write_side_open {
+            let Poll::Ready(result) = self.poll_write(task) else { return };
+            self.is_write_side_open = result.is_ok();
+        }
+        self.output = None;
+    }
+
+    fn poll_write(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(output) = &mut self.output else { return Poll::Ready(Ok(())) };
+        let (context, mut stream) = (&self.client.broker().context, Pin::new(&mut self.stream));
+        if !context.store.poll_synced(output.gate, task.waker()) {
+            return Poll::Pending;
+        }
+        while output.has_remaining() {
+            let written = if output.chunk().len() == output.remaining() {
+                ready!(stream.as_mut().poll_write(task, output.chunk()))?
+            } else {
+                let mut slices = [IoSlice::new(&[]); MAX_SLICES];
+                let count = output.chunks_vectored(&mut slices);
+                ready!(stream.as_mut().poll_write_vectored(task, &slices[..count]))?
+            };
+            if written == 0 {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            }
+            output.advance(written);
+            context.metrics.add(Counter::BytesSent, written);
+        }
+        stream.poll_flush(task)
+    }
+
+    /// Writes the last bytes, then reads until the other end closes too: closing with unread
+    /// input would reset the connection, and could destroy the DISCONNECT on its way.
+    fn poll_close(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
+        self.close_by = self.close_by.min(now + CLOSE_TIMEOUT);
+        if self.output.is_none() {
+            self.output = self.client.poll(task.waker(), true, now);
+            self.write(task);
+        }
+        let has_written_all = self.output.is_none();
+        if now >= self.close_by || has_written_all && !self.is_read_side_open {
+            return Poll::Ready(());
+        }
+        if has_written_all && self.is_write_side_open {
+            self.is_write_side_open = Pin::new(&mut self.stream).poll_shutdown(task).is_pending();
+        }
+        if self.is_read_side_open && self.read(task, now).is_ready() {
+            task.waker().wake_by_ref();
+        }
+        self.wake_at(self.close_by, task, now);
+        Poll::Pending
+    }
+
+    /// A timer that is set for sooner is left alone, so a busy connection never touches it.
+    fn wake_at(&mut self, deadline: Time, task: &mut Context<'_>, now: Time) {
+        if deadline <= now {
+            return task.waker().wake_by_ref();
+        }
+        if deadline >= self.timer_due && self.timer_due > now {
+            return;
+        }
+        self.timer_due = deadline;
+        self.timer =
+            deadline.to_instant().map(|due| Box::pin(tokio::time::sleep_until(due.into())));
+        if self.timer.as_mut().is_some_and(|timer| timer.as_mut().poll(task).is_ready()) {
+            task.waker().wake_by_ref();
+        }
+    }
+}

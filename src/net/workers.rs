@@ -1,0 +1,107 @@
+//! The network threads. Each runs its own single-threaded scheduler, on which all ready reads come
+//! before the writes that they cause, so that one write carries many messages.
+
+use std::io;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+
+use super::Listener;
+use super::connection::Connection;
+use crate::clock::Time;
+use crate::session::{Broker, Client};
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Workers {
+    runtimes: Vec<Handle>,
+    threads: Vec<(oneshot::Sender<()>, JoinHandle<()>)>,
+    acceptors: Vec<AbortHandle>,
+}
+
+impl Workers {
+    /// One thread for each core that the process may use.
+    pub fn start() -> io::Result<Self> {
+        let mut workers = Self { runtimes: Vec::new(), threads: Vec::new(), acceptors: Vec::new() };
+        for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            let runtime = Builder::new_current_thread().enable_io().enable_time().build()?;
+            let (stop, stopped) = oneshot::channel();
+            workers.runtimes.push(runtime.handle().clone());
+            let thread = thread::Builder::new().name(format!("network-{number}"));
+            workers.threads.push((stop, thread.spawn(move || _ = runtime.block_on(stopped))?));
+        }
+        Ok(workers)
+    }
+
+    pub fn serve(&mut self, listener: Listener, broker: Arc<Broker>) -> io::Result<()> {
+        let home = &self.runtimes[self.acceptors.len() % self.runtimes.len()];
+        let _entered = home.enter();
+        let socket = TcpListener::from_std(listener.socket)?;
+        self.acceptors
+            .push(home.spawn(accept(socket, broker, self.runtimes.clone())).abort_handle());
+        Ok(())
+    }
+
+    pub fn stop_accepting(&mut self) {
+        self.acceptors.drain(..).for_each(|acceptor| acceptor.abort());
+    }
+
+    /// Waits until every connection has closed, or for `patience`.
+    pub fn wait_for_connections(&self, patience: Duration) {
+        let start = Instant::now();
+        let is_busy = |runtime: &Handle| runtime.metrics().num_alive_tasks() > 0;
+        while self.runtimes.iter().any(is_busy) && start.elapsed() < patience {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        for (stop, thread) in self.threads.drain(..) {
+            drop(stop);
+            _ = thread.join();
+        }
+    }
+}
+
+/// Hands connections to the threads in turn.
+async fn accept(listener: TcpListener, broker: Arc<Broker>, runtimes: Vec<Handle>) {
+    let mut logged_at = Time::ZERO;
+    for runtime in runtimes.iter().cycle() {
+        let accepted = listener.accept().await;
+        match accepted.and_then(|(stream, address)| Ok((move_to(runtime, stream)?, address))) {
+            Ok((stream, address)) => {
+                runtime.spawn(Connection::new(
+                    stream,
+                    Client::new(broker.clone(), address, Time::now()),
+                ));
+            }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            // Out of file descriptors or memory. The clients that are connected go on as before.
+            Err(error) => {
+                if logged_at + LOG_INTERVAL <= Time::now() {
+                    logged_at = Time::now();
+                    tracing::warn!(%error, "cannot accept connections for now");
+                }
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Has `runtime` watch the socket, so that its events arrive on the thread that serves it.
+fn move_to(runtime: &Handle, stream: TcpStream) -> io::Result<TcpStream> {
+    if runtime.id() == Handle::current().id() {
+        return Ok(stream);
+    }
+    let (stream, _entered) = (stream.into_std()?, runtime.enter());
+    TcpStream::from_std(stream)
+}

@@ -1,0 +1,120 @@
+//! How a flight ends: the client answers, or takes too long.
+
+use super::{Awaiting, Flight, Source, State};
+use crate::clock::Time;
+use crate::protocol::{Ack, AckKind, AckReason, Violation};
+use crate::queue::{Entry, Queue};
+
+/// A flight that has ended. Its source is told once the outbox is unlocked.
+pub struct Settled {
+    pub flight: Flight,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Acknowledged,
+    Refused(u8),
+    /// The connection ended. The oldest unanswered job is the one that may have caused that.
+    Returned {
+        was_oldest: bool,
+    },
+    /// A QoS 2 message that may have been received, so no one else may get it.
+    SessionEnded,
+    /// The session's new connection cannot take it.
+    TooLarge,
+}
+
+impl State {
+    /// Takes a PUBACK, PUBREC or PUBCOMP. One for a packet id that is not in use is harmless.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, ack: Ack, settled: &mut Vec<Settled>) -> Result<(), Violation> {
+        let awaiting = self.in_flight.get_mut(ack.packet_id).map(|flight| flight.awaiting);
+        let outcome = match (ack.kind, awaiting) {
+            (AckKind::PubAck, Some(Awaiting::PubAck))
+            | (AckKind::PubRec, Some(Awaiting::PubRec))
+                if ack.is_refusal() =>
+            {
+                Outcome::Refused(ack.reason)
+            }
+            (AckKind::PubAck, Some(Awaiting::PubAck))
+            | (AckKind::PubComp, Some(Awaiting::PubComp)) => Outcome::Acknowledged,
+            (AckKind::PubRec, None) if ack.is_refusal() => return Ok(()),
+            (AckKind::PubRec, None | Some(Awaiting::PubRec | Awaiting::PubComp)) => {
+                self.release_to_client(ack.packet_id);
+                return Ok(());
+            }
+            (_, None) => return Ok(()),
+            _ => return Err(Violation::forbidden("the acknowledgement is of the wrong kind")),
+        };
+        self.end_flight(ack.packet_id, outcome, settled);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn end_flight(&mut self, id: u16, outcome: Outcome, settled: &mut Vec<Settled>) {
+        let Some(flight) = self.in_flight.remove(id) else { return };
+        self.resends_left -= u32::from(flight.needs_resend);
+        let is_stored = flight.entry.as_ref().is_some_and(|entry| entry.place.is_stored());
+        if flight.source != Source::OWN || is_stored {
+            settled.push(Settled { flight, outcome });
+        }
+    }
+
+    /// Sends PUBREL. The PUBLISH is never sent again after that [MQTT-4.3.3-6].
+    pub(super) fn release_to_client(&mut self, packet_id: u16) {
+        let mut reason = AckReason::PacketIdNotFound;
+        if let Some(flight) = self.in_flight.get_mut(packet_id) {
+            (reason, flight.awaiting) = (AckReason::Success, Awaiting::PubComp);
+            self.resends_left -= u32::from(std::mem::take(&mut flight.needs_resend));
+            if let Some(entry) = flight.entry.as_ref().filter(|entry| entry.place.is_stored()) {
+                let (place, attempt) = (entry.place, entry.terms.attempt);
+                self.save_progress(place, attempt, packet_id, Awaiting::PubComp);
+            }
+        }
+        if let Some(link) = &mut self.link {
+            let version = link.peer.version;
+            link.reply(|out| Ack::new(AckKind::PubRel, packet_id, reason).encode(version, out));
+        }
+    }
+
+    /// Takes back the QoS 1 jobs from `source` that `must_go`, which sees them oldest first with
+    /// the time they were sent. Returns them, and when the oldest one that stays was sent.
+    pub fn recall(
+        &mut self,
+        source: Source,
+        mut must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<Entry>, Time) {
+        let (mut recalled, mut oldest_left) = (Vec::new(), Time::NEVER);
+        for id in self.in_flight.ids() {
+            if let Some(flight) = self.in_flight.get_mut(id)
+                && (flight.source, flight.awaiting) == (source, Awaiting::PubAck)
+                && let Some(entry) = &flight.entry
+            {
+                if must_go(entry, flight.sent_at) {
+                    recalled.extend(self.in_flight.abandon(id));
+                } else {
+                    oldest_left = oldest_left.min(flight.sent_at);
+                }
+            }
+        }
+        (recalled, oldest_left)
+    }
+
+    /// For a group that turns durable: stores its jobs that are in flight here in its `backlog`.
+    pub fn store_jobs(&mut self, source: Source, backlog: &Queue) {
+        for id in self.in_flight.ids() {
+            if let Some(flight) =
+                self.in_flight.get_mut(id).filter(|flight| flight.source == source)
+                && let Some(entry) = &mut flight.entry
+            {
+                backlog.store(entry);
+                let (place, attempt, awaiting) =
+                    (entry.place, entry.terms.attempt, flight.awaiting);
+                if awaiting != Awaiting::PubAck {
+                    self.save_progress(place, attempt, id, awaiting);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Deliveries that a client has not finished acknowledging, by packet id.
+
+use std::collections::VecDeque;
+
+use super::Source;
+use crate::clock::Time;
+use crate::collections::Map;
+use crate::queue::Entry;
+
+const PACKET_IDS: usize = u16::MAX as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaiting {
+    PubAck,
+    PubRec,
+    PubComp,
+}
+
+pub struct Flight {
+    /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
+    pub entry: Option<Entry>,
+    pub source: Source,
+    pub sent_at: Time,
+    pub awaiting: Awaiting,
+    /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
+    pub is_probe: bool,
+    /// Sent on an earlier connection, and not yet on this one.
+    pub(super) needs_resend: bool,
+}
+
+impl Flight {
+    #[inline]
+    fn size(&self) -> usize {
+        self.entry.as_ref().map_or(0, Entry::size)
+    }
+}
+
+/// Ids are given in turn and mostly come back in turn, so a flight is found by its offset.
+#[derive(Default)]
+pub(super) struct InFlight {
+    recent: VecDeque<Option<Flight>>,
+    /// The id of `recent[0]`, less one.
+    first: u16,
+    /// Flights that stayed behind while many later ones ended.
+    stragglers: Option<Box<Stragglers>>,
+    count: u32,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Stragglers {
+    /// Each with its place in the order of sending.
+    flights: Map<u16, (u64, Flight)>,
+    added: u64,
+}
+
+impl InFlight {
+    /// Half of the ids, so that the next free one is never far.
+    pub const MAX_COUNT: usize = 1 << 15;
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count as usize
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    fn id_at(&self, offset: usize) -> u16 {
+        ((usize::from(self.first) + offset) % PACKET_IDS) as u16 + 1
+    }
+
+    #[inline]
+    fn offset_of(&self, id: u16) -> usize {
+        (usize::from(id) + PACKET_IDS - 1 - usize::from(self.first)) % PACKET_IDS
+    }
+
+    /// The id that [`InFlight::push`] will use.
+    #[inline]
+    pub fn next_id(&mut self) -> u16 {
+        if self.recent.len() > self.count() + 1024 || self.stragglers.is_some() {
+            self.skip_taken_ids();
+        }
+        self.id_at(self.recent.len())
+    }
+
+    #[cold]
+    fn skip_taken_ids(&mut self) {
+        loop {
+            while self.recent.len() > self.count() + 1024 {
+                let id = self.id_at(0);
+                if let Some(flight) = self.pop_front() {
+                    self.add_straggler(id, flight);
+                }
+            }
+            let id = self.id_at(self.recent.len());
+            if !self.stragglers.as_ref().is_some_and(|old| old.flights.contains_key(&id)) {
+                return;
+            }
+            self.recent.push_back(None);
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, flight: Flight) {
+        self.count += 1;
+        self.bytes += flight.size();
+        self.recent.push_back(Some(flight));
+    }
+
+    /// Puts back a flight from before a restart.
+    pub fn restore(&mut self, id: u16, flight: Flight) {
+        self.remove(id);
+        self.count += 1;
+        self.bytes += flight.size();
+        self.add_straggler(id, flight);
+    }
+
+    /// Only before the first `push`.
+    pub fn continue_after(&mut self, id: u16) {
+        self.first = id % u16::MAX;
+    }
+
+    fn add_straggler(&mut self, id: u16, flight: Flight) {
+        let stragglers = self.stragglers.get_or_insert_default();
+        stragglers.added += 1;
+        stragglers.flights.insert(id, (stragglers.added, flight));
+    }
+
+    #[inline]
+    fn pop_front(&mut self) -> Option<Flight> {
+        self.first = self.id_at(1) - 1;
+        self.recent.pop_front().flatten()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: u16) -> Option<&mut Flight> {
+        let offset = self.offset_of(id);
+        match self.recent.get_mut(offset) {
+            Some(Some(flight)) => Some(flight),
+            _ => self.stragglers.as_mut()?.flights.get_mut(&id).map(|(_, flight)| flight),
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: u16) -> Option<Flight> {
+        let offset = self.offset_of(id);
+        let flight = match self.recent.get_mut(offset).and_then(Option::take) {
+            Some(flight) => flight,
+            None => self.remove_straggler(id)?,
+        };
+        while let Some(None) = self.recent.front() {
+            self.pop_front();
+        }
+        self.count -= 1;
+        self.bytes -= flight.size();
+        Some(flight)
+    }
+
+    #[cold]
+    fn remove_straggler(&mut self, id: u16) -> Option<Flight> {
+        let (_, flight) = self.stragglers.as_mut()?.flights.remove(&id)?;
+        self.stragglers.take_if(|old| old.flights.is_empty());
+        Some(flight)
+    }
+
+    /// Takes a flight's entry and leaves its id taken.
+    pub fn abandon(&mut self, id: u16) -> Option<Entry> {
+        let entry = self.get_mut(id)?.entry.take()?;
+        self.bytes -= entry.size();
+        Some(entry)
+    }
+
+    /// In the order of sending.
+    pub fn ids(&self) -> Vec<u16> {
+        let stragglers = self.stragglers.iter().flat_map(|old| &old.flights);
+        let mut old: Vec<_> = stragglers.map(|(&id, &(order, _))| (order, id)).collect();
+        old.sort_unstable();
+        let recent = (0..self.recent.len()).filter(|&offset| self.recent[offset].is_some());
+        old.into_iter().map(|(_, id)| id).chain(recent.map(|offset| self.id_at(offset))).collect()
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.recent.reserve(count);
+    }
+
+    /// An idle client owns no memory here.
+    #[inline]
+    pub fn shrink_if_empty(&mut self) {
+        if self.recent.is_empty() && self.recent.capacity() > 0 {
+            self.recent = VecDeque::new();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let (mut in_flight, mut model) = (InFlight::default(), Vec::new());
+        for step in 0..200_000 {
+            let id = in_flight.next_id();
+            assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
+            let (source, sent_at, awaiting) = (Source::OWN, Time(step), Awaiting::PubAck);
+            let (is_probe, needs_resend) = (false, false);
+            in_flight.push(Flight {
+                entry: None,
+                source,
+                sent_at,
+                awaiting,
+                is_probe,
+                needs_resend,
+            });
+            model.push((id, sent_at));
+            if model.len() > 20 {
+                // The oldest few stay for more than a wrap.
+                let stuck = if random.u32(..30_000) == 0 { 0 } else { 5 };
+                let (id, sent_at) = model.remove(random.usize(stuck..model.len()));
+                assert_eq!(in_flight.remove(id).map(|flight| flight.sent_at), Some(sent_at));
+                assert!(in_flight.remove(id).is_none());
+            }
+        }
+        assert_eq!(in_flight.ids(), model.iter().map(|&(id, _)| id).collect::<Vec<_>>());
+        assert!(in_flight.recent.len() < 2000);
+    }
+}

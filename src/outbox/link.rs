@@ -1,0 +1,218 @@
+//! The connection that a session has now: how to word a PUBLISH for it, and where to put it.
+
+use std::task::Waker;
+
+use bytes::Buf;
+
+use super::Output;
+use crate::clock::Time;
+use crate::collections::Map;
+use crate::message::{Content, Message};
+use crate::protocol::reply::Peer;
+use crate::protocol::{AddedProperties, PublishHeader, Version};
+use crate::queue::Terms;
+use crate::store::Ticket;
+
+/// From this size on, sharing a payload is cheaper than copying it.
+const SHARED_PAYLOAD_SIZE: usize = 4 << 10;
+/// Longer topics get no alias, which bounds what the table holds.
+const MAX_ALIASED_TOPIC: usize = 512;
+/// The most that a PUBLISH without subscription identifiers is larger than its message.
+const MAX_FRAMING: usize = 16;
+
+pub(super) struct Link {
+    pub peer: Peer,
+    /// An idle connection has none.
+    output: Option<Box<Output>>,
+    /// Taken by whoever first has something for the connection, so that it is woken once.
+    waker: Option<Waker>,
+    /// The output has been started since the connection was last woken or took it.
+    has_news: bool,
+    aliases: Option<Box<Aliases>>,
+    /// The size of the output that the connection took last, and may still be writing.
+    taken_bytes: u32,
+    /// What the next output starts with, to save growing it step by step.
+    capacity_hint: u32,
+    /// The part of the output that answers the client's own packets.
+    pub reply_bytes: u32,
+    pub messages_written: u32,
+}
+
+#[derive(Default)]
+struct Aliases(Map<Box<[u8]>, u16>);
+
+/// One PUBLISH to write.
+#[derive(Clone, Copy)]
+pub(super) struct Delivery<'a> {
+    pub content: Content<'a>,
+    pub terms: &'a Terms,
+    pub packet_id: u16,
+    pub duplicate: bool,
+}
+
+impl<'a> Delivery<'a> {
+    #[inline(always)]
+    fn header(&self, version: Version) -> PublishHeader<'a> {
+        PublishHeader {
+            version,
+            qos: self.terms.qos,
+            retain: self.terms.retain,
+            duplicate: self.duplicate,
+            packet_id: self.packet_id,
+            topic: self.content.topic(),
+            properties: self.content.properties(),
+            added_properties: &[],
+            payload_size: self.content.payload().len(),
+        }
+    }
+
+    fn required_properties(&self, now: Time) -> AddedProperties {
+        let mut added = AddedProperties::default();
+        let expires_at = self.content.envelope().expires_at;
+        if expires_at != Time::NEVER {
+            // What is left of it [MQTT-3.3.2-6].
+            added.message_expiry((expires_at - now).as_micros().div_ceil(1_000_000) as u32);
+        }
+        self.terms.subscription_ids().for_each(|id| added.subscription_id(id));
+        added
+    }
+}
+
+/// Whether the message is within the client's Maximum Packet Size [MQTT-3.1.2-24].
+#[inline]
+pub fn fits(peer: &Peer, content: Content<'_>, terms: &Terms) -> bool {
+    if !terms.has_subscription_id() && peer.accepts(content.size() + MAX_FRAMING) {
+        return true;
+    }
+    let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
+    let added = delivery.required_properties(Time::ZERO);
+    let header = PublishHeader { added_properties: added.bytes(), ..delivery.header(peer.version) };
+    peer.accepts(header.packet_size())
+}
+
+impl Link {
+    pub fn new(peer: Peer) -> Self {
+        Self {
+            peer,
+            output: None,
+            waker: None,
+            has_news: false,
+            aliases: None,
+            taken_bytes: 0,
+            capacity_hint: 0,
+            reply_bytes: 0,
+            messages_written: 0,
+        }
+    }
+
+    #[inline]
+    pub fn pending_bytes(&self) -> usize {
+        self.output.as_ref().map_or(0, |output| output.remaining())
+    }
+
+    pub fn memory(&self) -> usize {
+        self.pending_bytes() + self.taken_bytes as usize
+    }
+
+    #[inline]
+    fn output(&mut self) -> &mut Output {
+        self.output.get_or_insert_with(|| {
+            self.has_news = true;
+            Output::from_bytes(Vec::with_capacity(self.capacity_hint as usize))
+        })
+    }
+
+    #[inline]
+    pub fn reply(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        let bytes = &mut self.output().bytes;
+        let before = bytes.len();
+        write(bytes);
+        self.reply_bytes += (bytes.len() - before) as u32;
+    }
+
+    /// Holds back all that is not yet taken until the store has synced up to `ticket`.
+    pub fn gate(&mut self, ticket: Ticket) {
+        let output = self.output();
+        output.gate = output.gate.max(ticket);
+    }
+
+    /// Writes a PUBLISH that [`fits`].
+    #[inline(always)]
+    pub fn write(&mut self, delivery: Delivery<'_>, now: Time, share: impl FnOnce() -> Message) {
+        let Delivery { content, terms, .. } = delivery;
+        let is_plain = content.envelope().expires_at == Time::NEVER
+            && !terms.has_subscription_id()
+            && terms.attempt == 0
+            && self.peer.topic_alias_maximum == 0;
+        if is_plain || self.peer.version != Version::V5 {
+            delivery.header(self.peer.version).encode(&mut self.output().bytes);
+        } else {
+            self.write_header_with_properties(delivery, now);
+        }
+        match content.payload() {
+            payload if payload.len() >= SHARED_PAYLOAD_SIZE => self.output().share_payload(share()),
+            payload => self.output().bytes.extend_from_slice(payload),
+        }
+        self.messages_written += 1;
+    }
+
+    /// The attempt and the alias are left out of a packet that they would make too large.
+    fn write_header_with_properties(&mut self, delivery: Delivery<'_>, now: Time) {
+        const MAX_OPTIONAL: usize = 32;
+        let mut header = delivery.header(Version::V5);
+        let mut added = delivery.required_properties(now);
+        if self.peer.accepts(header.packet_size() + added.bytes().len() + MAX_OPTIONAL) {
+            if delivery.terms.attempt > 0 {
+                added.user_property("divvy-attempt", &delivery.terms.attempt.to_string());
+            }
+            if let Some((alias, is_known)) = self.alias(header.topic) {
+                added.topic_alias(alias);
+                header.topic = if is_known { &[] } else { header.topic };
+            }
+        }
+        PublishHeader { added_properties: added.bytes(), ..header }
+            .encode(&mut self.output().bytes);
+    }
+
+    /// The topic's alias, and whether the client knows it. The first topics get them for good.
+    fn alias(&mut self, topic: &[u8]) -> Option<(u16, bool)> {
+        if self.peer.topic_alias_maximum == 0 || topic.len() > MAX_ALIASED_TOPIC {
+            return None;
+        }
+        let Aliases(aliases) = &mut **self.aliases.get_or_insert_default();
+        if let Some(&alias) = aliases.get(topic) {
+            return Some((alias, true));
+        }
+        (aliases.len() < self.peer.topic_alias_maximum.into()).then(|| {
+            let alias = aliases.len() as u16 + 1;
+            aliases.insert(topic.into(), alias);
+            (alias, false)
+        })
+    }
+
+    #[inline]
+    pub fn wake_for_news(&mut self) {
+        if std::mem::take(&mut self.has_news) {
+            self.wake();
+        }
+    }
+
+    pub fn wake(&mut self) {
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+
+    pub fn set_waker(&mut self, waker: &Waker) {
+        self.waker.get_or_insert_with(|| waker.clone());
+    }
+
+    /// The caller has written all that it took before.
+    pub fn take(&mut self) -> Option<Box<Output>> {
+        (self.taken_bytes, self.reply_bytes) = (self.pending_bytes() as u32, 0);
+        self.has_news = false;
+        let output = self.output.take()?;
+        self.capacity_hint = output.bytes.len().min(256 << 10).next_power_of_two() as u32;
+        Some(output)
+    }
+}

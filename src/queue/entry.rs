@@ -1,0 +1,229 @@
+//! One message as one queue holds it.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use crate::clock::Time;
+use crate::message::{Content, Message};
+use crate::protocol::{QoS, Reader, Violation, qos_from_bits};
+use crate::store::{Journal, Placement, QueueId, Store};
+
+#[derive(Clone)]
+pub struct Entry {
+    pub message: Message,
+    pub terms: Terms,
+    pub place: Place,
+}
+
+/// Where an entry is in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub queue: QueueId,
+    pub seq: u64,
+}
+
+impl Place {
+    pub const NOWHERE: Self = Self { queue: QueueId(0), seq: 0 };
+
+    #[inline]
+    pub fn is_stored(self) -> bool {
+        self.seq != 0
+    }
+
+    /// The place of the entry that was stored `count` after this one.
+    #[inline]
+    pub fn later_by(self, count: usize) -> Self {
+        if self.is_stored() { Self { seq: self.seq + count as u64, ..self } } else { self }
+    }
+}
+
+/// How a message is to be delivered to one subscriber.
+#[derive(Clone)]
+pub struct Terms {
+    pub qos: QoS,
+    pub retain: bool,
+    /// For a job that came back to its group, the number of its next attempt. Otherwise 0.
+    pub attempt: u16,
+    /// 0 for none.
+    subscription_id: u32,
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Clone, Default)]
+struct Rare {
+    more_subscription_ids: Vec<u32>,
+    burial: Option<Burial>,
+}
+
+/// How a message became a dead letter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Burial {
+    pub cause: Cause,
+    /// The client id of the member that had it last.
+    pub member: Option<String>,
+    pub time: Time,
+    pub expires_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A member answered with this reason code.
+    Refused(u8),
+    /// It was in flight at QoS 2 when the member's session ended.
+    SessionEnded,
+    /// No member can take it.
+    Undeliverable,
+    MaxAttempts,
+    GroupEnded,
+}
+
+impl Entry {
+    #[inline]
+    pub fn content(&self) -> Content<'_> {
+        self.message.content()
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.content().size()
+    }
+
+    #[inline]
+    pub fn is_qos0(&self) -> bool {
+        self.terms.qos == QoS::AtMostOnce
+    }
+
+    #[inline]
+    pub fn expires_at(&self) -> Time {
+        self.terms.burial().map_or(self.content().envelope().expires_at, |burial| burial.expires_at)
+    }
+
+    pub(super) fn store(&mut self, queue: QueueId, journal: &mut Journal<'_>) {
+        let note = self.terms.note();
+        let mut placement = [Placement { queue, note: &note, seq: 0 }];
+        self.content().with_stored(|body| journal.append(&mut placement, body));
+        self.place = Place { queue, seq: placement[0].seq };
+    }
+
+    pub(super) fn from_stored(place: Place, note: &[u8], body: &[u8]) -> Result<Self, Violation> {
+        Ok(Self { message: Message::from_stored(body)?, terms: Terms::from_note(note)?, place })
+    }
+}
+
+/// Tells the store that these entries are done with.
+#[inline]
+pub fn release<'a>(store: &Store, entries: impl IntoIterator<Item = &'a Entry>) {
+    let mut journal = None;
+    for entry in entries.into_iter().filter(|entry| entry.place.is_stored()) {
+        let journal = journal.get_or_insert_with(|| store.journal());
+        journal.release(entry.place.queue, entry.place.seq, entry.size());
+    }
+}
+
+const RETAIN: u8 = 0x04;
+const BURIED: u8 = 0x08;
+
+impl Terms {
+    #[inline]
+    pub fn new(qos: QoS, retain: bool, subscription_id: u32) -> Self {
+        Self { qos, retain, attempt: 0, subscription_id, rare: None }
+    }
+
+    pub fn buried(qos: QoS, burial: Burial) -> Self {
+        let rare = Rare { burial: Some(burial), ..Rare::default() };
+        Self { rare: Some(Box::new(rare)), ..Self::new(qos, false, 0) }
+    }
+
+    #[inline]
+    pub fn burial(&self) -> Option<&Burial> {
+        self.rare.as_ref()?.burial.as_ref()
+    }
+
+    /// Makes one delivery serve another subscription of the same client too.
+    pub fn merge(&mut self, other: &Self) {
+        self.qos = if other.qos > self.qos { other.qos } else { self.qos };
+        self.retain |= other.retain;
+        other.subscription_ids().for_each(|id| self.add_subscription_id(id));
+    }
+
+    fn add_subscription_id(&mut self, id: u32) {
+        match (self.subscription_id, id) {
+            (_, 0) => {}
+            (0, _) => self.subscription_id = id,
+            _ => self.rare.get_or_insert_default().more_subscription_ids.push(id),
+        }
+    }
+
+    #[inline]
+    pub fn has_subscription_id(&self) -> bool {
+        self.subscription_id != 0
+    }
+
+    pub fn subscription_ids(&self) -> impl Iterator<Item = u32> {
+        let more = self.rare.iter().flat_map(|rare| &rare.more_subscription_ids);
+        self.has_subscription_id().then_some(self.subscription_id).into_iter().chain(more.copied())
+    }
+
+    /// The stored form. docs/storage.md describes it.
+    pub fn note(&self) -> SmallVec<[u8; 16]> {
+        let mut note = SmallVec::new();
+        note.push(self.qos as u8 | if self.retain { RETAIN } else { 0 });
+        if let Some(burial) = self.burial() {
+            let member = burial.member.as_deref().unwrap_or_default();
+            note[0] |= BURIED;
+            note.push(burial.cause.to_byte());
+            note.extend(burial.time.0.to_be_bytes());
+            note.extend(burial.expires_at.0.to_be_bytes());
+            note.extend((member.len() as u16).to_be_bytes());
+            note.extend_from_slice(member.as_bytes());
+        }
+        self.subscription_ids().for_each(|id| note.extend(id.to_be_bytes()));
+        note
+    }
+
+    fn from_note(note: &[u8]) -> Result<Self, Violation> {
+        let mut reader = Reader::new(note);
+        let flags = reader.u8()?;
+        let mut terms = Self::new(qos_from_bits(flags)?, flags & RETAIN != 0, 0);
+        if flags & BURIED != 0 {
+            let cause = Cause::from_byte(reader.u8()?);
+            let (time, expires_at) = (Time(reader.u64()?), Time(reader.u64()?));
+            let member = Some(reader.string()?).filter(|id| !id.is_empty()).map(String::from);
+            terms = Self::buried(terms.qos, Burial { cause, member, time, expires_at });
+        }
+        while !reader.is_empty() {
+            terms.add_subscription_id(reader.u32()?);
+        }
+        Ok(terms)
+    }
+}
+
+impl Cause {
+    fn to_byte(self) -> u8 {
+        match self {
+            Self::SessionEnded => 1,
+            Self::Undeliverable => 2,
+            Self::MaxAttempts => 3,
+            Self::GroupEnded => 4,
+            Self::Refused(reason) => reason,
+        }
+    }
+
+    fn from_byte(byte: u8) -> Self {
+        let named = [Self::SessionEnded, Self::Undeliverable, Self::MaxAttempts, Self::GroupEnded];
+        named.into_iter().find(|cause| cause.to_byte() == byte).unwrap_or(Self::Refused(byte))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Refused(reason) => return write!(formatter, "refused with reason {reason:#04X}"),
+            Self::SessionEnded => "its member's session ended during a QoS 2 delivery",
+            Self::Undeliverable => "no member can take it",
+            Self::MaxAttempts => "it used up max_attempts",
+            Self::GroupEnded => "its group ended",
+        })
+    }
+}

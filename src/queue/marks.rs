@@ -1,0 +1,62 @@
+//! The small facts that are stored beside a queue's entries. docs/storage.md describes them.
+//!
+//! A mark whose key is an entry's seq is that entry's [`Progress`]. The other keys are here.
+
+use super::{Entry, Place};
+use crate::store::{Journal, QueueId};
+
+/// Some entry has an expiry.
+pub const EXPIRING: u64 = u64::MAX;
+/// The session overflowed.
+pub const CLOSED: u64 = u64::MAX - 1;
+/// A packet id that the session has not reached yet.
+pub const NEXT_PACKET_ID: u64 = u64::MAX - 2;
+
+const RECEIVED: u64 = 1 << 63;
+
+/// The client's QoS 2 message with this packet id has been accepted and not yet released.
+pub fn received(packet_id: u16) -> u64 {
+    RECEIVED | u64::from(packet_id)
+}
+
+pub fn received_packet_id(key: u64) -> Option<u16> {
+    (key ^ RECEIVED).try_into().ok()
+}
+
+pub(super) fn is_seq(key: u64) -> bool {
+    key < RECEIVED
+}
+
+/// Entries whose delivery had begun before a restart, oldest first.
+pub type Started = Vec<(Entry, Progress)>;
+
+/// How far the delivery of an entry has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub attempt: u16,
+    /// 0 unless the entry is in flight and must be sent again under this id.
+    pub packet_id: u16,
+    /// PUBREC has arrived.
+    pub is_received: bool,
+    /// The queue of the session that has it in flight, if that session is stored.
+    pub session: Option<QueueId>,
+}
+
+impl Progress {
+    pub fn save(self, place: Place, journal: &mut Journal<'_>) {
+        let value = u128::from(self.packet_id)
+            | u128::from(self.is_received) << 16
+            | u128::from(self.attempt) << 32
+            | u128::from(self.session.map_or(0, |queue| queue.0)) << 64;
+        journal.set_mark(place.queue, place.seq, value);
+    }
+
+    pub(super) fn from_mark(value: u128) -> Self {
+        Self {
+            packet_id: value as u16,
+            is_received: value >> 16 & 1 == 1,
+            attempt: (value >> 32) as u16,
+            session: Some((value >> 64) as u64).filter(|&id| id != 0).map(QueueId),
+        }
+    }
+}

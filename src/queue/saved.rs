@@ -1,0 +1,54 @@
+//! Sessions, subscriptions and groups are stored as entries of one queue, replaced on a change.
+
+use crate::store::{Journal, Placement, QueueId};
+
+pub const STATE_QUEUE: QueueId = QueueId(1);
+pub const RETAINED_QUEUE: QueueId = QueueId(2);
+
+/// What an entry of the state queue describes. It is the entry's note.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum StateKind {
+    Session = 1,
+    Subscription = 2,
+    Group = 3,
+}
+
+impl StateKind {
+    pub fn from_note(note: &[u8]) -> Option<Self> {
+        [Self::Session, Self::Subscription, Self::Group]
+            .into_iter()
+            .find(|&kind| note == [kind as u8])
+    }
+}
+
+/// The entry, if any, that holds something's current state.
+#[derive(Default)]
+pub struct Saved {
+    seq: u64,
+    size: u32,
+}
+
+impl Saved {
+    pub fn recovered(seq: u64, record: &[u8]) -> Self {
+        Self { seq, size: record.len() as u32 }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.seq != 0
+    }
+
+    pub fn replace(&mut self, kind: StateKind, record: &[u8], journal: &mut Journal<'_>) {
+        self.discard(journal);
+        let mut placement = [Placement { queue: STATE_QUEUE, note: &[kind as u8], seq: 0 }];
+        journal.append(&mut placement, &[record]);
+        *self = Self::recovered(placement[0].seq, record);
+    }
+
+    pub fn discard(&mut self, journal: &mut Journal<'_>) {
+        if self.exists() {
+            journal.release(STATE_QUEUE, self.seq, self.size as usize);
+            *self = Self::default();
+        }
+    }
+}

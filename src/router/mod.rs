@@ -1,0 +1,129 @@
+//! The one place a publish passes: subscriptions, groups and retained messages.
+//!
+//! It is shared state that connections call. Publishers hold a read lock for one batch, and
+//! subscribing takes the write lock, so a subscription begins and ends between two batches.
+
+mod publish;
+mod retained;
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+pub use publish::{Accepted, Offer, Patience, Refusal, Routes};
+pub use retained::{Retained, RetainedScan};
+
+use crate::clock::Time;
+use crate::collections::{Keyed, SmallSet};
+use crate::context::Context;
+use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec};
+use crate::outbox::Outbox;
+use crate::protocol::SubscriptionOptions;
+use crate::topic::Trie;
+
+pub struct Router {
+    context: Arc<Context>,
+    pub groups: Arc<Groups>,
+    pub retained: Arc<Retained>,
+    trie: RwLock<Trie<Subscribers>>,
+}
+
+/// All who subscribe to one filter.
+type Subscribers = SmallSet<Subscriber>;
+
+enum Subscriber {
+    Session { outbox: Arc<Outbox>, options: SubscriptionOptions, subscription_id: u32 },
+    Group(Arc<Group>),
+}
+
+fn address<T>(shared: &Arc<T>) -> usize {
+    Arc::as_ptr(shared).addr()
+}
+
+impl Keyed for Subscriber {
+    type Key<'a> = usize;
+
+    fn key(&self) -> usize {
+        match self {
+            Self::Session { outbox, .. } => address(outbox),
+            Self::Group(group) => address(group),
+        }
+    }
+
+    fn has_key(&self, key: usize) -> bool {
+        self.key() == key
+    }
+}
+
+fn add(trie: &mut Trie<Subscribers>, filter: &str, subscriber: Subscriber) {
+    trie.update(filter, |subscribers| subscribers.get_or_insert_default().insert(subscriber));
+}
+
+fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
+    trie.update(filter, |subscribers| {
+        subscribers.take_if(|subscribers| {
+            subscribers.remove(key);
+            subscribers.is_empty()
+        })
+    });
+}
+
+impl Router {
+    pub fn new(context: Arc<Context>) -> Self {
+        let (groups, retained) = (Groups::new(context.clone()), Retained::new(context.clone()));
+        Self { context, groups, retained, trie: RwLock::default() }
+    }
+
+    /// Adds a plain subscription or replaces its options. `then` runs before any message is routed
+    /// to it, and after all that were routed without it.
+    pub fn subscribe<R>(
+        &self,
+        filter: &str,
+        outbox: &Arc<Outbox>,
+        (options, subscription_id): (SubscriptionOptions, u32),
+        then: impl FnOnce() -> R,
+    ) -> R {
+        let mut trie = self.trie.write();
+        add(
+            &mut trie,
+            filter,
+            Subscriber::Session { outbox: outbox.clone(), options, subscription_id },
+        );
+        then()
+    }
+
+    pub fn unsubscribe(&self, filter: &str, outbox: &Arc<Outbox>) {
+        remove(&mut self.trie.write(), filter, address(outbox));
+    }
+
+    pub fn join(&self, name: &GroupName, spec: &MemberSpec, now: Time) -> (Arc<Group>, MemberId) {
+        let mut trie = self.trie.write();
+        let (group, member) = self.groups.join(name, spec, now);
+        add(&mut trie, &name.filter, Subscriber::Group(group.clone()));
+        (group, member)
+    }
+
+    /// Returns whether the member has no jobs left to answer for.
+    pub fn leave(&self, group: &Arc<Group>, member: MemberId, now: Time) -> bool {
+        let mut trie = self.trie.write();
+        let departure = group.leave(member, now);
+        if !departure.group_collects {
+            remove(&mut trie, &group.name.filter, address(group));
+        }
+        departure.is_complete
+    }
+
+    /// Has the groups that the configuration keeps collect messages.
+    pub fn declare_kept_groups(&self, now: Time) {
+        let mut trie = self.trie.write();
+        for rule in self.context.config.groups.iter().filter(|rule| rule.settings.keep) {
+            let Some(filter) = &rule.filter else { continue };
+            let group = self.groups.declare(&GroupName::new(&rule.name, filter), now);
+            add(&mut trie, filter, Subscriber::Group(group));
+        }
+    }
+
+    /// Whether anything is subscribed to at all.
+    pub fn has_subscribers(&self) -> bool {
+        !self.trie.read().is_empty()
+    }
+}

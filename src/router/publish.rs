@@ -1,0 +1,315 @@
+//! Routing a run of messages: find its targets, admit it, store it, hand it over.
+//!
+//! A run is consecutive messages of one publisher that match the same filters and have the same
+//! QoS and retain flag. All the work that does not depend on the bytes is done once for the run.
+
+use std::sync::Arc;
+
+use parking_lot::RwLockReadGuard;
+use smallvec::SmallVec;
+
+use super::{Router, Subscriber, Subscribers, address};
+use crate::clock::Time;
+use crate::collections::Keyed;
+use crate::message::Publication;
+use crate::metrics::Counter;
+use crate::outbox::Outbox;
+use crate::protocol::{QoS, lower_qos};
+use crate::queue::{Admission, Place, RETAINED_QUEUE, Terms, marks};
+use crate::store::{Placement, Pressure, QueueId, Ticket};
+use crate::topic::Trie;
+
+/// The subscriptions, held still for one batch.
+pub struct Routes<'a> {
+    router: &'a Router,
+    trie: RwLockReadGuard<'a, Trie<Subscribers>>,
+}
+
+/// The filters that a topic matches.
+#[derive(Default)]
+pub struct Matches<'a>(SmallVec<[&'a Subscribers; 4]>);
+
+impl Matches<'_> {
+    #[inline]
+    fn is_same(&self, other: &Self) -> bool {
+        let mut pairs = self.0.iter().zip(&other.0);
+        self.0.len() == other.0.len() && pairs.all(|(&one, &other)| std::ptr::eq(one, other))
+    }
+
+    /// At least as many as the copies that one message makes.
+    #[inline]
+    pub fn subscriptions(&self) -> usize {
+        self.0.iter().map(|subscribers| subscribers.len()).sum()
+    }
+}
+
+/// Who offers a run, and on what terms.
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    /// The publisher's own outbox, for No Local.
+    pub publisher: &'a Arc<Outbox>,
+    /// For QoS 2 from a persistent session: the packet ids, which are committed with the messages.
+    pub receipts: &'a [u16],
+    pub patience: Patience,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    CanWait,
+    /// The connection is ending. Only something full turns the run away.
+    LastWords,
+    /// No one is left to refuse, so it goes wherever there is room.
+    Will,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Accepted {
+    pub has_subscribers: bool,
+    /// The acknowledgement waits until the store has synced this far.
+    pub ticket: Ticket,
+}
+
+/// Nothing of a refused run has gone anywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refusal {
+    /// A subscriber or the disk needs a moment.
+    Stall,
+    /// Says what is full.
+    Full(&'static str),
+}
+
+struct Target<'a> {
+    subscriber: &'a Subscriber,
+    terms: Terms,
+    /// The queue to store the run in, and then the place of its first message.
+    place: Place,
+}
+
+type Targets<'a> = SmallVec<[Target<'a>; 4]>;
+
+/// What a run needs of the store.
+#[derive(Default)]
+struct Storing {
+    has_copies: bool,
+    must_sync: bool,
+    retains: bool,
+}
+
+impl Router {
+    #[inline]
+    pub fn routes(&self) -> Routes<'_> {
+        Routes { router: self, trie: self.trie.read() }
+    }
+}
+
+impl Routes<'_> {
+    #[inline]
+    pub fn matches(&self, topic: &[u8]) -> Matches<'_> {
+        let mut matches = Matches::default();
+        self.trie.find(topic, |subscribers| matches.0.push(subscribers));
+        matches
+    }
+
+    /// How many messages at the front of `batch` make one run, of at most `most`. The first one
+    /// has `matches`. Also returns the matches of the next message, if they are others.
+    #[inline]
+    pub fn run_length<'a>(
+        &'a self,
+        batch: &[Publication<'_>],
+        matches: &Matches<'a>,
+        most: usize,
+    ) -> (usize, Option<Matches<'a>>) {
+        for (index, pair) in batch.windows(2).enumerate() {
+            let (last, next, length) = (pair[0].content(), pair[1].content(), index + 1);
+            if next.topic() != last.topic()
+                && let next_matches = self.matches(next.topic())
+                && !next_matches.is_same(matches)
+            {
+                return (length, Some(next_matches));
+            }
+            let (last, next) = (last.envelope(), next.envelope());
+            if length == most || (last.qos, last.retain) != (next.qos, next.retain) {
+                return (length, None);
+            }
+        }
+        (batch.len(), None)
+    }
+
+    pub fn publish(
+        &self,
+        run: &[Publication<'_>],
+        matches: &Matches<'_>,
+        offer: Offer<'_>,
+        now: Time,
+    ) -> Result<Accepted, Refusal> {
+        let mut targets = Targets::new();
+        let Some(envelope) = run.first().map(|first| first.content().envelope()) else {
+            return Ok(Accepted { has_subscribers: false, ticket: Ticket::default() });
+        };
+        find_targets(&mut targets, matches, envelope.qos, envelope.retain, offer.publisher);
+        let has_subscribers = !targets.is_empty();
+        let storing = self.admit(run, &mut targets, offer, now)?;
+        let mut ticket = Ticket::default();
+        if storing.has_copies || envelope.retain || !offer.receipts.is_empty() {
+            ticket = self.store(run, &mut targets, offer, &storing);
+        }
+        for Target { subscriber, terms, place } in &targets {
+            match subscriber {
+                Subscriber::Session { outbox, .. } => outbox.deliver(run, terms, *place, now),
+                Subscriber::Group(group) => group.deliver(run, terms.qos, *place, now),
+            }
+        }
+        Ok(Accepted { has_subscribers, ticket })
+    }
+
+    /// Asks every destination before any is given anything, so that a refusal is all or nothing.
+    #[inline]
+    fn admit(
+        &self,
+        run: &[Publication<'_>],
+        targets: &mut Targets<'_>,
+        offer: Offer<'_>,
+        now: Time,
+    ) -> Result<Storing, Refusal> {
+        let context = &self.router.context;
+        let pressure = context.store.pressure();
+        let (mut storing, mut refusal, mut left_out) = (Storing::default(), None, 0);
+        targets.retain(|target| {
+            let (gauge, full) = match target.subscriber {
+                Subscriber::Session { outbox, .. } => (&outbox.gauge, SESSION_FULL),
+                Subscriber::Group(group) => (&group.gauge, GROUP_FULL),
+            };
+            let obstacle = match gauge.admission(target.terms.qos, now) {
+                Admission::InMemory => return true,
+                Admission::Closed => {
+                    left_out += run.len();
+                    return false;
+                }
+                Admission::Stall => Some(Refusal::Stall),
+                Admission::Full => Some(full),
+                Admission::Stored { queue, durable } => {
+                    target.place.queue = queue;
+                    storing.has_copies = true;
+                    storing.must_sync |= durable;
+                    store_obstacle(pressure)
+                }
+            };
+            refusal = refusal.max(obstacle);
+            let is_full = matches!(obstacle, Some(Refusal::Full(_)));
+            left_out += if is_full { run.len() } else { 0 };
+            !is_full
+        });
+        let envelope = run[0].content().envelope();
+        if envelope.retain {
+            let obstacle = self.router.retained.obstacle(run, store_obstacle(pressure));
+            storing.retains = !matches!(obstacle, Some(Refusal::Full(_)));
+            // QoS 0 cannot be refused. It still reaches those who are subscribed now.
+            let can_refuse = envelope.qos != QoS::AtMostOnce;
+            storing.must_sync |= can_refuse;
+            refusal = refusal.max(obstacle.filter(|_| can_refuse || storing.retains));
+        }
+        if let (Some(refusal), Patience::CanWait)
+        | (Some(refusal @ Refusal::Full(_)), Patience::LastWords) = (refusal, offer.patience)
+        {
+            return Err(refusal);
+        }
+        if left_out > 0 {
+            context.metrics.add(Counter::DroppedOverflow, left_out);
+        }
+        Ok(storing)
+    }
+
+    /// Stores each message once for all its destinations, in one commit with its packet id.
+    fn store(
+        &self,
+        run: &[Publication<'_>],
+        targets: &mut Targets<'_>,
+        offer: Offer<'_>,
+        storing: &Storing,
+    ) -> Ticket {
+        let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
+        let stored = targets.iter().filter(|target| is_stored(target));
+        let notes: SmallVec<[_; 4]> =
+            stored.map(|one| (one.place.queue, one.terms.note())).collect();
+        let mut copies: SmallVec<[_; 4]> =
+            notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
+        let is_retained = run[0].content().envelope().retain;
+        let mut retained = is_retained.then(|| self.router.retained.write());
+        let mut journal = self.router.context.store.journal();
+        for (index, publication) in run.iter().enumerate() {
+            let content = publication.content();
+            let retains = storing.retains && !content.payload().is_empty();
+            copies.truncate(notes.len());
+            copies.extend(retains.then(|| placement(RETAINED_QUEUE, &[])));
+            if !copies.is_empty() {
+                content.with_stored(|body| journal.append(&mut copies, body));
+            }
+            if let Some(retained) = &mut retained {
+                let kept = copies.get(notes.len()).map(|copy| (publication.keep(), copy.seq));
+                retained.replace(content, kept, &mut journal);
+            }
+            if index == 0 {
+                let stored = targets.iter_mut().filter(|target| is_stored(target));
+                stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
+            }
+        }
+        if let Some(session) = offer.publisher.gauge.durable_id() {
+            offer.receipts.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
+        }
+        let must_sync = storing.must_sync || !offer.receipts.is_empty();
+        if must_sync { journal.ticket() } else { Ticket::default() }
+    }
+}
+
+const GROUP_FULL: Refusal = Refusal::Full("a group's backlog is at its max_backlog");
+const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessions.max_backlog");
+
+fn store_obstacle(pressure: Pressure) -> Option<Refusal> {
+    match pressure {
+        Pressure::Fine => None,
+        Pressure::Busy => Some(Refusal::Stall),
+        Pressure::Full => Some(Refusal::Full("the disk is full, or at storage.max_size")),
+    }
+}
+
+fn placement(queue: QueueId, note: &[u8]) -> Placement<'_> {
+    Placement { queue, note, seq: 0 }
+}
+
+/// A client whose filters overlap gets one copy, at the highest QoS and with every subscription
+/// identifier [MQTT-3.3.4-2, -4].
+#[inline]
+fn find_targets<'a>(
+    targets: &mut Targets<'a>,
+    matches: &Matches<'a>,
+    qos: QoS,
+    retain: bool,
+    publisher: &Arc<Outbox>,
+) {
+    targets.reserve(matches.subscriptions());
+    for subscriber in matches.0.iter().flat_map(|subscribers| subscribers.iter()) {
+        let terms = match subscriber {
+            Subscriber::Group(_) => Terms::new(qos, retain, 0),
+            Subscriber::Session { options, .. }
+                if options.no_local && subscriber.has_key(address(publisher)) =>
+            {
+                continue;
+            }
+            Subscriber::Session { options, subscription_id, .. } => {
+                let retain = retain && options.retain_as_published;
+                Terms::new(lower_qos(qos, options.qos), retain, *subscription_id)
+            }
+        };
+        targets.push(Target { subscriber, terms, place: Place::NOWHERE });
+    }
+    if matches.0.len() > 1 {
+        targets.sort_unstable_by_key(|target| target.subscriber.key());
+        targets.dedup_by(|other, kept| {
+            let is_same = other.subscriber.key() == kept.subscriber.key();
+            if is_same {
+                kept.terms.merge(&other.terms);
+            }
+            is_same
+        });
+    }
+}

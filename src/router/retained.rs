@@ -1,0 +1,268 @@
+//! The last retained message of each topic, sorted so that a subscriber can be walked through them.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::io;
+use std::ops::Bound::{Included, Unbounded};
+use std::sync::{Arc, Weak};
+
+use parking_lot::{RwLock, RwLockWriteGuard};
+
+use super::Refusal;
+use crate::agenda::{Alarm, Chore};
+use crate::clock::Time;
+use crate::context::Context;
+use crate::message::{Content, Message, Publication};
+use crate::metrics::Counter;
+use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
+use crate::store::{Journal, RangeSet};
+use crate::topic::{self, Step};
+
+/// How many topics one call looks at, so that a long walk stalls no one.
+const SLICE: usize = 1024;
+
+pub struct Retained {
+    state: RwLock<State>,
+}
+
+pub(super) struct State {
+    context: Arc<Context>,
+    retained: Weak<Retained>,
+    messages: BTreeSet<Kept>,
+    expiring: BTreeSet<(Time, Kept)>,
+    bytes: usize,
+    /// The seq of the newest message. Seqs only rise, so they also tell what came after what.
+    newest: u64,
+    alarm: Alarm,
+}
+
+/// Sorted by topic.
+#[derive(Clone)]
+struct Kept {
+    message: Message,
+    seq: u64,
+}
+
+/// A walk through the messages that matched a filter when it began.
+pub struct RetainedScan {
+    pub filter: Box<str>,
+    /// Later messages reach the subscriber live.
+    newest: u64,
+    /// The topic to go on from, or `None` at the end.
+    cursor: Option<Vec<u8>>,
+}
+
+impl RetainedScan {
+    pub fn is_done(&self) -> bool {
+        self.cursor.is_none()
+    }
+
+    pub fn abandon(&mut self) {
+        self.cursor = None;
+    }
+}
+
+impl Retained {
+    pub(super) fn new(context: Arc<Context>) -> Arc<Self> {
+        Arc::new_cyclic(|retained| Self {
+            state: RwLock::new(State {
+                context,
+                retained: retained.clone(),
+                messages: BTreeSet::new(),
+                expiring: BTreeSet::new(),
+                bytes: 0,
+                newest: 0,
+                alarm: Alarm::default(),
+            }),
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.state.read().messages.len()
+    }
+
+    pub(super) fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.state.write()
+    }
+
+    /// What keeps the run from being retained. Deleting always works, and so does replacing with
+    /// something no larger as long as the store has room.
+    pub(super) fn obstacle(
+        &self,
+        run: &[Publication<'_>],
+        store: Option<Refusal>,
+    ) -> Option<Refusal> {
+        let state = self.state.read();
+        let mut added =
+            run.iter().map(Publication::content).filter(|new| !new.payload().is_empty());
+        let grows = |new: Content<'_>| {
+            state.messages.get(new.topic()).is_none_or(|old| old.content().size() < new.size())
+        };
+        added.clone().next()?;
+        if state.bytes >= state.context.config.limits.max_retained_size && added.any(grows) {
+            return Some(Refusal::Full("retained messages are at limits.max_retained_size"));
+        }
+        store
+    }
+
+    /// `None` if nothing can match.
+    pub fn scan(&self, filter: &str) -> Option<RetainedScan> {
+        let state = self.state.read();
+        let prefix = filter.find(['+', '#']).map_or(filter, |at| &filter[..at.saturating_sub(1)]);
+        let first = state.from(prefix.as_bytes()).next()?.content().topic();
+        first.starts_with(prefix.as_bytes()).then(|| RetainedScan {
+            filter: filter.into(),
+            newest: state.newest,
+            cursor: Some(first.into()),
+        })
+    }
+
+    /// Goes on for one slice, or until `take` returns false. That message is offered again.
+    pub fn advance(
+        &self,
+        scan: &mut RetainedScan,
+        now: Time,
+        mut take: impl FnMut(&Message) -> bool,
+    ) {
+        let Some(cursor) = scan.cursor.take() else { return };
+        let state = self.state.read();
+        let (mut rest, mut looked_at) = (state.from(&cursor), 0);
+        while let Some(kept) = rest.next() {
+            let content = kept.content();
+            let is_current = kept.seq <= scan.newest && content.envelope().expires_at >= now;
+            looked_at += 1;
+            match topic::step(scan.filter.as_bytes(), content.topic()) {
+                Step::Done => return,
+                _ if looked_at > SLICE => {}
+                Step::Match if is_current && !take(&kept.message) => {}
+                Step::Match | Step::Next => continue,
+                Step::SkipTo(topic) => {
+                    rest = state.from(&topic);
+                    continue;
+                }
+            }
+            scan.cursor = Some(content.topic().into());
+            return;
+        }
+    }
+
+    pub fn recover(&self, live: &RangeSet) -> io::Result<()> {
+        let state = &mut *self.state.write();
+        let store = state.context.store.clone();
+        let mut outdated = Vec::new();
+        store.read_all(RETAINED_QUEUE, live, |seq, _, body| match Message::from_stored(body) {
+            Ok(message) => outdated.extend(state.insert(Kept { message, seq })),
+            Err(error) => tracing::error!(seq, %error, "unreadable retained message"),
+        })?;
+        outdated.iter().for_each(|old| old.release(&mut store.journal()));
+        state.set_alarm();
+        Ok(())
+    }
+}
+
+impl Chore for Retained {
+    fn attend(&self, now: Time) {
+        let state = &mut *self.state.write();
+        state.context.agenda.cancel(&mut state.alarm);
+        let due = state.expiring.iter().take(SLICE).take_while(|(time, _)| *time < now);
+        let expired: Vec<_> = due.map(|(_, kept)| kept.clone()).collect();
+        for kept in &expired {
+            state.remove(kept.content().topic());
+            kept.release(&mut state.context.store.journal());
+        }
+        state.context.metrics.add(Counter::Expired, expired.len());
+        state.set_alarm();
+    }
+}
+
+impl State {
+    fn from(&self, topic: &[u8]) -> std::collections::btree_set::Range<'_, Kept> {
+        self.messages.range::<[u8], _>((Included(topic), Unbounded))
+    }
+
+    /// Removes the topic's message, and keeps `new` with its seq if there is one.
+    pub(super) fn replace(
+        &mut self,
+        content: Content<'_>,
+        new: Option<(Message, u64)>,
+        journal: &mut Journal<'_>,
+    ) {
+        if new.is_none() && !content.payload().is_empty() {
+            self.context.metrics.add(Counter::NotRetained, 1);
+        }
+        let old = match new {
+            Some((message, seq)) => self.insert(Kept { message, seq }),
+            None => self.remove(content.topic()),
+        };
+        old.inspect(|old| old.release(journal));
+        self.set_alarm();
+    }
+
+    fn insert(&mut self, kept: Kept) -> Option<Kept> {
+        let expires_at = kept.content().envelope().expires_at;
+        let expiry = (expires_at != Time::NEVER).then(|| (expires_at, kept.clone()));
+        (self.newest, self.bytes) = (kept.seq, self.bytes + kept.memory());
+        let old = self.messages.replace(kept).inspect(|old| self.count_out(old));
+        self.expiring.extend(expiry);
+        old
+    }
+
+    fn remove(&mut self, topic: &[u8]) -> Option<Kept> {
+        self.messages.take(topic).inspect(|old| self.count_out(old))
+    }
+
+    fn count_out(&mut self, old: &Kept) {
+        self.bytes -= old.memory();
+        if old.content().envelope().expires_at != Time::NEVER {
+            self.expiring.remove(&(old.content().envelope().expires_at, old.clone()));
+        }
+    }
+
+    /// Scans pass over expired messages, so there is no hurry.
+    fn set_alarm(&mut self) {
+        if let Some(&(soonest, _)) = self.expiring.first() {
+            self.context.agenda.ring_by(&mut self.alarm, soonest + EXPIRY_INTERVAL, &self.retained);
+        }
+    }
+}
+
+impl Kept {
+    fn content(&self) -> Content<'_> {
+        self.message.content()
+    }
+
+    fn memory(&self) -> usize {
+        self.content().size() + ENTRY_OVERHEAD
+    }
+
+    fn release(&self, journal: &mut Journal<'_>) {
+        journal.release(RETAINED_QUEUE, self.seq, self.content().size());
+    }
+}
+
+impl Borrow<[u8]> for Kept {
+    fn borrow(&self) -> &[u8] {
+        self.content().topic()
+    }
+}
+
+impl Ord for Kept {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.content().topic().cmp(other.content().topic())
+    }
+}
+
+impl PartialOrd for Kept {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Kept {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Kept {}

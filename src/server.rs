@@ -1,0 +1,94 @@
+//! Starting and stopping the whole broker.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use tokio::sync::SetOnce;
+
+use crate::clock::Time;
+use crate::config::Config;
+use crate::net::{Listener, Workers};
+use crate::session::Broker;
+use crate::store::{self, Folder, OpenError, Store};
+
+/// How long clients get to take their DISCONNECT and close.
+const STOP_PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Store(#[from] OpenError),
+    #[error("cannot start: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// A running broker, with its own threads. Dropping it stops it.
+pub struct Server {
+    broker: Arc<Broker>,
+    addresses: Vec<SocketAddr>,
+    failure: Arc<SetOnce<String>>,
+    workers: Option<Workers>,
+    housekeeping: Option<JoinHandle<()>>,
+    store_threads: Option<store::Threads>,
+}
+
+impl Server {
+    /// Recovers what is stored in `config.data_dir`, then serves on `listeners`.
+    pub fn start(config: Config, listeners: Vec<Listener>) -> Result<Self, StartError> {
+        let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
+        let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
+        let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
+        let mut server = Self {
+            broker: broker.clone(),
+            addresses: listeners.iter().map(|listener| listener.address).collect(),
+            failure: Arc::default(),
+            workers: None,
+            housekeeping: None,
+            store_threads: None,
+        };
+
+        let failure = server.failure.clone();
+        server.store_threads = Some(store.start(move |error| _ = failure.set(error.to_string()))?);
+        let (context, thread) =
+            (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
+        server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
+        let workers = server.workers.insert(Workers::start()?);
+        for listener in listeners {
+            tracing::info!(address = %listener.address, "listening");
+            workers.serve(listener, broker.clone())?;
+        }
+        Ok(server)
+    }
+
+    pub fn addresses(&self) -> &[SocketAddr] {
+        &self.addresses
+    }
+
+    pub fn broker(&self) -> &Arc<Broker> {
+        &self.broker
+    }
+
+    /// Resolves if the disk fails. Nothing is acknowledged from then on, so the caller should stop.
+    pub async fn failure(&self) -> &str {
+        self.failure.wait().await
+    }
+
+    /// Tells every client, and stores what is not stored yet.
+    pub fn stop(self) {}
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some(mut workers) = self.workers.take() {
+            workers.stop_accepting();
+            self.broker.shut_down(Time::now());
+            workers.wait_for_connections(STOP_PATIENCE);
+        }
+        self.broker.context.agenda.stop();
+        self.housekeeping.take().map(JoinHandle::join);
+        self.store_threads.take().map(store::Threads::stop);
+    }
+}

@@ -1,0 +1,83 @@
+//! All sessions, and what they share.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+
+use super::Session;
+use super::lifecycle::Ending;
+use crate::clock::Time;
+use crate::collections::Seeded;
+use crate::context::Context;
+use crate::outbox::Outbox;
+use crate::protocol::{Reason, Violation};
+use crate::router::Router;
+
+pub(super) const SHUTTING_DOWN: Violation =
+    Violation::new(Reason::ServerShuttingDown, "the broker is shutting down");
+
+pub struct Broker {
+    pub context: Arc<Context>,
+    pub router: Router,
+    /// Its locks are never held while a session is locked.
+    sessions: DashMap<Arc<str>, Arc<Session>, Seeded>,
+    pub(super) connected: AtomicUsize,
+    pub(super) persistent: AtomicUsize,
+    is_stopping: AtomicBool,
+}
+
+impl Broker {
+    pub(super) fn new(context: Arc<Context>) -> Arc<Self> {
+        Arc::new(Self {
+            router: Router::new(context.clone()),
+            context,
+            sessions: DashMap::default(),
+            connected: AtomicUsize::new(0),
+            persistent: AtomicUsize::new(0),
+            is_stopping: AtomicBool::new(false),
+        })
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.sessions.len()
+    }
+
+    pub fn connected_count(&self) -> usize {
+        self.connected.load(SeqCst)
+    }
+
+    /// The client's session, or a new one that has not begun.
+    pub(super) fn session(self: &Arc<Self>, client_id: &str) -> Arc<Session> {
+        let client_id: Arc<str> = client_id.into();
+        let create = |itself: &_| Session {
+            broker: Arc::downgrade(self),
+            itself: std::sync::Weak::clone(itself),
+            outbox: Outbox::new(self.context.clone(), client_id.clone()),
+            state: Mutex::default(),
+        };
+        self.sessions.entry(client_id.clone()).or_insert_with(|| Arc::new_cyclic(create)).clone()
+    }
+
+    pub(super) fn forget(&self, client_id: &str) {
+        self.sessions.remove(client_id);
+    }
+
+    fn all_sessions(&self) -> Vec<Arc<Session>> {
+        self.sessions.iter().map(|session| session.clone()).collect()
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(SeqCst)
+    }
+
+    /// Ends every connection, and refuses new ones.
+    pub fn shut_down(&self, now: Time) {
+        self.is_stopping.store(true, SeqCst);
+        for session in self.all_sessions() {
+            session.with(self, now, |turn| turn.disconnect(Ending::ByBroker(SHUTTING_DOWN)));
+        }
+    }
+}

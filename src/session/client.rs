@@ -1,0 +1,164 @@
+//! One connection, from its first byte to its last.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::lifecycle::Ending;
+use super::partial::Partial;
+use super::{Broker, Session, Turn, connect};
+use crate::clock::Time;
+use crate::metrics::Counter;
+use crate::outbox::Output;
+use crate::protocol::{Reason, Violation};
+
+pub struct Client {
+    broker: Arc<Broker>,
+    phase: Phase,
+    /// The start of a packet whose end has not been read yet.
+    partial: Option<Box<Partial>>,
+    deadline: Time,
+    wants_input: bool,
+}
+
+enum Phase {
+    AwaitingConnect(Box<SocketAddr>),
+    Connected {
+        session: Arc<Session>,
+        epoch: u32,
+    },
+    /// With what is left to write.
+    Closed(Option<Box<Output>>),
+}
+
+impl Client {
+    pub fn new(broker: Arc<Broker>, address: SocketAddr, now: Time) -> Self {
+        let deadline = now + broker.context.config.limits.connect_timeout;
+        let phase = Phase::AwaitingConnect(address.into());
+        Self { broker, phase, partial: None, deadline, wants_input: true }
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
+    /// Once it is, [`Client::poll`] has at most one more output.
+    pub fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Closed(_))
+    }
+
+    /// As of the last [`Client::poll`].
+    pub fn wants_input(&self) -> bool {
+        self.wants_input
+    }
+
+    /// When to call [`Client::poll`] again, even if nothing has happened.
+    pub fn deadline(&self) -> Time {
+        self.deadline
+    }
+
+    /// Takes the bytes of one read. Call [`Client::poll`] afterwards.
+    pub fn receive(&mut self, input: &[u8], now: Time) {
+        self.broker.context.metrics.add(Counter::BytesReceived, input.len());
+        if let Err(cause) = self.try_receive(input, now) {
+            self.close(Ending::ByBroker(cause), now);
+        }
+    }
+
+    fn try_receive(&mut self, mut input: &[u8], now: Time) -> Result<(), Violation> {
+        while let Some(mut partial) = self.partial.take() {
+            input = partial.top_up(input, now)?;
+            if self.serve(partial.bytes(), now)?.is_empty() {
+                break;
+            }
+            self.partial = Some(partial);
+            if input.is_empty() {
+                return Ok(());
+            }
+        }
+        if let rest @ [_, ..] = self.serve(input, now)? {
+            self.partial = Some(Partial::new(self.broker.context.clone(), rest, now));
+        }
+        Ok(())
+    }
+
+    /// Serves the whole packets in `input`, and returns the rest.
+    fn serve<'a>(&mut self, mut input: &'a [u8], now: Time) -> Result<&'a [u8], Violation> {
+        if let Phase::AwaitingConnect(address) = &self.phase {
+            self.phase = match connect::accept(&self.broker, **address, &mut input, now) {
+                Ok(Some((session, epoch))) => Phase::Connected { session, epoch },
+                Ok(None) => return Ok(input),
+                Err(connack) => Phase::Closed(connack),
+            };
+        }
+        self.turn(now, |turn| turn.receive(input)).unwrap_or(Ok(&[]))
+    }
+
+    /// Does what is due, and hands over the bytes to write if the caller `has_written_all`.
+    /// `waker` is woken when there is more.
+    pub fn poll(&mut self, waker: &Waker, has_written_all: bool, now: Time) -> Option<Box<Output>> {
+        let stalls_at = self.partial.as_ref().map_or(Time::NEVER, |partial| partial.deadline());
+        if let Phase::AwaitingConnect(_) = self.phase
+            && self.deadline <= now
+        {
+            self.close(
+                Ending::ByBroker(Violation::forbidden("no CONNECT in limits.connect_timeout")),
+                now,
+            );
+        } else if stalls_at <= now && self.wants_input {
+            let cause = Violation::new(Reason::KeepAliveTimeout, "a large packet stopped half way");
+            self.close(Ending::ByBroker(cause), now);
+        }
+        if let Some(polled) = self.turn(now, |turn| turn.poll(waker, has_written_all)) {
+            if let Some(partial) = self.partial.as_mut().filter(|_| !self.wants_input) {
+                partial.excuse(now);
+            }
+            self.wants_input = polled.wants_input;
+            self.deadline =
+                polled.deadline.min(if self.wants_input { stalls_at } else { Time::NEVER });
+            if polled.output.is_some() {
+                return polled.output;
+            }
+        }
+        match &mut self.phase {
+            Phase::Closed(farewell) => farewell.take_if(|_| has_written_all),
+            _ => None,
+        }
+    }
+
+    /// The other end has closed, or the network has failed.
+    pub fn hang_up(&mut self, now: Time) {
+        self.close(Ending::Lost, now);
+    }
+
+    fn close(&mut self, ending: Ending, now: Time) {
+        if let Phase::AwaitingConnect(address) = &self.phase {
+            let farewell = match ending {
+                Ending::ByBroker(cause) => {
+                    connect::refuse(&self.broker, **address, None, None, cause)
+                }
+                _ => None,
+            };
+            self.phase = Phase::Closed(farewell);
+        }
+        self.turn(now, |turn| turn.disconnect(ending));
+        self.partial = None;
+    }
+
+    /// Works on the session if this connection still has it, and closes if it has lost it.
+    #[inline]
+    fn turn<R>(&mut self, now: Time, work: impl FnOnce(&mut Turn<'_>) -> R) -> Option<R> {
+        let Phase::Connected { session, epoch } = &self.phase else { return None };
+        let is_ours =
+            |turn: &Turn<'_>| turn.state.connection.as_ref().is_some_and(|it| it.epoch == *epoch);
+        let (result, farewell) = session.with(&self.broker, now, |turn| {
+            let result = is_ours(turn).then(|| work(turn));
+            (result, (!is_ours(turn)).then(|| turn.outbox().take_farewell(*epoch)))
+        });
+        if let Some(farewell) = farewell {
+            (self.phase, self.wants_input, self.deadline) =
+                (Phase::Closed(farewell), false, Time::NEVER);
+        }
+        result
+    }
+}

@@ -1,0 +1,166 @@
+//! Keeping a client's outbox full: its acknowledgements make room, and its sources take turns.
+
+use super::Turn;
+use crate::message::Message;
+use crate::outbox::{self, Settled, Source};
+use crate::protocol::reply::Peer;
+use crate::protocol::{Ack, AckKind, AckReason, Frame, Violation, lower_qos};
+use crate::queue::{self, Entry, Place, Terms, marks};
+use crate::router::RetainedScan;
+use crate::store::Ticket;
+
+/// How much scanning one turn does. A scan that ends counts 1, a whole slice of one counts 16.
+const SCAN_BUDGET: usize = 64;
+
+/// The retained messages that one SUBSCRIBE asked for. They take their place in the backlog as if
+/// they had all been queued then, so that no older value follows a newer one.
+pub(super) struct Scan {
+    pub cursor: RetainedScan,
+    /// The position in the backlog.
+    pub position: u64,
+    /// The scan is void unless its subscription still has this number.
+    pub number: u32,
+}
+
+impl Turn<'_> {
+    /// Takes the acknowledgements at the front of `input`, and returns the rest.
+    pub(super) fn receive_acks<'i>(
+        &mut self,
+        mut input: &'i [u8],
+        peer: Peer,
+    ) -> Result<&'i [u8], Violation> {
+        let mut settled = Vec::with_capacity((input.len() / 4).min(1024));
+        let (mut outbox, mut result) = (self.outbox(), Ok(()));
+        let (mut completions, mut ticket) = (Vec::new(), Ticket::default());
+        let max_size = self.broker.context.config.limits.max_packet_size;
+        // A packet that cannot be decoded is left for the caller to find fault with.
+        while result.is_ok()
+            && settled.len() < 1024
+            && let Ok(Some((frame, rest))) = Frame::split(input)
+            && input.len() - rest.len() <= max_size
+            && let Ok(Some(ack)) = Ack::decode(frame, peer.version)
+        {
+            if ack.kind == AckKind::PubRel {
+                self.release_receipt(ack.packet_id, &mut ticket)
+                    .encode(peer.version, &mut completions);
+            } else {
+                result = outbox.acknowledge(ack, &mut settled);
+            }
+            input = rest;
+        }
+        if !completions.is_empty() {
+            outbox.reply(&completions, ticket);
+        }
+        let is_caught_up = outbox.is_caught_up() && self.state.scans.is_none();
+        drop(outbox);
+        // Those who have been waiting for room come before the groups that these jobs were from.
+        if !is_caught_up {
+            self.fill_outbox();
+        }
+        self.settle(&mut settled);
+        result.map(|()| input)
+    }
+
+    /// Returns the PUBCOMP for a PUBREL. In a persistent session it waits for `ticket`.
+    fn release_receipt(&mut self, packet_id: u16, ticket: &mut Ticket) -> Ack {
+        if !self.forget_receipts(&[packet_id]) {
+            return Ack::new(AckKind::PubComp, packet_id, AckReason::PacketIdNotFound);
+        }
+        if let Some(queue) = self.session.outbox.gauge.durable_id() {
+            let mut journal = self.broker.context.store.journal();
+            journal.clear_mark(queue, marks::received(packet_id));
+            *ticket = journal.ticket();
+        }
+        Ack::new(AckKind::PubComp, packet_id, AckReason::Success)
+    }
+
+    /// Tells the sources of flights that have ended.
+    pub(super) fn settle(&mut self, settled: &mut [Settled]) {
+        // One call for each source, so that a group takes back its jobs in their order.
+        settled.sort_by_key(|one| one.flight.source.0);
+        for flights in settled.chunk_by_mut(|one, next| one.flight.source == next.flight.source) {
+            let source = flights[0].flight.source;
+            if source == Source::OWN {
+                let entries = flights.iter().filter_map(|one| one.flight.entry.as_ref());
+                queue::release(&self.broker.context.store, entries);
+            } else if let Some(membership) = self.state.memberships.get(source.0 as usize)
+                && membership.group.settle(membership.member, flights, self.now)
+            {
+                self.drop_membership(source);
+            }
+        }
+    }
+
+    /// Lets what has been waiting use the room there is. Returns whether it stopped short.
+    pub(super) fn fill_outbox(&mut self) -> bool {
+        let mut too_large = Vec::new();
+        self.outbox().resend(&mut too_large, self.now);
+        self.settle(&mut too_large);
+        let groups_go_first = self.state.is_groups_turn;
+        if groups_go_first {
+            self.resume_groups();
+        }
+        let has_more = self.send_own();
+        if !groups_go_first {
+            self.resume_groups();
+        }
+        has_more
+    }
+
+    fn resume_groups(&mut self) {
+        let next_waiter = |turn: &Self| turn.outbox().next_waiter();
+        while let Some((source, need)) = next_waiter(self) {
+            if let Some(membership) = self.state.memberships.get(source.0 as usize) {
+                membership.group.resume(membership.member, need, self.now);
+                self.state.is_groups_turn = false;
+            }
+        }
+    }
+
+    /// Sends from the backlog and the scans in it. Returns whether it stopped short.
+    fn send_own(&mut self) -> bool {
+        let (mut outbox, mut spent) = (self.outbox(), 0);
+        while spent < SCAN_BUDGET {
+            self.state.is_groups_turn |= outbox.send_backlog(self.now);
+            if !outbox.is_at_barrier() || !self.advance_scan(&mut outbox) {
+                return false;
+            }
+            let Some(scans) = &mut self.state.scans else { return false };
+            spent +=
+                if scans.pop_front_if(|scan| scan.cursor.is_done()).is_some() { 1 } else { 16 };
+            outbox.set_barrier(scans.front().map(|scan| scan.position));
+            self.state.scans.take_if(|scans| scans.is_empty());
+        }
+        true
+    }
+
+    /// Goes on with the first scan. Returns false if the outbox ran out of room.
+    fn advance_scan(&mut self, outbox: &mut outbox::State) -> bool {
+        let state = &mut *self.state;
+        let scan = state.scans.as_mut().and_then(|scans| scans.front_mut());
+        let (Some(scan), Some(connection)) = (scan, &state.connection) else { return false };
+        let subscription = state.subscriptions.get(&scan.cursor.filter);
+        let Some(subscription) = subscription.filter(|it| it.scan_number == scan.number) else {
+            scan.cursor.abandon();
+            return true;
+        };
+        let mut has_room = true;
+        self.broker.router.retained.advance(&mut scan.cursor, self.now, |message: &Message| {
+            let envelope = message.content().envelope();
+            let qos = lower_qos(envelope.qos, subscription.options.qos);
+            let is_own =
+                subscription.options.no_local && envelope.publisher == connection.publisher;
+            has_room = is_own || outbox.lacks(qos).is_none();
+            if has_room && !is_own {
+                let terms = Terms::new(qos, true, subscription.id);
+                outbox.send_own(
+                    Entry { message: message.clone(), terms, place: Place::NOWHERE },
+                    self.now,
+                );
+                state.is_groups_turn = true;
+            }
+            has_room
+        });
+        has_room
+    }
+}

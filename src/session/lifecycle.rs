@@ -1,0 +1,151 @@
+//! How connections and sessions end, and the will that goes with that.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::{Session, Stage, Turn};
+use crate::agenda::Chore;
+use crate::clock::Time;
+use crate::message::{Envelope, Message, Publication, PublisherId};
+use crate::outbox::Outcome;
+use crate::protocol::reply::Peer;
+use crate::protocol::{self, Reason, Violation};
+use crate::router::{Offer, Patience};
+
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    /// The client sent DISCONNECT.
+    ByClient {
+        keeps_will: bool,
+    },
+    /// The connection closed without one.
+    Lost,
+    ByBroker(Violation),
+}
+
+pub(super) struct Will {
+    pub message: Message,
+    pub delay_seconds: u32,
+    /// Counts from when the will is published.
+    pub expiry_seconds: Option<u32>,
+}
+
+impl Will {
+    pub fn new(will: &protocol::Will<'_>, publisher: PublisherId) -> Box<Self> {
+        let envelope =
+            Envelope { qos: will.qos, retain: will.retain, expires_at: Time::NEVER, publisher };
+        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).keep();
+        Box::new(Self {
+            message,
+            delay_seconds: will.delay_seconds,
+            expiry_seconds: will.expiry_seconds,
+        })
+    }
+}
+
+impl Chore for Session {
+    fn attend(&self, now: Time) {
+        if let Some(broker) = self.broker.upgrade() {
+            self.with(&broker, now, |turn| turn.run_timers());
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Ends the connection, if there is one.
+    pub(super) fn disconnect(&mut self, ending: Ending) {
+        self.flush_held();
+        let Some(connection) = self.state.connection.take() else { return };
+        self.broker.connected.fetch_sub(1, SeqCst);
+        let (client, address) = (self.client_id(), connection.address);
+        let cause = if let Ending::ByBroker(cause) = ending { Some(cause) } else { None };
+        match cause.map(|cause| (cause.reason, cause)) {
+            None | Some((Reason::ServerShuttingDown, _)) => tracing::debug!(client, "disconnected"),
+            Some((Reason::SessionTakenOver | Reason::KeepAliveTimeout, cause)) => {
+                tracing::info!(client, %address, %cause, "closed a connection");
+            }
+            Some((_, cause)) => tracing::warn!(client, %address, %cause, "closed a connection"),
+        }
+
+        // Offline first, so that no group deals to the outbox once it is detached.
+        self.tell_groups(None);
+        let (mut outbox, mut returned) = (self.outbox(), Vec::new());
+        connection.ack_line.inspect(|line| line.hand_over(&mut outbox));
+        outbox.detach(cause, &mut returned);
+        drop(outbox);
+        if self.broker.is_stopping() {
+            returned
+                .iter_mut()
+                .for_each(|job| job.outcome = Outcome::Returned { was_oldest: false });
+        }
+        self.settle(&mut returned);
+
+        self.state.will.take_if(|_| matches!(ending, Ending::ByClient { keeps_will: false }));
+        self.state.offline_since = self.now;
+        self.run_timers();
+        self.save();
+    }
+
+    pub(super) fn tell_groups(&self, peer: Option<Peer>) {
+        for (_, membership) in &self.state.memberships {
+            membership.group.set_connection(membership.member, peer, self.now);
+        }
+    }
+
+    /// For a session without a connection: publishes its will and ends it, each when it is time.
+    pub(super) fn run_timers(&mut self) {
+        let (agenda, since) = (&self.broker.context.agenda, self.state.offline_since);
+        agenda.cancel(&mut self.state.alarm);
+        let expires_at = match self.state.expiry_seconds {
+            u32::MAX => Time::NEVER,
+            seconds => since.after_seconds(seconds),
+        };
+        if expires_at <= self.now {
+            return self.end();
+        }
+        let will = self.state.will.as_ref();
+        let mut will_due = will.map_or(Time::NEVER, |will| since.after_seconds(will.delay_seconds));
+        if will_due <= self.now {
+            self.publish_will();
+            self.save();
+            will_due = Time::NEVER;
+        }
+        agenda.ring_by(&mut self.state.alarm, expires_at.min(will_due), &self.session.itself);
+    }
+
+    fn publish_will(&mut self) {
+        let Some(will) = self.state.will.take() else { return };
+        let content = will.message.content();
+        let expires_at = self.now.deadline_in(will.expiry_seconds);
+        let envelope = Envelope { expires_at, ..*content.envelope() };
+        let run =
+            [Publication::new(envelope, content.topic(), content.properties(), content.payload())];
+        let offer =
+            Offer { publisher: &self.session.outbox, receipts: &[], patience: Patience::Will };
+        let routes = self.broker.router.routes();
+        let accepted = routes.publish(&run, &routes.matches(content.topic()), offer, self.now);
+        debug_assert!(accepted.is_ok(), "a will is never refused");
+    }
+
+    /// Ends a session that has no connection.
+    pub(super) fn end(&mut self) {
+        if std::mem::replace(&mut self.state.stage, Stage::Ended) == Stage::Ended {
+            return;
+        }
+        let context = &self.broker.context;
+        context.agenda.cancel(&mut self.state.alarm);
+        // A will does not outwait its session [MQTT-3.1.2-8].
+        self.publish_will();
+        if self.is_persistent() {
+            // First, so that after a crash the rest is known to belong to no one.
+            self.state.saved.discard(&mut context.store.journal());
+            self.broker.persistent.fetch_sub(1, SeqCst);
+        }
+        for subscription in std::mem::take(&mut self.state.subscriptions).into_values() {
+            self.cancel(subscription);
+        }
+        let mut unfinished = Vec::new();
+        self.outbox().end(&mut unfinished);
+        self.settle(&mut unfinished);
+        self.broker.forget(self.client_id());
+    }
+}

@@ -1,0 +1,135 @@
+//! One client's MQTT state machine, and the registry of sessions by client id.
+//!
+//! There are no sockets and no clock here: [`Client`] is given bytes and `now`, and gives bytes.
+
+mod ack_line;
+mod broker;
+mod client;
+mod connect;
+mod delivery;
+mod held;
+mod lifecycle;
+mod packets;
+mod partial;
+mod publish;
+mod record;
+mod recovery;
+mod subscriptions;
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
+
+use ack_line::AckLine;
+pub use broker::Broker;
+pub use client::Client;
+use delivery::Scan;
+use held::Held;
+use lifecycle::Will;
+use parking_lot::Mutex;
+use publish::Aliases;
+use slab::Slab;
+use subscriptions::{Membership, Subscription};
+
+use crate::agenda::Alarm;
+use crate::clock::Time;
+use crate::collections::{Set, SmallSet};
+use crate::message::PublisherId;
+use crate::outbox::{Locked, Outbox};
+use crate::protocol::reply::Peer;
+use crate::queue::Saved;
+
+/// What a client id stands for, between connections too.
+struct Session {
+    broker: Weak<Broker>,
+    itself: Weak<Session>,
+    outbox: Arc<Outbox>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    stage: Stage,
+    connection: Option<Connection>,
+    /// How long the session outlives its connection. `u32::MAX` is for ever.
+    expiry_seconds: u32,
+    /// When the last connection ended.
+    offline_since: Time,
+    will: Option<Box<Will>>,
+    subscriptions: SmallSet<Subscription>,
+    subscription_memory: usize,
+    /// By `Source`.
+    memberships: Slab<Membership>,
+    /// The ids of QoS 2 messages that have been accepted from the client and not yet released.
+    received: Option<Box<Receipts>>,
+    /// Retained messages still to be sent for new subscriptions.
+    scans: Option<Box<Scans>>,
+    scans_begun: u32,
+    /// Who gets the next room in the outbox: the groups, or the session's own backlog.
+    is_groups_turn: bool,
+    saved: Saved,
+    alarm: Alarm,
+}
+
+type Receipts = Set<u16>;
+type Scans = VecDeque<Scan>;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    New,
+    Begun,
+    /// It has left the registry. Whoever still finds it must look again.
+    Ended,
+}
+
+/// What lasts only as long as one connection.
+struct Connection {
+    epoch: u32,
+    peer: Peer,
+    address: SocketAddr,
+    publisher: PublisherId,
+    keep_alive_seconds: u16,
+    last_heard: Time,
+    /// QoS 2 messages accepted on this connection and not yet released.
+    unreleased: u16,
+    topic_aliases: Option<Box<Aliases>>,
+    held: Option<Box<Held>>,
+    ack_line: Option<Box<AckLine>>,
+}
+
+/// A session while it is locked for one piece of work.
+struct Turn<'a> {
+    broker: &'a Broker,
+    session: &'a Session,
+    state: &'a mut State,
+    now: Time,
+    /// Copies of messages made in this turn. Past a limit the rest waits for the next.
+    copies: usize,
+}
+
+impl Session {
+    #[inline]
+    fn with<R>(&self, broker: &Broker, now: Time, work: impl FnOnce(&mut Turn<'_>) -> R) -> R {
+        work(&mut Turn { broker, session: self, state: &mut self.state.lock(), now, copies: 0 })
+    }
+}
+
+impl<'a> Turn<'a> {
+    #[inline]
+    fn outbox(&self) -> Locked<'a> {
+        self.session.outbox.lock(self.now)
+    }
+
+    fn client_id(&self) -> &'a str {
+        &self.session.outbox.client_id
+    }
+
+    /// Whether the session outlives its connection, and so a restart.
+    fn is_persistent(&self) -> bool {
+        self.session.outbox.gauge.is_durable()
+    }
+}
+
+#[cfg(test)]
+mod tests;

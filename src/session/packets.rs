@@ -1,0 +1,131 @@
+//! A connected client's turn: the packets of one read, or whatever has become due.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use super::Turn;
+use super::lifecycle::Ending;
+use crate::clock::Time;
+use crate::outbox::Output;
+use crate::protocol::{Disconnect, Frame, Packet, Reason, Violation, reply};
+use crate::store::Ticket;
+
+const TOO_LARGE: Violation =
+    Violation::new(Reason::PacketTooLarge, "the packet is over limits.max_packet_size");
+
+pub(super) struct Polled {
+    pub output: Option<Box<Output>>,
+    pub wants_input: bool,
+    pub deadline: Time,
+}
+
+impl Turn<'_> {
+    /// Serves the whole packets in `input`, and returns the rest.
+    pub(super) fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
+        let max_size = self.broker.context.config.limits.max_packet_size;
+        while let Some(connection) = &mut self.state.connection {
+            let peer = connection.peer;
+            connection.last_heard = self.now;
+            if Frame::claimed_size(input)?.is_some_and(|size| size > max_size) {
+                return Err(TOO_LARGE);
+            }
+            let Some((frame, rest)) = Frame::split(input)? else { return Ok(input) };
+            // These two come in numbers, so each takes all of its kind that stand together.
+            if frame.is_publish() {
+                input = self.receive_publishes(input, peer)?;
+                continue;
+            }
+            match Packet::decode(frame, peer.version)? {
+                Packet::Ack(_) => {
+                    input = self.receive_acks(input, peer)?;
+                    continue;
+                }
+                Packet::Subscribe(subscribe) => self.subscribe(subscribe, peer)?,
+                Packet::Unsubscribe(unsubscribe) => self.unsubscribe(unsubscribe, peer)?,
+                Packet::PingRequest => {
+                    self.outbox().reply(&reply::ping_response(), Ticket::default())
+                }
+                Packet::Disconnect(disconnect) => self.receive_disconnect(disconnect)?,
+            }
+            input = rest;
+        }
+        Ok(&[])
+    }
+
+    fn receive_disconnect(&mut self, disconnect: Disconnect) -> Result<(), Violation> {
+        if let Some(seconds) = disconnect.session_expiry_seconds.map(|it| self.granted_expiry(it)) {
+            if seconds > 0 && self.state.expiry_seconds == 0 {
+                return Err(Violation::forbidden(
+                    "DISCONNECT sets a session expiry that CONNECT did not",
+                ));
+            }
+            self.state.expiry_seconds = seconds;
+        }
+        self.disconnect(Ending::ByClient { keeps_will: !disconnect.is_normal });
+        Ok(())
+    }
+
+    pub(super) fn poll(&mut self, waker: &Waker, takes_output: bool) -> Polled {
+        let mut polled = Polled { output: None, wants_input: false, deadline: Time::NEVER };
+        if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
+            self.disconnect(Ending::ByBroker(cause));
+            if self.outbox().is_spent() {
+                self.end();
+            }
+        }
+        polled
+    }
+
+    fn try_poll(
+        &mut self,
+        waker: &Waker,
+        takes_output: bool,
+        polled: &mut Polled,
+    ) -> Result<(), Violation> {
+        let keep_alive_ends = self.check_keep_alive()?;
+        let retry_at = self.retry_held()?;
+        self.send_synced_acks(waker);
+
+        let mut outbox = self.outbox();
+        if outbox.is_spent() {
+            let detail = "messages were missed: the session was past sessions.max_backlog";
+            return Err(Violation::new(Reason::QuotaExceeded, detail));
+        }
+        polled.output = if takes_output { outbox.take_output() } else { None };
+        outbox.set_waker(waker);
+        polled.wants_input = !outbox.has_too_many_replies() && !self.is_backed_up();
+        let is_caught_up = outbox.is_caught_up() && self.state.scans.is_none();
+        drop(outbox);
+
+        let has_more = !is_caught_up && self.fill_outbox();
+        polled.deadline = if has_more { self.now } else { keep_alive_ends.min(retry_at) };
+        Ok(())
+    }
+
+    /// Whether the client has sent more than the broker has been able to take.
+    fn is_backed_up(&self) -> bool {
+        self.state.connection.as_ref().is_some_and(|connection| {
+            connection.held.as_ref().is_some_and(|held| held.stops_reading())
+                || connection.ack_line.as_ref().is_some_and(|line| line.is_full())
+        })
+    }
+
+    /// Returns when a silent client will have had one and a half periods [MQTT-3.1.2-22].
+    fn check_keep_alive(&mut self) -> Result<Time, Violation> {
+        let is_excused = self.is_backed_up();
+        let connection = self.state.connection.as_mut();
+        let Some(connection) = connection.filter(|it| it.keep_alive_seconds > 0) else {
+            return Ok(Time::NEVER);
+        };
+        if is_excused {
+            connection.last_heard = self.now;
+        }
+        let period = Duration::from_millis(1500) * connection.keep_alive_seconds.into();
+        match connection.last_heard + period {
+            ends if ends > self.now => Ok(ends),
+            _ => {
+                Err(Violation::new(Reason::KeepAliveTimeout, "nothing came within the keep-alive"))
+            }
+        }
+    }
+}

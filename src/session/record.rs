@@ -1,0 +1,102 @@
+//! Sessions and subscriptions in the store. docs/storage.md describes the stored forms.
+
+use super::Turn;
+use super::lifecycle::Will;
+use crate::clock::Time;
+use crate::message::Message;
+use crate::protocol::{Reader, SubscriptionOptions, Version, Violation, put_binary};
+use crate::queue::StateKind;
+use crate::store::QueueId;
+
+pub(super) struct SessionRecord<'a> {
+    /// The session's backlog, which also names the session in other records.
+    pub queue: QueueId,
+    pub expiry_seconds: u32,
+    /// `NEVER` while it is connected.
+    pub offline_since: Time,
+    pub client_id: &'a str,
+    pub will: Option<Box<Will>>,
+}
+
+pub(super) struct SubscriptionRecord<'a> {
+    pub session: QueueId,
+    pub options: SubscriptionOptions,
+    pub id: u32,
+    pub text: &'a str,
+}
+
+const NO_WILL: u8 = 0;
+const WILL: u8 = 1;
+const WILL_WITH_EXPIRY: u8 = 2;
+
+impl Turn<'_> {
+    /// Does nothing for a session that is not persistent.
+    pub(super) fn save(&mut self) {
+        let Some(queue) = self.session.outbox.gauge.durable_id() else { return };
+        let mut record = queue.0.to_be_bytes().to_vec();
+        record.extend(self.state.expiry_seconds.to_be_bytes());
+        record.extend(self.state.offline_since.0.to_be_bytes());
+        put_binary(&mut record, self.client_id().as_bytes());
+        match &self.state.will {
+            None => record.push(NO_WILL),
+            Some(will) => {
+                record.push(if will.expiry_seconds.is_some() { WILL_WITH_EXPIRY } else { WILL });
+                record.extend(will.delay_seconds.to_be_bytes());
+                record.extend(will.expiry_seconds.iter().flat_map(|seconds| seconds.to_be_bytes()));
+                let message = will.message.content().with_stored(|parts| parts.concat());
+                record.extend((message.len() as u32).to_be_bytes());
+                record.extend(message);
+            }
+        }
+        self.state.saved.replace(
+            StateKind::Session,
+            &record,
+            &mut self.broker.context.store.journal(),
+        );
+    }
+
+    pub(super) fn save_subscription(&mut self, text: &str) {
+        let Some(session) = self.session.outbox.gauge.durable_id() else { return };
+        let Some(subscription) = self.state.subscriptions.get_mut(text) else { return };
+        let mut record = session.0.to_be_bytes().to_vec();
+        record.push(subscription.options.to_byte());
+        record.extend(subscription.id.to_be_bytes());
+        put_binary(&mut record, text.as_bytes());
+        let mut journal = self.broker.context.store.journal();
+        subscription.saved.replace(StateKind::Subscription, &record, &mut journal);
+    }
+}
+
+impl<'a> SessionRecord<'a> {
+    pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
+        let mut reader = Reader::new(record);
+        Ok(Self {
+            queue: QueueId(reader.u64()?),
+            expiry_seconds: reader.u32()?,
+            offline_since: Time(reader.u64()?),
+            client_id: reader.string()?,
+            will: match reader.u8()? {
+                NO_WILL => None,
+                kind => Some(Box::new(Will {
+                    delay_seconds: reader.u32()?,
+                    expiry_seconds: (kind == WILL_WITH_EXPIRY).then(|| reader.u32()).transpose()?,
+                    message: Message::from_stored(
+                        reader.u32().and_then(|size| reader.bytes(size as usize))?,
+                    )?,
+                })),
+            },
+        })
+    }
+}
+
+impl<'a> SubscriptionRecord<'a> {
+    pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
+        let mut reader = Reader::new(record);
+        Ok(Self {
+            session: QueueId(reader.u64()?),
+            options: SubscriptionOptions::from_byte(reader.u8()?, Version::V5)?,
+            id: reader.u32()?,
+            text: reader.string()?,
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Bringing back sessions, groups and retained messages from the store.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::record::{SessionRecord, SubscriptionRecord};
+use super::{Broker, Session, Stage, Turn};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::context::Context;
+use crate::group::{Group, GroupRecord};
+use crate::outbox::Source;
+use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Violation};
+use crate::queue::marks::{self, Progress, Started};
+use crate::queue::{Entry, RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
+use crate::store::{QueueId, Recovered, Store};
+use crate::topic::Filter;
+
+struct Recovery {
+    broker: Arc<Broker>,
+    recovered: Recovered,
+    now: Time,
+    groups: Vec<(Arc<Group>, Started)>,
+    sessions: BTreeMap<QueueId, Revived>,
+}
+
+/// A session, and what goes into its outbox once all of that is known.
+struct Revived {
+    session: Arc<Session>,
+    flights: Vec<(Entry, Progress, Source)>,
+    last_packet_id: u16,
+}
+
+impl Broker {
+    /// The broker that `store` holds, which may be nothing yet.
+    pub fn open(
+        config: Config,
+        store: Arc<Store>,
+        mut recovered: Recovered,
+        now: Time,
+    ) -> io::Result<Arc<Self>> {
+        let broker = Self::new(Context::new(config, store.clone()));
+        let mut live =
+            |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
+        broker.router.retained.recover(&live(RETAINED_QUEUE))?;
+        let mut records = Vec::new();
+        store.read_all(STATE_QUEUE, &live(STATE_QUEUE), |seq, note, record| {
+            records.push((StateKind::from_note(note), seq, Box::<[u8]>::from(record)));
+        })?;
+        // Subscriptions need their sessions and groups. Of two records for one, the newer counts.
+        records.sort_by_key(|&(kind, seq, _)| (kind == Some(StateKind::Subscription), !seq));
+
+        let mut recovery =
+            Recovery { broker, recovered, now, groups: Vec::new(), sessions: BTreeMap::new() };
+        for (kind, seq, record) in records {
+            let mut saved = Saved::recovered(seq, &record);
+            if !recovery.restore(kind, &record, &mut saved)? {
+                saved.discard(&mut store.journal());
+            }
+        }
+        Ok(recovery.finish())
+    }
+}
+
+fn unreadable(error: Violation) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        format!("a stored record is unreadable: {}", error.detail),
+    )
+}
+
+impl Recovery {
+    /// Takes `saved` and returns true, unless the record is outdated or its owner is gone.
+    fn restore(
+        &mut self,
+        kind: Option<StateKind>,
+        record: &[u8],
+        saved: &mut Saved,
+    ) -> io::Result<bool> {
+        match kind.ok_or(Violation::malformed("its kind is unknown")).map_err(unreadable)? {
+            StateKind::Group => {
+                self.restore_group(&GroupRecord::decode(record).map_err(unreadable)?, saved)
+            }
+            StateKind::Session => {
+                self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
+            }
+            StateKind::Subscription => Ok(self.restore_subscription(
+                &SubscriptionRecord::decode(record).map_err(unreadable)?,
+                saved,
+            )),
+        }
+    }
+
+    fn restore_group(&mut self, record: &GroupRecord, saved: &mut Saved) -> io::Result<bool> {
+        let groups = &self.broker.router.groups;
+        if groups.get(&record.name).is_some() {
+            return Ok(false);
+        }
+        self.groups.push(groups.recover(record, std::mem::take(saved), &mut self.recovered)?);
+        Ok(true)
+    }
+
+    fn restore_session(
+        &mut self,
+        record: SessionRecord<'_>,
+        saved: &mut Saved,
+    ) -> io::Result<bool> {
+        let session = self.broker.session(record.client_id);
+        let mut state = session.state.lock();
+        if std::mem::replace(&mut state.stage, Stage::Begun) != Stage::New {
+            return Ok(false);
+        }
+        (state.expiry_seconds, state.will, state.saved) =
+            (record.expiry_seconds, record.will, std::mem::take(saved));
+        state.offline_since = record.offline_since;
+        let mut last_packet_id = 0;
+        for &(key, value) in
+            self.recovered.queues.get(&record.queue).map_or(&[][..], |it| &it.marks)
+        {
+            if key == marks::NEXT_PACKET_ID {
+                last_packet_id = value as u16;
+            } else if let Some(id) = marks::received_packet_id(key) {
+                state.received.get_or_insert_default().insert(id);
+            }
+        }
+        drop(state);
+        let started =
+            session.outbox.lock(self.now).backlog.recover(record.queue, &mut self.recovered)?;
+        let flights =
+            started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
+        self.broker.persistent.fetch_add(1, SeqCst);
+        self.sessions.insert(record.queue, Revived { session, flights, last_packet_id });
+        Ok(true)
+    }
+
+    fn restore_subscription(&mut self, record: &SubscriptionRecord<'_>, saved: &mut Saved) -> bool {
+        let (Some(revived), Ok(filter)) =
+            (self.sessions.get(&record.session), Filter::parse(record.text))
+        else {
+            return false;
+        };
+        revived.session.with(&self.broker, self.now, |turn| {
+            if turn.state.subscriptions.get(record.text).is_some() {
+                return false;
+            }
+            turn.put_subscription(record.text, filter, (record.options, record.id), false);
+            let subscription = turn.state.subscriptions.get_mut(record.text);
+            subscription.map(|subscription| subscription.saved = std::mem::take(saved)).is_some()
+        })
+    }
+
+    fn finish(mut self) -> Arc<Broker> {
+        let (broker, now) = (self.broker, self.now);
+        for (group, in_flight) in &mut self.groups {
+            for (mut entry, progress) in in_flight.drain(..) {
+                let Some(revived) = progress.session.and_then(|id| self.sessions.get_mut(&id))
+                else {
+                    group.recover_orphan(entry, progress, now);
+                    continue;
+                };
+                let source =
+                    revived.session.with(&broker, now, |turn| turn.adopt_job(group, &mut entry));
+                revived.flights.push((entry, progress, source));
+            }
+        }
+        broker.router.declare_kept_groups(now);
+        self.groups.iter().for_each(|(group, _)| group.end_recovery(now));
+        // Queues that had only spilled, and those of sessions that were half way through ending.
+        self.recovered
+            .queues
+            .keys()
+            .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
+
+        for Revived { session, flights, last_packet_id } in self.sessions.into_values() {
+            session.with(&broker, now, |turn| {
+                turn.outbox().restore(flights, last_packet_id, now);
+                // When the crash came is not known, and a timer must not fire early.
+                if turn.state.offline_since == Time::NEVER {
+                    turn.state.offline_since = now;
+                    turn.save();
+                }
+                turn.run_timers();
+            });
+        }
+        broker
+    }
+}
+
+impl Turn<'_> {
+    /// Gives a QoS 2 job that was in flight back to this session's place in the group.
+    fn adopt_job(&mut self, group: &Arc<Group>, entry: &mut Entry) -> Source {
+        const UNSUBSCRIBED: SubscriptionOptions = SubscriptionOptions {
+            qos: QoS::ExactlyOnce,
+            no_local: false,
+            retain_as_published: false,
+            retain_handling: RetainHandling::Never,
+        };
+        let existing = self.state.memberships.iter().find(|(_, it)| Arc::ptr_eq(&it.group, group));
+        let source = existing.map(|(index, _)| Source(index as u32)).unwrap_or_else(|| {
+            self.add_membership(UNSUBSCRIBED, 0, |spec, _| {
+                (group.clone(), group.recover_leaving_member(spec))
+            })
+        });
+        group.recover_job(self.state.memberships[source.0 as usize].member, entry);
+        source
+    }
+}

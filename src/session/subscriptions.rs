@@ -1,0 +1,261 @@
+//! SUBSCRIBE and UNSUBSCRIBE.
+
+use std::sync::Arc;
+
+use super::Turn;
+use super::delivery::Scan;
+use crate::clock::Time;
+use crate::collections::Keyed;
+use crate::group::{Group, GroupName, MemberId, MemberSpec};
+use crate::outbox::Source;
+use crate::protocol::reply::{self, Peer, SubscribeReasonCode, UnsubAckReason};
+use crate::protocol::{
+    QoS, Reason, RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe, Violation,
+};
+use crate::queue::Saved;
+use crate::store::Ticket;
+use crate::topic::{self, Filter};
+
+/// What one client's subscriptions may take, however long and deep their filters are.
+const MAX_MEMORY: usize = 256 << 20;
+
+pub(super) struct Subscription {
+    /// As the client wrote it.
+    pub text: Box<str>,
+    pub options: SubscriptionOptions,
+    /// 0 for none.
+    pub id: u32,
+    /// `OWN` unless it is shared.
+    pub source: Source,
+    pub scan_number: u32,
+    pub saved: Saved,
+}
+
+impl Keyed for Subscription {
+    type Key<'a> = &'a str;
+
+    fn key(&self) -> &str {
+        &self.text
+    }
+
+    fn has_key(&self, text: &str) -> bool {
+        *self.text == *text
+    }
+}
+
+/// It outlasts its subscription while jobs are in flight.
+pub(super) struct Membership {
+    pub group: Arc<Group>,
+    pub member: MemberId,
+}
+
+fn parse(text: &str) -> Result<Filter<'_>, Violation> {
+    Filter::parse(text).map_err(|error| Violation::new(Reason::TopicFilterInvalid, error.0))
+}
+
+/// About what a subscription takes, with its nodes in the trie.
+fn memory(text: &str) -> usize {
+    3 * text.len() + 96 * text.split('/').count()
+}
+
+impl Turn<'_> {
+    pub(super) fn subscribe(&mut self, packet: Subscribe<'_>, peer: Peer) -> Result<(), Violation> {
+        for (text, options) in packet.requests() {
+            if parse(text)?.share_name.is_some() && options.no_local {
+                return Err(Violation::forbidden("No Local is set on a shared subscription"));
+            }
+        }
+        let (mut codes, mut problem, mut joined) = (Vec::new(), None, Vec::new());
+        for (text, options) in packet.requests() {
+            let filter = parse(text)?;
+            let is_new = self.state.subscriptions.get(text).is_none();
+            if is_new && let Err((code, detail)) = self.check_limits(text, filter) {
+                codes.push(code);
+                problem = Some(detail);
+                continue;
+            }
+            let sends_retained = match options.retain_handling {
+                RetainHandling::Always => true,
+                RetainHandling::IfNew => is_new,
+                RetainHandling::Never => false,
+            };
+            let source = self.put_subscription(
+                text,
+                filter,
+                (options, packet.subscription_id),
+                sends_retained,
+            );
+            joined.extend((is_new && source != Source::OWN).then_some(source));
+            self.save_subscription(text);
+            codes.push(match options.qos {
+                QoS::AtMostOnce => SubscribeReasonCode::QoS0,
+                QoS::AtLeastOnce => SubscribeReasonCode::QoS1,
+                QoS::ExactlyOnce => SubscribeReasonCode::QoS2,
+            });
+        }
+        if let Some(cause) = problem {
+            tracing::warn!(client = self.client_id(), cause, "refused a subscription");
+        }
+        self.reply_once_stored(&reply::suback(peer, packet.packet_id, codes, problem));
+        // Only now, so that the SUBACK comes before the jobs that were waiting.
+        for Source(index) in joined {
+            let Membership { group, member } = &self.state.memberships[index as usize];
+            group.set_connection(*member, Some(peer), self.now);
+        }
+        if self.state.scans.is_some() {
+            self.fill_outbox();
+        }
+        Ok(())
+    }
+
+    fn check_limits(
+        &self,
+        text: &str,
+        filter: Filter<'_>,
+    ) -> Result<(), (SubscribeReasonCode, &'static str)> {
+        let (limits, groups) = (&self.broker.context.config.limits, &self.broker.router.groups);
+        let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
+        if topic::is_deeper_than(filter.pattern.as_bytes(), limits.max_topic_levels) {
+            let detail = "the filter has more levels than limits.max_topic_levels";
+            Err((SubscribeReasonCode::TopicFilterInvalid, detail))
+        } else if self.state.subscriptions.len() >= limits.max_subscriptions {
+            over_quota("the client is at limits.max_subscriptions")
+        } else if self.state.subscription_memory + memory(text) > MAX_MEMORY {
+            over_quota("the client's subscriptions take 256 MiB")
+        } else if filter
+            .share_name
+            .is_some_and(|name| !groups.has_room_for(&GroupName::new(name, filter.pattern)))
+        {
+            over_quota("the broker is at limits.max_groups")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Adds a subscription, or replaces its options without a gap [MQTT-3.8.4-3, -4].
+    pub(super) fn put_subscription(
+        &mut self,
+        text: &str,
+        filter: Filter<'_>,
+        (options, id): (SubscriptionOptions, u32),
+        sends_retained: bool,
+    ) -> Source {
+        let mut subscription = self.state.subscriptions.remove(text).unwrap_or_else(|| {
+            self.state.subscription_memory += memory(text);
+            let (source, saved) = (Source::OWN, Saved::default());
+            Subscription { text: text.into(), options, id, source, scan_number: 0, saved }
+        });
+        (subscription.options, subscription.id) = (options, id);
+        let router = &self.broker.router;
+        if let Some(share_name) = filter.share_name {
+            if let Some(old) = self.state.memberships.get(subscription.source.0 as usize) {
+                old.group.resubscribe(
+                    old.member,
+                    self.member_spec(subscription.source, options, id),
+                    self.now,
+                );
+            } else {
+                let name = GroupName::new(share_name, filter.pattern);
+                subscription.source =
+                    self.add_membership(options, id, |spec, now| router.join(&name, &spec, now));
+            }
+        } else if let Some((cursor, position)) =
+            router.subscribe(text, &self.session.outbox, (options, id), || {
+                let cursor = sends_retained.then(|| router.retained.scan(text))??;
+                Some((cursor, self.outbox().bar_at_end()))
+            })
+        {
+            self.state.scans_begun = self.state.scans_begun.wrapping_add(1);
+            subscription.scan_number = self.state.scans_begun;
+            self.add_scan(Scan { cursor, position, number: subscription.scan_number });
+        }
+        let source = subscription.source;
+        self.state.subscriptions.insert(subscription);
+        source
+    }
+
+    fn member_spec(&self, source: Source, options: SubscriptionOptions, id: u32) -> MemberSpec {
+        MemberSpec {
+            outbox: self.session.outbox.clone(),
+            source,
+            qos: options.qos,
+            retain_as_published: options.retain_as_published,
+            subscription_id: id,
+            is_persistent: self.is_persistent(),
+        }
+    }
+
+    pub(super) fn add_membership(
+        &mut self,
+        options: SubscriptionOptions,
+        id: u32,
+        join: impl FnOnce(MemberSpec, Time) -> (Arc<Group>, MemberId),
+    ) -> Source {
+        let source = Source(self.state.memberships.vacant_key() as u32);
+        let (group, member) = join(self.member_spec(source, options, id), self.now);
+        self.state.memberships.insert(Membership { group, member });
+        source
+    }
+
+    pub(super) fn drop_membership(&mut self, source: Source) {
+        self.state.memberships.remove(source.0 as usize);
+        self.outbox().stop_waiting(source);
+    }
+
+    fn add_scan(&mut self, scan: Scan) {
+        let (scans, subscriptions) =
+            (self.state.scans.get_or_insert_default(), &self.state.subscriptions);
+        // A client that subscribes again and again without reading piles up void scans.
+        if scans.len() > 2 * subscriptions.len() + 16 {
+            scans.retain(|old| {
+                subscriptions.get(&old.cursor.filter).is_some_and(|it| it.scan_number == old.number)
+            });
+            self.session
+                .outbox
+                .lock(self.now)
+                .set_barrier(Some(scans.front().unwrap_or(&scan).position));
+        }
+        scans.push_back(scan);
+    }
+
+    pub(super) fn unsubscribe(
+        &mut self,
+        packet: Unsubscribe<'_>,
+        peer: Peer,
+    ) -> Result<(), Violation> {
+        packet.filters().try_for_each(|text| parse(text).map(drop))?;
+        let reasons = packet.filters().map(|text| match self.state.subscriptions.remove(text) {
+            Some(subscription) => {
+                self.cancel(subscription);
+                UnsubAckReason::Success
+            }
+            None => UnsubAckReason::NoSubscriptionExisted,
+        });
+        let unsuback = reply::unsuback(peer, packet.packet_id, reasons.collect());
+        self.reply_once_stored(&unsuback);
+        Ok(())
+    }
+
+    /// What is queued or in flight for the subscription is still delivered [MQTT-3.10.4-3].
+    pub(super) fn cancel(&mut self, mut subscription: Subscription) {
+        self.state.subscription_memory -= memory(&subscription.text);
+        if subscription.saved.exists() {
+            subscription.saved.discard(&mut self.broker.context.store.journal());
+        }
+        let router = &self.broker.router;
+        match self.state.memberships.get(subscription.source.0 as usize) {
+            None => router.unsubscribe(&subscription.text, &self.session.outbox),
+            Some(Membership { group, member }) => {
+                if router.leave(group, *member, self.now) {
+                    self.drop_membership(subscription.source);
+                }
+            }
+        }
+    }
+
+    fn reply_once_stored(&self, packet: &[u8]) {
+        let store = &self.broker.context.store;
+        let gate = if self.is_persistent() { store.journal().ticket() } else { Ticket::default() };
+        self.outbox().reply(packet, gate);
+    }
+}
