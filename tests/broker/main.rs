@@ -1,0 +1,20 @@
+//! Tests of the real server, seen only through its sockets.
+//!
+//! They share one binary so that the server is linked once. None of them sleeps to show that
+//! something does not happen, or sets an upper bound on time other than `support::PATIENCE`.
+
+mod support;
+
+mod bad_input;
+mod connecting;
+#[cfg(target_os = "linux")]
+mod daemon;
+mod delivery;
+mod groups;
+mod limits;
+mod properties;
+mod retained;
+mod sessions;
+mod subscriptions;
+mod wills;
+mod work_queue;

@@ -1,0 +1,86 @@
+//! The real server, inside the test's process.
+
+use std::net::SocketAddr;
+
+use divvy_mqtt::config::{Config, Overrides};
+use divvy_mqtt::server::Server;
+use tempfile::TempDir;
+
+use super::{Client, Connect, Message, Version};
+
+/// Keeps parallel tests, and a broker that the developer has running, off each other's ports.
+pub const FREE_PORTS: &str = "admin.bind = '127.0.0.1:0'\nlistener = [{ bind = '127.0.0.1:0' }]\n";
+
+pub struct Broker {
+    // Declared first, so that it stops before its folder is removed.
+    server: Server,
+    _folder: TempDir,
+}
+
+impl Broker {
+    pub fn start() -> Self {
+        Self::with("")
+    }
+
+    /// Starts with these lines in the configuration file.
+    pub fn with(settings: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let text = format!("data_dir = 'data'\n{FREE_PORTS}{settings}");
+        let file = folder.path().join("divvy.toml");
+        let config = Config::parse(&text, &file, &Overrides::default()).unwrap();
+        let listeners = divvy_mqtt::net::bind(&config).unwrap();
+        Self { server: Server::start(config, listeners).unwrap(), _folder: folder }
+    }
+
+    pub fn stop(self) {
+        self.server.stop();
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.server.addresses()[0]
+    }
+
+    pub fn open(&self, version: Version) -> Client {
+        Client::open(self.address(), version)
+    }
+
+    #[track_caller]
+    pub fn connect(&self, connect: &Connect) -> Client {
+        Client::connect(self.address(), connect).expect("CONNECT was refused")
+    }
+
+    /// The reason code with which this CONNECT is refused.
+    #[track_caller]
+    pub fn refusal(&self, connect: &Connect) -> u8 {
+        Client::connect(self.address(), connect).err().expect("CONNECT was accepted")
+    }
+
+    /// A new MQTT 5 client with a clean session of its own.
+    #[track_caller]
+    pub fn client(&self) -> Client {
+        self.connect(&Connect::new(""))
+    }
+
+    #[track_caller]
+    pub fn subscriber(&self, filter: &str, options: u8) -> Client {
+        self.subscriber_as(&Connect::new(""), filter, options)
+    }
+
+    #[track_caller]
+    pub fn subscriber_as(&self, connect: &Connect, filter: &str, options: u8) -> Client {
+        let mut client = self.connect(connect);
+        client.subscribe(filter, options);
+        client
+    }
+
+    /// Publishes from a connection made for this one message.
+    #[track_caller]
+    pub fn publish(&self, message: Message) {
+        self.client().publish(message);
+    }
+
+    #[track_caller]
+    pub fn publish_all(&self, messages: Vec<Message>) {
+        self.client().publish_all(messages);
+    }
+}
