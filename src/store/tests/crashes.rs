@@ -9,12 +9,13 @@ use super::*;
 
 const SEGMENT_SIZE: u64 = 400;
 
-/// Each queue's live entries, as note and body, and its marks.
+/// Each queue's live entries and marks.
 type Model = BTreeMap<QueueId, ModelQueue>;
+type NoteAndBody = Rc<(Vec<u8>, Vec<u8>)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct ModelQueue {
-    entries: BTreeMap<u64, Rc<(Vec<u8>, Vec<u8>)>>,
+    entries: BTreeMap<u64, NoteAndBody>,
     marks: BTreeMap<u64, u128>,
 }
 
