@@ -12,6 +12,7 @@ const GIB: usize = 1 << 30;
 pub struct Config {
     pub data_dir: PathBuf,
     pub listeners: Vec<Listener>,
+    pub auth: Auth,
     pub admin: Admin,
     pub limits: Limits,
     pub storage: Storage,
@@ -30,6 +31,7 @@ impl Config {
                 loopback((Ipv4Addr::LOCALHOST, 1883).into(), false),
                 loopback((Ipv6Addr::LOCALHOST, 1883).into(), true),
             ],
+            auth: Auth::default(),
             admin: Admin::default(),
             limits: Limits::default(),
             storage: Storage::default(),
@@ -54,6 +56,38 @@ pub struct Listener {
     pub allow_anonymous: bool,
     /// Skipped on a machine without this address, as `::1` is where IPv6 is off.
     pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Auth {
+    pub password_file: Option<PathBuf>,
+    pub acl_file: Option<PathBuf>,
+    pub jwt: Option<Jwt>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Jwt {
+    pub algorithm: JwtAlgorithm,
+    /// A PEM public key, or for the HS algorithms the secret.
+    pub key_file: PathBuf,
+    pub issuer: Option<String>,
+    pub audience: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+pub enum JwtAlgorithm {
+    HS256,
+    HS384,
+    HS512,
+    RS256,
+    RS384,
+    RS512,
+    PS256,
+    PS384,
+    PS512,
+    ES256,
+    ES384,
+    EdDSA,
 }
 
 #[derive(Clone, Debug, PartialEq)]
