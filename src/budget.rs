@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub struct Budget {
     used: AtomicUsize,
-    limit: usize,
+    limit: AtomicUsize,
     /// Users are charged for whole units only, so that everyday traffic leaves `used` alone.
     unit_bits: u32,
 }
@@ -16,7 +16,7 @@ pub struct Charge(u32);
 impl Budget {
     /// `unit` is a power of two.
     pub fn new(limit: usize, unit: usize) -> Self {
-        Self { used: AtomicUsize::new(0), limit, unit_bits: unit.ilog2() }
+        Self { used: AtomicUsize::new(0), limit: limit.into(), unit_bits: unit.ilog2() }
     }
 
     /// Notes that this user now holds `bytes`. A user sets 0 before it goes.
@@ -35,11 +35,15 @@ impl Budget {
     }
 
     pub fn limit(&self) -> usize {
-        self.limit
+        self.limit.load(Relaxed)
+    }
+
+    pub fn set_limit(&self, limit: usize) {
+        self.limit.store(limit, Relaxed);
     }
 
     #[inline]
     pub fn is_spent(&self) -> bool {
-        self.used() > self.limit
+        self.used() > self.limit()
     }
 }

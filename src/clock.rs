@@ -34,12 +34,6 @@ impl Time {
     pub fn after_seconds(self, seconds: u32) -> Self {
         self + Duration::from_secs(seconds.into())
     }
-
-    /// `NEVER` for `None`.
-    #[inline]
-    pub fn deadline_in(self, seconds: Option<u32>) -> Self {
-        seconds.map_or(Self::NEVER, |seconds| self.after_seconds(seconds))
-    }
 }
 
 impl Add<Duration> for Time {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arc_swap::{ArcSwap, Guard};
+
 use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::config::Config;
@@ -14,7 +16,7 @@ const BACKLOG_MEMORY: usize = 48 << 20;
 const SCARCE_BUFFER: usize = 64 << 10;
 
 pub struct Context {
-    pub config: Config,
+    config: ArcSwap<Config>,
     pub metrics: Metrics,
     pub store: Arc<Store>,
     pub agenda: Agenda,
@@ -27,17 +29,29 @@ pub struct Context {
 
 impl Context {
     pub fn new(config: Config, store: Arc<Store>) -> Arc<Self> {
-        // In halves, so that subscribers that do not read cannot use up the room for publishers.
-        let half = config.limits.max_buffer_memory / 2;
-        Arc::new(Self {
-            config,
+        let context = Self {
+            config: ArcSwap::from_pointee(config.clone()),
             metrics: Metrics::default(),
             store,
             agenda: Agenda::default(),
-            input_memory: Budget::new(half, 16 << 10),
-            output_memory: Budget::new(half, 32 << 10),
+            input_memory: Budget::new(0, 16 << 10),
+            output_memory: Budget::new(0, 32 << 10),
             backlog_memory: Budget::new(BACKLOG_MEMORY, 1 << 10),
-        })
+        };
+        context.set_config(config);
+        Arc::new(context)
+    }
+
+    #[inline]
+    pub fn config(&self) -> Guard<Arc<Config>> {
+        self.config.load()
+    }
+
+    pub fn set_config(&self, config: Config) {
+        // In halves, so that subscribers that do not read cannot use up the room for publishers.
+        self.input_memory.set_limit(config.limits.max_buffer_memory / 2);
+        self.output_memory.set_limit(config.limits.max_buffer_memory / 2);
+        self.config.store(Arc::new(config));
     }
 
     /// One subscriber's buffer limit: `usual`, or much less while memory is short.

@@ -26,6 +26,26 @@ pub struct Envelope {
     /// The last moment at which the message may be sent.
     pub expires_at: Time,
     pub publisher: PublisherId,
+    received_second: u32,
+}
+
+impl Envelope {
+    #[inline]
+    pub fn new(
+        qos: QoS,
+        retain: bool,
+        expiry_seconds: Option<u32>,
+        publisher: PublisherId,
+        now: Time,
+    ) -> Self {
+        let expires_at = expiry_seconds.map_or(Time::NEVER, |seconds| now.after_seconds(seconds));
+        Self { qos, retain, expires_at, publisher, received_second: (now.0 / 1_000_000) as u32 }
+    }
+
+    /// To the second.
+    pub fn received_at(&self) -> Time {
+        Time::ZERO.after_seconds(self.received_second)
+    }
 }
 
 /// The bytes beside it are the topic, a gap, the properties and the payload, as in a PUBLISH.
@@ -83,8 +103,9 @@ impl<'a> Content<'a> {
         let mut fixed = [0; FIXED_PREFIX];
         fixed[0] = envelope.qos as u8 | if envelope.retain { RETAIN } else { 0 };
         fixed[1..3].copy_from_slice(&topic_size.to_be_bytes());
-        fixed[3..].copy_from_slice(&envelope.publisher.0.to_be_bytes());
-        let mut prefix = SmallVec::<[u8; 24]>::from_slice(&fixed);
+        fixed[3..11].copy_from_slice(&envelope.publisher.0.to_be_bytes());
+        fixed[11..].copy_from_slice(&envelope.received_second.to_be_bytes());
+        let mut prefix = SmallVec::<[u8; 32]>::from_slice(&fixed);
         if envelope.expires_at != Time::NEVER {
             prefix[0] |= EXPIRES;
             prefix.extend_from_slice(&envelope.expires_at.0.to_be_bytes());
@@ -97,7 +118,7 @@ impl<'a> Content<'a> {
     }
 }
 
-const FIXED_PREFIX: usize = 11;
+const FIXED_PREFIX: usize = 15;
 const RETAIN: u8 = 0x04;
 const EXPIRES: u8 = 0x08;
 const HAS_PROPERTIES: u8 = 0x10;
@@ -118,6 +139,7 @@ impl Message {
         let envelope = Envelope {
             qos: qos_from_bits(flags)?,
             retain: flags & RETAIN != 0,
+            received_second: reader.u32()?,
             expires_at: if flags & EXPIRES != 0 { Time(reader.u64()?) } else { Time::NEVER },
             publisher: PublisherId(publisher),
         };

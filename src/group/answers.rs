@@ -22,21 +22,16 @@ impl Group {
     /// Returns whether that was the last of a member that has unsubscribed.
     pub fn settle(&self, MemberId(index): MemberId, jobs: &mut [Settled], now: Time) -> bool {
         self.change(now, |state| {
+            state.count_answers(index, jobs, now);
             let done = jobs.iter().filter(|job| job.outcome == Outcome::Acknowledged);
             queue::release(&state.context.store, done.filter_map(|job| job.flight.entry.as_ref()));
-            let (mut answered, mut returned) = (0, Vec::new());
+            let mut returned = Vec::new();
             for Settled { flight, outcome } in jobs {
                 let Some(entry) = &flight.entry else {
                     state.members[index].overdue -= 1;
                     continue;
                 };
                 state.land(index, entry);
-                if let Outcome::Acknowledged | Outcome::Refused(_) = outcome {
-                    answered += 1;
-                    if flight.is_probe {
-                        state.members[index].credit.sample(flight.sent_at, now);
-                    }
-                }
                 let cause = match *outcome {
                     Outcome::Acknowledged => continue,
                     Outcome::Returned { was_oldest } => {
@@ -52,10 +47,6 @@ impl Group {
                     state.bury(entry, cause, Some(index), now);
                 }
             }
-            if answered > 0 {
-                state.members[index].credit.acknowledged(answered, now);
-                state.members[index].last_progress = now;
-            }
             state.take_back(index, returned, now);
             state.refresh(index, now);
             state.remove_if_done(index)
@@ -64,6 +55,33 @@ impl Group {
 }
 
 impl State {
+    /// Answers earn credit. Jobs that were sent together are counted together.
+    #[inline]
+    fn count_answers(&mut self, index: usize, jobs: &[Settled], now: Time) {
+        let member = &mut self.members[index];
+        let kind = |job: &Settled| (job.outcome, job.flight.sent_at, job.flight.entry.is_some());
+        for alike in jobs.chunk_by(|one, next| kind(one) == kind(next)) {
+            let (outcome @ (Outcome::Acknowledged | Outcome::Refused(_)), sent_at, true) =
+                kind(&alike[0])
+            else {
+                continue;
+            };
+            let (took, count) = (now - sent_at, alike.len() as u32);
+            alike
+                .iter()
+                .take_while(|job| job.flight.is_probe)
+                .for_each(|_| member.credit.sample(sent_at, now));
+            member.credit.acknowledged(count, now);
+            member.last_progress = now;
+            member.ack_time =
+                Some(member.ack_time.map_or(took, |average| (7 * average + took) / 8));
+            self.totals.ack_times.record(took, count);
+            if outcome == Outcome::Acknowledged {
+                member.complete(count.into(), &mut self.totals, now);
+            }
+        }
+    }
+
     #[inline]
     fn land(&mut self, index: usize, entry: &Entry) {
         let member = &mut self.members[index];
@@ -71,7 +89,7 @@ impl State {
         member.is_isolated &= !is_suspect(entry.terms.attempt, &self.settings);
         self.in_flight -= 1;
         if let Some(keys) = self.dealer.keys() {
-            keys.landed(entry.content());
+            keys.landed(entry.content(), index);
         }
     }
 
@@ -93,6 +111,7 @@ impl State {
                 progress.save(entry.place, &mut self.context.store.journal());
             }
             self.context.metrics.add(Counter::Redelivered, 1);
+            self.totals.redelivered += 1;
             self.put_back(entry);
             // A member that was draining must not leave its jobs less time than the others had.
             self.linger_until = Time::NEVER;

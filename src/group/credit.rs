@@ -34,10 +34,10 @@ pub(super) struct Credit {
 }
 
 impl Credit {
-    pub fn new(receive_maximum: u16, prefetch: Option<u16>) -> Self {
+    pub fn set_limits(&mut self, receive_maximum: u16, prefetch: Option<u16>) {
         // Clients that have no limit in mind send the largest one.
         let stated = Some(receive_maximum).filter(|&maximum| maximum < u16::MAX);
-        Self { fixed: stated.into_iter().chain(prefetch).min(), ..Self::default() }
+        self.fixed = stated.into_iter().chain(prefetch).min();
     }
 
     fn horizon(&self) -> Duration {

@@ -61,6 +61,7 @@ impl State {
         let burial = Burial { cause, member, time: now, expires_at };
         let terms = Terms::buried(entry.content().envelope().qos, burial);
         self.dead.push(Entry { message: entry.message.clone(), terms, place: Place::NOWHERE }, now);
+        self.totals.buried += 1;
         // In this order, so that a crash in between loses nothing.
         self.discard(&entry, Counter::DeadLetters);
     }

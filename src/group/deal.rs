@@ -21,7 +21,7 @@ impl State {
     #[inline]
     pub(super) fn deal(&mut self, now: Time) {
         match self.dealer {
-            _ if self.serving == 0 => {}
+            _ if !self.is_dealing() => {}
             Dealer::ByTurn(_) => self.deal_by_turn(now),
             Dealer::ByKey(_) => self.deal_by_key(now),
         }
@@ -52,8 +52,13 @@ impl State {
                     && member.has_room(&mut outbox, next.envelope().qos, now)
                     && let Some(entry) = self.backlog.pop()
                 {
-                    self.in_flight +=
-                        u64::from(member.send(&mut outbox, entry, &self.settings, now));
+                    self.in_flight += u64::from(member.send(
+                        &mut outbox,
+                        entry,
+                        &self.settings,
+                        &mut self.totals,
+                        now,
+                    ));
                 } else {
                     break;
                 }
@@ -76,7 +81,9 @@ impl State {
             let outbox = member.spec.outbox.clone();
             let mut outbox = outbox.lock(now);
             if member.has_room(&mut outbox, QoS::AtMostOnce, now) {
-                left = &left[outbox.send_qos0(turn, &member.terms(first.content()), now)..];
+                let sent = outbox.send_qos0(turn, &member.terms(first.content()), now);
+                member.complete(sent as u64, &mut self.totals, now);
+                left = &left[sent..];
             } else {
                 picker.update(index, member, now);
             }
@@ -143,7 +150,7 @@ impl State {
         if !member.has_room(&mut outbox, qos, now) {
             return Err(entry);
         }
-        let is_job = member.send(&mut outbox, entry, &self.settings, now);
+        let is_job = member.send(&mut outbox, entry, &self.settings, &mut self.totals, now);
         self.in_flight += u64::from(is_job);
         Ok(is_job)
     }
@@ -162,12 +169,18 @@ impl State {
         self.context.metrics.add(counter, 1);
     }
 
-    fn unpark(&mut self, spot: Spot) -> Option<Entry> {
+    pub(super) fn unpark(&mut self, spot: Spot) -> Option<Entry> {
         let entry = self.parked.take(spot)?;
         if let Dealer::ByKey(keys) = &mut self.dealer {
             keys.unpark(entry.content(), spot);
         }
         Some(entry)
+    }
+
+    pub(super) fn unpark_all(&mut self) {
+        while let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot)) {
+            self.backlog.push_front(entry);
+        }
     }
 
     pub(super) fn drop_parked(&mut self, spot: Spot, counter: Counter) {
@@ -179,10 +192,8 @@ impl State {
     /// Parked messages are the oldest part of the backlog, and count against its limit.
     #[inline]
     pub(super) fn settle_parked(&mut self, now: Time) {
-        while self.serving == 0
-            && let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot))
-        {
-            self.backlog.push_front(entry);
+        if !self.is_dealing() {
+            self.unpark_all();
         }
         self.backlog.set_lent_bytes(self.parked.job_bytes);
         while let Some(spot) = self.parked.oldest().filter(|_| self.backlog.must_drop_oldest()) {

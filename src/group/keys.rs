@@ -126,8 +126,11 @@ impl Keys {
 
     /// One of the key's messages is no longer in flight.
     #[inline]
-    pub fn landed(&mut self, content: Content<'_>) {
-        self.lighten(self.key_of(content), |key| key.in_flight -= 1);
+    pub fn landed(&mut self, content: Content<'_>, member: usize) {
+        // Jobs that were dealt before the strategy changed are not in the books.
+        self.lighten(self.key_of(content), |key| {
+            key.in_flight -= u32::from(key.in_flight > 0 && key.holder == member);
+        });
     }
 
     pub fn unpark(&mut self, content: Content<'_>, spot: Spot) {
@@ -157,6 +160,8 @@ impl Keys {
     #[inline]
     pub fn sent(&mut self, hash: u64, member: usize) {
         let key = self.active.entry(hash).or_default();
-        (key.holder, key.in_flight) = (member, key.in_flight + 1);
+        if key.in_flight == 0 || key.holder == member {
+            (key.holder, key.in_flight) = (member, key.in_flight + 1);
+        }
     }
 }

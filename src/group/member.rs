@@ -1,11 +1,14 @@
 //! One session's place in one group.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::GroupTotals;
 use super::credit::Credit;
 use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::message::Content;
+use crate::metrics::Meter;
 use crate::outbox::{self, Need, Outbox, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
@@ -51,6 +54,8 @@ pub(super) struct Member {
     /// When it last acknowledged a job, or got one while it had none.
     pub last_progress: Time,
     pub was_reported_silent: bool,
+    pub completed: Meter,
+    pub ack_time: Option<Duration>,
 }
 
 impl Member {
@@ -70,6 +75,8 @@ impl Member {
             next_timeout: Time::NEVER,
             last_progress: Time::ZERO,
             was_reported_silent: false,
+            completed: Meter::default(),
+            ack_time: None,
         }
     }
 
@@ -113,6 +120,12 @@ impl Member {
         false
     }
 
+    #[inline]
+    pub fn complete(&mut self, count: u64, totals: &mut GroupTotals, now: Time) {
+        self.completed.add(count, now);
+        totals.completed.add(count, now);
+    }
+
     pub fn awaits(&mut self, need: Need) -> &mut bool {
         match need {
             Need::Buffer => &mut self.awaits_buffer,
@@ -127,6 +140,7 @@ impl Member {
         outbox: &mut outbox::State,
         mut entry: Entry,
         settings: &GroupSettings,
+        totals: &mut GroupTotals,
         now: Time,
     ) -> bool {
         let attempt = entry.terms.attempt;
@@ -142,6 +156,8 @@ impl Member {
             }
             self.in_flight += 1;
             self.is_isolated = is_suspect(attempt, settings);
+        } else {
+            self.complete(1, totals, now);
         }
         outbox.send(entry, self.spec.source, is_probe, now);
         is_job

@@ -47,7 +47,8 @@ impl Group {
             (member.is_online, member.awaits_buffer, member.awaits_window) =
                 (peer.is_some(), false, false);
             if let Some(peer) = peer {
-                (member.peer, member.credit) = (peer, Credit::new(peer.receive_maximum, prefetch));
+                (member.peer, member.credit) = (peer, Credit::default());
+                member.credit.set_limits(peer.receive_maximum, prefetch);
                 (member.last_progress, member.was_reported_silent) = (now, false);
             }
         });
@@ -78,8 +79,7 @@ impl Group {
             state.persistent -= usize::from(state.members[index].spec.is_persistent);
             state.end_durability_if_unneeded();
             state.refresh(index, now);
-            let group_collects = state.subscribed > 0 || state.settings.keep;
-            Departure { is_complete: state.remove_if_done(index), group_collects }
+            Departure { is_complete: state.remove_if_done(index), group_collects: state.collects() }
         })
     }
 }

@@ -8,6 +8,7 @@ mod credit;
 mod dead;
 mod deal;
 mod deal_by_key;
+mod inspect;
 mod keys;
 mod member;
 mod membership;
@@ -16,11 +17,13 @@ mod picker;
 mod record;
 mod roster;
 mod seats;
+mod settings;
 mod table;
 
 use std::sync::{Arc, Weak};
 
 pub use dead::DeadLetter;
+pub use inspect::{GroupReport, GroupTotals, MemberReport, WaitingMessage};
 use keys::Keys;
 use member::Member;
 pub use member::MemberSpec;
@@ -33,7 +36,7 @@ pub use table::{GroupName, Groups};
 
 use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
-use crate::config::{GroupSettings, Strategy};
+use crate::config::GroupSettings;
 use crate::context::Context;
 use crate::message::Publication;
 use crate::metrics::Counter;
@@ -49,14 +52,6 @@ pub struct Group {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemberId(usize);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct GroupStatus {
-    pub members: usize,
-    pub backlog: u64,
-    pub in_flight: u64,
-    pub dead: u64,
-}
-
 enum Dealer {
     ByTurn(Box<Picker>),
     ByKey(Box<Keys>),
@@ -68,6 +63,9 @@ struct State {
     group: Weak<Group>,
     table: Weak<Groups>,
     settings: GroupSettings,
+    /// Kept because an operator said so, rather than the configuration.
+    is_declared: bool,
+    is_paused: bool,
     backlog: Queue,
     parked: Parked,
     dead: Queue,
@@ -85,6 +83,7 @@ struct State {
     linger_until: Time,
     /// Dead letters still to be moved back to the backlog.
     replays_left: u64,
+    totals: GroupTotals,
     last_burial_logged: Time,
     /// It has left the table, and takes no more members.
     is_retired: bool,
@@ -94,13 +93,9 @@ struct State {
 
 impl Group {
     fn new(context: Arc<Context>, table: Weak<Groups>, name: GroupName) -> Arc<Self> {
-        let settings = context.config.group_settings(&name.share_name, &name.filter).clone();
-        let max_bytes = settings.max_backlog.unwrap_or(u64::MAX);
-        let backlog = Queue::new(context.clone(), Limit { max_bytes, overflow: settings.overflow });
-        let dealer = match &settings.strategy {
-            Strategy::Hash(key) => Dealer::ByKey(Box::new(Keys::new(key.clone()))),
-            other => Dealer::ByTurn(Box::new(Picker::new(other.clone(), fastrand::u64(..)))),
-        };
+        let settings = context.config().group_settings(&name.share_name, &name.filter).clone();
+        let backlog = Queue::new(context.clone(), settings::backlog_limit(&settings));
+        let dealer = Dealer::new(&settings.strategy);
         Arc::new_cyclic(|group| Self {
             name: name.clone(),
             gauge: backlog.gauge().clone(),
@@ -111,6 +106,8 @@ impl Group {
                 group: group.clone(),
                 table,
                 settings,
+                is_declared: false,
+                is_paused: false,
                 backlog,
                 parked: Parked::default(),
                 dealer,
@@ -122,6 +119,7 @@ impl Group {
                 members_due: Time::NEVER,
                 linger_until: Time::NEVER,
                 replays_left: 0,
+                totals: GroupTotals::default(),
                 last_burial_logged: Time::ZERO,
                 is_retired: false,
                 saved: Saved::default(),
@@ -143,7 +141,8 @@ impl Group {
     /// Takes a run of messages of one QoS. `first` is where the run was stored.
     pub fn deliver(&self, run: &[Publication<'_>], qos: QoS, first: Place, now: Time) {
         self.change(now, |state| {
-            let is_direct = qos == QoS::AtMostOnce && state.backlog.is_empty();
+            state.totals.received.add(run.len() as u64, now);
+            let is_direct = qos == QoS::AtMostOnce && state.backlog.is_empty() && !state.is_paused;
             let dealt = if is_direct { state.deal_qos0(run, now) } else { 0 };
             state.backlog.reserve(run.len() - dealt);
             for (index, publication) in run.iter().enumerate().skip(dealt) {
@@ -151,16 +150,6 @@ impl Group {
                 state.backlog.push(Entry { message, terms, place: first.later_by(index) }, now);
             }
         });
-    }
-
-    pub fn status(&self) -> GroupStatus {
-        let state = self.state.lock();
-        GroupStatus {
-            members: state.subscribed,
-            backlog: state.waiting(),
-            in_flight: state.in_flight,
-            dead: state.dead.len(),
-        }
     }
 }
 
@@ -186,6 +175,11 @@ impl State {
         self.backlog.len() + self.parked.len() as u64
     }
 
+    #[inline]
+    fn is_dealing(&self) -> bool {
+        self.serving > 0 && !self.is_paused
+    }
+
     /// Called after every change to a member.
     #[inline]
     fn refresh(&mut self, index: usize, now: Time) {
@@ -202,11 +196,11 @@ impl State {
 
     /// Applies the limits and sets the alarm.
     fn settle(&mut self, now: Time) {
-        if self.subscribed == 0 && !self.settings.keep && self.linger_or_retire(now) {
+        if !self.collects() && self.linger_or_retire(now) {
             return;
         }
         self.settle_parked(now);
-        self.backlog.set_attended(self.serving > 0 || self.linger_until <= now);
+        self.backlog.set_attended(self.is_dealing() || self.linger_until <= now);
         self.dead.set_attended(self.replays_left > 0);
         if self.in_flight > 0 && self.members_due == Time::NEVER {
             self.members_due = self.next_member_check(now);

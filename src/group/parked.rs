@@ -45,6 +45,10 @@ impl Parked {
         self.entries.last_key_value().map(|(&spot, _)| spot)
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+
     pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
         self.entries.values_mut()
     }

@@ -16,12 +16,17 @@ pub struct GroupRecord {
     backlog: QueueId,
     dead: QueueId,
     linger_until: Time,
+    flags: u8,
 }
+
+const DECLARED: u8 = 0x01;
+const PAUSED: u8 = 0x02;
 
 impl GroupRecord {
     fn encode(&self) -> Vec<u8> {
         let mut record =
             [self.backlog.0, self.dead.0, self.linger_until.0].map(u64::to_be_bytes).concat();
+        record.push(self.flags);
         put_binary(&mut record, self.name.share_name.as_bytes());
         put_binary(&mut record, self.name.filter.as_bytes());
         record
@@ -33,6 +38,7 @@ impl GroupRecord {
             backlog: QueueId(reader.u64()?),
             dead: QueueId(reader.u64()?),
             linger_until: Time(reader.u64()?),
+            flags: reader.u8()?,
             name: GroupName::new(reader.string()?, reader.string()?),
         })
     }
@@ -55,7 +61,7 @@ impl State {
 
     /// What is stored stays, and so the group's record and its dead letters do too.
     pub(super) fn end_durability_if_unneeded(&mut self) {
-        if self.persistent == 0 && !self.settings.keep {
+        if self.persistent == 0 && !self.is_kept() {
             self.backlog.end_durability();
         }
     }
@@ -70,7 +76,9 @@ impl State {
         let (backlog, dead) = (self.backlog.gauge().store_id(), self.dead.gauge().store_id());
         let Some((backlog, dead)) = backlog.zip(dead) else { return };
         let (name, linger_until) = (self.name.clone(), self.linger_until);
-        let record = GroupRecord { name, backlog, dead, linger_until }.encode();
+        let flags =
+            if self.is_declared { DECLARED } else { 0 } | if self.is_paused { PAUSED } else { 0 };
+        let record = GroupRecord { name, backlog, dead, linger_until, flags }.encode();
         self.saved.replace(StateKind::Group, &record, &mut self.context.store.journal());
     }
 }
@@ -86,6 +94,8 @@ impl Group {
     ) -> io::Result<Started> {
         let state = &mut *self.state.lock();
         (state.saved, state.linger_until, state.subscribed) = (saved, record.linger_until, 1);
+        (state.is_declared, state.is_paused) =
+            (record.flags & DECLARED != 0, record.flags & PAUSED != 0);
         state.dead.recover(record.dead, recovered)?;
         let started = state.backlog.recover(record.backlog, recovered)?;
         let (in_flight, returned): (Vec<_>, _) =
@@ -127,13 +137,5 @@ impl Group {
         } else {
             state.bury(entry, Cause::SessionEnded, None, now);
         }
-    }
-
-    /// For a group that is kept: it collects, durably, from now on.
-    pub(super) fn declare(&self, now: Time) {
-        self.change(now, |state| {
-            state.linger_until = Time::NEVER;
-            state.make_durable(now);
-        });
     }
 }

@@ -56,11 +56,16 @@ impl Groups {
         self.groups.get(name).map(|group| group.clone())
     }
 
+    pub fn count(&self) -> usize {
+        self.groups.len()
+    }
+
     pub fn all(&self) -> Vec<Arc<Group>> {
         self.groups.iter().map(|group| group.clone()).collect()
     }
 
-    fn get_or_create(self: &Arc<Self>, name: &GroupName) -> Arc<Group> {
+    /// A new group ends with its first change, unless that gives it a member or keeps it.
+    pub fn get_or_create(self: &Arc<Self>, name: &GroupName) -> Arc<Group> {
         let create = || Group::new(self.context.clone(), Arc::downgrade(self), name.clone());
         self.groups.entry(name.clone()).or_insert_with(create).clone()
     }
@@ -71,7 +76,8 @@ impl Groups {
 
     /// Whether a member could join without going past `limits.max_groups`.
     pub fn has_room_for(&self, name: &GroupName) -> bool {
-        self.groups.contains_key(name) || self.groups.len() < self.context.config.limits.max_groups
+        self.groups.contains_key(name)
+            || self.groups.len() < self.context.config().limits.max_groups
     }
 
     pub fn join(
@@ -86,13 +92,6 @@ impl Groups {
                 return (group, member);
             }
         }
-    }
-
-    /// For a group whose settings say `keep`.
-    pub fn declare(self: &Arc<Self>, name: &GroupName, now: Time) -> Arc<Group> {
-        let group = self.get_or_create(name);
-        group.declare(now);
-        group
     }
 
     /// Returns the group and its QoS 2 jobs that were in flight. See [`Group::end_recovery`].

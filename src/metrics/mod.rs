@@ -1,5 +1,9 @@
 //! Counters that every layer may bump.
 
+mod meter;
+
+pub use meter::{Histogram, Meter};
+
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

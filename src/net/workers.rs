@@ -15,7 +15,7 @@ use tokio::task::AbortHandle;
 use super::Listener;
 use super::connection::Connection;
 use crate::clock::Time;
-use crate::session::{Broker, Client};
+use crate::session::{Broker, Client, Origin};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -81,7 +81,11 @@ async fn accept(listener: TcpListener, broker: Arc<Broker>, runtimes: Vec<Handle
             Ok((stream, address)) => {
                 runtime.spawn(Connection::new(
                     stream,
-                    Client::new(broker.clone(), address, Time::now()),
+                    Client::new(
+                        broker.clone(),
+                        Origin { address, listener: 0, certificate_user: None },
+                        Time::now(),
+                    ),
                 ));
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}

@@ -83,8 +83,8 @@ impl State {
         self.link.as_ref().is_some_and(|link| link.reply_bytes > MAX_REPLY_BYTES)
     }
 
-    pub fn has_flights(&self) -> bool {
-        self.in_flight.count() > 0
+    pub fn flights(&self) -> usize {
+        self.in_flight.count()
     }
 
     /// Hands over all that there is to write. The connection has written what it took before.

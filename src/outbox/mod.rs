@@ -83,9 +83,7 @@ pub struct Locked<'a> {
 
 impl Outbox {
     pub fn new(context: Arc<Context>, client_id: Arc<str>) -> Arc<Self> {
-        let sessions = &context.config.sessions;
-        let max_bytes = sessions.max_backlog.unwrap_or((context.store.max_size() / 4).min(1 << 30));
-        let backlog = Queue::new(context.clone(), Limit { max_bytes, overflow: sessions.overflow });
+        let backlog = Queue::new(context.clone(), backlog_limit(&context));
         Arc::new_cyclic(|outbox| Self {
             client_id,
             gauge: backlog.gauge().clone(),
@@ -138,6 +136,12 @@ impl Outbox {
     }
 }
 
+fn backlog_limit(context: &Context) -> Limit {
+    let sessions = &context.config().sessions;
+    let max_bytes = sessions.max_backlog.unwrap_or((context.store.max_size() / 4).min(1 << 30));
+    Limit { max_bytes, overflow: sessions.overflow }
+}
+
 impl Chore for Outbox {
     fn attend(&self, now: Time) {
         queue::page_in(&self.state, |state| &mut state.backlog, now);
@@ -152,6 +156,11 @@ impl Chore for Outbox {
 }
 
 impl State {
+    /// Takes up what the configuration now says.
+    pub fn reconfigure(&mut self) {
+        self.backlog.set_limit(backlog_limit(&self.context));
+    }
+
     /// What stands in the way of a message at this QoS, if anything.
     #[inline]
     pub fn lacks(&self, qos: QoS) -> Option<Need> {

@@ -36,12 +36,18 @@ impl Peer {
     }
 }
 
-/// What the CONNACK of an accepted client says. MQTT 3 hears only `session_present`.
-pub struct Welcome<'a> {
-    pub session_present: bool,
+/// What a client may send. It holds for the whole connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Granted {
     pub receive_maximum: u16,
     pub max_packet_size: u32,
     pub topic_alias_maximum: u16,
+}
+
+/// What the CONNACK of an accepted client says. MQTT 3 hears only `session_present`.
+pub struct Welcome<'a> {
+    pub session_present: bool,
+    pub granted: Granted,
     pub assigned_client_id: Option<&'a str>,
     pub keep_alive_seconds: Option<u16>,
     pub session_expiry_seconds: Option<u32>,
@@ -54,9 +60,9 @@ pub fn welcome(peer: Peer, welcome: &Welcome<'_>) -> BytesMut {
         return encoded(|out| v4::ConnAck::new(v4::ConnectReturnCode::Success, present).write(out));
     }
     let properties = Some(v5::ConnAckProperties {
-        receive_max: Some(welcome.receive_maximum),
-        max_packet_size: Some(welcome.max_packet_size),
-        topic_alias_max: Some(welcome.topic_alias_maximum),
+        receive_max: Some(welcome.granted.receive_maximum),
+        max_packet_size: Some(welcome.granted.max_packet_size),
+        topic_alias_max: Some(welcome.granted.topic_alias_maximum),
         assigned_client_identifier: welcome.assigned_client_id.map(String::from),
         server_keep_alive: welcome.keep_alive_seconds,
         session_expiry_interval: welcome.session_expiry_seconds,
@@ -74,6 +80,8 @@ pub fn refusal(out: &mut Vec<u8>, peer: Peer, cause: Violation) {
     let code = match cause.reason {
         Reason::UnsupportedVersion => v4::ConnectReturnCode::RefusedProtocolVersion,
         Reason::ClientIdInvalid => v4::ConnectReturnCode::BadClientId,
+        Reason::BadCredentials => v4::ConnectReturnCode::BadUserNamePassword,
+        Reason::NotAuthorized => v4::ConnectReturnCode::NotAuthorized,
         Reason::ServerUnavailable | Reason::QuotaExceeded => {
             v4::ConnectReturnCode::ServiceUnavailable
         }

@@ -10,6 +10,8 @@ pub enum Reason {
     ProtocolError = 0x82,
     UnsupportedVersion = 0x84,
     ClientIdInvalid = 0x85,
+    BadCredentials = 0x86,
+    NotAuthorized = 0x87,
     ServerUnavailable = 0x88,
     ServerShuttingDown = 0x8B,
     BadAuthenticationMethod = 0x8C,
@@ -21,6 +23,8 @@ pub enum Reason {
     TopicAliasInvalid = 0x94,
     PacketTooLarge = 0x95,
     QuotaExceeded = 0x97,
+    AdministrativeAction = 0x98,
+    MaximumConnectTime = 0xA0,
 }
 
 /// A cause for closing: the code for the wire, and words for the reason string and the log.

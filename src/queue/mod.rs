@@ -120,6 +120,10 @@ impl Queue {
         self.limit.overflow == Overflow::DropOldest && self.bytes() > self.limit.max_bytes
     }
 
+    pub fn set_limit(&mut self, limit: Limit) {
+        (self.limit, self.unsettled) = (limit, true);
+    }
+
     pub fn set_attended(&mut self, attended: bool) {
         if self.attended != attended {
             (self.attended, self.unsettled, self.head_has_grown) = (attended, true, true);
@@ -239,7 +243,7 @@ impl Queue {
     }
 
     fn qos0_allowance(&self) -> usize {
-        self.context.buffer_limit(self.context.config.limits.max_qos0_backlog)
+        self.context.buffer_limit(self.context.config().limits.max_qos0_backlog)
     }
 
     /// Applies the limits, moves what is too much to disk, and tells publishers how things stand.
@@ -264,13 +268,13 @@ impl Queue {
             self.head.shrink_to(2 * self.head.len());
         }
         let is_over = self.bytes() > self.limit.max_bytes;
-        match self.limit.overflow {
-            Overflow::Refuse => self.gauge.set_full(is_over),
-            Overflow::EndSession if is_over => self.close(),
-            Overflow::EndSession | Overflow::DropOldest => {}
+        self.gauge.set_full(is_over && self.limit.overflow == Overflow::Refuse);
+        if is_over && self.limit.overflow == Overflow::EndSession {
+            self.close();
         }
         self.gauge.set_spilling(self.tail.is_some());
-        self.gauge.weigh_qos0(self.qos0_memory, self.qos0_allowance(), self.attended, now);
+        let allowance = if self.qos0_memory == 0 { 0 } else { self.qos0_allowance() };
+        self.gauge.weigh_qos0(self.qos0_memory, allowance, self.attended, now);
         let head_memory = self.head_memory();
         self.context.backlog_memory.set(&mut self.head_charge, head_memory);
         self.context.output_memory.set(&mut self.qos0_charge, self.qos0_memory);

@@ -16,8 +16,9 @@ use crate::clock::Time;
 use crate::collections::{Keyed, SmallSet};
 use crate::context::Context;
 use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec};
+use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
-use crate::protocol::SubscriptionOptions;
+use crate::protocol::{QoS, SubscriptionOptions};
 use crate::topic::Trie;
 
 pub struct Router {
@@ -112,14 +113,54 @@ impl Router {
         departure.is_complete
     }
 
-    /// Has the groups that the configuration keeps collect messages.
-    pub fn declare_kept_groups(&self, now: Time) {
-        let mut trie = self.trie.write();
-        for rule in self.context.config.groups.iter().filter(|rule| rule.settings.keep) {
-            let Some(filter) = &rule.filter else { continue };
-            let group = self.groups.declare(&GroupName::new(&rule.name, filter), now);
-            add(&mut trie, filter, Subscriber::Group(group));
+    /// Applies the configuration to the groups there are, and makes those that it keeps.
+    pub fn reconfigure_groups(&self, now: Time) {
+        for group in self.groups.all() {
+            self.follow(&group, || group.reconfigure(now));
         }
+        for rule in self.context.config().groups.iter().filter(|rule| rule.settings.keep) {
+            let Some(filter) = &rule.filter else { continue };
+            self.change_group(&GroupName::new(&rule.name, filter), |group| group.reconfigure(now));
+        }
+    }
+
+    /// Makes a kept group. The caller has checked the filter, and that there is room.
+    pub fn declare_group(&self, name: &GroupName, now: Time) {
+        self.change_group(name, |group| group.declare(now));
+    }
+
+    /// Undoes a declaration, and deletes the group's backlog and dead letters.
+    pub fn remove_group(&self, group: &Arc<Group>, now: Time) {
+        self.follow(group, || group.remove(now));
+    }
+
+    fn change_group(&self, name: &GroupName, change: impl Fn(&Group) -> Option<bool>) {
+        loop {
+            let group = self.groups.get_or_create(name);
+            if self.follow(&group, || change(&group)) {
+                return;
+            }
+        }
+    }
+
+    /// Routes to the group or not, as `change` says that it collects. False if it had ended.
+    fn follow(&self, group: &Arc<Group>, change: impl FnOnce() -> Option<bool>) -> bool {
+        let mut trie = self.trie.write();
+        match change() {
+            Some(true) => add(&mut trie, &group.name.filter, Subscriber::Group(group.clone())),
+            Some(false) => remove(&mut trie, &group.name.filter, address(group)),
+            None => return false,
+        }
+        true
+    }
+
+    /// Publishes the broker's own news at QoS 0. It is retained, but not stored.
+    pub fn announce(&self, topic: &str, payload: &[u8], now: Time) {
+        let envelope = |retain| Envelope::new(QoS::AtMostOnce, retain, None, PublisherId(0), now);
+        let message = |retain| Publication::new(envelope(retain), topic.as_bytes(), &[], payload);
+        let routes = self.routes();
+        self.retained.keep_in_memory(message(true).keep());
+        routes.publish_unasked(message(false), None, now);
     }
 
     /// Whether anything is subscribed to at all.

@@ -47,7 +47,7 @@ impl Matches<'_> {
 #[derive(Clone, Copy)]
 pub struct Offer<'a> {
     /// The publisher's own outbox, for No Local.
-    pub publisher: &'a Arc<Outbox>,
+    pub publisher: Option<&'a Arc<Outbox>>,
     /// For QoS 2 from a persistent session: the packet ids, which are committed with the messages.
     pub receipts: &'a [u16],
     pub patience: Patience,
@@ -58,8 +58,8 @@ pub enum Patience {
     CanWait,
     /// The connection is ending. Only something full turns the run away.
     LastWords,
-    /// No one is left to refuse, so it goes wherever there is room.
-    Will,
+    /// There is no one to refuse, so it goes wherever there is room.
+    None,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -162,6 +162,19 @@ impl Routes<'_> {
         Ok(Accepted { has_subscribers, ticket })
     }
 
+    /// For a will, or a message of the broker's own.
+    pub fn publish_unasked(
+        &self,
+        message: Publication<'_>,
+        publisher: Option<&Arc<Outbox>>,
+        now: Time,
+    ) {
+        let matches = self.matches(message.content().topic());
+        let offer = Offer { publisher, receipts: &[], patience: Patience::None };
+        let accepted = self.publish(&[message], &matches, offer, now);
+        debug_assert!(accepted.is_ok(), "it is never refused");
+    }
+
     /// Asks every destination before any is given anything, so that a refusal is all or nothing.
     #[inline]
     fn admit(
@@ -253,7 +266,7 @@ impl Routes<'_> {
                 stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
             }
         }
-        if let Some(session) = offer.publisher.gauge.durable_id() {
+        if let Some(session) = offer.publisher.and_then(|outbox| outbox.gauge.durable_id()) {
             offer.receipts.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
         }
         let must_sync = storing.must_sync || !offer.receipts.is_empty();
@@ -284,14 +297,14 @@ fn find_targets<'a>(
     matches: &Matches<'a>,
     qos: QoS,
     retain: bool,
-    publisher: &Arc<Outbox>,
+    publisher: Option<&Arc<Outbox>>,
 ) {
     targets.reserve(matches.subscriptions());
     for subscriber in matches.0.iter().flat_map(|subscribers| subscribers.iter()) {
         let terms = match subscriber {
             Subscriber::Group(_) => Terms::new(qos, retain, 0),
             Subscriber::Session { options, .. }
-                if options.no_local && subscriber.has_key(address(publisher)) =>
+                if options.no_local && Some(subscriber.key()) == publisher.map(address) =>
             {
                 continue;
             }

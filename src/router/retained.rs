@@ -41,6 +41,7 @@ pub(super) struct State {
 #[derive(Clone)]
 struct Kept {
     message: Message,
+    /// 0 if it is not stored.
     seq: u64,
 }
 
@@ -56,6 +57,13 @@ pub struct RetainedScan {
 impl RetainedScan {
     pub fn is_done(&self) -> bool {
         self.cursor.is_none()
+    }
+
+    /// Leaves out the topics that sort before `topic`.
+    pub fn skip_to(&mut self, topic: &[u8]) {
+        if let Some(cursor) = self.cursor.as_mut().filter(|cursor| cursor[..] < *topic) {
+            *cursor = topic.into();
+        }
     }
 
     pub fn abandon(&mut self) {
@@ -82,6 +90,29 @@ impl Retained {
         self.state.read().messages.len()
     }
 
+    /// What counts against `limits.max_retained_size`.
+    pub fn bytes(&self) -> usize {
+        self.state.read().bytes
+    }
+
+    pub fn get(&self, topic: &str, now: Time) -> Option<Message> {
+        let state = self.state.read();
+        let kept = state.messages.get(topic.as_bytes());
+        kept.filter(|kept| kept.content().envelope().expires_at >= now)
+            .map(|kept| kept.message.clone())
+    }
+
+    /// Returns whether there was one. Subscribers are not told.
+    pub fn delete(&self, topic: &str) -> bool {
+        let mut state = self.state.write();
+        let old = state.remove(topic.as_bytes());
+        old.inspect(|old| old.release(&mut state.context.store.journal())).is_some()
+    }
+
+    pub(super) fn keep_in_memory(&self, message: Message) {
+        self.state.write().insert(Kept { message, seq: 0 });
+    }
+
     pub(super) fn write(&self) -> RwLockWriteGuard<'_, State> {
         self.state.write()
     }
@@ -100,7 +131,7 @@ impl Retained {
             state.messages.get(new.topic()).is_none_or(|old| old.content().size() < new.size())
         };
         added.clone().next()?;
-        if state.bytes >= state.context.config.limits.max_retained_size && added.any(grows) {
+        if state.bytes >= state.context.config().limits.max_retained_size && added.any(grows) {
             return Some(Refusal::Full("retained messages are at limits.max_retained_size"));
         }
         store
@@ -202,7 +233,7 @@ impl State {
     fn insert(&mut self, kept: Kept) -> Option<Kept> {
         let expires_at = kept.content().envelope().expires_at;
         let expiry = (expires_at != Time::NEVER).then(|| (expires_at, kept.clone()));
-        (self.newest, self.bytes) = (kept.seq, self.bytes + kept.memory());
+        (self.newest, self.bytes) = (self.newest.max(kept.seq), self.bytes + kept.memory());
         let old = self.messages.replace(kept).inspect(|old| self.count_out(old));
         self.expiring.extend(expiry);
         old
@@ -237,7 +268,9 @@ impl Kept {
     }
 
     fn release(&self, journal: &mut Journal<'_>) {
-        journal.release(RETAINED_QUEUE, self.seq, self.content().size());
+        if self.seq != 0 {
+            journal.release(RETAINED_QUEUE, self.seq, self.content().size());
+        }
     }
 }
 

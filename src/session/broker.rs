@@ -11,6 +11,7 @@ use super::Session;
 use super::lifecycle::Ending;
 use crate::clock::Time;
 use crate::collections::Seeded;
+use crate::config::Config;
 use crate::context::Context;
 use crate::outbox::Outbox;
 use crate::protocol::{Reason, Violation};
@@ -49,6 +50,16 @@ impl Broker {
         self.connected.load(SeqCst)
     }
 
+    /// Sessions that outlive their connection.
+    pub fn persistent_count(&self) -> usize {
+        self.persistent.load(SeqCst)
+    }
+
+    /// In no order.
+    pub fn client_ids(&self) -> Vec<Arc<str>> {
+        self.sessions.iter().map(|session| session.key().clone()).collect()
+    }
+
     /// The client's session, or a new one that has not begun.
     pub(super) fn session(self: &Arc<Self>, client_id: &str) -> Arc<Session> {
         let client_id: Arc<str> = client_id.into();
@@ -61,7 +72,11 @@ impl Broker {
         self.sessions.entry(client_id.clone()).or_insert_with(|| Arc::new_cyclic(create)).clone()
     }
 
-    pub(super) fn forget(&self, client_id: &str) {
+    pub(super) fn find(&self, client_id: &str) -> Option<Arc<Session>> {
+        self.sessions.get(client_id).map(|session| session.clone())
+    }
+
+    pub(super) fn unregister(&self, client_id: &str) {
         self.sessions.remove(client_id);
     }
 
@@ -71,6 +86,17 @@ impl Broker {
 
     pub(super) fn is_stopping(&self) -> bool {
         self.is_stopping.load(SeqCst)
+    }
+
+    /// Puts new settings in force, or on an error leaves the old ones.
+    pub fn reload(&self, config: Config, now: Time) -> std::io::Result<()> {
+        self.context.store.set_max_size(config.storage.max_size);
+        self.context.set_config(config);
+        self.router.reconfigure_groups(now);
+        for session in self.all_sessions() {
+            session.with(self, now, |turn| turn.outbox().reconfigure());
+        }
+        Ok(())
     }
 
     /// Ends every connection, and refuses new ones.

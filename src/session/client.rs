@@ -12,6 +12,16 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::{Reason, Violation};
 
+/// Where a connection comes from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub address: SocketAddr,
+    /// An index into the configuration's listeners.
+    pub listener: usize,
+    /// The common name of a verified client certificate.
+    pub certificate_user: Option<String>,
+}
+
 pub struct Client {
     broker: Arc<Broker>,
     phase: Phase,
@@ -22,7 +32,7 @@ pub struct Client {
 }
 
 enum Phase {
-    AwaitingConnect(Box<SocketAddr>),
+    AwaitingConnect(Box<Origin>),
     Connected {
         session: Arc<Session>,
         epoch: u32,
@@ -32,9 +42,9 @@ enum Phase {
 }
 
 impl Client {
-    pub fn new(broker: Arc<Broker>, address: SocketAddr, now: Time) -> Self {
-        let deadline = now + broker.context.config.limits.connect_timeout;
-        let phase = Phase::AwaitingConnect(address.into());
+    pub fn new(broker: Arc<Broker>, origin: Origin, now: Time) -> Self {
+        let deadline = now + broker.context.config().limits.connect_timeout;
+        let phase = Phase::AwaitingConnect(origin.into());
         Self { broker, phase, partial: None, deadline, wants_input: true }
     }
 
@@ -84,8 +94,8 @@ impl Client {
 
     /// Serves the whole packets in `input`, and returns the rest.
     fn serve<'a>(&mut self, mut input: &'a [u8], now: Time) -> Result<&'a [u8], Violation> {
-        if let Phase::AwaitingConnect(address) = &self.phase {
-            self.phase = match connect::accept(&self.broker, **address, &mut input, now) {
+        if let Phase::AwaitingConnect(origin) = &self.phase {
+            self.phase = match connect::accept(&self.broker, origin, &mut input, now) {
                 Ok(Some((session, epoch))) => Phase::Connected { session, epoch },
                 Ok(None) => return Ok(input),
                 Err(connack) => Phase::Closed(connack),
@@ -132,11 +142,9 @@ impl Client {
     }
 
     fn close(&mut self, ending: Ending, now: Time) {
-        if let Phase::AwaitingConnect(address) = &self.phase {
+        if let Phase::AwaitingConnect(origin) = &self.phase {
             let farewell = match ending {
-                Ending::ByBroker(cause) => {
-                    connect::refuse(&self.broker, **address, None, None, cause)
-                }
+                Ending::ByBroker(cause) => connect::refuse(&self.broker, origin, None, None, cause),
                 _ => None,
             };
             self.phase = Phase::Closed(farewell);

@@ -1,19 +1,18 @@
 //! CONNECT: checking it, finding the session, and taking that over.
 
 use std::hash::{BuildHasher, RandomState};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::lifecycle::{Ending, Will};
-use super::{Broker, Connection, Session, Stage, Turn};
+use super::{Broker, Connection, Origin, Session, Stage, Turn};
 use crate::clock::Time;
 use crate::config::Limits;
 use crate::message::PublisherId;
 use crate::metrics::Counter;
 use crate::outbox::Output;
-use crate::protocol::reply::{self, Peer, Welcome};
+use crate::protocol::reply::{self, Granted, Peer, Welcome};
 use crate::protocol::{Connect, Frame, Reason, Version, Violation};
 use crate::store::Ticket;
 
@@ -23,33 +22,33 @@ type Accepted = (Arc<Session>, u32);
 /// Takes a CONNECT off `input`, if all of it is there. An error holds the refusal to send.
 pub(super) fn accept(
     broker: &Arc<Broker>,
-    address: SocketAddr,
+    origin: &Origin,
     input: &mut &[u8],
     now: Time,
 ) -> Result<Option<Accepted>, Option<Box<Output>>> {
     let start = *input;
-    match decode(input, &broker.context.config.limits) {
+    match decode(input, &broker.context.config().limits) {
         Ok(None) => Ok(None),
-        Ok(Some(connect)) => admit(broker, address, &connect, now).map(Some).map_err(|cause| {
-            refuse(broker, address, Some(connect.client_id), Some(connect.peer), cause)
+        Ok(Some(connect)) => admit(broker, origin, &connect, now).map(Some).map_err(|cause| {
+            refuse(broker, origin, Some(connect.client_id), Some(connect.peer), cause)
         }),
         Err(cause) => {
             // A client of an unknown version is most likely to understand MQTT 3's refusal.
             let fallback = (cause.reason == Reason::UnsupportedVersion).then_some(Version::V311);
             let peer = Connect::version(start).or(fallback).map(Peer::new);
-            Err(refuse(broker, address, None, peer, cause))
+            Err(refuse(broker, origin, None, peer, cause))
         }
     }
 }
 
 pub(super) fn refuse(
     broker: &Broker,
-    address: SocketAddr,
+    origin: &Origin,
     client: Option<&str>,
     peer: Option<Peer>,
     cause: Violation,
 ) -> Option<Box<Output>> {
-    tracing::warn!(client, %address, %cause, "refused a connection");
+    tracing::warn!(client, address = %origin.address, %cause, "refused a connection");
     broker.context.metrics.add(Counter::ConnectionsRefused, 1);
     let mut connack = Vec::new();
     reply::refusal(&mut connack, peer?, cause);
@@ -73,7 +72,7 @@ fn decode<'a>(input: &mut &'a [u8], limits: &Limits) -> Result<Option<Connect<'a
 
 fn admit(
     broker: &Arc<Broker>,
-    address: SocketAddr,
+    origin: &Origin,
     connect: &Connect<'_>,
     now: Time,
 ) -> Result<Accepted, Violation> {
@@ -82,7 +81,7 @@ fn admit(
         return Err(Violation::new(Reason::BadAuthenticationMethod, detail));
     }
     if let Some(will) = &connect.will {
-        super::publish::check_depth(will.topic, &broker.context.config.limits)?;
+        super::publish::check_depth(will.topic, &broker.context.config().limits)?;
     }
     let assigned_id = match (connect.client_id, connect.peer.version, connect.clean_start) {
         ("", Version::V5, _) | ("", Version::V311, true) => Some(unguessable_client_id()),
@@ -97,7 +96,7 @@ fn admit(
             has_ended_stored |= turn.is_persistent();
             turn.make_way(connect.clean_start);
             let is_open = turn.state.stage != Stage::Ended;
-            Ok(is_open.then(|| turn.attach(connect, address, has_ended_stored)))
+            Ok(is_open.then(|| turn.attach(connect, origin, has_ended_stored)))
         })?;
         if let Some(epoch) = epoch {
             return Ok((session, epoch));
@@ -117,13 +116,13 @@ fn whole_seconds<T: TryFrom<u64>>(limit: Option<Duration>) -> Option<T> {
 
 impl Turn<'_> {
     pub(super) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
-        let limit = self.broker.context.config.limits.max_session_expiry;
+        let limit = self.limits.max_session_expiry;
         asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
     }
 
     /// A client that takes the place of its own connection or session needs no more room.
     fn check_room(&self, connect: &Connect<'_>) -> Result<(), Violation> {
-        let (broker, limits) = (self.broker, &self.broker.context.config.limits);
+        let (broker, limits) = (self.broker, self.limits);
         let adds_session =
             self.granted_expiry(connect.session_expiry_seconds) > 0 && !self.is_persistent();
         if broker.is_stopping() {
@@ -132,7 +131,7 @@ impl Turn<'_> {
             && broker.connected_count() >= limits.max_connections
         {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_connections"))
-        } else if adds_session && broker.persistent.load(SeqCst) >= limits.max_sessions {
+        } else if adds_session && broker.persistent_count() >= limits.max_sessions {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_sessions"))
         } else {
             Ok(())
@@ -158,28 +157,31 @@ impl Turn<'_> {
         }
     }
 
-    fn attach(&mut self, connect: &Connect<'_>, address: SocketAddr, must_sync: bool) -> u32 {
-        let (context, limits) = (&self.broker.context, &self.broker.context.config.limits);
+    fn attach(&mut self, connect: &Connect<'_>, origin: &Origin, must_sync: bool) -> u32 {
+        let (context, limits) = (&self.broker.context, self.limits);
         let topic_alias_maximum = connect.peer.topic_alias_maximum.min(limits.topic_alias_maximum);
         let peer = Peer { topic_alias_maximum, ..connect.peer };
         let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
         let imposed_keep_alive = whole_seconds(limits.max_keep_alive).filter(|&limit| {
             peer.version == Version::V5 && !(1..=limit).contains(&connect.keep_alive_seconds)
         });
-        let welcome = Welcome {
-            session_present: std::mem::replace(&mut self.state.stage, Stage::Begun) == Stage::Begun,
+        let granted = Granted {
             receive_maximum: limits.receive_maximum,
             max_packet_size: limits.max_packet_size as u32,
             topic_alias_maximum: limits.topic_alias_maximum,
+        };
+        let welcome = Welcome {
+            session_present: std::mem::replace(&mut self.state.stage, Stage::Begun) == Stage::Begun,
+            granted,
             assigned_client_id: connect.client_id.is_empty().then(|| self.client_id()),
             keep_alive_seconds: imposed_keep_alive,
             session_expiry_seconds: Some(expiry_seconds)
                 .filter(|&it| it != connect.session_expiry_seconds),
         };
 
-        let publisher = PublisherId::of(self.client_id());
+        let (publisher, address) = (PublisherId::of(self.client_id()), origin.address);
         // This also cancels a will that is waiting out its delay [MQTT-3.1.3-9].
-        self.state.will = connect.will.as_ref().map(|will| Will::new(will, publisher));
+        self.state.will = connect.will.as_ref().map(|will| Will::new(will, publisher, self.now));
         (self.state.expiry_seconds, self.state.offline_since) = (expiry_seconds, Time::NEVER);
         context.agenda.cancel(&mut self.state.alarm);
         if expiry_seconds > 0 && !self.is_persistent() {
@@ -194,7 +196,10 @@ impl Turn<'_> {
         self.state.connection = Some(Connection {
             epoch,
             peer,
+            granted,
             address,
+            listener: origin.listener as u16,
+            since: self.now,
             publisher,
             keep_alive_seconds: imposed_keep_alive.unwrap_or(connect.keep_alive_seconds),
             last_heard: self.now,

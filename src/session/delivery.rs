@@ -28,11 +28,11 @@ impl Turn<'_> {
         &mut self,
         mut input: &'i [u8],
         peer: Peer,
+        max_size: usize,
     ) -> Result<&'i [u8], Violation> {
         let mut settled = Vec::with_capacity((input.len() / 4).min(1024));
         let (mut outbox, mut result) = (self.outbox(), Ok(()));
         let (mut completions, mut ticket) = (Vec::new(), Ticket::default());
-        let max_size = self.broker.context.config.limits.max_packet_size;
         // A packet that cannot be decoded is left for the caller to find fault with.
         while result.is_ok()
             && settled.len() < 1024

@@ -139,11 +139,11 @@ impl Turn<'_> {
 
     /// MQTT 3 has no way to refuse, so its publishes are held for as long as they fit.
     fn must_refuse(&self, held: &Held) -> bool {
-        let timeout = self.broker.context.config.limits.hold_timeout;
+        let timeout = self.limits.hold_timeout;
         let has_waited = held.arrivals.front().is_some_and(|&since| since + timeout <= self.now);
         match self.state.connection.as_ref().map(|connection| connection.peer.version) {
             // A client that owes acknowledgements must be read: they may be what makes room.
-            Some(Version::V5) => has_waited || held.is_full() && self.outbox().has_flights(),
+            Some(Version::V5) => has_waited || held.is_full() && self.outbox().flights() > 0,
             _ => has_waited && held.is_full(),
         }
     }

@@ -9,7 +9,6 @@ use crate::message::{Envelope, Message, Publication, PublisherId};
 use crate::outbox::Outcome;
 use crate::protocol::reply::Peer;
 use crate::protocol::{self, Reason, Violation};
-use crate::router::{Offer, Patience};
 
 #[derive(Clone, Copy)]
 pub(super) enum Ending {
@@ -30,9 +29,8 @@ pub(super) struct Will {
 }
 
 impl Will {
-    pub fn new(will: &protocol::Will<'_>, publisher: PublisherId) -> Box<Self> {
-        let envelope =
-            Envelope { qos: will.qos, retain: will.retain, expires_at: Time::NEVER, publisher };
+    pub fn new(will: &protocol::Will<'_>, publisher: PublisherId, now: Time) -> Box<Self> {
+        let envelope = Envelope::new(will.qos, will.retain, None, publisher, now);
         let message = Publication::new(envelope, will.topic, &will.properties, will.payload).keep();
         Box::new(Self {
             message,
@@ -115,15 +113,11 @@ impl Turn<'_> {
     fn publish_will(&mut self) {
         let Some(will) = self.state.will.take() else { return };
         let content = will.message.content();
-        let expires_at = self.now.deadline_in(will.expiry_seconds);
-        let envelope = Envelope { expires_at, ..*content.envelope() };
-        let run =
-            [Publication::new(envelope, content.topic(), content.properties(), content.payload())];
-        let offer =
-            Offer { publisher: &self.session.outbox, receipts: &[], patience: Patience::Will };
-        let routes = self.broker.router.routes();
-        let accepted = routes.publish(&run, &routes.matches(content.topic()), offer, self.now);
-        debug_assert!(accepted.is_ok(), "a will is never refused");
+        let Envelope { qos, retain, publisher, .. } = *content.envelope();
+        let envelope = Envelope::new(qos, retain, will.expiry_seconds, publisher, self.now);
+        let message =
+            Publication::new(envelope, content.topic(), content.properties(), content.payload());
+        self.broker.router.routes().publish_unasked(message, Some(&self.session.outbox), self.now);
     }
 
     /// Ends a session that has no connection.
@@ -146,6 +140,6 @@ impl Turn<'_> {
         let mut unfinished = Vec::new();
         self.outbox().end(&mut unfinished);
         self.settle(&mut unfinished);
-        self.broker.forget(self.client_id());
+        self.broker.unregister(self.client_id());
     }
 }

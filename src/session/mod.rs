@@ -8,6 +8,7 @@ mod client;
 mod connect;
 mod delivery;
 mod held;
+mod inspect;
 mod lifecycle;
 mod packets;
 mod partial;
@@ -22,9 +23,10 @@ use std::sync::{Arc, Weak};
 
 use ack_line::AckLine;
 pub use broker::Broker;
-pub use client::Client;
+pub use client::{Client, Origin};
 use delivery::Scan;
 use held::Held;
+pub use inspect::{ClientReport, ConnectionReport, SubscriptionReport};
 use lifecycle::Will;
 use parking_lot::Mutex;
 use publish::Aliases;
@@ -34,9 +36,10 @@ use subscriptions::{Membership, Subscription};
 use crate::agenda::Alarm;
 use crate::clock::Time;
 use crate::collections::{Set, SmallSet};
+use crate::config::Limits;
 use crate::message::PublisherId;
 use crate::outbox::{Locked, Outbox};
-use crate::protocol::reply::Peer;
+use crate::protocol::reply::{Granted, Peer};
 use crate::queue::Saved;
 
 /// What a client id stands for, between connections too.
@@ -50,6 +53,8 @@ struct Session {
 #[derive(Default)]
 struct State {
     stage: Stage,
+    /// Whose session it is. `None` is anonymous.
+    user: Option<Arc<str>>,
     connection: Option<Connection>,
     /// How long the session outlives its connection. `u32::MAX` is for ever.
     expiry_seconds: u32,
@@ -87,7 +92,10 @@ enum Stage {
 struct Connection {
     epoch: u32,
     peer: Peer,
+    granted: Granted,
     address: SocketAddr,
+    listener: u16,
+    since: Time,
     publisher: PublisherId,
     keep_alive_seconds: u16,
     last_heard: Time,
@@ -101,6 +109,7 @@ struct Connection {
 /// A session while it is locked for one piece of work.
 struct Turn<'a> {
     broker: &'a Broker,
+    limits: &'a Limits,
     session: &'a Session,
     state: &'a mut State,
     now: Time,
@@ -111,7 +120,8 @@ struct Turn<'a> {
 impl Session {
     #[inline]
     fn with<R>(&self, broker: &Broker, now: Time, work: impl FnOnce(&mut Turn<'_>) -> R) -> R {
-        work(&mut Turn { broker, session: self, state: &mut self.state.lock(), now, copies: 0 })
+        let (state, config) = (&mut *self.state.lock(), broker.context.config());
+        work(&mut Turn { broker, limits: &config.limits, session: self, state, now, copies: 0 })
     }
 }
 

@@ -22,9 +22,8 @@ pub(super) struct Polled {
 impl Turn<'_> {
     /// Serves the whole packets in `input`, and returns the rest.
     pub(super) fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
-        let max_size = self.broker.context.config.limits.max_packet_size;
         while let Some(connection) = &mut self.state.connection {
-            let peer = connection.peer;
+            let (peer, max_size) = (connection.peer, connection.granted.max_packet_size as usize);
             connection.last_heard = self.now;
             if Frame::claimed_size(input)?.is_some_and(|size| size > max_size) {
                 return Err(TOO_LARGE);
@@ -37,7 +36,7 @@ impl Turn<'_> {
             }
             match Packet::decode(frame, peer.version)? {
                 Packet::Ack(_) => {
-                    input = self.receive_acks(input, peer)?;
+                    input = self.receive_acks(input, peer, max_size)?;
                     continue;
                 }
                 Packet::Subscribe(subscribe) => self.subscribe(subscribe, peer)?,

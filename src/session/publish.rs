@@ -57,24 +57,24 @@ impl Turn<'_> {
         peer: Peer,
     ) -> Result<&'i [u8], Violation> {
         let Some(connection) = &mut self.state.connection else { return Ok(input) };
-        let limits = &self.broker.context.config.limits;
+        let limits = self.limits;
         let mut batch = SmallVec::<[Publication<'i>; MAX_BATCH]>::new();
         let mut ids = SmallVec::<[u16; MAX_BATCH]>::new();
         let (mut last_topic, mut decoded) = (&[][..], Ok(()));
         while batch.len() < MAX_BATCH
             && let Ok(Some((frame, rest))) = Frame::split(input)
             && frame.is_publish()
-            && input.len() - rest.len() <= limits.max_packet_size
+            && input.len() - rest.len() <= connection.granted.max_packet_size as usize
         {
             decoded = Publish::decode(frame, peer.version, last_topic).and_then(|publish| {
                 check_depth(publish.topic, limits)?;
                 let (qos, retain, publisher) = (publish.qos, publish.retain, connection.publisher);
-                let expires_at = self.now.deadline_in(publish.expiry_seconds);
-                let envelope = Envelope { qos, retain, expires_at, publisher };
+                let envelope =
+                    Envelope::new(qos, retain, publish.expiry_seconds, publisher, self.now);
                 batch.push(match publish.topic_alias {
                     None => publication(envelope, frame, &publish),
                     Some(alias) => {
-                        let topic = connection.resolve_alias(alias, publish.topic, limits)?;
+                        let topic = connection.resolve_alias(alias, publish.topic)?;
                         Publication::new(envelope, topic, &publish.properties, publish.payload)
                     }
                 });
@@ -146,7 +146,7 @@ impl Turn<'_> {
             if new > 0 {
                 let receipts =
                     if is_exactly_once && self.is_persistent() { &ids[..new] } else { &[] };
-                let offer = Offer { publisher: &self.session.outbox, receipts, patience };
+                let offer = Offer { publisher: Some(&self.session.outbox), receipts, patience };
                 match routes.publish(&waiting[..new], &matches, offer, self.now) {
                     Ok(accepted) => {
                         ticket = ticket.max(accepted.ticket);
@@ -188,7 +188,7 @@ impl Turn<'_> {
         let Some(connection) = &mut self.state.connection else { return Ok(0) };
         let received = self.state.received.get_or_insert_default();
         let limit = match version {
-            Version::V5 => self.broker.context.config.limits.receive_maximum,
+            Version::V5 => connection.granted.receive_maximum,
             _ => u16::MAX,
         };
         let room = usize::from(limit.saturating_sub(connection.unreleased));
@@ -229,13 +229,8 @@ fn publication<'a>(envelope: Envelope, frame: Frame<'a>, publish: &Publish<'a>) 
 
 impl Connection {
     /// The topic that `alias` stands for, which from now on is `topic` unless that is empty.
-    fn resolve_alias(
-        &mut self,
-        alias: u16,
-        topic: &[u8],
-        limits: &Limits,
-    ) -> Result<&[u8], Violation> {
-        if alias == 0 || alias > limits.topic_alias_maximum {
+    fn resolve_alias(&mut self, alias: u16, topic: &[u8]) -> Result<&[u8], Violation> {
+        if alias == 0 || alias > self.granted.topic_alias_maximum {
             let detail = "the topic alias is 0 or over the Topic Alias Maximum";
             return Err(Violation::new(Reason::TopicAliasInvalid, detail));
         }

@@ -15,6 +15,7 @@ pub(super) struct SessionRecord<'a> {
     /// `NEVER` while it is connected.
     pub offline_since: Time,
     pub client_id: &'a str,
+    pub user: Option<&'a str>,
     pub will: Option<Box<Will>>,
 }
 
@@ -37,6 +38,7 @@ impl Turn<'_> {
         record.extend(self.state.expiry_seconds.to_be_bytes());
         record.extend(self.state.offline_since.0.to_be_bytes());
         put_binary(&mut record, self.client_id().as_bytes());
+        put_binary(&mut record, self.state.user.as_deref().unwrap_or_default().as_bytes());
         match &self.state.will {
             None => record.push(NO_WILL),
             Some(will) => {
@@ -75,6 +77,7 @@ impl<'a> SessionRecord<'a> {
             expiry_seconds: reader.u32()?,
             offline_since: Time(reader.u64()?),
             client_id: reader.string()?,
+            user: Some(reader.string()?).filter(|user| !user.is_empty()),
             will: match reader.u8()? {
                 NO_WILL => None,
                 kind => Some(Box::new(Will {

@@ -114,7 +114,7 @@ impl Recovery {
         }
         (state.expiry_seconds, state.will, state.saved) =
             (record.expiry_seconds, record.will, std::mem::take(saved));
-        state.offline_since = record.offline_since;
+        (state.offline_since, state.user) = (record.offline_since, record.user.map(Arc::from));
         let mut last_packet_id = 0;
         for &(key, value) in
             self.recovered.queues.get(&record.queue).map_or(&[][..], |it| &it.marks)
@@ -165,8 +165,8 @@ impl Recovery {
                 revived.flights.push((entry, progress, source));
             }
         }
-        broker.router.declare_kept_groups(now);
         self.groups.iter().for_each(|(group, _)| group.end_recovery(now));
+        broker.router.reconfigure_groups(now);
         // Queues that had only spilled, and those of sessions that were half way through ending.
         self.recovered
             .queues

@@ -113,7 +113,7 @@ impl Turn<'_> {
         text: &str,
         filter: Filter<'_>,
     ) -> Result<(), (SubscribeReasonCode, &'static str)> {
-        let (limits, groups) = (&self.broker.context.config.limits, &self.broker.router.groups);
+        let (limits, groups) = (self.limits, &self.broker.router.groups);
         let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
         if topic::is_deeper_than(filter.pattern.as_bytes(), limits.max_topic_levels) {
             let detail = "the filter has more levels than limits.max_topic_levels";
