@@ -35,6 +35,7 @@ impl Group {
                 let cause = match *outcome {
                     Outcome::Acknowledged => continue,
                     Outcome::Returned { was_oldest } => {
+                        state.members[index].is_online = false;
                         returned.extend(flight.entry.take().map(|entry| (entry, was_oldest)));
                         continue;
                     }

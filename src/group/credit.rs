@@ -40,8 +40,9 @@ impl Credit {
         self.fixed = stated.into_iter().chain(prefetch).min();
     }
 
+    /// A little under a round trip, so that jitter does not count one acknowledgement too many.
     fn horizon(&self) -> Duration {
-        self.median_round_trip.max(MIN_HORIZON)
+        (self.median_round_trip - self.median_round_trip / 8).max(MIN_HORIZON)
     }
 
     /// Forgets acknowledgements that are no longer recent.

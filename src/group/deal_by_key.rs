@@ -104,12 +104,13 @@ impl State {
                 return Ok(());
             }
         };
-        if keys.active.get(&hash).is_some_and(|key| key.in_flight > 0 && key.holder != index) {
+        let qos = self.members[index].terms(entry.content()).qos;
+        if keys.active.get(&hash).is_some_and(|key| key.blocks(index, qos)) {
             return Err((entry, None));
         }
         let is_job = self.send_to(index, entry, now).map_err(|entry| (entry, Some(index)))?;
         if let Some(keys) = self.dealer.keys().filter(|_| is_job) {
-            keys.sent(hash, index);
+            keys.sent(hash, index, qos);
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ pub struct GroupReport {
     pub backlog_bytes: u64,
     pub in_flight: u64,
     pub dead: u64,
+    pub dead_bytes: u64,
     pub totals: GroupTotals,
 }
 
@@ -78,6 +79,7 @@ impl Group {
             backlog_bytes: state.backlog.bytes(),
             in_flight: state.in_flight,
             dead: state.dead.len(),
+            dead_bytes: state.dead.bytes(),
             totals: state.totals.clone(),
         }
     }

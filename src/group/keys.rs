@@ -30,11 +30,22 @@ pub(super) struct Keys {
 #[derive(Default)]
 pub(super) struct Key {
     /// The member that has the key's messages `in_flight`. No other gets one until it is done.
-    pub holder: usize,
-    pub in_flight: u32,
+    holder: usize,
+    in_flight: u32,
+    has_qos1_in_flight: bool,
     pub parked: VecDeque<Spot>,
     /// Whether it stands in a member's line.
     pub is_in_line: bool,
+}
+
+impl Key {
+    /// After a crash QoS 1 comes back to the group while QoS 2 is sent again at once, so QoS 2
+    /// could overtake if it were in flight behind QoS 1.
+    #[inline]
+    pub fn blocks(&self, member: usize, qos: QoS) -> bool {
+        let could_overtake = self.has_qos1_in_flight && qos == QoS::ExactlyOnce;
+        self.in_flight > 0 && (self.holder != member || could_overtake)
+    }
 }
 
 #[derive(Default)]
@@ -158,9 +169,10 @@ impl Keys {
 
     /// One of the key's messages has been sent to `member`.
     #[inline]
-    pub fn sent(&mut self, hash: u64, member: usize) {
+    pub fn sent(&mut self, hash: u64, member: usize, qos: QoS) {
         let key = self.active.entry(hash).or_default();
         if key.in_flight == 0 || key.holder == member {
+            key.has_qos1_in_flight = qos == QoS::AtLeastOnce;
             (key.holder, key.in_flight) = (member, key.in_flight + 1);
         }
     }

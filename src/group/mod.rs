@@ -211,6 +211,3 @@ impl State {
         self.context.agenda.ring_by(&mut self.alarm, due, &self.group);
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -125,7 +125,7 @@ impl Group {
         member.in_flight += 1;
         state.in_flight += 1;
         if let Some(keys) = state.dealer.keys() {
-            keys.sent(keys.key_of(entry.content()), index);
+            keys.sent(keys.key_of(entry.content()), index, QoS::ExactlyOnce);
         }
     }
 

@@ -18,7 +18,7 @@ impl State {
     /// Starts a connection with its CONNACK. Returns the connection's epoch.
     pub fn attach(&mut self, peer: Peer, connack: &[u8], gate: Ticket) -> u32 {
         self.epoch = self.epoch.wrapping_add(1);
-        self.link = Some(Link::new(peer));
+        (self.link, self.waiters) = (Some(Link::new(peer)), None);
         self.reply(connack, gate);
         self.backlog.set_attended(true);
         let mut resends = self.in_flight.ids();
@@ -116,7 +116,7 @@ impl State {
         link.wake();
         let farewell = self.take_output();
         self.farewells.extend(farewell.map(|output| (self.epoch, output)));
-        (self.link, self.waiters, self.resends) = (None, None, Vec::new());
+        (self.link, self.resends) = (None, Vec::new());
         self.backlog.set_attended(false);
         self.backlog.drop_where(Entry::is_qos0);
 

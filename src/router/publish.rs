@@ -16,7 +16,7 @@ use crate::metrics::Counter;
 use crate::outbox::Outbox;
 use crate::protocol::{QoS, lower_qos};
 use crate::queue::{Admission, Place, RETAINED_QUEUE, Terms, marks};
-use crate::store::{Placement, Pressure, QueueId, Ticket};
+use crate::store::{Placement, Pressure, QueueId, Store, Ticket};
 use crate::topic::Trie;
 
 /// The subscriptions, held still for one batch.
@@ -185,7 +185,9 @@ impl Routes<'_> {
         now: Time,
     ) -> Result<Storing, Refusal> {
         let context = &self.router.context;
-        let pressure = context.store.pressure();
+        let mut known_obstacle = None;
+        let mut store_obstacle =
+            || *known_obstacle.get_or_insert_with(|| store_obstacle(&context.store, run));
         let (mut storing, mut refusal, mut left_out) = (Storing::default(), None, 0);
         targets.retain(|target| {
             let (gauge, full) = match target.subscriber {
@@ -204,7 +206,7 @@ impl Routes<'_> {
                     target.place.queue = queue;
                     storing.has_copies = true;
                     storing.must_sync |= durable;
-                    store_obstacle(pressure)
+                    store_obstacle()
                 }
             };
             refusal = refusal.max(obstacle);
@@ -214,7 +216,7 @@ impl Routes<'_> {
         });
         let envelope = run[0].content().envelope();
         if envelope.retain {
-            let obstacle = self.router.retained.obstacle(run, store_obstacle(pressure));
+            let obstacle = self.router.retained.obstacle(run, store_obstacle());
             storing.retains = !matches!(obstacle, Some(Refusal::Full(_)));
             // QoS 0 cannot be refused. It still reaches those who are subscribed now.
             let can_refuse = envelope.qos != QoS::AtMostOnce;
@@ -277,11 +279,15 @@ impl Routes<'_> {
 const GROUP_FULL: Refusal = Refusal::Full("a group's backlog is at its max_backlog");
 const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessions.max_backlog");
 
-fn store_obstacle(pressure: Pressure) -> Option<Refusal> {
-    match pressure {
-        Pressure::Fine => None,
+fn store_obstacle(store: &Store, run: &[Publication<'_>]) -> Option<Refusal> {
+    const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
+    /// A run up to this size may overshoot the limit. The store's reserve covers it.
+    const SMALL_RUN: usize = 512 << 10;
+    let bytes: usize = run.iter().map(|publication| publication.content().size()).sum();
+    match store.pressure() {
+        Pressure::Full => Some(FULL),
         Pressure::Busy => Some(Refusal::Stall),
-        Pressure::Full => Some(Refusal::Full("the disk is full, or at storage.max_size")),
+        Pressure::Fine => (bytes > SMALL_RUN && bytes as u64 > store.room()).then_some(FULL),
     }
 }
 

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::Session;
 use super::lifecycle::Ending;
+use super::storage_watch::StorageWatch;
 use crate::clock::Time;
 use crate::collections::Seeded;
 use crate::config::Config;
@@ -27,12 +28,14 @@ pub struct Broker {
     sessions: DashMap<Arc<str>, Arc<Session>, Seeded>,
     pub(super) connected: AtomicUsize,
     pub(super) persistent: AtomicUsize,
+    pub(super) storage_watch: Arc<StorageWatch>,
     is_stopping: AtomicBool,
 }
 
 impl Broker {
     pub(super) fn new(context: Arc<Context>) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|broker| Self {
+            storage_watch: StorageWatch::new(broker.clone()),
             router: Router::new(context.clone()),
             context,
             sessions: DashMap::default(),

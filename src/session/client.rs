@@ -59,12 +59,12 @@ impl Client {
 
     /// As of the last [`Client::poll`].
     pub fn wants_input(&self) -> bool {
-        self.wants_input
+        self.wants_input && !self.is_closed()
     }
 
     /// When to call [`Client::poll`] again, even if nothing has happened.
     pub fn deadline(&self) -> Time {
-        self.deadline
+        if self.is_closed() { Time::NEVER } else { self.deadline }
     }
 
     /// Takes the bytes of one read. Call [`Client::poll`] afterwards.
@@ -164,8 +164,7 @@ impl Client {
             (result, (!is_ours(turn)).then(|| turn.outbox().take_farewell(*epoch)))
         });
         if let Some(farewell) = farewell {
-            (self.phase, self.wants_input, self.deadline) =
-                (Phase::Closed(farewell), false, Time::NEVER);
+            self.phase = Phase::Closed(farewell);
         }
         result
     }

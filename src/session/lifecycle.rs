@@ -64,8 +64,6 @@ impl Turn<'_> {
             Some((_, cause)) => tracing::warn!(client, %address, %cause, "closed a connection"),
         }
 
-        // Offline first, so that no group deals to the outbox once it is detached.
-        self.tell_groups(None);
         let (mut outbox, mut returned) = (self.outbox(), Vec::new());
         connection.ack_line.inspect(|line| line.hand_over(&mut outbox));
         outbox.detach(cause, &mut returned);
@@ -75,7 +73,9 @@ impl Turn<'_> {
                 .iter_mut()
                 .for_each(|job| job.outcome = Outcome::Returned { was_oldest: false });
         }
+        // Its jobs go back first, so that no later ones overtake them on the way to a standby.
         self.settle(&mut returned);
+        self.tell_groups(None);
 
         self.state.will.take_if(|_| matches!(ending, Ending::ByClient { keeps_will: false }));
         self.state.offline_since = self.now;

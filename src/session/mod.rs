@@ -15,6 +15,7 @@ mod partial;
 mod publish;
 mod record;
 mod recovery;
+mod storage_watch;
 mod subscriptions;
 
 use std::collections::VecDeque;
@@ -140,6 +141,3 @@ impl<'a> Turn<'a> {
         self.session.outbox.gauge.is_durable()
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -157,7 +157,8 @@ impl Turn<'_> {
                     Err(refusal) => {
                         self.forget_receipts(if is_exactly_once { &ids[..new] } else { &[] });
                         // The first one alone may fit, as when it deletes a retained message.
-                        if std::mem::replace(&mut longest_run, 1) > 1 && envelope.retain {
+                        if new > 1 && refusal != Refusal::Stall {
+                            longest_run = 1;
                             continue;
                         }
                         progress.obstacle = Some(Obstacle::Refused(refusal));

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::record::{SessionRecord, SubscriptionRecord};
 use super::{Broker, Session, Stage, Turn};
+use crate::agenda::Chore;
 use crate::clock::Time;
 use crate::config::Config;
 use crate::context::Context;
@@ -184,6 +185,7 @@ impl Recovery {
                 turn.run_timers();
             });
         }
+        broker.storage_watch.attend(now);
         broker
     }
 }

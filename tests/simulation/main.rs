@@ -1,0 +1,14 @@
+//! The real sessions, router, groups and store, on a fake clock and a simulated disk.
+//!
+//! There are no threads and no sockets, so every test runs the same way each time.
+
+mod support;
+
+mod credit;
+mod dead_letters;
+mod durability;
+mod model;
+mod overload;
+mod stored_format;
+mod strategies;
+mod timers;

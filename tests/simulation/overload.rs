@@ -1,0 +1,180 @@
+//! What happens at each limit, and that it ends when there is room again.
+
+use divvy_mqtt::metrics::Counter;
+use divvy_mqtt::store::Pressure;
+
+use crate::support::*;
+
+fn kilobytes(topic: &str, numbers: std::ops::Range<usize>) -> Vec<Message> {
+    numbers.map(|number| Message::new(topic, format!("{number:1000}"))).collect()
+}
+
+/// Publishes until one is not acknowledged at once. Returns how many were.
+fn fill(publisher: &mut Link, topic: &str) -> usize {
+    let is_taken = |&number: &usize| {
+        publisher.start_publishing(kilobytes(topic, number..number + 1));
+        publisher.step(Step::PubAck).is_some()
+    };
+    (0..100_000).take_while(is_taken).count()
+}
+
+#[test]
+fn a_full_group_holds_a_publish_for_the_hold_timeout_and_then_refuses_it() {
+    for strategy in ["least_loaded", "hash"] {
+        let world =
+            World::new(&format!("[group_defaults]\nmax_backlog = '10kB'\nstrategy = '{strategy}'"));
+        let mut worker = world.worker(&Connect::new("a").with(ReceiveMaximum(1)));
+        let mut publisher = world.connect(&Connect::new("publisher"));
+        assert_eq!(fill(&mut publisher, "jobs/a"), 11);
+        world.advance(millis(4999));
+        assert_eq!(publisher.step(Step::PubAck), None);
+        world.advance(millis(200));
+        assert_eq!(publisher.step(Step::PubAck), Some(0x97));
+        assert_eq!(numbers(&worker.drain()), Vec::from_iter(0..11));
+    }
+}
+
+#[test]
+fn mqtt_3_is_held_for_as_long_as_its_publishes_fit() {
+    let world = World::new("group_defaults.max_backlog = '10kB'");
+    let _worker = world.worker(&Connect::new("a"));
+    let mut publisher = world.connect(&Connect::new("publisher").version(Version::V311));
+    fill(&mut publisher, "jobs/a");
+    world.advance(seconds(60));
+    assert!(publisher.is_read());
+    publisher.start_publishing(kilobytes("jobs/a", 0..1000));
+    assert!(publisher.is_closed());
+}
+
+#[test]
+fn drop_oldest_keeps_the_newest_in_memory_on_disk_and_under_hash() {
+    for (strategy, filter) in [("random", JOBS), ("hash", JOBS), ("random", "jobs/#")] {
+        for goes_offline in [false, true] {
+            let limit = "max_backlog = '10kB'\noverflow = 'drop_oldest'";
+            let world = World::new(&format!(
+                "[sessions]\n{limit}\n[group_defaults]\n{limit}\nstrategy = '{strategy}'"
+            ));
+            let connect = Connect::persistent("a").with(ReceiveMaximum(1));
+            let mut online = Some(world.subscriber(&connect, filter, 1));
+            if let Some(link) = online.take_if(|_| goes_offline) {
+                link.disconnect();
+            }
+            (0..10).for_each(|batch| world.publish(kilobytes("jobs/a", 5 * batch..5 * batch + 5)));
+            let mut kept = numbers(&online.unwrap_or_else(|| world.connect(&connect)).drain());
+            assert_eq!(world.count(Counter::DroppedOverflow) as usize, 50 - kept.len());
+            kept.retain(|&number| goes_offline || number != 0);
+            assert_eq!(kept, Vec::from_iter(41..50), "{strategy} {filter} {goes_offline}");
+        }
+    }
+}
+
+#[test]
+fn qos_0_is_dropped_only_after_a_stall_and_is_counted() {
+    let world = World::new("limits.max_qos0_backlog = '100kB'");
+    let mut lagging = world.subscriber(&Connect::new("lagging"), "t", 0);
+    let mut publisher = world.connect(&Connect::new("publisher"));
+    let burst = |publisher: &mut Link| {
+        publisher.start_publishing(kilobytes("t", 0..100).into_iter().map(|it| it.qos(0)));
+        publisher.is_read()
+    };
+    let mut sent = 100 * (1 + (0..100).take_while(|_| burst(&mut publisher)).count());
+    let mut arrived = lagging.arrived().len();
+    world.advance(millis(249));
+    assert!(publisher.is_read());
+    assert_eq!(arrived + lagging.arrived().len(), sent, "it caught up in time");
+
+    sent = 100 * (1 + (0..100).take_while(|_| burst(&mut publisher)).count());
+    world.advance(millis(250));
+    assert!(publisher.is_read() && burst(&mut publisher), "it is not waited for again");
+    arrived = lagging.arrived().len();
+    assert_eq!(world.count(Counter::DroppedSlow), 200);
+    assert_eq!(arrived + 200, sent + 100);
+}
+
+#[test]
+fn unfinished_packets_are_limited_in_total_and_in_time() {
+    let world = World::new("[limits]\nmax_packet_size = '1MiB'\nmax_buffer_memory = '2MiB'");
+    let packet = Message::new("t", vec![0; 1_000_000]).encode(Version::V5);
+    let mut clients = ["a", "b"].map(|id| world.connect(&Connect::new(id)));
+    for client in &mut clients {
+        packet[..900_000].chunks(100_000).for_each(|chunk| client.send(chunk));
+    }
+    assert_eq!(clients.each_mut().map(Link::disconnected), [None, Some(0x97)]);
+    world.publish(numbered("t", 0..1));
+    world.advance(seconds(60));
+    assert!(clients[0].is_closed());
+    assert_eq!(world.broker.context.input_memory.used(), 0);
+}
+
+#[test]
+fn a_wide_fan_out_gives_other_clients_a_turn_and_loses_nothing() {
+    let world = World::new("");
+    let mut readers =
+        Vec::from_iter((0..400).map(|id| world.subscriber(&Connect::new(&id.to_string()), "t", 0)));
+    let mut publisher = world.connect(&Connect::new("publisher"));
+    publisher.start_publishing(numbered("t", 0..300).into_iter().map(|it| it.qos(0)));
+    let mut arrived = readers[0].arrived();
+    assert!(arrived.len() < 300);
+    publisher.disconnect();
+    arrived.extend(readers[0].arrived());
+    assert_eq!(numbers(&arrived), Vec::from_iter(0..300));
+}
+
+#[test]
+fn a_backlog_larger_than_its_memory_goes_through_the_disk_in_order() {
+    for filter in [JOBS, "jobs/#"] {
+        let world = World::new("");
+        let mut worker = world.subscriber(&Connect::new("a").with(ReceiveMaximum(8)), filter, 1);
+        let job = |number: usize| {
+            Message::new("jobs/a", [number.to_string(), " ".repeat(60_000)].concat())
+        };
+        (0..40).for_each(|batch| world.publish((10 * batch..10 * batch + 10).map(job)));
+        assert!(world.broker.context.backlog_memory.used() <= 8 << 20);
+        assert_eq!(numbers(&worker.drain()), Vec::from_iter(0..400));
+        world.store().maintain().unwrap();
+        assert!(world.store().stats().disk_bytes < 1 << 20, "the space comes back");
+    }
+}
+
+#[test]
+fn a_full_store_refuses_only_what_needs_it_and_resumes_by_itself() {
+    for (settings, disk_size) in
+        [("storage.max_size = '256KiB'", 1 << 30), ("storage.max_size = '1GiB'", 400_000)]
+    {
+        let world = World::new(settings);
+        world.disk.set_capacity(world.disk.used_bytes() + disk_size);
+        world.worker(&Connect::persistent("a")).disconnect();
+        let mut publisher = world.connect(&Connect::new("filler"));
+        let accepted = fill(&mut publisher, "jobs/a");
+        assert_eq!(world.store().pressure(), Pressure::Full);
+
+        let mut reader = world.subscriber(&Connect::new("reader"), "news", 1);
+        world.publish(numbered("news", 0..1));
+        assert_eq!(reader.drain().len(), 1, "other traffic goes on");
+
+        // The consumer's own publish is held too, and it is still heard.
+        let mut worker = world.connect(&Connect::persistent("a"));
+        worker.start_publishing(kilobytes("jobs/a", 0..1));
+        assert!(worker.is_read());
+        assert_eq!(numbers(&worker.drain()), Vec::from_iter(0..accepted));
+        world.store().maintain().unwrap();
+        world.advance(millis(200));
+        assert_eq!((publisher.step(Step::PubAck), worker.step(Step::PubAck)), (Some(0), Some(0)));
+    }
+}
+
+#[test]
+fn retained_messages_stream_under_flow_control_and_never_follow_a_newer_value() {
+    let world = World::new("");
+    let value = |topic: usize, number| Message::new(&format!("r/{topic:04}"), format!("{number}"));
+    world.publish((0..3000).map(|topic| value(topic, 0).retained()));
+    let mut reader = world.subscriber(&Connect::new("a").with(ReceiveMaximum(10)), "r/+", 1);
+    let mut seen = reader.arrived();
+    assert_eq!(seen.len(), 10);
+    world.publish([value(2998, 1).retained(), value(2999, 1)]);
+    reader.acknowledge(&seen);
+    seen.extend(reader.drain());
+    let last: Vec<_> =
+        seen[2998..].iter().map(|it| (&it.topic[..], it.text(), it.retain)).collect();
+    assert_eq!(last, [("r/2999", "0", true), ("r/2998", "1", false), ("r/2999", "1", false)]);
+}

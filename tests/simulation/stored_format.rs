@@ -1,0 +1,117 @@
+//! Every version opens the data folders that earlier versions wrote.
+//!
+//! Never rewrite a folder under tests/data once its version is released. For a new format, add one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use divvy_mqtt::group::GroupName;
+use divvy_mqtt::queue::Cause;
+use divvy_mqtt::store::Folder;
+
+use crate::support::*;
+
+const SETTINGS: &str = "storage.max_size = '1MiB'\nsessions.max_backlog = '40kB'";
+
+fn format_1() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/format-1")
+}
+
+fn detailed() -> Message {
+    let message = Message::new("plain/a", "detailed").with(MessageExpiry(1000));
+    message.with(UserProperty(("name".into(), "value".into())))
+}
+
+fn padded(topic: &str, count: usize) -> impl Iterator<Item = Message> {
+    (0..count).map(move |number| Message::new(topic, format!("{number:1000}")))
+}
+
+/// Writes every kind of record, in sealed, compacted and open segments.
+fn write_everything(folder: &Path) {
+    let world = World::on(Folder::open(folder).unwrap(), SETTINGS);
+    world.publish([Message::new("retained/a", "kept").retained()]);
+    let mut gone = world.subscriber(&Connect::persistent("gone"), "gone", 1);
+    padded("gone", 40).for_each(|message| world.publish([message]));
+    gone.unsubscribe("gone");
+    world.connect(&Connect::new("gone")).disconnect();
+    world.store().maintain().unwrap();
+
+    world.subscriber(&Connect::persistent("overflowed"), "flood", 1).disconnect();
+    world.publish(padded("flood", 40));
+
+    let will = Message::new("plain/will", "gone").with(WillDelay(500)).with(MessageExpiry(7));
+    let mut plain = world.connect(&Connect::persistent("plain").will(will));
+    plain.send(&Version::V5.subscribe(1, &[("plain/#", 2)], &[SubscriptionId(7)]));
+    plain.send(&Version::V5.subscribe(2, &[("plain/+", 1)], &[SubscriptionId(300)]));
+    world.publish([detailed(), Message::new("plain/a", "received").qos(2)]);
+    let received = plain.arrived()[1].id;
+    plain.send_step(Step::PubRec, received, 0);
+    plain.start_publishing([Message::new("plain/a", "unreleased").qos(2)]);
+    plain.crash();
+
+    world.broker.router.declare_group(&GroupName::new("workers", "jobs/#"), world.now());
+    let mut worker =
+        world.subscriber(&Connect::persistent("worker").with(ReceiveMaximum(2)), JOBS, 2);
+    world.publish(
+        [1, 1, 2, 1].into_iter().zip(numbered("jobs/a", 0..4)).map(|(qos, it)| it.qos(qos)),
+    );
+    let refused = worker.arrived()[0].id;
+    worker.send_step(Step::PubAck, refused, 0x99);
+    worker.crash();
+    world.group().unwrap().set_paused(true, world.now());
+    world.settle();
+}
+
+fn assert_holds_everything(original: &Path) {
+    let copy = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let world = World::on(Folder::open(copy.path()).unwrap(), SETTINGS);
+    assert_eq!(world.broker.session_count(), 3);
+    assert_eq!(world.subscriber(&Connect::new(""), "retained/#", 1).drain()[0].text(), "kept");
+
+    let mut overflowed = world.connect(&Connect::persistent("overflowed"));
+    assert_eq!(numbers(&overflowed.drain()), Vec::from_iter(0..40));
+    assert_eq!(overflowed.disconnected(), Some(0x97));
+
+    world.advance(seconds(500));
+    let mut plain = world.connect(&Connect::persistent("plain"));
+    assert_eq!(plain.step(Step::PubRel), Some(0));
+    plain.start_publishing([Message::new("plain/a", "the same packet id").qos(2)]);
+    let mut messages = plain.arrived();
+    assert_eq!(
+        Vec::from_iter(messages.iter().map(Message::text)),
+        ["detailed", "unreleased", "gone"]
+    );
+    messages[0].properties.sort();
+    let name = UserProperty(("name".into(), "value".into()));
+    assert_eq!(
+        messages[0].properties,
+        [MessageExpiry(500), SubscriptionId(7), SubscriptionId(300), name]
+    );
+    assert_eq!((messages[0].duplicate, messages[0].id), (true, 1));
+    assert_eq!(find!(messages[2].properties, MessageExpiry), Some(7));
+
+    assert!(world.report().is_declared && world.report().is_paused);
+    assert_eq!(world.dead(), [(0, Cause::Refused(0x99))]);
+    world.group().unwrap().set_paused(false, world.now());
+    let jobs = world.connect(&Connect::persistent("worker")).drain();
+    let jobs = Vec::from_iter(jobs.iter().map(|job| (job.text(), job.duplicate, attempt(job))));
+    assert_eq!(jobs, [("2", true, None), ("1", false, Some(2)), ("3", false, None)]);
+}
+
+#[test]
+fn a_folder_of_format_1_opens_whole() {
+    assert_holds_everything(&format_1());
+}
+
+/// `DIVVY_WRITE_FOLDER=tests/data/format-N cargo test this_version` keeps what it writes.
+#[test]
+fn a_folder_of_this_version_opens_whole() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder =
+        std::env::var_os("DIVVY_WRITE_FOLDER").map_or(scratch.path().into(), PathBuf::from);
+    write_everything(&folder);
+    assert_holds_everything(&folder);
+}

@@ -1,0 +1,153 @@
+//! The broker, its disk and its clock.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use divvy_mqtt::clock::Time;
+use divvy_mqtt::config::{Config, Overrides};
+use divvy_mqtt::group::{Group, GroupName, GroupReport};
+use divvy_mqtt::metrics::Counter;
+use divvy_mqtt::queue::Cause;
+use divvy_mqtt::session::Broker;
+use divvy_mqtt::store::{Disk, Options, SimulatedDisk, Store};
+
+use super::*;
+
+/// Some time in 2027.
+const START: Time = Time(1_800_000_000_000_000);
+
+/// One run of the broker. Clones are the same run.
+#[derive(Clone)]
+pub struct World {
+    pub broker: Arc<Broker>,
+    pub disk: SimulatedDisk,
+    clock: Rc<Cell<Time>>,
+    settings: Rc<str>,
+}
+
+fn config(settings: &str) -> Config {
+    let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
+    Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap()
+}
+
+impl World {
+    /// A new broker with this configuration file.
+    pub fn new(settings: &str) -> Self {
+        Self::seeded(settings, 0)
+    }
+
+    pub fn seeded(settings: &str, seed: u64) -> Self {
+        fastrand::seed(seed);
+        let disk = SimulatedDisk::new(seed);
+        Self::open(disk.clone(), disk, settings, START)
+    }
+
+    /// A broker on some other disk than the simulated one.
+    pub fn on(disk: impl Disk, settings: &str) -> Self {
+        Self::open(disk, SimulatedDisk::new(0), settings, START)
+    }
+
+    fn open(used: impl Disk, disk: SimulatedDisk, settings: &str, now: Time) -> Self {
+        let config = config(settings);
+        // Small segments, so that sealing and compaction happen in short tests.
+        let options = Options { max_size: config.storage.max_size, segment_size: 16 << 10 };
+        let (store, recovered) = Store::open(used, options).unwrap();
+        let broker = Broker::open(config, store, recovered, now).unwrap();
+        Self { broker, disk, clock: Rc::new(now.into()), settings: settings.into() }
+    }
+
+    /// Loses what is not synced, and starts again after `downtime`. Old links are dead.
+    pub fn power_cut(&mut self, downtime: Duration) {
+        self.disk.power_cut();
+        *self =
+            Self::open(self.disk.clone(), self.disk.clone(), &self.settings, self.now() + downtime);
+    }
+
+    pub fn reload(&mut self, settings: &str) {
+        self.broker.reload(config(settings), self.now()).unwrap();
+        self.settings = settings.into();
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.get()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.broker.context.store
+    }
+
+    /// Does the housekeeping that is due, and syncs.
+    pub fn settle(&self) {
+        let chores = (0..100_000).take_while(|_| self.broker.context.agenda.run_due(self.now()));
+        assert!(chores.count() < 100_000, "housekeeping never ends");
+        self.store().commit().unwrap();
+    }
+
+    /// Stops at every alarm on the way.
+    pub fn advance(&self, span: Duration) {
+        let end = self.now() + span;
+        while self.now() < end {
+            self.settle();
+            self.clock.set(self.broker.context.agenda.next_due().min(end));
+        }
+        self.settle();
+    }
+
+    pub fn count(&self, counter: Counter) -> u64 {
+        self.broker.context.metrics.get(counter)
+    }
+
+    /// The group `JOBS`, while it exists.
+    pub fn group(&self) -> Option<Arc<Group>> {
+        self.broker.router.groups.get(&GroupName::new("workers", "jobs/#"))
+    }
+
+    #[track_caller]
+    pub fn report(&self) -> GroupReport {
+        self.group().expect("the group has ended").report()
+    }
+
+    /// The numbers in the dead letters of `JOBS`, and their causes.
+    pub fn dead(&self) -> Vec<(usize, Cause)> {
+        let letters = self.group().map(|group| group.dead_letters(0, usize::MAX).unwrap());
+        let letters = letters.unwrap_or_default().into_iter();
+        letters.map(|it| (number(it.message.content().payload()), it.burial.cause)).collect()
+    }
+
+    #[track_caller]
+    pub fn connect(&self, connect: &Connect) -> Link {
+        let mut link = Link::open(self, connect.version);
+        link.send(&connect.encode());
+        match link.reply() {
+            Some(Packet::ConnAck { reason: 0, session_present, .. }) => {
+                link.session_present = session_present
+            }
+            other => panic!("expected CONNACK, got {other:?}"),
+        }
+        link
+    }
+
+    #[track_caller]
+    pub fn subscriber(&self, connect: &Connect, filter: &str, qos: u8) -> Link {
+        let mut link = self.connect(connect);
+        link.subscribe(filter, qos);
+        link
+    }
+
+    /// A QoS 1 member of `JOBS`.
+    #[track_caller]
+    pub fn worker(&self, connect: &Connect) -> Link {
+        self.subscriber(connect, JOBS, 1)
+    }
+
+    /// Publishes in one write from a new client, and insists that everything is accepted.
+    #[track_caller]
+    pub fn publish(&self, messages: impl IntoIterator<Item = Message>) {
+        let mut publisher = self.connect(&Connect::new("publisher"));
+        publisher.publish(messages);
+        publisher.disconnect();
+    }
+}
