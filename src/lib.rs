@@ -20,6 +20,8 @@ pub mod config;
 
 pub mod metrics;
 
+pub mod auth;
+
 pub mod store;
 
 pub mod context;

@@ -1,0 +1,132 @@
+//! Mosquitto's ACL file, compiled once and shared by all connections.
+
+mod access;
+mod reach;
+mod rules;
+mod statement;
+mod template;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use access::Access;
+pub use reach::Reach;
+use rules::{Node, Rules};
+use statement::Statement;
+use template::{CLIENT_ID, Names, USER};
+
+use super::file::{self, AuthError};
+use crate::collections::{Map, Set};
+
+pub struct Acl {
+    anonymous: Option<Arc<Section>>,
+    users: Map<Box<str>, Arc<Section>>,
+    common: Arc<Common>,
+}
+
+/// The lines under one `user`, or before the first.
+#[derive(Default)]
+struct Section {
+    topics: Rules,
+    groups: Set<Box<str>>,
+}
+
+/// What applies to every client.
+#[derive(Default)]
+struct Common {
+    patterns: Rules,
+    denies_by_client_id: bool,
+    denies_by_user: bool,
+    /// The ShareNames that some `group` line names.
+    closed_groups: Set<Box<str>>,
+}
+
+impl Acl {
+    pub fn load(file: &Path) -> Result<Self, AuthError> {
+        let mut sections = Map::<Option<Box<str>>, Section>::default();
+        let (mut common, mut user) = (Common::default(), None);
+        file::for_each_statement(file, |text| {
+            match Statement::parse(text)? {
+                Statement::User(name) => user = Some(name.into()),
+                Statement::Pattern(access, filter) => common.add_pattern(filter, access),
+                Statement::Topic(access, filter) => {
+                    sections.entry(user.clone()).or_default().topics.add_topic(filter, access);
+                }
+                Statement::Group(name) => {
+                    sections.entry(user.clone()).or_default().groups.insert(name.into());
+                    common.closed_groups.insert(name.into());
+                }
+            }
+            Ok(())
+        })?;
+        let anonymous = sections.remove(&None).map(Arc::new);
+        let users = sections.into_iter().filter_map(|(user, lines)| Some((user?, lines.into())));
+        Ok(Self { anonymous, users: users.collect(), common: common.into() })
+    }
+
+    pub fn permissions(&self, user: Option<&str>, client_id: &str) -> Permissions {
+        let own = user.map_or(self.anonymous.as_ref(), |user| self.users.get(user)).cloned();
+        let uses_patterns = suits_patterns(client_id, self.common.denies_by_client_id)
+            && user.is_none_or(|user| suits_patterns(user, self.common.denies_by_user));
+        let as_level = |name: &str| (!name.contains(['/', '+', '#'])).then(|| name.into());
+        let names = Names { client_id: as_level(client_id), user: user.and_then(as_level) };
+        Permissions { own, common: self.common.clone(), uses_patterns, names }
+    }
+}
+
+impl Common {
+    fn add_pattern(&mut self, filter: &str, access: Access) {
+        self.patterns.add_pattern(filter, access);
+        self.denies_by_client_id |= access == Access::DENY && filter.contains(CLIENT_ID);
+        self.denies_by_user |= access == Access::DENY && filter.contains(USER);
+    }
+}
+
+/// Whether patterns may grant anything to a client of this name. As in Mosquitto, a wildcard
+/// forfeits them. A slash matches no level, so it does too where that would dodge a denial.
+fn suits_patterns(name: &str, is_in_a_denial: bool) -> bool {
+    !(name.contains(['+', '#']) || is_in_a_denial && name.contains('/'))
+}
+
+/// What one client may do.
+pub struct Permissions {
+    own: Option<Arc<Section>>,
+    common: Arc<Common>,
+    uses_patterns: bool,
+    names: Names,
+}
+
+impl Permissions {
+    #[inline]
+    pub fn may_write(&self, topic: &[u8]) -> bool {
+        self.access(topic).allows(Access::WRITE)
+    }
+
+    #[inline]
+    pub fn may_read(&self, topic: &[u8]) -> bool {
+        self.access(topic).allows(Access::READ)
+    }
+
+    /// `filter` is valid and plain: of a shared one, the part after the ShareName.
+    pub fn reach(&self, filter: &str) -> Reach {
+        reach::of(filter, self.roots(filter.as_bytes()), &self.names)
+    }
+
+    pub fn may_join(&self, share_name: &str) -> bool {
+        !self.common.closed_groups.contains(share_name)
+            || self.own.as_ref().is_some_and(|own| own.groups.contains(share_name))
+    }
+
+    fn access(&self, topic: &[u8]) -> Access {
+        let levels = topic.split(|&byte| byte == b'/');
+        let roots = self.roots(topic);
+        roots.fold(Access::NONE, |sum, root| sum | root.access(levels.clone(), &self.names))
+    }
+
+    #[inline]
+    fn roots(&self, topic: &[u8]) -> impl Iterator<Item = &Node> {
+        let topics = self.own.as_ref().and_then(|own| own.topics.root(topic));
+        let patterns = self.common.patterns.root(topic).filter(|_| self.uses_patterns);
+        topics.into_iter().chain(patterns)
+    }
+}

@@ -1,0 +1,42 @@
+//! Reads the line-based files, and says where one is wrong.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+pub const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Causes are fixed text, so no error can quote a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum AuthError {
+    #[error("cannot read {}: {cause}", file.display())]
+    Unreadable { file: PathBuf, cause: io::Error },
+    #[error("{}:{line}: {cause}", file.display())]
+    Invalid { file: PathBuf, line: usize, cause: &'static str },
+    #[error("{}: {cause}", file.display())]
+    UnusableKey { file: PathBuf, cause: &'static str },
+}
+
+pub fn read(file: &Path) -> Result<String, AuthError> {
+    fs::read_to_string(file).map_err(|cause| AuthError::Unreadable { file: file.into(), cause })
+}
+
+/// Text without what editors leave around it.
+pub fn trim(text: &str) -> &str {
+    text.trim_start_matches(BYTE_ORDER_MARK).trim_ascii()
+}
+
+/// What a line says. `None` for a blank line or a comment.
+pub fn statement(line: &str) -> Option<&str> {
+    Some(trim(line)).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Shows `accept` each statement of `file`, and stops at the first that it refuses.
+pub fn for_each_statement(
+    file: &Path,
+    mut accept: impl FnMut(&str) -> Result<(), &'static str>,
+) -> Result<(), AuthError> {
+    read(file)?.lines().zip(1..).try_for_each(|(text, line)| {
+        let outcome = statement(text).map_or(Ok(()), &mut accept);
+        outcome.map_err(|cause| AuthError::Invalid { file: file.into(), line, cause })
+    })
+}

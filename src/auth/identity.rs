@@ -1,0 +1,49 @@
+//! The two ways a login can end.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::hash::Hash;
+use super::token::TokenProof;
+use crate::clock::Time;
+
+#[derive(Clone)]
+pub struct Identity {
+    pub user: Arc<str>,
+    /// `NEVER` unless the login was a token.
+    pub expires_at: Time,
+    pub(super) proof: Proof,
+}
+
+/// What a login rested on, so that a reload can tell whether it still stands.
+#[derive(Clone)]
+pub(super) enum Proof {
+    Certificate,
+    Password(Arc<Hash>),
+    Token(Arc<TokenProof>),
+}
+
+impl Identity {
+    pub fn from_certificate(common_name: &str) -> Self {
+        Self { user: common_name.into(), expires_at: Time::NEVER, proof: Proof::Certificate }
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Identity")
+            .field("user", &self.user)
+            .field("expires_at", &self.expires_at)
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Denial {
+    /// The cause is for the log only: it would tell a client which users exist.
+    #[error("{0}")]
+    BadCredentials(&'static str),
+    #[error("too many logins are waiting")]
+    Busy,
+}

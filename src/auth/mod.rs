@@ -1,0 +1,66 @@
+//! Who a client is and what it may touch. docs/security.md describes the files and the rules.
+
+mod acl;
+mod file;
+mod gatekeeper;
+mod hash;
+mod identity;
+mod passwords;
+mod token;
+mod token_key;
+
+use std::sync::Arc;
+
+use acl::Acl;
+pub use acl::{Permissions, Reach};
+pub use file::AuthError;
+pub use gatekeeper::{Attempt, Gatekeeper, PendingLogin};
+pub use hash::{Hash, MAX_ITERATIONS};
+use identity::Proof;
+pub use identity::{Denial, Identity};
+use passwords::Passwords;
+pub use passwords::{check_user_name, with_user, without_user};
+use token::TokenRules;
+
+use crate::config;
+
+/// The password file, the ACL file and the JWT key as they were at one moment.
+pub struct Auth {
+    passwords: Option<Passwords>,
+    tokens: Option<TokenRules>,
+    acl: Option<Acl>,
+}
+
+impl Auth {
+    pub fn load(settings: &config::Auth) -> Result<Self, AuthError> {
+        let config::Auth { password_file, acl_file, jwt } = settings;
+        Ok(Self {
+            passwords: password_file.as_deref().map(Passwords::load).transpose()?,
+            tokens: jwt.as_ref().map(TokenRules::load).transpose()?,
+            acl: acl_file.as_deref().map(Acl::load).transpose()?,
+        })
+    }
+
+    pub fn has_logins(&self) -> bool {
+        self.passwords.is_some() || self.tokens.is_some()
+    }
+
+    /// Whether a login that an earlier snapshot accepted would pass this one. Hashes nothing.
+    pub fn still_admits(&self, identity: &Identity) -> bool {
+        match &identity.proof {
+            Proof::Certificate => true,
+            Proof::Password(hash) => {
+                self.passwords.as_ref().is_some_and(|file| file.holds(&identity.user, hash))
+            }
+            Proof::Token(proof) => self.tokens.as_ref().is_some_and(|rules| rules.accepts(proof)),
+        }
+    }
+
+    /// `None` without an ACL file: everything is allowed.
+    pub fn permissions(&self, user: Option<&str>, client_id: &str) -> Option<Arc<Permissions>> {
+        self.acl.as_ref().map(|acl| Arc::new(acl.permissions(user, client_id)))
+    }
+}
+
+#[cfg(test)]
+mod tests;
