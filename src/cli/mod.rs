@@ -1,6 +1,7 @@
 //! The command line. Each command has a file.
 
 mod check;
+mod passwd;
 mod serve;
 
 use std::error::Error;
@@ -26,6 +27,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Check a configuration file without starting.
     Check(check::Arguments),
+    /// Add, change or delete a user in a password file.
+    Passwd(passwd::Arguments),
 }
 
 pub fn run() -> ExitCode {
@@ -33,6 +36,7 @@ pub fn run() -> ExitCode {
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Passwd(arguments) => passwd::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,163 @@
+//! `divvy passwd`
+
+use std::error::Error;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
+use std::num::NonZeroU32;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{self, Path, PathBuf};
+
+use super::Outcome;
+use crate::auth::{Hash, MAX_ITERATIONS, check_user_name, with_user, without_user};
+
+/// For a password that a person may have chosen.
+const SHORT_PASSWORD_ITERATIONS: u32 = 210_000;
+/// Fleets have long, generated passwords and all log in at once after a restart. One more random
+/// character makes up for the whole difference.
+const LONG_PASSWORD_ITERATIONS: u32 = 10_000;
+const LONG_PASSWORD_BYTES: usize = 20;
+/// The most that a CONNECT can carry.
+const MAX_PASSWORD_BYTES: usize = u16::MAX as usize;
+
+const OWNER_ONLY: u32 = 0o600;
+const GROUP_ACCESS: u32 = 0o060;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The password file. It is made if it is missing.
+    file: PathBuf,
+    /// The user to add, change or delete.
+    user: String,
+    /// Remove the user.
+    #[arg(short = 'D', long)]
+    delete: bool,
+    /// PBKDF2 iterations [default: 210000, or 10000 for a password of 20 bytes or more]
+    #[arg(long, value_name = "COUNT", conflicts_with = "delete")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_ITERATIONS)))]
+    iterations: Option<u32>,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let Arguments { file, user, delete, iterations } = arguments;
+    check_user_name(user)?;
+    let outcome = if *delete {
+        let missing = || io::Error::other(format!("there is no user {user:?}"));
+        rewrite(file, |text| without_user(text, user).ok_or_else(missing))
+    } else {
+        let hash = hash(&ask_for_password()?, *iterations)?;
+        rewrite(file, |text| Ok(with_user(text, user, &hash)))
+    };
+    Ok(outcome.map_err(|cause| format!("cannot update {}: {cause}", file.display()))?)
+}
+
+fn ask_for_password() -> Result<Vec<u8>, Box<dyn Error>> {
+    if !io::stdin().is_terminal() {
+        return Ok(first_line(io::stdin().lock())?);
+    }
+    let password = rpassword::prompt_password("Password: ")?;
+    if password != rpassword::prompt_password("Password again: ")? {
+        return Err("the two passwords differ".into());
+    }
+    Ok(password.into())
+}
+
+fn first_line(input: impl BufRead) -> io::Result<Vec<u8>> {
+    let bounded = input.take((MAX_PASSWORD_BYTES + "\r\n".len()) as u64);
+    let mut line = bounded.split(b'\n').next().transpose()?.unwrap_or_default();
+    line.pop_if(|last| *last == b'\r');
+    Ok(line)
+}
+
+fn hash(password: &[u8], iterations: Option<u32>) -> Result<String, &'static str> {
+    let default = match password.len() {
+        0 => return Err("the password is empty"),
+        1..LONG_PASSWORD_BYTES => SHORT_PASSWORD_ITERATIONS,
+        LONG_PASSWORD_BYTES..=MAX_PASSWORD_BYTES => LONG_PASSWORD_ITERATIONS,
+        _ => return Err("the password is longer than MQTT allows"),
+    };
+    let iterations = NonZeroU32::new(iterations.unwrap_or(default)).unwrap_or(NonZeroU32::MIN);
+    Hash::encode(password, iterations).map_err(|_| "the system has no randomness for a salt")
+}
+
+/// A reader sees the old text or the new, even after a crash.
+fn rewrite(file: &Path, edit: impl FnOnce(&str) -> io::Result<String>) -> io::Result<()> {
+    // Replace what a symbolic link points to, not the link.
+    let file = if file.is_symlink() { fs::canonicalize(file)? } else { path::absolute(file)? };
+    // Two runs at once must not lose a change. The file itself is replaced, so it cannot be locked.
+    let folder = File::open(file.parent().unwrap_or(&file))?;
+    folder.lock()?;
+    let (text, original) = match File::open(&file) {
+        Ok(original) => (io::read_to_string(&original)?, Some(original.metadata()?)),
+        Err(error) if error.kind() == ErrorKind::NotFound => (String::new(), None),
+        Err(error) => return Err(error),
+    };
+    let text = edit(&text)?;
+    let draft = file.with_added_extension("divvy-new");
+    // A run that was killed may have left one.
+    let _ = fs::remove_file(&draft);
+    write_draft(&draft, &text, original.as_ref())
+        .and_then(|()| fs::rename(&draft, &file))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    folder.sync_all()
+}
+
+fn write_draft(path: &Path, text: &str, original: Option<&Metadata>) -> io::Result<()> {
+    let mut draft = File::options().write(true).create_new(true).mode(OWNER_ONLY).open(path)?;
+    // The broker may read the file as its owner or through its group.
+    if let Some(original) = original {
+        fchown(&draft, Some(original.uid()), Some(original.gid()))?;
+        draft
+            .set_permissions(Permissions::from_mode(OWNER_ONLY | original.mode() & GROUP_ACCESS))?;
+    }
+    draft.write_all(text.as_bytes())?;
+    draft.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn append(file: &Path) {
+        rewrite(file, |text| Ok(format!("{text}x"))).unwrap();
+    }
+
+    #[test]
+    fn a_file_is_private_but_for_the_group_access_it_had() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("passwd");
+        let mode = || file.metadata().unwrap().mode() & 0o777;
+        append(&file);
+        assert_eq!(mode(), 0o600);
+        fs::set_permissions(&file, Permissions::from_mode(0o644)).unwrap();
+        append(&file);
+        assert_eq!(mode(), 0o640);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn runs_at_once_through_a_link_lose_no_change() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, link) = (folder.path().join("passwd"), folder.path().join("link"));
+        append(&file);
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| append(&link)))));
+        assert_eq!(fs::read_to_string(&file).unwrap(), "xxxxx");
+        assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn a_piped_password_loses_only_its_line_ending() {
+        for input in [" a b ", " a b \n", " a b \r\nmore\n"] {
+            assert_eq!(first_line(input.as_bytes()).unwrap(), b" a b ");
+        }
+    }
+
+    #[test]
+    fn the_cost_follows_the_length_unless_it_is_given() {
+        assert!(hash(&[b'x'; 19], None).unwrap().starts_with("$7$210000$"));
+        assert!(hash(&[b'x'; 20], None).unwrap().starts_with("$7$10000$"));
+        assert!(hash(b"x", Some(7)).unwrap().starts_with("$7$7$"));
+        assert!(hash(b"", None).is_err());
+        assert!(hash(&first_line(io::BufReader::new(io::repeat(b'x'))).unwrap(), None).is_err());
+    }
+}
