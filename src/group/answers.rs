@@ -42,7 +42,7 @@ impl Group {
                     // No other member may get these [MQTT-4.8.2-5, -6].
                     Outcome::Refused(reason) => Cause::Refused(reason),
                     Outcome::SessionEnded => Cause::SessionEnded,
-                    Outcome::TooLarge => Cause::Undeliverable,
+                    Outcome::Undeliverable => Cause::Undeliverable,
                 };
                 if let Some(entry) = flight.entry.take() {
                     state.bury(entry, cause, Some(index), now);

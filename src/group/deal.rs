@@ -21,14 +21,16 @@ impl State {
     #[inline]
     pub(super) fn deal(&mut self, now: Time) {
         match self.dealer {
-            _ if !self.is_dealing() => {}
+            _ if !self.is_dealing() => self.members_to_serve.clear(),
             Dealer::ByTurn(_) => self.deal_by_turn(now),
             Dealer::ByKey(_) => self.deal_by_key(now),
         }
     }
 
     fn deal_by_turn(&mut self, now: Time) {
-        self.deal_parked(now);
+        while let Some(index) = self.members_to_serve.pop() {
+            self.deal_parked(index, now);
+        }
         let batch = self.backlog.ready();
         while let Dealer::ByTurn(picker) = &mut self.dealer
             && let Some(first) = self.backlog.front(now)
@@ -38,8 +40,7 @@ impl State {
             let member = &mut self.members[index];
             if !member.accepts(first.content()) {
                 let Some(entry) = self.pop_for_parking() else { return };
-                self.parked.push_back(entry);
-                self.deal_parked(now);
+                self.deal_odd_one(entry, now);
                 continue;
             }
             member.credit.age(now);
@@ -96,38 +97,52 @@ impl State {
         if self.parked.is_full() { None } else { self.backlog.pop() }
     }
 
-    /// Outside `hash`, only messages that some members cannot take are ever parked.
-    #[inline]
-    fn deal_parked(&mut self, now: Time) {
-        while let Some(spot) = self.parked.oldest()
-            && let Some(entry) = self.parked.take(spot)
-        {
-            let sent = match self.find_taker(entry.content(), now) {
-                _ if entry.expires_at() < now => {
-                    self.discard(&entry, Counter::Expired);
-                    continue;
-                }
-                Taker::Nobody => {
-                    self.give_up_on(entry, now);
-                    continue;
-                }
-                Taker::Later => Err(entry),
-                Taker::Member(index) => {
-                    let sent = self.send_to(index, entry, now);
-                    self.refresh(index, now);
-                    sent
-                }
-            };
-            if let Err(entry) = sent {
+    /// For a message that the member whose turn it is cannot take. It is parked if it has to wait.
+    fn deal_odd_one(&mut self, entry: Entry, now: Time) {
+        let unsent = match self.find_taker(entry.content(), now) {
+            Taker::Nobody => return self.give_up_on(entry, now),
+            Taker::Later => Some(entry),
+            Taker::Member(index) => self.send_out_of_turn(index, entry, now).err(),
+        };
+        unsent.map(|entry| self.parked.push_back(entry));
+    }
+
+    /// Gives a member the parked messages that it can take. It looks at each one only once.
+    fn deal_parked(&mut self, index: usize, now: Time) {
+        while let Some(member) = self.members.get_mut(index) {
+            let spot =
+                self.parked.find(member.parked_from, |entry| member.accepts(entry.content()));
+            member.parked_from = spot;
+            let Some(entry) = self.parked.take(spot) else { return };
+            if entry.expires_at() < now {
+                self.discard(&entry, Counter::Expired);
+            } else if let Err(entry) = self.send_out_of_turn(index, entry, now) {
                 self.parked.insert(spot, entry);
                 return;
             }
         }
     }
 
+    fn send_out_of_turn(&mut self, index: usize, entry: Entry, now: Time) -> Result<bool, Entry> {
+        let sent = self.send_to(index, entry, now);
+        if let Dealer::ByTurn(picker) = &mut self.dealer {
+            picker.update(index, &self.members[index], now);
+        }
+        sent
+    }
+
+    /// What some member can take has changed, so all that is parked is looked at afresh.
+    pub(super) fn reconsider_parked(&mut self) {
+        match self.dealer.keys() {
+            Some(keys) => keys.reconsider(),
+            None => self.unpark_all(),
+        }
+    }
+
     /// This looks at every member, which is why it is only for the odd message.
     pub(super) fn find_taker(&self, content: Content<'_>, now: Time) -> Taker {
-        let able = self.members.iter().filter(|(_, one)| !one.is_leaving && one.accepts(content));
+        let able =
+            self.members.iter().filter(|(_, one)| one.is_candidate() && one.accepts(content));
         let qos = content.envelope().qos;
         match able.max_by_key(|(_, one)| (one.is_serving(), one.is_ready_for(qos, now))) {
             Some((index, member)) if member.is_serving() => Taker::Member(index),

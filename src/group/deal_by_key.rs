@@ -24,7 +24,7 @@ impl Dealer {
 impl State {
     pub(super) fn deal_by_key(&mut self, now: Time) {
         self.dealer.keys().map(Keys::redraw_lines);
-        while let Some(index) = self.dealer.keys().and_then(|keys| keys.members_to_serve.pop()) {
+        while let Some(index) = self.members_to_serve.pop() {
             self.serve_line(index, now);
         }
         while let Some(hash) = self.dealer.keys().and_then(|keys| keys.keys_to_try.pop()) {

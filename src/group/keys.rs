@@ -7,7 +7,6 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::member::Member;
 use super::parked::Spot;
 use super::seats::Seats;
-use crate::clock::Time;
 use crate::collections::Map;
 use crate::config::HashKey;
 use crate::message::Content;
@@ -20,8 +19,6 @@ pub(super) struct Keys {
     pub active: Map<u64, Key>,
     /// By member index.
     desks: Vec<Desk>,
-    /// Members that may be able to take some of their parked messages.
-    pub members_to_serve: Vec<usize>,
     /// Keys whose parked messages must be looked at again.
     pub keys_to_try: Vec<u64>,
     are_lines_stale: bool,
@@ -51,7 +48,6 @@ impl Key {
 #[derive(Default)]
 struct Desk {
     seat: Option<usize>,
-    is_member: bool,
     /// Keys with parked messages that wait only for this member's credit.
     line: VecDeque<u64>,
 }
@@ -63,7 +59,6 @@ impl Keys {
             seats: Seats::default(),
             active: Map::default(),
             desks: Vec::new(),
-            members_to_serve: Vec::new(),
             keys_to_try: Vec::new(),
             are_lines_stale: false,
         }
@@ -84,18 +79,19 @@ impl Keys {
     }
 
     /// Called after every change to a member, other than being sent a message.
-    pub fn update(&mut self, index: usize, member: &Member, now: Time) {
+    pub fn update(&mut self, index: usize, member: &Member) {
         self.desks.resize_with(self.desks.len().max(index + 1), Desk::default);
         let desk = &mut self.desks[index];
-        if desk.seat.is_some() != member.is_serving() || desk.is_member == member.is_leaving {
+        if desk.seat.is_some() != member.is_serving() {
             desk.seat.take_if(|_| !member.is_serving()).inspect(|&seat| self.seats.vacate(seat));
             desk.seat = desk.seat.or_else(|| member.is_serving().then(|| self.seats.sit(index)));
-            desk.is_member = !member.is_leaving;
             self.are_lines_stale = true;
         }
-        if !desk.line.is_empty() && member.is_ready_for(QoS::AtLeastOnce, now) {
-            self.members_to_serve.push(index);
-        }
+    }
+
+    /// What members can take has changed.
+    pub fn reconsider(&mut self) {
+        self.are_lines_stale = true;
     }
 
     /// Once owners have changed, every parked key is tried afresh, the longest waiting first.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::GroupTotals;
 use super::credit::Credit;
+use super::parked::Spot;
+use crate::auth::Permissions;
 use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::message::Content;
@@ -30,6 +32,10 @@ pub struct MemberSpec {
     pub retain_as_published: bool,
     pub subscription_id: u32,
     pub is_persistent: bool,
+    /// The ACL has come to shut it out of the group.
+    pub is_barred: bool,
+    /// Set if it may read only some of the group's topics.
+    pub screen: Option<Arc<Permissions>>,
 }
 
 pub(super) struct Member {
@@ -54,6 +60,8 @@ pub(super) struct Member {
     /// When it last acknowledged a job, or got one while it had none.
     pub last_progress: Time,
     pub was_reported_silent: bool,
+    /// It cannot take any parked message before this one. Not used under `hash`.
+    pub parked_from: Spot,
     pub completed: Meter,
     pub ack_time: Option<Duration>,
 }
@@ -75,14 +83,21 @@ impl Member {
             next_timeout: Time::NEVER,
             last_progress: Time::ZERO,
             was_reported_silent: false,
+            parked_from: Spot::MIN,
             completed: Meter::default(),
             ack_time: None,
         }
     }
 
+    /// Whether it may be given work, now or when it is back.
+    #[inline]
+    pub fn is_candidate(&self) -> bool {
+        !self.is_leaving && !self.spec.is_barred
+    }
+
     #[inline]
     pub fn is_serving(&self) -> bool {
-        self.is_online && !self.is_leaving && self.overdue == 0
+        self.is_online && self.is_candidate() && self.overdue == 0
     }
 
     /// Whether it can be sent a message of this QoS now, as far as the group knows.
@@ -106,6 +121,7 @@ impl Member {
     #[inline]
     pub fn accepts(&self, content: Content<'_>) -> bool {
         outbox::fits(&self.peer, content, &self.terms(content))
+            && self.spec.screen.as_ref().is_none_or(|screen| screen.may_read(content.topic()))
     }
 
     /// Like `is_ready_for`, and also asks the outbox, which calls back if it has no room.

@@ -56,7 +56,10 @@ impl Group {
 
     /// The member's outbox has the room that it was waiting for.
     pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) {
-        self.change_member(index, now, |member, _| *member.awaits(need) = false);
+        self.change(now, |state| {
+            *state.members[index].awaits(need) = false;
+            state.refresh(index, now);
+        });
     }
 
     fn change_member(
@@ -67,6 +70,7 @@ impl Group {
     ) {
         self.change(now, |state| {
             change(&mut state.members[index], state.settings.prefetch);
+            state.reconsider_parked();
             state.refresh(index, now);
         });
     }
@@ -78,6 +82,7 @@ impl Group {
             state.subscribed -= 1;
             state.persistent -= usize::from(state.members[index].spec.is_persistent);
             state.end_durability_if_unneeded();
+            state.reconsider_parked();
             state.refresh(index, now);
             Departure { is_complete: state.remove_if_done(index), group_collects: state.collects() }
         })

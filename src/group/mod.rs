@@ -68,6 +68,8 @@ struct State {
     is_paused: bool,
     backlog: Queue,
     parked: Parked,
+    /// Members that may now be able to take something that is parked.
+    members_to_serve: Vec<usize>,
     dead: Queue,
     dealer: Dealer,
     members: Slab<Member>,
@@ -110,6 +112,7 @@ impl Group {
                 is_paused: false,
                 backlog,
                 parked: Parked::default(),
+                members_to_serve: Vec::new(),
                 dealer,
                 members: Slab::new(),
                 subscribed: 0,
@@ -190,7 +193,10 @@ impl State {
         member.is_counted = member.is_serving();
         match &mut self.dealer {
             Dealer::ByTurn(picker) => picker.update(index, member, now),
-            Dealer::ByKey(keys) => keys.update(index, member, now),
+            Dealer::ByKey(keys) => keys.update(index, member),
+        }
+        if self.parked.len() > 0 && !self.is_paused && member.is_serving() {
+            self.members_to_serve.push(index);
         }
     }
 

@@ -14,6 +14,8 @@ pub(super) type Spot = i64;
 
 pub(super) struct Parked {
     entries: BTreeMap<Spot, Entry>,
+    /// The spot for the next newest. It never goes back.
+    end: Spot,
     bytes: usize,
     /// The part of `bytes` that counts against `max_backlog`.
     pub job_bytes: usize,
@@ -22,7 +24,7 @@ pub(super) struct Parked {
 
 impl Default for Parked {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), bytes: 0, job_bytes: 0, next_expiry: Time::NEVER }
+        Self { entries: BTreeMap::new(), end: 0, bytes: 0, job_bytes: 0, next_expiry: Time::NEVER }
     }
 }
 
@@ -45,6 +47,12 @@ impl Parked {
         self.entries.last_key_value().map(|(&spot, _)| spot)
     }
 
+    /// The first spot from `start` on whose message `is_wanted`, or else the end.
+    pub fn find(&self, start: Spot, is_wanted: impl Fn(&Entry) -> bool) -> Spot {
+        let found = self.entries.range(start..).find(|(_, entry)| is_wanted(entry));
+        found.map_or(self.end, |(&spot, _)| spot)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values()
     }
@@ -54,11 +62,12 @@ impl Parked {
     }
 
     pub fn push_back(&mut self, entry: Entry) -> Spot {
-        self.insert(self.newest().map_or(0, |spot| spot + 1), entry)
+        self.end += 1;
+        self.insert(self.end - 1, entry)
     }
 
     pub fn push_front(&mut self, entry: Entry) -> Spot {
-        self.insert(self.oldest().map_or(0, |spot| spot - 1), entry)
+        self.insert(self.oldest().unwrap_or(self.end) - 1, entry)
     }
 
     /// `spot` is free: it is new, or its message was just taken.

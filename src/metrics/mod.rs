@@ -17,6 +17,8 @@ pub enum Counter {
     /// Publishes that waited for a full destination.
     PublishesHeld,
     PublishesRefused,
+    /// Publishes that the ACL does not allow, or to `$SYS`.
+    PublishesDenied,
     /// QoS 0 messages that a subscriber was too slow for.
     DroppedSlow,
     /// Messages lost to `max_backlog`.

@@ -21,8 +21,8 @@ pub enum Outcome {
     },
     /// A QoS 2 message that may have been received, so no one else may get it.
     SessionEnded,
-    /// The session's new connection cannot take it.
-    TooLarge,
+    /// The session's new connection cannot take it, or may no longer read it.
+    Undeliverable,
 }
 
 impl State {

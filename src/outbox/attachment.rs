@@ -54,16 +54,18 @@ impl State {
                 continue;
             };
             let (content, terms) = (entry.content(), &entry.terms);
-            if fits(&link.peer, content, terms) {
+            let may_read = self.permissions.as_ref().is_none_or(|it| it.may_read(content.topic()));
+            if may_read && fits(&link.peer, content, terms) {
                 let delivery = Delivery { content, terms, packet_id, duplicate: true };
                 link.write(delivery, now, || entry.message.clone());
                 flight.needs_resend = false;
                 self.resends_left -= 1;
             } else {
-                self.context
-                    .metrics
-                    .add(Counter::DroppedTooLarge, (flight.source == Source::OWN).into());
-                self.end_flight(packet_id, Outcome::TooLarge, settled);
+                self.context.metrics.add(
+                    Counter::DroppedTooLarge,
+                    (may_read && flight.source == Source::OWN).into(),
+                );
+                self.end_flight(packet_id, Outcome::Undeliverable, settled);
             }
         }
         if self.resends_left == 0 {

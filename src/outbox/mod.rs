@@ -23,10 +23,11 @@ pub use waiters::Need;
 use waiters::Waiters;
 
 use crate::agenda::{Alarm, Chore};
+use crate::auth::Permissions;
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
-use crate::message::Publication;
+use crate::message::{Content, Publication};
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::marks::{self, Progress};
@@ -69,6 +70,10 @@ pub struct State {
     /// The backlog pauses at this position while retained messages are sent.
     barrier: u64,
     waiters: Option<Box<Waiters>>,
+    /// `None` without an ACL. Whatever has waited is checked as it is sent.
+    permissions: Option<Arc<Permissions>>,
+    /// Whether some subscription matches topics that the client may not read.
+    must_screen: bool,
     has_reported_overflow: bool,
     alarm: Alarm,
     charge: Charge,
@@ -99,6 +104,8 @@ impl Outbox {
                 backlog,
                 barrier: u64::MAX,
                 waiters: None,
+                permissions: None,
+                must_screen: false,
                 has_reported_overflow: false,
                 alarm: Alarm::default(),
                 charge: Charge::default(),
@@ -114,24 +121,19 @@ impl Outbox {
     /// Takes messages for the session's plain subscriptions. `first` is where the run was stored.
     pub fn deliver(&self, run: &[Publication<'_>], terms: &Terms, first: Place, now: Time) {
         let mut state = self.lock(now);
-        let is_clear = state.backlog.is_empty() && state.barrier == u64::MAX;
-        let entry = |index: usize| Entry {
-            message: run[index].keep(),
-            terms: terms.clone(),
-            place: first.later_by(index),
-        };
-        let mut sent = 0;
-        if is_clear && terms.qos == QoS::AtMostOnce {
-            sent = state.send_qos0(run, terms, now);
-        } else if is_clear && state.lacks(terms.qos).is_none() {
-            state.in_flight.reserve(run.len());
-            while sent < run.len() && state.lacks(terms.qos).is_none() {
-                state.send_own(entry(sent), now);
-                sent += 1;
-            }
+        if !state.must_screen {
+            return state.take(run, terms, first, now);
         }
-        if terms.qos != QoS::AtMostOnce || state.link.is_some() {
-            (sent..run.len()).for_each(|index| state.backlog.push(entry(index), now));
+        let mut place = first;
+        for alike in run.chunk_by(|one, next| one.content().topic() == next.content().topic()) {
+            if state.may_read(alike[0].content()) {
+                state.take(alike, terms, place, now);
+            } else if place.is_stored() {
+                let bytes = alike.iter().map(|it| it.content().size() as u64).sum();
+                let seqs = place.seq..place.later_by(alike.len()).seq;
+                state.context.store.journal().release_range(place.queue, seqs, bytes);
+            }
+            place = place.later_by(alike.len());
         }
     }
 }
@@ -156,6 +158,39 @@ impl Chore for Outbox {
 }
 
 impl State {
+    /// Sends what can be sent at once, and queues the rest.
+    #[inline]
+    fn take(&mut self, run: &[Publication<'_>], terms: &Terms, first: Place, now: Time) {
+        let is_clear = self.backlog.is_empty() && self.barrier == u64::MAX;
+        let entry = |index: usize| Entry {
+            message: run[index].keep(),
+            terms: terms.clone(),
+            place: first.later_by(index),
+        };
+        let mut sent = 0;
+        if is_clear && terms.qos == QoS::AtMostOnce {
+            sent = self.send_qos0(run, terms, now);
+        } else if is_clear && self.lacks(terms.qos).is_none() {
+            self.in_flight.reserve(run.len());
+            while sent < run.len() && self.lacks(terms.qos).is_none() {
+                self.send_readable(entry(sent), now);
+                sent += 1;
+            }
+        }
+        if terms.qos != QoS::AtMostOnce || self.link.is_some() {
+            (sent..run.len()).for_each(|index| self.backlog.push(entry(index), now));
+        }
+    }
+
+    pub fn set_permissions(&mut self, permissions: Option<Arc<Permissions>>, must_screen: bool) {
+        (self.permissions, self.must_screen) = (permissions, must_screen);
+    }
+
+    #[inline]
+    fn may_read(&self, content: Content<'_>) -> bool {
+        self.permissions.as_ref().is_none_or(|permissions| permissions.may_read(content.topic()))
+    }
+
     /// Takes up what the configuration now says.
     pub fn reconfigure(&mut self) {
         self.backlog.set_limit(backlog_limit(&self.context));
@@ -197,7 +232,15 @@ impl State {
 
     /// Sends a message of the session's own, for which nothing `lacks`.
     #[inline]
-    pub fn send_own(&mut self, mut entry: Entry, now: Time) {
+    pub fn send_own(&mut self, entry: Entry, now: Time) {
+        match self.may_read(entry.content()) {
+            true => self.send_readable(entry, now),
+            false => queue::release(&self.context.store, [&entry]),
+        }
+    }
+
+    #[inline]
+    fn send_readable(&mut self, mut entry: Entry, now: Time) {
         if !self.link.as_ref().is_some_and(|link| fits(&link.peer, entry.content(), &entry.terms)) {
             // As if it had been sent [MQTT-3.1.2-25].
             self.context.metrics.add(Counter::DroppedTooLarge, 1);

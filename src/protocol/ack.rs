@@ -20,6 +20,7 @@ pub enum AckKind {
 pub enum AckReason {
     Success = 0x00,
     NoMatchingSubscribers = 0x10,
+    NotAuthorized = 0x87,
     PacketIdNotFound = 0x92,
     QuotaExceeded = 0x97,
 }

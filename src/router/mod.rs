@@ -9,7 +9,7 @@ mod retained;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-pub use publish::{Accepted, Offer, Patience, Refusal, Routes};
+pub use publish::{Accepted, Matches, Offer, Patience, Refusal, Routes};
 pub use retained::{Retained, RetainedScan};
 
 use crate::clock::Time;

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+use arc_swap::{ArcSwap, Guard};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 
 use super::Session;
 use super::lifecycle::Ending;
 use super::storage_watch::StorageWatch;
+use crate::auth::{Auth, AuthError, Gatekeeper};
 use crate::clock::Time;
 use crate::collections::Seeded;
 use crate::config::Config;
@@ -24,6 +26,8 @@ pub(super) const SHUTTING_DOWN: Violation =
 pub struct Broker {
     pub context: Arc<Context>,
     pub router: Router,
+    auth: ArcSwap<Auth>,
+    pub(super) gatekeeper: Gatekeeper,
     /// Its locks are never held while a session is locked.
     sessions: DashMap<Arc<str>, Arc<Session>, Seeded>,
     pub(super) connected: AtomicUsize,
@@ -33,16 +37,22 @@ pub struct Broker {
 }
 
 impl Broker {
-    pub(super) fn new(context: Arc<Context>) -> Arc<Self> {
+    pub(super) fn new(context: Arc<Context>, auth: Auth) -> Arc<Self> {
         Arc::new_cyclic(|broker| Self {
             storage_watch: StorageWatch::new(broker.clone()),
             router: Router::new(context.clone()),
             context,
+            auth: ArcSwap::from_pointee(auth),
+            gatekeeper: Gatekeeper::new(),
             sessions: DashMap::default(),
             connected: AtomicUsize::new(0),
             persistent: AtomicUsize::new(0),
             is_stopping: AtomicBool::new(false),
         })
+    }
+
+    pub(super) fn auth(&self) -> Guard<Arc<Auth>> {
+        self.auth.load()
     }
 
     pub fn session_count(&self) -> usize {
@@ -92,12 +102,13 @@ impl Broker {
     }
 
     /// Puts new settings in force, or on an error leaves the old ones.
-    pub fn reload(&self, config: Config, now: Time) -> std::io::Result<()> {
+    pub fn reload(&self, config: Config, now: Time) -> Result<(), AuthError> {
+        self.auth.store(Arc::new(Auth::load(&config.auth)?));
         self.context.store.set_max_size(config.storage.max_size);
         self.context.set_config(config);
         self.router.reconfigure_groups(now);
         for session in self.all_sessions() {
-            session.with(self, now, |turn| turn.outbox().reconfigure());
+            session.with(self, now, |turn| turn.reconfigure());
         }
         Ok(())
     }

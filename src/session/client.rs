@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::handshake::{Handshake, Outcome};
 use super::lifecycle::Ending;
 use super::partial::Partial;
-use super::{Broker, Session, Turn, connect};
+use super::{Broker, Session, Turn};
 use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::outbox::Output;
@@ -32,7 +33,7 @@ pub struct Client {
 }
 
 enum Phase {
-    AwaitingConnect(Box<Origin>),
+    Handshake(Box<Handshake>),
     Connected {
         session: Arc<Session>,
         epoch: u32,
@@ -43,9 +44,8 @@ enum Phase {
 
 impl Client {
     pub fn new(broker: Arc<Broker>, origin: Origin, now: Time) -> Self {
-        let deadline = now + broker.context.config().limits.connect_timeout;
-        let phase = Phase::AwaitingConnect(origin.into());
-        Self { broker, phase, partial: None, deadline, wants_input: true }
+        let phase = Phase::Handshake(Handshake::new(&broker, origin, now));
+        Self { broker, phase, partial: None, deadline: now, wants_input: true }
     }
 
     pub fn broker(&self) -> &Broker {
@@ -70,15 +70,42 @@ impl Client {
     /// Takes the bytes of one read. Call [`Client::poll`] afterwards.
     pub fn receive(&mut self, input: &[u8], now: Time) {
         self.broker.context.metrics.add(Counter::BytesReceived, input.len());
-        if let Err(cause) = self.try_receive(input, now) {
+        if let Phase::Handshake(handshake) = &mut self.phase {
+            handshake.receive(input);
+            self.advance_handshake(Waker::noop(), now);
+        } else {
+            self.serve(input, now);
+        }
+    }
+
+    fn advance_handshake(&mut self, waker: &Waker, now: Time) {
+        let Phase::Handshake(handshake) = &mut self.phase else { return };
+        match handshake.advance(&self.broker, waker, now) {
+            None => {
+                (self.deadline, self.wants_input) = (handshake.deadline(), handshake.wants_input())
+            }
+            Some(Outcome::Refused(connack)) => self.phase = Phase::Closed(connack),
+            Some(Outcome::Accepted { session, epoch, unserved }) => {
+                let has_hung_up = handshake.has_hung_up;
+                self.phase = Phase::Connected { session, epoch };
+                self.serve(&unserved, now);
+                if has_hung_up {
+                    self.hang_up(now);
+                }
+            }
+        }
+    }
+
+    fn serve(&mut self, input: &[u8], now: Time) {
+        if let Err(cause) = self.try_serve(input, now) {
             self.close(Ending::ByBroker(cause), now);
         }
     }
 
-    fn try_receive(&mut self, mut input: &[u8], now: Time) -> Result<(), Violation> {
+    fn try_serve(&mut self, mut input: &[u8], now: Time) -> Result<(), Violation> {
         while let Some(mut partial) = self.partial.take() {
             input = partial.top_up(input, now)?;
-            if self.serve(partial.bytes(), now)?.is_empty() {
+            if self.serve_whole_packets(partial.bytes(), now)?.is_empty() {
                 break;
             }
             self.partial = Some(partial);
@@ -86,36 +113,27 @@ impl Client {
                 return Ok(());
             }
         }
-        if let rest @ [_, ..] = self.serve(input, now)? {
+        if let rest @ [_, ..] = self.serve_whole_packets(input, now)? {
             self.partial = Some(Partial::new(self.broker.context.clone(), rest, now));
         }
         Ok(())
     }
 
-    /// Serves the whole packets in `input`, and returns the rest.
-    fn serve<'a>(&mut self, mut input: &'a [u8], now: Time) -> Result<&'a [u8], Violation> {
-        if let Phase::AwaitingConnect(origin) = &self.phase {
-            self.phase = match connect::accept(&self.broker, origin, &mut input, now) {
-                Ok(Some((session, epoch))) => Phase::Connected { session, epoch },
-                Ok(None) => return Ok(input),
-                Err(connack) => Phase::Closed(connack),
-            };
-        }
+    /// Returns the rest of `input`.
+    fn serve_whole_packets<'a>(
+        &mut self,
+        input: &'a [u8],
+        now: Time,
+    ) -> Result<&'a [u8], Violation> {
         self.turn(now, |turn| turn.receive(input)).unwrap_or(Ok(&[]))
     }
 
     /// Does what is due, and hands over the bytes to write if the caller `has_written_all`.
     /// `waker` is woken when there is more.
     pub fn poll(&mut self, waker: &Waker, has_written_all: bool, now: Time) -> Option<Box<Output>> {
+        self.advance_handshake(waker, now);
         let stalls_at = self.partial.as_ref().map_or(Time::NEVER, |partial| partial.deadline());
-        if let Phase::AwaitingConnect(_) = self.phase
-            && self.deadline <= now
-        {
-            self.close(
-                Ending::ByBroker(Violation::forbidden("no CONNECT in limits.connect_timeout")),
-                now,
-            );
-        } else if stalls_at <= now && self.wants_input {
+        if stalls_at <= now && self.wants_input {
             let cause = Violation::new(Reason::KeepAliveTimeout, "a large packet stopped half way");
             self.close(Ending::ByBroker(cause), now);
         }
@@ -138,17 +156,15 @@ impl Client {
 
     /// The other end has closed, or the network has failed.
     pub fn hang_up(&mut self, now: Time) {
-        self.close(Ending::Lost, now);
+        if let Phase::Handshake(handshake) = &mut self.phase {
+            handshake.has_hung_up = true;
+            self.advance_handshake(Waker::noop(), now);
+        } else {
+            self.close(Ending::Lost, now);
+        }
     }
 
     fn close(&mut self, ending: Ending, now: Time) {
-        if let Phase::AwaitingConnect(origin) = &self.phase {
-            let farewell = match ending {
-                Ending::ByBroker(cause) => connect::refuse(&self.broker, origin, None, None, cause),
-                _ => None,
-            };
-            self.phase = Phase::Closed(farewell);
-        }
         self.turn(now, |turn| turn.disconnect(ending));
         self.partial = None;
     }

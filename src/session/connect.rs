@@ -1,85 +1,29 @@
-//! CONNECT: checking it, finding the session, and taking that over.
+//! A client that has said who it is: finding its session, and taking that over.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use super::access::{may_publish, not_authorized};
 use super::lifecycle::{Ending, Will};
 use super::{Broker, Connection, Origin, Session, Stage, Turn};
+use crate::auth::Identity;
 use crate::clock::Time;
-use crate::config::Limits;
 use crate::message::PublisherId;
 use crate::metrics::Counter;
-use crate::outbox::Output;
 use crate::protocol::reply::{self, Granted, Peer, Welcome};
-use crate::protocol::{Connect, Frame, Reason, Version, Violation};
+use crate::protocol::{Connect, Reason, Version, Violation};
 use crate::store::Ticket;
 
-/// The session and the connection's epoch in it.
-type Accepted = (Arc<Session>, u32);
-
-/// Takes a CONNECT off `input`, if all of it is there. An error holds the refusal to send.
-pub(super) fn accept(
-    broker: &Arc<Broker>,
-    origin: &Origin,
-    input: &mut &[u8],
-    now: Time,
-) -> Result<Option<Accepted>, Option<Box<Output>>> {
-    let start = *input;
-    match decode(input, &broker.context.config().limits) {
-        Ok(None) => Ok(None),
-        Ok(Some(connect)) => admit(broker, origin, &connect, now).map(Some).map_err(|cause| {
-            refuse(broker, origin, Some(connect.client_id), Some(connect.peer), cause)
-        }),
-        Err(cause) => {
-            // A client of an unknown version is most likely to understand MQTT 3's refusal.
-            let fallback = (cause.reason == Reason::UnsupportedVersion).then_some(Version::V311);
-            let peer = Connect::version(start).or(fallback).map(Peer::new);
-            Err(refuse(broker, origin, None, peer, cause))
-        }
-    }
-}
-
-pub(super) fn refuse(
-    broker: &Broker,
-    origin: &Origin,
-    client: Option<&str>,
-    peer: Option<Peer>,
-    cause: Violation,
-) -> Option<Box<Output>> {
-    tracing::warn!(client, address = %origin.address, %cause, "refused a connection");
-    broker.context.metrics.add(Counter::ConnectionsRefused, 1);
-    let mut connack = Vec::new();
-    reply::refusal(&mut connack, peer?, cause);
-    Some(Output::from_bytes(connack))
-}
-
-fn decode<'a>(input: &mut &'a [u8], limits: &Limits) -> Result<Option<Connect<'a>>, Violation> {
-    if input.first().is_some_and(|&first| first != Connect::FIRST_BYTE) {
-        return Err(Violation::forbidden("the first packet is not an MQTT CONNECT"));
-    }
-    if Frame::claimed_size(input)?.is_some_and(|size| size > limits.max_connect_size) {
-        return Err(Violation::new(
-            Reason::PacketTooLarge,
-            "CONNECT is over limits.max_connect_size",
-        ));
-    }
-    let Some((frame, rest)) = Frame::split(input)? else { return Ok(None) };
-    *input = rest;
-    Connect::decode(frame).map(Some)
-}
-
-fn admit(
+/// Returns the session and the connection's epoch in it. No `identity` is anonymous.
+pub(super) fn admit(
     broker: &Arc<Broker>,
     origin: &Origin,
     connect: &Connect<'_>,
+    identity: Option<Identity>,
     now: Time,
-) -> Result<Accepted, Violation> {
-    if connect.names_authentication_method {
-        let detail = "no authentication method is supported";
-        return Err(Violation::new(Reason::BadAuthenticationMethod, detail));
-    }
+) -> Result<(Arc<Session>, u32), Violation> {
     if let Some(will) = &connect.will {
         super::publish::check_depth(will.topic, &broker.context.config().limits)?;
     }
@@ -92,11 +36,12 @@ fn admit(
     loop {
         let session = broker.session(assigned_id.as_deref().unwrap_or(connect.client_id));
         let epoch = session.with(broker, now, |turn| {
-            turn.check_room(connect).inspect_err(|_| turn.end_if_new())?;
+            let allowed = turn.check_access(connect, identity.as_ref(), origin);
+            allowed.and_then(|()| turn.check_room(connect)).inspect_err(|_| turn.end_if_new())?;
             has_ended_stored |= turn.is_persistent();
             turn.make_way(connect.clean_start);
             let is_open = turn.state.stage != Stage::Ended;
-            Ok(is_open.then(|| turn.attach(connect, origin, has_ended_stored)))
+            Ok(is_open.then(|| turn.attach(connect, identity.clone(), origin, has_ended_stored)))
         })?;
         if let Some(epoch) = epoch {
             return Ok((session, epoch));
@@ -118,6 +63,29 @@ impl Turn<'_> {
     pub(super) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
         let limit = self.limits.max_session_expiry;
         asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
+    }
+
+    /// An anonymous session is anyone's, so devices keep theirs when they are given logins.
+    fn check_access(
+        &self,
+        connect: &Connect<'_>,
+        identity: Option<&Identity>,
+        origin: &Origin,
+    ) -> Result<(), Violation> {
+        self.check_login(identity, origin.listener)?;
+        let user = identity.map(|identity| &*identity.user);
+        if self.state.stage == Stage::Begun
+            && self.state.user.as_deref().is_some_and(|owner| Some(owner) != user)
+        {
+            return Err(not_authorized("the client id belongs to another user"));
+        }
+        let permissions = || self.broker.auth().permissions(user, self.client_id());
+        match &connect.will {
+            Some(will) if !may_publish(permissions().as_deref(), will.topic) => {
+                Err(not_authorized("the will's topic may not be published to"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A client that takes the place of its own connection or session needs no more room.
@@ -157,7 +125,13 @@ impl Turn<'_> {
         }
     }
 
-    fn attach(&mut self, connect: &Connect<'_>, origin: &Origin, must_sync: bool) -> u32 {
+    fn attach(
+        &mut self,
+        connect: &Connect<'_>,
+        identity: Option<Identity>,
+        origin: &Origin,
+        must_sync: bool,
+    ) -> u32 {
         let (context, limits) = (&self.broker.context, self.limits);
         let topic_alias_maximum = connect.peer.topic_alias_maximum.min(limits.topic_alias_maximum);
         let peer = Peer { topic_alias_maximum, ..connect.peer };
@@ -184,6 +158,12 @@ impl Turn<'_> {
         self.state.will = connect.will.as_ref().map(|will| Will::new(will, publisher, self.now));
         (self.state.expiry_seconds, self.state.offline_since) = (expiry_seconds, Time::NEVER);
         context.agenda.cancel(&mut self.state.alarm);
+        let user = identity.as_ref().map(|identity| identity.user.clone());
+        if std::mem::replace(&mut self.state.user, user) != self.state.user
+            || !welcome.session_present
+        {
+            self.renew_permissions();
+        }
         if expiry_seconds > 0 && !self.is_persistent() {
             self.outbox().backlog.make_durable();
             self.broker.persistent.fetch_add(1, SeqCst);
@@ -197,6 +177,8 @@ impl Turn<'_> {
             epoch,
             peer,
             granted,
+            identity: identity.map(Box::new),
+            has_been_denied: false,
             address,
             listener: origin.listener as u16,
             since: self.now,

@@ -93,9 +93,9 @@ impl Turn<'_> {
 
     /// Lets what has been waiting use the room there is. Returns whether it stopped short.
     pub(super) fn fill_outbox(&mut self) -> bool {
-        let mut too_large = Vec::new();
-        self.outbox().resend(&mut too_large, self.now);
-        self.settle(&mut too_large);
+        let mut undeliverable = Vec::new();
+        self.outbox().resend(&mut undeliverable, self.now);
+        self.settle(&mut undeliverable);
         let groups_go_first = self.state.is_groups_turn;
         if groups_go_first {
             self.resume_groups();

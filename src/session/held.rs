@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Turn;
-use super::publish::{Obstacle, answer};
+use super::offer::{Obstacle, answer};
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use super::access::may_publish;
 use super::{Session, Stage, Turn};
 use crate::agenda::Chore;
 use crate::clock::Time;
@@ -58,7 +59,10 @@ impl Turn<'_> {
         let cause = if let Ending::ByBroker(cause) = ending { Some(cause) } else { None };
         match cause.map(|cause| (cause.reason, cause)) {
             None | Some((Reason::ServerShuttingDown, _)) => tracing::debug!(client, "disconnected"),
-            Some((Reason::SessionTakenOver | Reason::KeepAliveTimeout, cause)) => {
+            Some((
+                Reason::SessionTakenOver | Reason::KeepAliveTimeout | Reason::MaximumConnectTime,
+                cause,
+            )) => {
                 tracing::info!(client, %address, %cause, "closed a connection");
             }
             Some((_, cause)) => tracing::warn!(client, %address, %cause, "closed a connection"),
@@ -113,6 +117,9 @@ impl Turn<'_> {
     fn publish_will(&mut self) {
         let Some(will) = self.state.will.take() else { return };
         let content = will.message.content();
+        if !may_publish(self.state.permissions.as_deref(), content.topic()) {
+            return;
+        }
         let Envelope { qos, retain, publisher, .. } = *content.envelope();
         let envelope = Envelope::new(qos, retain, will.expiry_seconds, publisher, self.now);
         let message =

@@ -2,14 +2,17 @@
 //!
 //! There are no sockets and no clock here: [`Client`] is given bytes and `now`, and gives bytes.
 
+mod access;
 mod ack_line;
 mod broker;
 mod client;
 mod connect;
 mod delivery;
+mod handshake;
 mod held;
 mod inspect;
 mod lifecycle;
+mod offer;
 mod packets;
 mod partial;
 mod publish;
@@ -35,6 +38,7 @@ use slab::Slab;
 use subscriptions::{Membership, Subscription};
 
 use crate::agenda::Alarm;
+use crate::auth::{Identity, Permissions};
 use crate::clock::Time;
 use crate::collections::{Set, SmallSet};
 use crate::config::Limits;
@@ -56,6 +60,8 @@ struct State {
     stage: Stage,
     /// Whose session it is. `None` is anonymous.
     user: Option<Arc<str>>,
+    /// `None` without an ACL.
+    permissions: Option<Arc<Permissions>>,
     connection: Option<Connection>,
     /// How long the session outlives its connection. `u32::MAX` is for ever.
     expiry_seconds: u32,
@@ -94,6 +100,10 @@ struct Connection {
     epoch: u32,
     peer: Peer,
     granted: Granted,
+    /// `None` is anonymous.
+    identity: Option<Box<Identity>>,
+    /// Whether a publish has been denied. Only the first is logged.
+    has_been_denied: bool,
     address: SocketAddr,
     listener: u16,
     since: Time,

@@ -81,7 +81,7 @@ impl Turn<'_> {
         takes_output: bool,
         polled: &mut Polled,
     ) -> Result<(), Violation> {
-        let keep_alive_ends = self.check_keep_alive()?;
+        let ends_at = self.check_keep_alive()?.min(self.check_token()?);
         let retry_at = self.retry_held()?;
         self.send_synced_acks(waker);
 
@@ -97,7 +97,7 @@ impl Turn<'_> {
         drop(outbox);
 
         let has_more = !is_caught_up && self.fill_outbox();
-        polled.deadline = if has_more { self.now } else { keep_alive_ends.min(retry_at) };
+        polled.deadline = if has_more { self.now } else { ends_at.min(retry_at) };
         Ok(())
     }
 
@@ -107,6 +107,15 @@ impl Turn<'_> {
             connection.held.as_ref().is_some_and(|held| held.stops_reading())
                 || connection.ack_line.as_ref().is_some_and(|line| line.is_full())
         })
+    }
+
+    /// Returns when the client's login expires.
+    fn check_token(&self) -> Result<Time, Violation> {
+        let identity = self.state.connection.as_ref().and_then(|it| it.identity.as_ref());
+        match identity.map_or(Time::NEVER, |identity| identity.expires_at) {
+            ends if ends > self.now => Ok(ends),
+            _ => Err(Violation::new(Reason::MaximumConnectTime, "the token has expired")),
+        }
     }
 
     /// Returns when a silent client will have had one and a half periods [MQTT-3.1.2-22].

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::record::{SessionRecord, SubscriptionRecord};
 use super::{Broker, Session, Stage, Turn};
 use crate::agenda::Chore;
+use crate::auth::{Auth, Reach};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::context::Context;
@@ -42,7 +43,8 @@ impl Broker {
         mut recovered: Recovered,
         now: Time,
     ) -> io::Result<Arc<Self>> {
-        let broker = Self::new(Context::new(config, store.clone()));
+        let auth = Auth::load(&config.auth).map_err(io::Error::other)?;
+        let broker = Self::new(Context::new(config, store.clone()), auth);
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;
@@ -127,6 +129,7 @@ impl Recovery {
             }
         }
         drop(state);
+        session.with(&self.broker, self.now, |turn| turn.renew_permissions());
         let started =
             session.outbox.lock(self.now).backlog.recover(record.queue, &mut self.recovered)?;
         let flights =
@@ -201,7 +204,7 @@ impl Turn<'_> {
         };
         let existing = self.state.memberships.iter().find(|(_, it)| Arc::ptr_eq(&it.group, group));
         let source = existing.map(|(index, _)| Source(index as u32)).unwrap_or_else(|| {
-            self.add_membership(UNSUBSCRIBED, 0, |spec, _| {
+            self.add_membership((UNSUBSCRIBED, 0), Reach::Nothing, |spec, _| {
                 (group.clone(), group.recover_leaving_member(spec))
             })
         });

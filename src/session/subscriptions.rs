@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Turn;
 use super::delivery::Scan;
+use crate::auth::Reach;
 use crate::clock::Time;
 use crate::collections::Keyed;
 use crate::group::{Group, GroupName, MemberId, MemberSpec};
@@ -69,7 +70,7 @@ impl Turn<'_> {
         for (text, options) in packet.requests() {
             let filter = parse(text)?;
             let is_new = self.state.subscriptions.get(text).is_none();
-            if is_new && let Err((code, detail)) = self.check_limits(text, filter) {
+            if let Err((code, detail)) = self.check_request(text, filter, is_new) {
                 codes.push(code);
                 problem = Some(detail);
                 continue;
@@ -108,16 +109,21 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn check_limits(
+    fn check_request(
         &self,
         text: &str,
         filter: Filter<'_>,
+        is_new: bool,
     ) -> Result<(), (SubscribeReasonCode, &'static str)> {
         let (limits, groups) = (self.limits, &self.broker.router.groups);
         let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
         if topic::is_deeper_than(filter.pattern.as_bytes(), limits.max_topic_levels) {
             let detail = "the filter has more levels than limits.max_topic_levels";
             Err((SubscribeReasonCode::TopicFilterInvalid, detail))
+        } else if self.reach(filter) == Reach::Nothing {
+            Err((SubscribeReasonCode::NotAuthorized, "the ACL does not allow this subscription"))
+        } else if !is_new {
+            Ok(())
         } else if self.state.subscriptions.len() >= limits.max_subscriptions {
             over_quota("the client is at limits.max_subscriptions")
         } else if self.state.subscription_memory + memory(text) > MAX_MEMORY {
@@ -146,35 +152,53 @@ impl Turn<'_> {
             Subscription { text: text.into(), options, id, source, scan_number: 0, saved }
         });
         (subscription.options, subscription.id) = (options, id);
-        let router = &self.broker.router;
-        if let Some(share_name) = filter.share_name {
-            if let Some(old) = self.state.memberships.get(subscription.source.0 as usize) {
-                old.group.resubscribe(
-                    old.member,
-                    self.member_spec(subscription.source, options, id),
-                    self.now,
-                );
-            } else {
-                let name = GroupName::new(share_name, filter.pattern);
-                subscription.source =
-                    self.add_membership(options, id, |spec, now| router.join(&name, &spec, now));
+        let (router, reach) = (&self.broker.router, self.reach(filter));
+        match filter.share_name {
+            None => self.route_to_outbox(&mut subscription, reach, sends_retained),
+            Some(_) if subscription.source != Source::OWN => {
+                self.update_membership(&subscription, reach)
             }
-        } else if let Some((cursor, position)) =
-            router.subscribe(text, &self.session.outbox, (options, id), || {
-                let cursor = sends_retained.then(|| router.retained.scan(text))??;
-                Some((cursor, self.outbox().bar_at_end()))
-            })
-        {
-            self.state.scans_begun = self.state.scans_begun.wrapping_add(1);
-            subscription.scan_number = self.state.scans_begun;
-            self.add_scan(Scan { cursor, position, number: subscription.scan_number });
+            Some(share_name) => {
+                let name = GroupName::new(share_name, filter.pattern);
+                let join = |spec, now| router.join(&name, &spec, now);
+                subscription.source = self.add_membership((options, id), reach, join);
+            }
         }
         let source = subscription.source;
         self.state.subscriptions.insert(subscription);
         source
     }
 
-    fn member_spec(&self, source: Source, options: SubscriptionOptions, id: u32) -> MemberSpec {
+    fn route_to_outbox(
+        &mut self,
+        subscription: &mut Subscription,
+        reach: Reach,
+        sends_retained: bool,
+    ) {
+        if reach != Reach::Everything {
+            self.outbox().set_permissions(self.state.permissions.clone(), true);
+        }
+        let (router, filter) = (&self.broker.router, &*subscription.text);
+        let begin_scan = || {
+            let cursor = sends_retained.then(|| router.retained.scan(filter))??;
+            Some((cursor, self.outbox().bar_at_end()))
+        };
+        let terms = (subscription.options, subscription.id);
+        if let Some((cursor, position)) =
+            router.subscribe(filter, &self.session.outbox, terms, begin_scan)
+        {
+            self.state.scans_begun = self.state.scans_begun.wrapping_add(1);
+            subscription.scan_number = self.state.scans_begun;
+            self.add_scan(Scan { cursor, position, number: subscription.scan_number });
+        }
+    }
+
+    fn member_spec(
+        &self,
+        source: Source,
+        (options, id): (SubscriptionOptions, u32),
+        reach: Reach,
+    ) -> MemberSpec {
         MemberSpec {
             outbox: self.session.outbox.clone(),
             source,
@@ -182,19 +206,27 @@ impl Turn<'_> {
             retain_as_published: options.retain_as_published,
             subscription_id: id,
             is_persistent: self.is_persistent(),
+            is_barred: reach == Reach::Nothing,
+            screen: self.state.permissions.clone().filter(|_| reach != Reach::Everything),
         }
     }
 
     pub(super) fn add_membership(
         &mut self,
-        options: SubscriptionOptions,
-        id: u32,
+        terms: (SubscriptionOptions, u32),
+        reach: Reach,
         join: impl FnOnce(MemberSpec, Time) -> (Arc<Group>, MemberId),
     ) -> Source {
         let source = Source(self.state.memberships.vacant_key() as u32);
-        let (group, member) = join(self.member_spec(source, options, id), self.now);
+        let (group, member) = join(self.member_spec(source, terms, reach), self.now);
         self.state.memberships.insert(Membership { group, member });
         source
+    }
+
+    pub(super) fn update_membership(&self, subscription: &Subscription, reach: Reach) {
+        let Subscription { source, options, id, .. } = *subscription;
+        let Membership { group, member } = &self.state.memberships[source.0 as usize];
+        group.resubscribe(*member, self.member_spec(source, (options, id), reach), self.now);
     }
 
     pub(super) fn drop_membership(&mut self, source: Source) {

@@ -120,7 +120,7 @@ fn waiting_messages_count_down_and_expire_without_a_consumer() {
 fn an_offline_sessions_expired_messages_leave_the_disk() {
     let world = World::new("");
     world.subscriber(&Connect::persistent("a"), "t", 1).disconnect();
-    let life = |number: usize| MessageExpiry(if number % 1000 == 0 { 100 } else { 5 });
+    let life = |number: usize| MessageExpiry(if number.is_multiple_of(1000) { 100 } else { 5 });
     world.publish(
         (0..5000).map(|number| Message::new("t", format!("{number:100}")).with(life(number))),
     );

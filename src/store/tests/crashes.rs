@@ -77,7 +77,7 @@ impl Workload {
             (5..=7, Some(seq)) => {
                 let kept = queue.entries.split_off(&(seq + 1));
                 let released = std::mem::replace(&mut queue.entries, kept);
-                let bytes = released.values().map(|entry| entry.1.len() as u64).sum();
+                let bytes = released.values().map(|entry| entry.1.len() as u64).sum::<u64>();
                 journal.release_range(id, 0..seq + 1, bytes);
                 queue.marks.retain(|&key, _| key > seq);
             }

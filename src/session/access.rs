@@ -1,0 +1,89 @@
+//! What a session's user may do, now and after a reload.
+
+use std::sync::Arc;
+
+use super::Turn;
+use super::lifecycle::Ending;
+use crate::auth::{Identity, Permissions, Reach};
+use crate::outbox::Source;
+use crate::protocol::{Reason, Violation};
+use crate::topic::Filter;
+
+pub(super) const fn not_authorized(detail: &'static str) -> Violation {
+    Violation::new(Reason::NotAuthorized, detail)
+}
+
+/// `$SYS` is the broker's own, whatever the ACL says.
+#[inline]
+pub(super) fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
+    let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
+    !is_system && permissions.is_none_or(|permissions| permissions.may_write(topic))
+}
+
+impl Turn<'_> {
+    /// Whether the settings in force let this client in. `None` is anonymous.
+    pub(super) fn check_login(
+        &self,
+        identity: Option<&Identity>,
+        listener: usize,
+    ) -> Result<(), Violation> {
+        let allows_anonymous = || {
+            self.broker
+                .context
+                .config()
+                .listeners
+                .get(listener)
+                .is_some_and(|it| it.allow_anonymous)
+        };
+        match identity {
+            None if !allows_anonymous() => Err(not_authorized("this listener needs a login")),
+            Some(identity) if !self.broker.auth().still_admits(identity) => {
+                Err(not_authorized("the login is no longer valid"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// How much of what the filter matches the client may receive.
+    pub(super) fn reach(&self, filter: Filter<'_>) -> Reach {
+        match &self.state.permissions {
+            None => Reach::Everything,
+            Some(it) if filter.share_name.is_some_and(|name| !it.may_join(name)) => Reach::Nothing,
+            Some(it) => it.reach(filter.pattern),
+        }
+    }
+
+    /// Applies the ACL in force to the session's user. Subscriptions that may no longer receive
+    /// anything stay, and work again if the access comes back.
+    pub(super) fn renew_permissions(&mut self) {
+        let permissions =
+            self.broker.auth().permissions(self.state.user.as_deref(), self.client_id());
+        if permissions.is_none() && self.state.permissions.is_none() {
+            return;
+        }
+        self.state.permissions = permissions;
+        let mut must_screen = false;
+        for subscription in self.state.subscriptions.iter() {
+            let reach =
+                Filter::parse(&subscription.text).map_or(Reach::Nothing, |it| self.reach(it));
+            if subscription.source == Source::OWN {
+                must_screen |= reach != Reach::Everything;
+            } else {
+                self.update_membership(subscription, reach);
+            }
+        }
+        self.outbox().set_permissions(self.state.permissions.as_ref().map(Arc::clone), must_screen);
+    }
+
+    /// After a reload. Only a client that could not connect now is dropped.
+    pub(super) fn reconfigure(&mut self) {
+        self.outbox().reconfigure();
+        self.renew_permissions();
+        if let Some(connection) = &self.state.connection
+            && let Err(cause) =
+                self.check_login(connection.identity.as_deref(), connection.listener.into())
+        {
+            self.disconnect(Ending::ByBroker(cause));
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A connection before it has a session: reading its CONNECT, and finding out who it is.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use super::{Broker, Origin, Session, connect};
+use crate::auth::{Attempt, Denial, Identity, PendingLogin};
+use crate::clock::Time;
+use crate::metrics::Counter;
+use crate::outbox::Output;
+use crate::protocol::reply::{self, Peer};
+use crate::protocol::{Connect, Frame, Reason, Version, Violation};
+
+pub(super) struct Handshake {
+    origin: Origin,
+    /// The CONNECT, and whatever the client has sent behind it.
+    received: Vec<u8>,
+    max_size: usize,
+    connect_by: Time,
+    login: Option<PendingLogin>,
+    pub has_hung_up: bool,
+}
+
+pub(super) enum Outcome {
+    Accepted {
+        session: Arc<Session>,
+        epoch: u32,
+        unserved: Vec<u8>,
+    },
+    /// With the CONNACK, if the client can be told.
+    Refused(Option<Box<Output>>),
+}
+
+impl Handshake {
+    pub fn new(broker: &Broker, origin: Origin, now: Time) -> Box<Self> {
+        let limits = &broker.context.config().limits;
+        Box::new(Self {
+            origin,
+            received: Vec::new(),
+            max_size: limits.max_connect_size,
+            connect_by: now + limits.connect_timeout,
+            login: None,
+            has_hung_up: false,
+        })
+    }
+
+    pub fn receive(&mut self, input: &[u8]) {
+        self.received.extend_from_slice(input);
+    }
+
+    /// It goes on reading while a login is checked, so as to notice a client that gives up.
+    pub fn wants_input(&self) -> bool {
+        !self.has_hung_up && self.received.len() < self.max_size
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.login.as_ref().map_or(self.connect_by, PendingLogin::deadline)
+    }
+
+    /// `None` while there is more to wait for.
+    pub fn advance(&mut self, broker: &Arc<Broker>, waker: &Waker, now: Time) -> Option<Outcome> {
+        let received = std::mem::take(&mut self.received);
+        let outcome = match self.decode(&received, now) {
+            Ok(None) => self.has_hung_up.then_some(Outcome::Refused(None)),
+            Ok(Some((connect, rest))) => match self.identify(broker, &connect, waker, now) {
+                // What a client sent before it closed is still served.
+                Poll::Pending => {
+                    (self.has_hung_up && rest.is_empty()).then_some(Outcome::Refused(None))
+                }
+                Poll::Ready(identity) => {
+                    let admit =
+                        |identity| connect::admit(broker, &self.origin, &connect, identity, now);
+                    Some(match identity.and_then(admit) {
+                        Ok((session, epoch)) => {
+                            Outcome::Accepted { session, epoch, unserved: rest.into() }
+                        }
+                        Err(cause) => {
+                            self.refuse(broker, Some(&connect), Some(connect.peer), cause)
+                        }
+                    })
+                }
+            },
+            Err(cause) => {
+                // A client of an unknown version is most likely to understand MQTT 3's refusal.
+                let fallback =
+                    (cause.reason == Reason::UnsupportedVersion).then_some(Version::V311);
+                Some(self.refuse(
+                    broker,
+                    None,
+                    Connect::version(&received).or(fallback).map(Peer::new),
+                    cause,
+                ))
+            }
+        };
+        self.received = received;
+        outcome
+    }
+
+    /// The CONNECT and what follows it, once all of it is there.
+    fn decode<'a>(
+        &self,
+        input: &'a [u8],
+        now: Time,
+    ) -> Result<Option<(Connect<'a>, &'a [u8])>, Violation> {
+        if input.first().is_some_and(|&first| first != Connect::FIRST_BYTE) {
+            return Err(Violation::forbidden("the first packet is not an MQTT CONNECT"));
+        }
+        if Frame::claimed_size(input)?.is_some_and(|size| size > self.max_size) {
+            let detail = "CONNECT is over limits.max_connect_size";
+            return Err(Violation::new(Reason::PacketTooLarge, detail));
+        }
+        match Frame::split(input)? {
+            Some((frame, rest)) => Ok(Some((Connect::decode(frame)?, rest))),
+            None if now < self.connect_by => Ok(None),
+            None => Err(Violation::forbidden("no CONNECT came within limits.connect_timeout")),
+        }
+    }
+
+    /// `None` is anonymous.
+    fn identify(
+        &mut self,
+        broker: &Broker,
+        connect: &Connect<'_>,
+        waker: &Waker,
+        now: Time,
+    ) -> Poll<Result<Option<Identity>, Violation>> {
+        if connect.names_authentication_method {
+            let detail = "no authentication method is supported";
+            return Poll::Ready(Err(Violation::new(Reason::BadAuthenticationMethod, detail)));
+        }
+        let auth = broker.auth();
+        let user = connect.user_name.filter(|name| !name.is_empty());
+        let password = connect.password.unwrap_or_default();
+        if self.origin.certificate_user.is_some()
+            || !auth.has_logins()
+            || user.is_none() && password.is_empty()
+        {
+            return Poll::Ready(Ok(self
+                .origin
+                .certificate_user
+                .as_deref()
+                .map(Identity::from_certificate)));
+        }
+        let address = self.origin.address;
+        let login = self.login.get_or_insert_with(|| {
+            let attempt = Attempt {
+                user: user.map(String::from),
+                password: password.into(),
+                address: address.ip(),
+            };
+            broker.gatekeeper.check(&auth, attempt, now)
+        });
+        login.poll(waker, now).map_ok(Some).map_err(|denial| match denial {
+            Denial::BadCredentials(why) => Violation::new(Reason::BadCredentials, why),
+            Denial::Busy => {
+                Violation::new(Reason::ServerUnavailable, "too many logins are waiting")
+            }
+        })
+    }
+
+    fn refuse(
+        &self,
+        broker: &Broker,
+        connect: Option<&Connect<'_>>,
+        peer: Option<Peer>,
+        mut cause: Violation,
+    ) -> Outcome {
+        let client = connect.map(|connect| connect.client_id);
+        tracing::warn!(client, address = %self.origin.address, %cause, "refused a connection");
+        broker.context.metrics.add(Counter::ConnectionsRefused, 1);
+        if cause.reason == Reason::BadCredentials {
+            // Only the log learns which of the two it was.
+            cause.detail = "the user name or password is wrong";
+        }
+        Outcome::Refused(peer.map(|peer| {
+            let mut connack = Vec::new();
+            reply::refusal(&mut connack, peer, cause);
+            Output::from_bytes(connack)
+        }))
+    }
+}
