@@ -118,7 +118,10 @@ fn contents(store: &Store, recovered: &Recovered) -> Option<Model> {
         };
         store.read_all(id, &queue.live, visit).ok()?;
         assert_eq!(entries.len() as u64, queue.live.len());
-        assert_eq!(queue.body_bytes, entries.values().map(|entry| entry.1.len() as u64).sum());
+        assert_eq!(
+            queue.body_bytes,
+            entries.values().map(|entry| entry.1.len() as u64).sum::<u64>()
+        );
         model.insert(id, ModelQueue { entries, marks: queue.marks.iter().copied().collect() });
     }
     Some(model)
