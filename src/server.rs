@@ -1,5 +1,6 @@
-//! Starting and stopping the whole broker.
+//! Starting, reloading and stopping the whole broker.
 
+use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,9 +9,11 @@ use std::time::Duration;
 
 use tokio::sync::SetOnce;
 
+use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::config::Config;
-use crate::net::{Listener, Workers};
+use crate::net::tls::TlsError;
+use crate::net::{Certificates, Entrance, Listener, Workers};
 use crate::session::Broker;
 use crate::store::{self, Folder, OpenError, Store};
 
@@ -21,6 +24,8 @@ const STOP_PATIENCE: Duration = Duration::from_millis(500);
 pub enum StartError {
     #[error(transparent)]
     Store(#[from] OpenError),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error("cannot start: {0}")]
     Io(#[from] io::Error),
 }
@@ -28,6 +33,7 @@ pub enum StartError {
 /// A running broker, with its own threads. Dropping it stops it.
 pub struct Server {
     broker: Arc<Broker>,
+    entrance: Arc<Entrance>,
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
     workers: Option<Workers>,
@@ -38,11 +44,13 @@ pub struct Server {
 impl Server {
     /// Recovers what is stored in `config.data_dir`, then serves on `listeners`.
     pub fn start(config: Config, listeners: Vec<Listener>) -> Result<Self, StartError> {
+        let certificates = Certificates::load(&config.listeners)?;
         let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
         let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
         let mut server = Self {
             broker: broker.clone(),
+            entrance: Entrance::new(broker.clone(), certificates),
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
             workers: None,
@@ -57,10 +65,31 @@ impl Server {
         server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
         let workers = server.workers.insert(Workers::start()?);
         for listener in listeners {
-            tracing::info!(address = %listener.address, "listening");
-            workers.serve(listener, broker.clone())?;
+            let scheme = broker.context.config().listeners[listener.index].scheme();
+            tracing::info!(address = %listener.address, %scheme, "listening");
+            workers.serve(listener, server.entrance.clone())?;
         }
         Ok(server)
+    }
+
+    /// Puts `config` and the files that it names in force, or on an error changes nothing.
+    /// Returns the keys whose change has to wait for a restart. Blocks.
+    pub fn reload(&self, mut config: Config) -> Result<Vec<&'static str>, Box<dyn Error>> {
+        let postponed = config.postpone_restart_only(&self.broker.context.config());
+        let certificates = Certificates::load(&config.listeners)?;
+        self.broker.reload(config, Time::now())?;
+        self.entrance.set_certificates(certificates);
+        Ok(postponed)
+    }
+
+    /// Resolves once the housekeeping thread and every network thread have shown that they work.
+    pub async fn respond(&self) {
+        let (probe, agenda) = (Arc::<Probe>::default(), &self.broker.context.agenda);
+        agenda.ring_by(&mut Alarm::default(), Time::ZERO, &Arc::downgrade(&probe));
+        probe.0.wait().await;
+        if let Some(workers) = &self.workers {
+            workers.respond().await;
+        }
     }
 
     pub fn addresses(&self) -> &[SocketAddr] {
@@ -90,5 +119,15 @@ impl Drop for Server {
         self.broker.context.agenda.stop();
         self.housekeeping.take().map(JoinHandle::join);
         self.store_threads.take().map(store::Threads::stop);
+    }
+}
+
+/// A chore that only notes that it was attended.
+#[derive(Default)]
+struct Probe(SetOnce<()>);
+
+impl Chore for Probe {
+    fn attend(&self, _: Time) {
+        _ = self.0.set(());
     }
 }

@@ -1,9 +1,13 @@
 //! `divvy check`
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
 
 use super::Outcome;
 use crate::config::{Config, Overrides};
+use crate::net::{self, Certificates};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,8 +16,22 @@ pub struct Arguments {
     config: Option<PathBuf>,
 }
 
+/// Takes no port and no lock, since the broker may be running.
 pub fn run(arguments: &Arguments) -> Outcome {
-    Config::load(arguments.config.as_deref(), &Overrides::default())?;
+    let config = Config::load(arguments.config.as_deref(), &Overrides::default())?;
+    Certificates::load(&config.listeners)?;
+    net::check_addresses(&config)?;
+    check_writable(&config.data_dir)
+        .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;
     println!("The configuration is valid.");
     Ok(())
+}
+
+/// Whether `folder` could be written to, once created.
+fn check_writable(folder: &Path) -> io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    match folder.ancestors().find(|path| path.exists()) {
+        Some(nearest) if nearest.is_dir() => Ok(access(nearest, Access::WRITE_OK)?),
+        _ => Err(io::ErrorKind::NotADirectory.into()),
+    }
 }

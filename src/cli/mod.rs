@@ -1,13 +1,15 @@
 //! The command line. Each command has a file.
 
 mod check;
+mod log;
 mod passwd;
 mod serve;
+mod systemd;
 
 use std::error::Error;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 type Outcome = Result<(), Box<dyn Error>>;
 
@@ -31,6 +33,11 @@ enum Command {
     Passwd(passwd::Arguments),
 }
 
+/// What the manual pages and shell completions are made from.
+pub fn command() -> clap::Command {
+    CommandLine::command()
+}
+
 pub fn run() -> ExitCode {
     let arguments = CommandLine::parse();
     let outcome = match arguments.command.unwrap_or(Command::Serve(arguments.serve)) {
@@ -41,7 +48,7 @@ pub fn run() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("divvy: {error}");
+            log::report_fatal(&*error);
             ExitCode::FAILURE
         }
     }

@@ -1,19 +1,22 @@
 //! `divvy serve`
 
-use std::io::{self, IsTerminal};
+use std::net::TcpListener;
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
-use super::Outcome;
-use crate::config::{Config, Overrides};
+use super::log::Logger;
+use super::{Outcome, systemd};
+use crate::config::{Config, ConfigError, Overrides};
 use crate::net;
 use crate::server::Server;
 
+const SIGNALS: &str = "SIGHUP reloads the configuration and the files that it names. SIGTERM and \
+                       SIGINT stop the broker. The service reads /etc/divvy/divvy.toml.";
+
 #[derive(clap::Args)]
+#[command(after_long_help = SIGNALS)]
 pub struct Arguments {
     /// A TOML file. Without one, divvy listens on port 1883 of this machine only.
     #[arg(short, long, value_name = "FILE")]
@@ -26,37 +29,68 @@ pub struct Arguments {
     data_dir: Option<PathBuf>,
 }
 
-pub fn run(Arguments { config, listen, data_dir }: Arguments) -> Outcome {
-    let config = Config::load(config.as_deref(), &Overrides { listen, data_dir })?;
-    start_logging();
-    raise_open_file_limit();
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(serve(config))
+pub fn run(Arguments { config: file, listen, data_dir }: Arguments) -> Outcome {
+    let overrides = Overrides { listen, data_dir };
+    // First, as this changes the environment, which is sound only with no other thread.
+    let inherited = systemd::inherited_sockets()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(serve(|| Config::load(file.as_deref(), &overrides), inherited))
 }
 
-async fn serve(config: Config) -> Outcome {
+async fn serve(
+    load: impl Fn() -> Result<Config, ConfigError>,
+    inherited: Vec<TcpListener>,
+) -> Outcome {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    let config = load()?;
+    let logger = Logger::start(config.log);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), data_dir = ?config.data_dir, "starting");
-    let listeners = net::bind(&config)?;
+    raise_open_file_limit();
+    let listeners = net::bind_or_inherit(&config, inherited)?;
     let server = Server::start(config, listeners)?;
+    systemd::ready("Serving");
+
+    let reload_on_hangup = async {
+        while hangup.recv().await.is_some() {
+            systemd::reloading();
+            match reload(&server, &logger, &load) {
+                Ok(()) => systemd::ready("Serving"),
+                Err(cause) => {
+                    tracing::error!(%cause, "cannot reload; the old settings stay in force");
+                    systemd::ready("Serving with the old settings: the last reload failed");
+                }
+            }
+        }
+    };
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
+        () = reload_on_hangup => {}
+        () = systemd::feed_watchdog(|| server.respond()) => {}
         cause = server.failure() => return Err(format!("the disk has failed: {cause}").into()),
     }
+    systemd::stopping();
     tracing::info!("stopping");
     server.stop();
     Ok(())
 }
 
-fn start_logging() {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.with_env_var("DIVVY_LOG").from_env_lossy())
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+fn reload(
+    server: &Server,
+    logger: &Logger,
+    load: impl Fn() -> Result<Config, ConfigError>,
+) -> Outcome {
+    let config = load()?;
+    let level = config.log.level;
+    let postponed = server.reload(config)?;
+    logger.set_level(level);
+    for key in postponed {
+        tracing::warn!(key, "this change needs a restart");
+    }
+    tracing::info!("reloaded");
+    Ok(())
 }
 
 /// Every client takes a descriptor, and the soft limit is often only 1024.

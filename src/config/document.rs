@@ -12,7 +12,7 @@ use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
 use super::values::Tables;
-use super::{Config, ConfigError};
+use super::{Auth, Config, ConfigError, Log};
 
 /// Settings from the command line, which win over the file.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +27,9 @@ pub struct Overrides {
 struct Document {
     data_dir: Option<PathBuf>,
     listener: Tables<ListenerTable>,
+    auth: Auth,
     admin: AdminTable,
+    log: Log,
     limits: LimitsTable,
     storage: StorageTable,
     sessions: SessionsTable,
@@ -56,11 +58,18 @@ impl Config {
             .ok_or(ConfigError::NoDataDir)?;
 
         let mut config = Config::new(data_dir);
+        config.auth = document.auth;
+        let has_logins = config.auth.password_file.is_some() || config.auth.jwt.is_some();
         if !overrides.listen.is_empty() {
-            config.listeners = listeners::from_command_line(&overrides.listen)?;
+            config.listeners = listeners::from_command_line(&overrides.listen, has_logins)?;
         } else if !document.listener.0.is_empty() {
-            config.listeners = listeners::resolve(&document.listener.0).map_err(locate)?;
+            config.listeners =
+                listeners::resolve(&document.listener.0, has_logins).map_err(locate)?;
+        } else {
+            config.listeners.iter_mut().for_each(|listener| listener.allow_anonymous = !has_logins);
         }
+        config.files_mut().for_each(|path| *path = folder.join(&path));
+        config.log = document.log;
         config.admin = document.admin.resolve();
         config.limits = document.limits.resolve().map_err(locate)?;
         config.storage = document.storage.resolve();
@@ -69,6 +78,16 @@ impl Config {
         config.groups =
             groups::resolve(&document.group.0, &config.group_defaults).map_err(locate)?;
         Ok(config)
+    }
+
+    /// The other files that the configuration names.
+    fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let Auth { password_file, acl_file, jwt } = &mut self.auth;
+        (self.listeners.iter_mut().filter_map(|listener| listener.tls.as_mut()))
+            .flat_map(|tls| [&mut tls.cert, &mut tls.key].into_iter().chain(&mut tls.client_ca))
+            .chain(password_file)
+            .chain(acl_file)
+            .chain(jwt.as_mut().map(|jwt| &mut jwt.key_file))
     }
 }
 

@@ -43,9 +43,16 @@ impl Mistake {
             file: file.to_owned(),
             line: earlier_lines + 1,
             message: self.message,
-            excerpt: excerpt.trim().replace(char::is_control, " "),
+            excerpt: without_secret(excerpt).trim().replace(char::is_control, " "),
         }
     }
+}
+
+/// No key takes a secret, but someone may try one, and the error is logged.
+fn without_secret(line: &str) -> &str {
+    let lower_case = line.to_lowercase();
+    let is_suspect = ["password", "secret", "token"].iter().any(|word| lower_case.contains(word));
+    line.split_once('=').filter(|_| is_suspect).map_or(line, |(key, _)| key)
 }
 
 impl From<toml::de::Error> for Mistake {
@@ -65,7 +72,7 @@ fn suggest_name(message: &str) -> Option<String> {
     let (unknown, expected) = rest.rsplit_once("`, expected ")?;
     let valid_names = expected.split('`').skip(1).step_by(2);
     let (similarity, nearest) = valid_names
-        .map(|name| (strsim::jaro_winkler(&unknown.to_lowercase(), name), name))
+        .map(|name| (strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase()), name))
         .max_by(|left, right| left.0.total_cmp(&right.0))?;
     Some(if similarity >= MIN_SIMILARITY {
         format!("unknown {kind} `{unknown}`; did you mean `{nearest}`?")

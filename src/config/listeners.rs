@@ -6,53 +6,100 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::Mistake;
-use super::{Admin, ConfigError, Listener};
+use super::{Admin, ConfigError, Listener, Tls};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[listener]] table")]
 pub(super) struct ListenerTable {
     bind: Spanned<Bind>,
     allow_anonymous: Option<Spanned<bool>>,
+    tls: Option<Tls>,
+    #[serde(default)]
+    websocket: bool,
+    origins: Option<Spanned<Vec<WebOrigin>>>,
+    #[serde(default)]
+    proxy_protocol: bool,
 }
 
-pub(super) fn resolve(tables: &[ListenerTable]) -> Result<Vec<Listener>, Mistake> {
+impl ListenerTable {
+    fn resolve(&self, has_logins: bool) -> Result<Listener, Mistake> {
+        if let Some(origins) = self.origins.as_ref().filter(|_| !self.websocket) {
+            return Err(Mistake::at(origins, "`origins` needs `websocket = true`"));
+        }
+        let origins = self.origins.as_ref().map(Spanned::get_ref);
+        let mut listener = Listener {
+            tls: self.tls.clone(),
+            websocket: self.websocket,
+            origins: origins.map(|list| list.iter().map(|origin| origin.0.clone()).collect()),
+            proxy_protocol: self.proxy_protocol,
+            ..Listener::plain(self.bind.get_ref().address)
+        };
+        let has_logins = has_logins || listener.requires_certificate();
+        listener.allow_anonymous = match &self.allow_anonymous {
+            Some(allow) if *allow.get_ref() || has_logins => *allow.get_ref(),
+            Some(denied) => {
+                let message = "nobody could connect with `allow_anonymous = false`, as there are \
+                               no logins; set `password_file` or `jwt` in [auth]";
+                return Err(Mistake::at(denied, message));
+            }
+            None => anonymous_by_default(&listener, has_logins)
+                .map_err(|message| Mistake::at(&self.bind, message))?,
+        };
+        Ok(listener)
+    }
+}
+
+pub(super) fn resolve(
+    tables: &[ListenerTable],
+    has_logins: bool,
+) -> Result<Vec<Listener>, Mistake> {
     let mut listeners = Vec::new();
     for table in tables {
-        if let Some(denied) = table.allow_anonymous.as_ref().filter(|allow| !allow.get_ref()) {
-            let message = "nobody could connect with `allow_anonymous = false`, as there are no \
-                           logins; set it to true or remove this listener";
-            return Err(Mistake::at(denied, message));
-        }
-        add(&mut listeners, *table.bind.get_ref(), table.allow_anonymous.is_some())
+        add(&mut listeners, table.resolve(has_logins)?, *table.bind.get_ref())
             .map_err(|message| Mistake::at(&table.bind, message))?;
     }
     Ok(listeners)
 }
 
-pub(super) fn from_command_line(addresses: &[String]) -> Result<Vec<Listener>, ConfigError> {
+pub(super) fn from_command_line(
+    addresses: &[String],
+    has_logins: bool,
+) -> Result<Vec<Listener>, ConfigError> {
     let mut listeners = Vec::new();
     for address in addresses {
         Bind::try_from(address.clone())
-            .and_then(|bind| add(&mut listeners, bind, false))
+            .and_then(|bind| {
+                let mut listener = Listener::plain(bind.address);
+                listener.allow_anonymous = anonymous_by_default(&listener, has_logins)?;
+                add(&mut listeners, listener, bind)
+            })
             .map_err(|message| ConfigError::Listen { address: address.clone(), message })?;
     }
     Ok(listeners)
 }
 
-fn add(listeners: &mut Vec<Listener>, bind: Bind, open_to_anyone: bool) -> Result<(), String> {
-    let Bind { address, also } = bind;
-    if !open_to_anyone && !address.ip().to_canonical().is_loopback() {
-        return Err(format!(
-            "anyone who can reach {address} could connect without a login; to permit that, set \
-             `allow_anonymous = true` in a [[listener]] table for this address, or else listen on \
-             127.0.0.1"
-        ));
+/// A proxy brings clients from elsewhere, even when it connects over loopback.
+fn anonymous_by_default(listener: &Listener, has_logins: bool) -> Result<bool, String> {
+    if has_logins || listener.is_loopback() && !listener.proxy_protocol {
+        return Ok(!has_logins);
     }
+    let proxy = if listener.proxy_protocol { "the proxy in front of " } else { "" };
+    Err(format!(
+        "anyone who can reach {proxy}{} could connect without a login; set `password_file` or \
+         `jwt` in [auth], or permit it with `allow_anonymous = true` in a [[listener]] table for \
+         this address",
+        listener.bind
+    ))
+}
+
+/// Adds `listener` once for each address that `bind` stands for.
+fn add(listeners: &mut Vec<Listener>, listener: Listener, bind: Bind) -> Result<(), String> {
+    let Bind { address, also } = bind;
     for bind in [address].into_iter().chain(also) {
         if let Some(earlier) = listeners.iter().find(|earlier| collide(earlier.bind, bind)) {
             return Err(format!("{bind} is already taken by the listener on {}", earlier.bind));
         }
-        listeners.push(Listener { bind, allow_anonymous: true, optional: bind != address });
+        listeners.push(Listener { bind, optional: bind != address, ..listener.clone() });
     }
     Ok(())
 }
@@ -99,5 +146,23 @@ impl TryFrom<String> for Bind {
              localhost:1883"
                 .into()
         })
+    }
+}
+
+/// `SCHEME://HOST[:PORT]` as a browser sends it, or `*`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct WebOrigin(String);
+
+impl TryFrom<String> for WebOrigin {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let origin = text.trim_end_matches('/');
+        let is_host = |(_, host): (_, &str)| !host.contains(['/', '*']);
+        match origin == "*" || origin.split_once("://").is_some_and(is_host) {
+            true => Ok(Self(origin.to_lowercase())),
+            false => Err("expected an origin such as \"https://app.example.com\", or \"*\""),
+        }
     }
 }

@@ -9,6 +9,7 @@ mod error;
 mod groups;
 mod limits;
 mod listeners;
+mod reload;
 mod settings;
 #[cfg(test)]
 mod tests;

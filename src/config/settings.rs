@@ -14,6 +14,7 @@ pub struct Config {
     pub listeners: Vec<Listener>,
     pub auth: Auth,
     pub admin: Admin,
+    pub log: Log,
     pub limits: Limits,
     pub storage: Storage,
     pub sessions: Sessions,
@@ -24,15 +25,15 @@ pub struct Config {
 impl Config {
     /// The defaults, keeping data in `data_dir`.
     pub fn new(data_dir: PathBuf) -> Self {
-        let loopback = |bind, optional| Listener { bind, allow_anonymous: true, optional };
         Self {
             data_dir,
             listeners: vec![
-                loopback((Ipv4Addr::LOCALHOST, 1883).into(), false),
-                loopback((Ipv6Addr::LOCALHOST, 1883).into(), true),
+                Listener::plain((Ipv4Addr::LOCALHOST, 1883).into()),
+                Listener { optional: true, ..Listener::plain((Ipv6Addr::LOCALHOST, 1883).into()) },
             ],
             auth: Auth::default(),
             admin: Admin::default(),
+            log: Log::default(),
             limits: Limits::default(),
             storage: Storage::default(),
             sessions: Sessions::default(),
@@ -56,16 +57,67 @@ pub struct Listener {
     pub allow_anonymous: bool,
     /// Skipped on a machine without this address, as `::1` is where IPv6 is off.
     pub optional: bool,
+    pub tls: Option<Tls>,
+    pub websocket: bool,
+    /// The web pages that may connect, in lower case. `*` stands for all.
+    pub origins: Option<Vec<String>>,
+    pub proxy_protocol: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+impl Listener {
+    /// MQTT straight over TCP, open to whoever can reach it.
+    pub fn plain(bind: SocketAddr) -> Self {
+        Self {
+            bind,
+            allow_anonymous: true,
+            optional: false,
+            tls: None,
+            websocket: false,
+            origins: None,
+            proxy_protocol: false,
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.bind.ip().to_canonical().is_loopback()
+    }
+
+    pub fn requires_certificate(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some())
+    }
+
+    /// As a client would write it in a URL.
+    pub fn scheme(&self) -> &'static str {
+        match (self.websocket, &self.tls) {
+            (false, None) => "mqtt",
+            (false, Some(_)) => "mqtts",
+            (true, None) => "ws",
+            (true, Some(_)) => "wss",
+        }
+    }
+}
+
+/// PEM files.
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `cert` and `key`")]
+pub struct Tls {
+    /// The server's certificate, then any intermediates.
+    pub cert: PathBuf,
+    pub key: PathBuf,
+    /// Clients must show a certificate that one of these has issued.
+    pub client_ca: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an [auth] table")]
 pub struct Auth {
     pub password_file: Option<PathBuf>,
     pub acl_file: Option<PathBuf>,
     pub jwt: Option<Jwt>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `algorithm` and `key_file`")]
 pub struct Jwt {
     pub algorithm: JwtAlgorithm,
     /// A PEM public key, or for the HS algorithms the secret.
@@ -99,6 +151,31 @@ impl Default for Admin {
     fn default() -> Self {
         Self { bind: (Ipv4Addr::LOCALHOST, 9883).into() }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [log] table")]
+pub struct Log {
+    pub level: LogLevel,
+    pub format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
 }
 
 #[derive(Clone, Debug, PartialEq)]

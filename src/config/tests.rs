@@ -174,6 +174,101 @@ fn a_listener_that_nobody_could_use_is_refused() {
 }
 
 #[test]
+fn anonymous_access_is_the_default_only_on_loopback_with_no_login() {
+    let is_open = |text: &str| parse(text).listeners.iter().any(|it| it.allow_anonymous);
+    let (local, public) =
+        ("[[listener]]\nbind = 'localhost:1'\n", "[[listener]]\nbind = '[::]:1'\n");
+    let jwt = "auth.jwt = { algorithm = 'ES256', key_file = 'k' }\n";
+    assert!(is_open("auth.acl_file = 'acl'"));
+    assert!(is_open(&format!("{jwt}{public}allow_anonymous = true")));
+    assert!(!is_open("auth.password_file = 'passwd'"));
+    for listener in [local, public] {
+        assert!(!is_open(&format!("{jwt}{listener}")));
+        assert!(!is_open(&format!("{listener}tls = {{ cert = 'c', key = 'k', client_ca = 'a' }}")));
+    }
+    let from_command_line = Config::parse(jwt, Path::new(FILE), &overrides(&["[::]:1"])).unwrap();
+    assert!(!from_command_line.listeners[0].allow_anonymous);
+    assert_refused(&format!("{public}tls = {{ cert = 'c', key = 'k' }}"), 2, "`allow_anonymous");
+    assert_refused(&format!("{local}proxy_protocol = true"), 2, "the proxy in front of");
+}
+
+#[test]
+fn logins_transports_and_the_log_are_read() {
+    let mut config = parse(
+        r#"
+        log = { level = "debug", format = "json" }
+        [[listener]]
+        bind = "[::]:1"
+        tls = { cert = "c", key = "/k", client_ca = "a" }
+        websocket = true
+        origins = ["https://App.example/"]
+        proxy_protocol = true
+        [auth]
+        password_file = "p"
+        acl_file = "l"
+        jwt = { algorithm = "EdDSA", key_file = "j", issuer = "i", audience = "u" }
+        "#,
+    );
+    let path = |name| Path::new("/etc/divvy").join(name);
+    let listener = Listener {
+        allow_anonymous: false,
+        tls: Some(Tls { cert: path("c"), key: "/k".into(), client_ca: Some(path("a")) }),
+        websocket: true,
+        origins: Some(vec!["https://app.example".into()]),
+        proxy_protocol: true,
+        ..Listener::plain("[::]:1".parse().unwrap())
+    };
+    let (issuer, audience) = (Some("i".into()), Some("u".into()));
+    let jwt = Some(Jwt { algorithm: JwtAlgorithm::EdDSA, key_file: path("j"), issuer, audience });
+    assert_eq!(config.listeners.pop(), Some(listener));
+    assert_eq!(
+        config.auth,
+        Auth { password_file: Some(path("p")), acl_file: Some(path("l")), jwt }
+    );
+    assert_eq!(config.log, Log { level: LogLevel::Debug, format: LogFormat::Json });
+}
+
+#[test]
+fn mistakes_in_logins_and_transports_are_refused() {
+    for (setting, cause) in [
+        ("tls = { cert = 'c' }", "`key`"),
+        ("tls = { cert = 'c', keyfile = 'k' }", "did you mean `key`?"),
+        ("websockets = true", "did you mean `websocket`?"),
+        ("origins = ['*']", "needs `websocket = true`"),
+        ("origins = ['example.com']", "expected an origin"),
+    ] {
+        assert_refused(&format!("[[listener]]\nbind = '[::1]:1'\n{setting}"), 3, cause);
+    }
+    assert_refused("auth.jwt = { algorithm = 'es256', key_file = 'k' }", 1, "mean `ES256`?");
+    assert_refused("log.level = 'warning'", 1, "did you mean `warn`?");
+}
+
+#[test]
+fn an_error_does_not_quote_what_may_be_a_secret() {
+    let error = Config::parse("[auth]\npassword = 'hunter2'", Path::new(FILE), &overrides(&[]));
+    assert!(!error.unwrap_err().to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_reload_keeps_what_needs_a_restart_and_takes_the_rest() {
+    let running = parse("listener = [{ bind = '[::1]:1' }, { bind = '[::1]:2' }]");
+    let mut wanted = parse(
+        "listener = [{ bind = '[::1]:2' }, { bind = '[::1]:1', websocket = true }]
+         auth.password_file = 'passwd'
+         admin.bind = '[::1]:3'
+         log = { level = 'warn', format = 'json' }",
+    );
+    wanted.data_dir = "/elsewhere".into();
+    let postponed = wanted.postpone_restart_only(&running);
+    assert_eq!(postponed, ["data_dir", "listener", "admin.bind", "log.format"]);
+    assert_eq!((&wanted.data_dir, &wanted.admin), (&running.data_dir, &running.admin));
+    assert_eq!(wanted.log, Log { level: LogLevel::Warn, format: LogFormat::Text });
+    let closed = Listener { allow_anonymous: false, ..running.listeners[1].clone() };
+    assert_eq!(wanted.listeners, [running.listeners[0].clone(), closed]);
+    assert!(running.clone().postpone_restart_only(&running).is_empty());
+}
+
+#[test]
 fn listeners_may_not_collide() {
     let pair = |first: &str, second: &str| {
         let table = |bind| format!("[[listener]]\nbind = '{bind}'\nallow_anonymous = true\n");

@@ -19,6 +19,7 @@ use crate::outbox::Output;
 use crate::session::Client;
 
 const READ_SIZE: usize = 256 << 10;
+/// Even: headers and shared payloads alternate, so each write offers whole packets.
 const MAX_SLICES: usize = 64;
 /// How long a closing connection has to take its last bytes.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,8 +1,22 @@
-//! Listeners, worker threads, and the task that moves one connection's bytes.
+//! Listeners, transports, worker threads, and the task that moves one connection's bytes.
+//!
+//! A socket goes from `listener` through `workers` to `entrance`, which does the handshakes that
+//! its listener asks for and hands a byte stream to `connection`.
 
+mod batching;
 mod connection;
+mod entrance;
 mod listener;
+mod proxy;
+pub mod tls;
+mod websocket;
 mod workers;
 
-pub use listener::{BindError, Listener, bind};
+pub use entrance::{Certificates, Entrance};
+pub use listener::{BindError, Listener, bind, bind_or_inherit, check_addresses};
 pub use workers::Workers;
+
+/// An error in what the other end sent, as opposed to one of the network.
+fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, cause)
+}

@@ -12,10 +12,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use super::Listener;
-use super::connection::Connection;
+use super::{Entrance, Listener};
 use crate::clock::Time;
-use crate::session::{Broker, Client, Origin};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
@@ -40,13 +38,20 @@ impl Workers {
         Ok(workers)
     }
 
-    pub fn serve(&mut self, listener: Listener, broker: Arc<Broker>) -> io::Result<()> {
+    pub fn serve(&mut self, listener: Listener, entrance: Arc<Entrance>) -> io::Result<()> {
         let home = &self.runtimes[self.acceptors.len() % self.runtimes.len()];
         let _entered = home.enter();
         let socket = TcpListener::from_std(listener.socket)?;
-        self.acceptors
-            .push(home.spawn(accept(socket, broker, self.runtimes.clone())).abort_handle());
+        let acceptor = accept(socket, listener.index, entrance, self.runtimes.clone());
+        self.acceptors.push(home.spawn(acceptor).abort_handle());
         Ok(())
+    }
+
+    /// Resolves once every thread has run a task.
+    pub async fn respond(&self) {
+        for runtime in &self.runtimes {
+            _ = runtime.spawn(async {}).await;
+        }
     }
 
     pub fn stop_accepting(&mut self) {
@@ -73,21 +78,17 @@ impl Drop for Workers {
 }
 
 /// Hands connections to the threads in turn.
-async fn accept(listener: TcpListener, broker: Arc<Broker>, runtimes: Vec<Handle>) {
+async fn accept(
+    listener: TcpListener,
+    index: usize,
+    entrance: Arc<Entrance>,
+    runtimes: Vec<Handle>,
+) {
     let mut logged_at = Time::ZERO;
     for runtime in runtimes.iter().cycle() {
         let accepted = listener.accept().await;
         match accepted.and_then(|(stream, address)| Ok((move_to(runtime, stream)?, address))) {
-            Ok((stream, address)) => {
-                runtime.spawn(Connection::new(
-                    stream,
-                    Client::new(
-                        broker.clone(),
-                        Origin { address, listener: 0, certificate_user: None },
-                        Time::now(),
-                    ),
-                ));
-            }
+            Ok((stream, address)) => entrance.admit(runtime, stream, address, index),
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             // Out of file descriptors or memory. The clients that are connected go on as before.
             Err(error) => {

@@ -13,8 +13,15 @@ mod delivery;
 mod groups;
 mod limits;
 mod properties;
+mod proxy;
+mod reload;
 mod retained;
+#[cfg(target_os = "linux")]
+mod service;
 mod sessions;
 mod subscriptions;
+mod tls;
+mod transports;
+mod websocket;
 mod wills;
 mod work_queue;

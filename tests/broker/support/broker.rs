@@ -2,8 +2,10 @@
 
 use std::net::SocketAddr;
 
+use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
 use divvy_mqtt::server::Server;
+use divvy_mqtt::session::ClientReport;
 use tempfile::TempDir;
 
 use super::{Client, Connect, Message, Version};
@@ -11,10 +13,20 @@ use super::{Client, Connect, Message, Version};
 /// Keeps parallel tests, and a broker that the developer has running, off each other's ports.
 pub const FREE_PORTS: &str = "admin.bind = '127.0.0.1:0'\nlistener = [{ bind = '127.0.0.1:0' }]\n";
 
+/// A whole file with one listener, on a free port and with these keys.
+pub fn listener(keys: &str, settings: &str) -> String {
+    format!("admin.bind = '127.0.0.1:0'\n{settings}\n[[listener]]\nbind = '127.0.0.1:0'\n{keys}")
+}
+
+fn parse(text: &str, folder: &TempDir) -> Config {
+    let overrides = Overrides { data_dir: Some(folder.path().join("data")), listen: Vec::new() };
+    Config::parse(text, &folder.path().join("divvy.toml"), &overrides).unwrap()
+}
+
 pub struct Broker {
     // Declared first, so that it stops before its folder is removed.
     server: Server,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Broker {
@@ -24,12 +36,35 @@ impl Broker {
 
     /// Starts with these lines in the configuration file.
     pub fn with(settings: &str) -> Self {
+        Self::configured(&format!("{FREE_PORTS}{settings}"))
+    }
+
+    /// Starts with one listener, on a free port and with these keys.
+    pub fn listening(keys: &str, settings: &str) -> Self {
+        Self::configured(&listener(keys, settings))
+    }
+
+    /// Starts from this file, which must choose free ports.
+    pub fn configured(text: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let text = format!("data_dir = 'data'\n{FREE_PORTS}{settings}");
-        let file = folder.path().join("divvy.toml");
-        let config = Config::parse(&text, &file, &Overrides::default()).unwrap();
+        let config = parse(text, &folder);
         let listeners = divvy_mqtt::net::bind(&config).unwrap();
-        Self { server: Server::start(config, listeners).unwrap(), _folder: folder }
+        Self { server: Server::start(config, listeners).unwrap(), folder }
+    }
+
+    /// Returns the keys that need a restart, or why the file was turned down.
+    pub fn reload(&self, text: &str) -> Result<Vec<&str>, String> {
+        self.server.reload(parse(text, &self.folder)).map_err(|error| error.to_string())
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// What the broker knows of this client.
+    #[track_caller]
+    pub fn report(&self, client_id: &str) -> ClientReport {
+        self.server.broker().client(client_id, Time::now()).expect("no such client")
     }
 
     pub fn stop(self) {

@@ -1,7 +1,7 @@
 //! A blocking client that sends nothing, not even an acknowledgement, unless it is told to.
 
 use std::collections::VecDeque;
-use std::io::{BufReader, ErrorKind, Write};
+use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 
 use super::wire::read_frame;
@@ -10,8 +10,22 @@ use super::*;
 /// How many publishes [`Client::publish_all`] leaves unacknowledged.
 const PUBLISH_WINDOW: usize = 500;
 
+/// A socket, or a transport on top of one.
+pub trait Stream: Read + Write + Send {}
+
+impl<S: Read + Write + Send> Stream for S {}
+
+pub fn dial(address: SocketAddr) -> TcpStream {
+    let socket = TcpStream::connect(address).unwrap();
+    socket.set_nodelay(true).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_write_timeout(Some(PATIENCE)).unwrap();
+    socket
+}
+
 pub struct Client {
-    stream: BufReader<TcpStream>,
+    socket: TcpStream,
+    stream: BufReader<Box<dyn Stream>>,
     version: Version,
     last_id: u16,
     /// Messages that arrived while the client was waiting for something else.
@@ -24,12 +38,18 @@ pub struct Client {
 impl Client {
     /// Opens a socket without sending CONNECT.
     pub fn open(address: SocketAddr, version: Version) -> Self {
-        let stream = TcpStream::connect(address).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
+        Self::over(dial(address), version, |socket| socket)
+    }
+
+    /// Speaks through the transport that `wrap` puts on `socket`.
+    pub fn over<S: Stream + 'static>(
+        socket: TcpStream,
+        version: Version,
+        wrap: impl FnOnce(TcpStream) -> S,
+    ) -> Self {
         Self {
-            stream: BufReader::new(stream),
+            socket: socket.try_clone().unwrap(),
+            stream: BufReader::new(Box::new(wrap(socket))),
             version,
             last_id: 0,
             inbox: VecDeque::new(),
@@ -41,12 +61,16 @@ impl Client {
     /// Returns the CONNACK's reason code if the server refuses.
     #[track_caller]
     pub fn connect(address: SocketAddr, connect: &Connect) -> Result<Self, u8> {
-        let mut client = Self::open(address, connect.version);
-        client.send(&connect.encode());
-        match client.expect_connack() {
-            reason::SUCCESS => Ok(client),
+        Self::open(address, connect.version).log_in(connect)
+    }
+
+    #[track_caller]
+    pub fn log_in(mut self, connect: &Connect) -> Result<Self, u8> {
+        self.send(&connect.encode());
+        match self.expect_connack() {
+            reason::SUCCESS => Ok(self),
             refusal => {
-                client.expect_close();
+                self.expect_close();
                 Err(refusal)
             }
         }
@@ -278,7 +302,7 @@ impl Client {
     #[track_caller]
     pub fn crash(mut self) {
         // This fails only if the server has closed first.
-        let _ = self.stream.get_ref().shutdown(Shutdown::Write);
+        let _ = self.socket.shutdown(Shutdown::Write);
         while self.read().is_some() {}
     }
 

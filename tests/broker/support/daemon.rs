@@ -23,18 +23,35 @@ impl Daemon {
     }
 
     pub fn run(arguments: &str, config: &str) -> Self {
+        Self::run_with(arguments, config, |_| {})
+    }
+
+    /// `prepare` may add to the environment.
+    pub fn run_with(arguments: &str, config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("divvy.toml"), config).unwrap();
-        let child = Command::new(env!("CARGO_BIN_EXE_divvy"))
+        let mut command = Command::new(env!("CARGO_BIN_EXE_divvy"));
+        command
             .args(arguments.split_whitespace())
             .current_dir(&folder)
             .env_clear()
             .env("HOME", folder.path())
             .stdout(File::create(folder.path().join("stdout")).unwrap())
-            .stderr(File::create(folder.path().join("stderr")).unwrap())
-            .spawn()
-            .unwrap();
-        Self { child, folder }
+            .stderr(File::create(folder.path().join("stderr")).unwrap());
+        prepare(&mut command);
+        Self { child: command.spawn().unwrap(), folder }
+    }
+
+    /// Replaces the configuration file, and sends SIGHUP.
+    pub fn reload(&self, config: &str) {
+        fs::write(self.folder.path().join("divvy.toml"), config).unwrap();
+        self.signal(Signal::HUP);
+    }
+
+    /// Waits for the first line that holds `text`.
+    #[track_caller]
+    pub fn logged(&self, text: &str) -> String {
+        eventually(text, || self.log().lines().find(|line| line.contains(text)).map(Into::into))
     }
 
     /// The complete lines that have been written to standard error.

@@ -2,24 +2,28 @@
 //! misreading of the standard cannot cancel itself out.
 
 mod broker;
+mod certificates;
 mod client;
 #[cfg(target_os = "linux")]
 mod daemon;
 mod packet;
 mod property;
 pub mod reason;
+mod websocket;
 mod wire;
 
 use std::time::{Duration, Instant};
 
-pub use broker::Broker;
-pub use client::{Client, work_through};
+pub use broker::{Broker, FREE_PORTS, listener};
+pub use certificates::{Authority, Credentials};
+pub use client::{Client, Stream, dial, work_through};
 #[cfg(target_os = "linux")]
 pub use daemon::Daemon;
 pub use packet::Version::{self, *};
 pub use packet::{Connect, Message, Packet, Step, VERSIONS, option};
 pub use property::Property::{self, *};
 pub(crate) use property::find;
+pub use websocket::{WebSocket, opcode};
 pub use wire::{Field, frame};
 
 /// How long to wait for something that must happen. Only a failing test waits this long.

@@ -1,0 +1,79 @@
+//! TLS, client certificates, and the files that they come from.
+
+use std::fs;
+use std::io::{Read, Write};
+
+use divvy_mqtt::config::Tls;
+use divvy_mqtt::net::tls::server_config;
+
+use crate::support::*;
+
+/// Whether a CONNECT over TLS gets any answer.
+pub fn is_answered(broker: &Broker, trusted: &Authority, own: Option<&Credentials>) -> bool {
+    let mut stream = trusted.secure(dial(broker.address()), own);
+    stream.write_all(&Connect::new("").encode()).and_then(|()| stream.read_exact(&mut [0])).is_ok()
+}
+
+#[test]
+fn a_client_ca_admits_only_its_own_certificates() {
+    let (authority, stranger) = (Authority::new(), Authority::new());
+    let broker = Broker::listening(&authority.mutual_tls(), "");
+    assert!(!is_answered(&broker, &authority, None));
+    assert!(!is_answered(&broker, &authority, Some(&stranger.issue("pump"))));
+    let own = authority.issue("pump");
+    let client = Client::over(dial(broker.address()), V5, |it| authority.secure(it, Some(&own)));
+    client.log_in(&Connect::new("")).unwrap().ping();
+}
+
+#[test]
+fn the_common_name_is_the_user() {
+    let authority = Authority::new();
+    let broker = Broker::listening(&authority.mutual_tls(), "");
+    let own = authority.issue("pompe à eau");
+    let client = Client::over(dial(broker.address()), V5, |it| authority.secure(it, Some(&own)));
+    let _connected = client.log_in(&Connect::new("a")).unwrap();
+    assert_eq!(broker.report("a").user.as_deref(), Some("pompe à eau"));
+}
+
+#[test]
+fn plain_mqtt_on_a_tls_port_is_closed_and_harms_nobody() {
+    let authority = Authority::new();
+    let broker = Broker::listening(&authority.tls(), "");
+    let mut socket = dial(broker.address());
+    socket.write_all(&Connect::new("").encode()).unwrap();
+    let mut answer = Vec::new();
+    socket.read_to_end(&mut answer).unwrap();
+    assert_ne!(answer.first(), Some(&0x20));
+    assert!(is_answered(&broker, &authority, None));
+}
+
+fn files(authority: &Authority) -> Tls {
+    let [cert, key, root] = ["server.pem", "server.key", "root.pem"].map(|it| authority.path(it));
+    Tls { cert, key, client_ca: Some(root) }
+}
+
+#[test]
+fn pem_files_saved_on_windows_load() {
+    let authority = Authority::new();
+    for file in ["server.pem", "server.key", "root.pem"].map(|name| authority.path(name)) {
+        let text = fs::read_to_string(&file).unwrap().replace('\n', " \r\n");
+        fs::write(file, format!("\u{feff}{text}\r\n")).unwrap();
+    }
+    server_config(&files(&authority)).unwrap();
+}
+
+#[test]
+fn a_wrong_file_is_named_with_the_cause() {
+    let (authority, other) = (Authority::new(), Authority::new());
+    let right = files(&authority);
+    for (wrong, expected) in [
+        (Tls { key: other.path("server.key"), ..right.clone() }, "server.key: not the key of"),
+        (Tls { key: other.path("absent"), ..right.clone() }, "absent: No such file"),
+        (Tls { key: right.cert.clone(), ..right.clone() }, "server.pem: expected a private key"),
+        (Tls { cert: right.key.clone(), ..right.clone() }, "server.key: expected certificates"),
+        (Tls { client_ca: Some(right.key.clone()), ..right }, "server.key: expected certificates"),
+    ] {
+        let error = server_config(&wrong).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
