@@ -1,0 +1,58 @@
+"""Certificates as the openssl command makes them."""
+
+import ssl
+import subprocess
+from pathlib import Path
+
+# The label of each kind of PEM key, and how to get it.
+KEY_KINDS = {
+    "RSA PRIVATE KEY": "genrsa -traditional 2048",
+    "PRIVATE KEY": "genrsa 2048",
+    "EC PRIVATE KEY": "ecparam -genkey -name prime256v1",
+}
+
+
+class Authority:
+    """Issues through an intermediate, so that a chain has to be sent whole."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.root, _ = self._certify("root", "")
+        self._certify("intermediate", "-CA root.pem -CAkey root.key")
+
+    def _openssl(self, arguments):
+        command = ["openssl", *arguments.split()]
+        return subprocess.run(command, cwd=self.folder, check=True, capture_output=True).stdout
+
+    def _certify(self, name, options, key_kind="EC PRIVATE KEY"):
+        certificate, key = self.folder / f"{name}.pem", self.folder / f"{name}.key"
+        key.write_bytes(self._openssl(KEY_KINDS[key_kind]))
+        assert f"BEGIN {key_kind}" in key.read_text()
+        if "CA:FALSE" not in options:
+            options += " -addext keyUsage=keyCertSign"
+        request = f"req -x509 -key {key.name} -subj /O=divvy/CN={name} {options}"
+        certificate.write_bytes(self._openssl(request))
+        return certificate, key
+
+    def issue(self, name, key_kind="EC PRIVATE KEY"):
+        """Returns the files of the chain and the key."""
+        options = (
+            "-CA intermediate.pem -CAkey intermediate.key -addext basicConstraints=CA:FALSE "
+            "-addext subjectAltName=IP:127.0.0.1,IP:::1"
+        )
+        chain, key = self._certify(name, options, key_kind)
+        chain.write_text(chain.read_text() + (self.folder / "intermediate.pem").read_text())
+        return chain, key
+
+    def listener(self, key_kind="EC PRIVATE KEY", mutual=False):
+        """A listener's keys for serving TLS."""
+        chain, key = self.issue("server", key_kind)
+        client_ca = f", client_ca = '{self.root}'" if mutual else ""
+        return f"tls = {{ cert = '{chain}', key = '{key}'{client_ca} }}\n"
+
+    def context(self, user=None):
+        """For a client that trusts this authority, with a certificate if it has a `user`."""
+        context = ssl.create_default_context(cafile=self.root)
+        if user:
+            context.load_cert_chain(*self.issue(user))
+        return context

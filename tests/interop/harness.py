@@ -1,0 +1,137 @@
+"""The divvy binary as a child process, and paho clients for it."""
+
+import json
+import queue
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import paho.mqtt.client as mqtt
+
+# How long to wait for something that must happen. Only a failing test waits this long.
+PATIENCE = 20
+
+
+def eventually(what, attempt):
+    """Repeats `attempt` until it gives something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (outcome := attempt()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.005)
+    return outcome
+
+
+class Broker:
+    """Serves from `folder`, with one listener on a free port. `listener` holds its other keys."""
+
+    def __init__(self, binary, folder: Path, listener="", settings="", host="127.0.0.1"):
+        self.host = host
+        self.config = folder / "divvy.toml"
+        self.log = folder / "log"
+        bind = f"[{host}]:0" if ":" in host else f"{host}:0"
+        self.config.write_text(
+            "data_dir = 'data'\n"
+            "admin.bind = '127.0.0.1:0'\n"
+            "log = { level = 'debug', format = 'json' }\n"
+            f"{settings}\n[[listener]]\nbind = '{bind}'\n{listener}\n"
+        )
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen([binary, "serve", "--config", self.config], stderr=log)
+
+    @property
+    def port(self):
+        return int(self.logged("listening")["address"].rpartition(":")[2])
+
+    def events(self, message):
+        assert self.process.poll() is None, self.log.read_text()
+        complete_lines = self.log.read_text().split("\n")[:-1]
+        events = (json.loads(line) for line in complete_lines if line.startswith("{"))
+        return [event for event in events if event["message"] == message]
+
+    def logged(self, message):
+        """Waits for the first event with this message."""
+        return eventually(message, lambda: self.events(message))[0]
+
+    def reload(self):
+        earlier = len(self.events("reloaded"))
+        self.process.send_signal(signal.SIGHUP)
+        eventually("the reload", lambda: len(self.events("reloaded")) > earlier)
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            assert self.process.wait(PATIENCE) == 0
+        finally:
+            self.process.kill()
+            print(self.log.read_text())
+
+
+class Refused(Exception):
+    """Holds the name of the CONNACK's reason code."""
+
+
+class Client:
+    """An unmodified paho client whose calls wait for their answers."""
+
+    def __init__(self, version=mqtt.MQTTv5, websocket=False, tls=None, login=None):
+        self.paho = mqtt.Client(
+            mqtt.CallbackAPIVersion.VERSION2,
+            protocol=version,
+            transport="websockets" if websocket else "tcp",
+            reconnect_on_failure=False,
+        )
+        if tls:
+            self.paho.tls_set_context(tls)
+        if login:
+            self.paho.username_pw_set(*login)
+        self._answers, self._messages, self._endings = (queue.Queue() for _ in range(3))
+        self.paho.on_connect = self.paho.on_subscribe = self.paho.on_publish = self._on_answer
+        self.paho.on_message = lambda _client, _data, message: self._messages.put(message)
+        self.paho.on_disconnect = self._on_disconnect
+
+    def _on_answer(self, _client, _data, _flags_or_id, reason, _properties):
+        self._answers.put(reason)
+
+    def _on_disconnect(self, _client, _data, _flags, reason, _properties):
+        self._endings.put(reason)
+        self._answers.put(None)
+
+    def _answer(self):
+        if (answer := self._answers.get(timeout=PATIENCE)) is None:
+            raise ConnectionError("the connection ended")
+        return answer
+
+    def connect(self, host, port):
+        self.paho.connect_timeout = PATIENCE
+        self.paho.connect(host, port)
+        self.paho.loop_start()
+        if (reason := self._answer()).is_failure:
+            raise Refused(str(reason))
+
+    def subscribe(self, topic_filter, qos=1):
+        self.paho.subscribe(topic_filter, qos)
+        return self._answer()[0]
+
+    def publish(self, topic, payload, qos=1):
+        self.paho.publish(topic, payload, qos)
+        return self._answer()
+
+    def receive(self):
+        return self._messages.get(timeout=PATIENCE)
+
+    def wait_for_end(self):
+        self._endings.get(timeout=PATIENCE)
+
+    def close(self):
+        self.paho.disconnect()
+        self.paho.loop_stop()
+
+
+def assert_round_trip(client, topic="echo"):
+    """Each QoS, with payloads smaller and larger than a TLS record or a 16-bit frame length."""
+    assert not client.subscribe(f"$share/workers/{topic}", 2).is_failure
+    for qos, payload in enumerate([b"small", bytes(range(256)) * 20, b"large" * 30_000]):
+        assert not client.publish(topic, payload, qos).is_failure
+        message = client.receive()
+        assert (message.qos, message.payload) == (qos, payload)
