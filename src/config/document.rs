@@ -54,7 +54,7 @@ impl Config {
         let folder = file.parent().unwrap_or(Path::new(""));
         let data_dir = (overrides.data_dir.clone())
             .or_else(|| document.data_dir.map(|path| folder.join(path)))
-            .or_else(|| default_data_dir(|name| env::var_os(name), env::home_dir()))
+            .or_else(|| default_data_dir(folder, |name| env::var_os(name), env::home_dir()))
             .ok_or(ConfigError::NoDataDir)?;
 
         let mut config = Config::new(data_dir);
@@ -92,6 +92,7 @@ impl Config {
 }
 
 pub(super) fn default_data_dir(
+    config_folder: &Path,
     variable: impl Fn(&str) -> Option<OsString>,
     home: Option<PathBuf>,
 ) -> Option<PathBuf> {
@@ -100,6 +101,8 @@ pub(super) fn default_data_dir(
     let state_home = variable("XDG_STATE_HOME").map(PathBuf::from);
     from_systemd
         .filter(|path| path.is_absolute())
+        // So that a command run by hand with the service's file finds the service's data.
+        .or((config_folder == Path::new("/etc/divvy")).then(|| "/var/lib/divvy".into()))
         .or(state_home.filter(|path| path.is_absolute()).map(|path| path.join("divvy")))
         .or(home.map(|path| path.join(".local/state/divvy")))
 }

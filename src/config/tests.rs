@@ -301,12 +301,14 @@ fn the_data_folder_defaults_to_systemd_then_xdg_then_home() {
     let choose = |systemd: &str, xdg: &str| {
         let variable =
             |name: &str| Some(if name == "STATE_DIRECTORY" { systemd } else { xdg }.into());
-        default_data_dir(variable, Some("/home/me".into())).unwrap()
+        default_data_dir(Path::new(""), variable, Some("/home/me".into())).unwrap()
     };
     assert_eq!(choose("/first:/second", "/xdg"), PathBuf::from("/first"));
     assert_eq!(choose("", "/xdg"), PathBuf::from("/xdg/divvy"));
     assert_eq!(choose("", "relative"), PathBuf::from("/home/me/.local/state/divvy"));
-    assert_eq!(default_data_dir(|_| None, None), None);
+    let with_file_in = |folder| default_data_dir(Path::new(folder), |_| None, None);
+    assert_eq!(with_file_in("/etc/divvy"), Some("/var/lib/divvy".into()));
+    assert_eq!(with_file_in("/elsewhere"), None);
 }
 
 #[test]

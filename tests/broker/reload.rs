@@ -48,6 +48,15 @@ fn a_bad_key_leaves_everything_as_it_was() {
 }
 
 #[test]
+fn a_missing_password_file_keeps_the_old_certificate_too() {
+    let (old, new) = (Authority::new(), Authority::new());
+    let broker = Broker::listening(&old.tls(), "");
+    let refusal = broker.reload(&listener(&new.tls(), "auth.password_file = 'absent'"));
+    assert!(refusal.unwrap_err().contains("absent"));
+    assert!(is_answered(&broker, &old, None));
+}
+
+#[test]
 fn a_change_that_needs_a_restart_is_named_and_the_rest_applies() {
     let broker = Broker::listening("", "");
     let postponed = broker.reload(&listener("websocket = true", "limits.receive_maximum = 7"));

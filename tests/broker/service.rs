@@ -130,6 +130,7 @@ fn check_finds_what_would_stop_start_up() {
     for (config, cause) in [
         (listener("tls = { cert = 'absent.pem', key = 'absent.key' }", ""), "absent.pem: No such"),
         (listener("", "data_dir = 'divvy.toml/state'"), "divvy.toml/state"),
+        (listener("", "auth.acl_file = 'absent.acl'"), "absent.acl"),
     ] {
         for command in ["check --config divvy.toml", SERVE] {
             let mut daemon = Daemon::run(command, &config);

@@ -53,7 +53,7 @@ fn large_messages_reach_a_subscriber_that_reads_late() {
 }
 
 #[test]
-fn a_lost_connection_sets_off_nothing_but_its_own_end() {
+fn a_socket_that_closes_without_warning_is_noticed() {
     on_each("", |broker, connect| {
         let (lost, mut other) = (connect(), connect());
         drop(lost);
