@@ -22,6 +22,9 @@ _divvy() {
             divvy,help)
                 cmd="divvy__subcmd__help"
                 ;;
+            divvy,passwd)
+                cmd="divvy__subcmd__passwd"
+                ;;
             divvy,serve)
                 cmd="divvy__subcmd__serve"
                 ;;
@@ -30,6 +33,9 @@ _divvy() {
                 ;;
             divvy__subcmd__help,help)
                 cmd="divvy__subcmd__help__subcmd__help"
+                ;;
+            divvy__subcmd__help,passwd)
+                cmd="divvy__subcmd__help__subcmd__passwd"
                 ;;
             divvy__subcmd__help,serve)
                 cmd="divvy__subcmd__help__subcmd__serve"
@@ -41,7 +47,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check help"
+            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -101,7 +107,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check help"
+            opts="serve check passwd help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -142,6 +148,20 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__help__subcmd__passwd)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help__subcmd__serve)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -149,6 +169,24 @@ _divvy() {
                 return 0
             fi
             case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__passwd)
+            opts="-D -h --delete --iterations --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --iterations)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
