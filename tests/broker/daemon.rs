@@ -132,3 +132,12 @@ fn running_out_of_file_descriptors_only_pauses_accepting() {
     drop(crowd);
     assert_eq!(waiting.expect_connack(), reason::SUCCESS);
 }
+
+#[test]
+fn a_member_that_sits_on_a_full_window_is_pointed_to_prefetch() {
+    let daemon = Daemon::serve("");
+    let mut batcher = daemon.client("batcher");
+    batcher.subscribe("$queue/jobs", 1);
+    daemon.client("publisher").publish_all(numbered("jobs", 10));
+    assert!(daemon.logged("`prefetch`").contains("batcher"));
+}

@@ -10,6 +10,8 @@ mod connecting;
 #[cfg(target_os = "linux")]
 mod daemon;
 mod delivery;
+#[cfg(target_os = "linux")]
+mod durability;
 mod groups;
 mod limits;
 mod properties;

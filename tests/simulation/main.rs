@@ -4,6 +4,7 @@
 
 mod support;
 
+mod access;
 mod credit;
 mod dead_letters;
 mod durability;

@@ -35,8 +35,11 @@ impl Wake for Flag {
 
 impl Link {
     pub fn open(world: &World, version: Version) -> Self {
-        let origin =
-            Origin { address: ([127, 0, 0, 1], 1).into(), listener: 0, certificate_user: None };
+        let origin = Origin {
+            address: ([127, 0, 0, 1], 1).into(),
+            listener: 0,
+            certificate_user: world.user.map(String::from),
+        };
         Self {
             client: Client::new(world.broker.clone(), origin, world.now()),
             world: world.clone(),

@@ -24,6 +24,8 @@ const START: Time = Time(1_800_000_000_000_000);
 pub struct World {
     pub broker: Arc<Broker>,
     pub disk: SimulatedDisk,
+    /// Who new connections are, by their certificates.
+    pub user: Option<&'static str>,
     clock: Rc<Cell<Time>>,
     settings: Rc<str>,
 }
@@ -56,7 +58,7 @@ impl World {
         let options = Options { max_size: config.storage.max_size, segment_size: 16 << 10 };
         let (store, recovered) = Store::open(used, options).unwrap();
         let broker = Broker::open(config, store, recovered, now).unwrap();
-        Self { broker, disk, clock: Rc::new(now.into()), settings: settings.into() }
+        Self { broker, disk, user: None, clock: Rc::new(now.into()), settings: settings.into() }
     }
 
     /// Loses what is not synced, and starts again after `downtime`. Old links are dead.
@@ -69,6 +71,10 @@ impl World {
     pub fn reload(&mut self, settings: &str) {
         self.broker.reload(config(settings), self.now()).unwrap();
         self.settings = settings.into();
+    }
+
+    pub fn as_user(&self, user: &'static str) -> Self {
+        Self { user: Some(user), ..self.clone() }
     }
 
     pub fn now(&self) -> Time {

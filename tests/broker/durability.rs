@@ -1,0 +1,65 @@
+//! The real binary on a real disk.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::support::*;
+
+const GROUP: &str = "$share/workers/jobs";
+
+fn serve_from(folder: &Path, settings: &str) -> Daemon {
+    Daemon::serve(&format!("data_dir = '{}'\n{settings}", folder.display()))
+}
+
+fn worker(daemon: &Daemon) -> Client {
+    Client::connect(daemon.address(), &Connect::persistent("worker")).unwrap()
+}
+
+#[test]
+fn kill_9_under_load_loses_no_acknowledged_job() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(9));
+    let (mut owed, mut next) = (BTreeSet::new(), 0);
+    for _ in 0..10 {
+        let daemon = serve_from(folder.path(), "");
+        let (mut worker, mut publisher) = (worker(&daemon), daemon.client("publisher"));
+        worker.subscribe(GROUP, 1);
+        // The kill finds publishes unread, unsynced and acknowledged, and jobs in flight.
+        let jobs = next..next + 1000;
+        let ids = Vec::from_iter(
+            jobs.clone().map(|job| publisher.start_publish(Message::new("jobs", job.to_string()))),
+        );
+        for (job, id) in jobs.zip(ids).take(random.usize(100..1000)) {
+            assert_eq!(publisher.expect_step(Step::PubAck, id), reason::SUCCESS);
+            owed.insert(job);
+        }
+        (0..50).for_each(|_| _ = owed.remove(&numbers(&[worker.take()])[0]));
+        next += 1000;
+    }
+    let daemon = serve_from(folder.path(), "");
+    let mut worker = worker(&daemon);
+    assert!(owed.len() > 500);
+    while !owed.is_empty() {
+        owed.remove(&numbers(&[worker.take()])[0]);
+    }
+}
+
+#[test]
+fn a_second_broker_on_the_folder_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = serve_from(folder.path(), "");
+    first.address();
+    let mut second = serve_from(folder.path(), "");
+    assert!(!second.wait().success());
+    second.logged("in use by another broker");
+}
+
+#[test]
+fn a_filling_store_is_reported_with_its_largest_queues() {
+    let folder = tempfile::tempdir().unwrap();
+    let daemon = serve_from(folder.path(), "storage.max_size = '1MB'");
+    let mut worker = worker(&daemon);
+    worker.subscribe(GROUP, 1);
+    worker.disconnect();
+    daemon.client("publisher").publish_all(vec![Message::new("jobs", vec![0; 10_000]); 85]);
+    assert!(daemon.logged("over 80% full").contains(GROUP));
+}
