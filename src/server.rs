@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tokio::sync::SetOnce;
 
+use crate::admin::Admin;
 use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::config::Config;
@@ -36,6 +37,7 @@ pub struct Server {
     entrance: Arc<Entrance>,
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
+    admin: Option<Admin>,
     workers: Option<Workers>,
     housekeeping: Option<JoinHandle<()>>,
     store_threads: Option<store::Threads>,
@@ -53,6 +55,7 @@ impl Server {
             entrance: Entrance::new(broker.clone(), certificates),
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
+            admin: None,
             workers: None,
             housekeeping: None,
             store_threads: None,
@@ -63,6 +66,7 @@ impl Server {
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
         server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
+        server.admin = Some(Admin::start(broker.clone())?);
         let workers = server.workers.insert(Workers::start()?);
         for listener in listeners {
             let scheme = broker.context.config().listeners[listener.index].scheme();
@@ -96,6 +100,11 @@ impl Server {
         &self.addresses
     }
 
+    /// Where the API, metrics and dashboard are. `None` if the default port was taken.
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        self.admin.as_ref()?.address()
+    }
+
     pub fn broker(&self) -> &Arc<Broker> {
         &self.broker
     }
@@ -111,6 +120,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.admin.take();
         if let Some(mut workers) = self.workers.take() {
             workers.stop_accepting();
             self.broker.shut_down(Time::now());

@@ -119,7 +119,11 @@ pub(super) struct AdminTable {
 
 impl AdminTable {
     pub fn resolve(self) -> Admin {
-        self.bind.map_or_else(Admin::default, |bind| Admin { bind: bind.address })
+        self.bind.map_or_else(Admin::default, |bind| Admin {
+            bind: bind.address,
+            optional: false,
+            ..Admin::default()
+        })
     }
 }
 

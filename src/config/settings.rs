@@ -145,11 +145,15 @@ pub enum JwtAlgorithm {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Admin {
     pub bind: SocketAddr,
+    /// The broker starts even if `bind` is taken, as it does when nobody chose the address.
+    pub optional: bool,
+    /// How many groups get Prometheus series of their own.
+    pub max_metric_groups: usize,
 }
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { bind: (Ipv4Addr::LOCALHOST, 9883).into() }
+        Self { bind: (Ipv4Addr::LOCALHOST, 9883).into(), optional: true, max_metric_groups: 500 }
     }
 }
 

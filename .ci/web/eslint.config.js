@@ -1,0 +1,19 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const message = "Clients' text must never become markup; use element() from dom.js.";
+const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe"];
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.browser },
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-restricted-properties": ["error", ...MARKUP_SINKS.map((property) => ({ property, message }))],
+    },
+  },
+];

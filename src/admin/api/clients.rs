@@ -1,0 +1,130 @@
+//! Clients, connected or not.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::routing::{get, post};
+use serde::Deserialize;
+
+use super::paging::Paging;
+use super::{Answer, Given, Routes, State};
+use crate::admin::error::ApiError;
+use crate::admin::model::{Affected, Client, Connection, Page, Subscription};
+use crate::admin::state::Shared;
+use crate::protocol::Version;
+use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/clients", get(list))
+        .route("/client", get(show).delete(forget))
+        .route("/client/subscriptions", get(subscriptions))
+        .route("/client/kick", post(kick))
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: String,
+}
+
+impl Named {
+    fn unknown(&self) -> ApiError {
+        ApiError::not_found(format!("there is no client {}", self.id))
+    }
+}
+
+async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<Client>> {
+    let list = move |Shared { broker, .. }: &Shared, now| {
+        let describe = |id: Arc<str>| broker.client(&id, now).map(Client::from);
+        Ok(Json(paging.select(broker.client_ids(), |id| id, describe)))
+    };
+    shared.look(list).await
+}
+
+async fn show(shared: State, Given(named): Given<Named>) -> Answer<Client> {
+    let show = move |shared: &Shared, now| {
+        let client = shared.broker.client(&named.id, now).ok_or_else(|| named.unknown())?;
+        Ok(Json(client.into()))
+    };
+    shared.look(show).await
+}
+
+async fn subscriptions(
+    shared: State,
+    Given(named): Given<Named>,
+    Given(paging): Given<Paging>,
+) -> Answer<Page<Subscription>> {
+    let list = move |shared: &Shared, now| {
+        let all = shared.broker.subscriptions(&named.id, usize::MAX, now);
+        let all = all.ok_or_else(|| named.unknown())?;
+        Ok(Json(paging.select(all, |it| &it.filter, |it| Some(it.into()))))
+    };
+    shared.look(list).await
+}
+
+async fn kick(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    let kick = move |shared: &Shared, now| {
+        let was_connected = shared.broker.kick(&named.id, now).ok_or_else(|| named.unknown())?;
+        tracing::info!(client = named.id, "an operator kicked a client");
+        Ok(Json(Affected { count: was_connected.into() }))
+    };
+    shared.change(kick).await
+}
+
+async fn forget(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    let forget = move |shared: &Shared, now| {
+        if !shared.broker.forget(&named.id, now) {
+            return Err(named.unknown());
+        }
+        tracing::info!(client = named.id, "an operator ended a session");
+        Ok(Json(Affected { count: 1 }))
+    };
+    shared.change(forget).await
+}
+
+impl From<ClientReport> for Client {
+    fn from(report: ClientReport) -> Self {
+        Self {
+            client_id: report.client_id.to_string(),
+            user: report.user.as_deref().map(str::to_owned),
+            connection: report.connection.map(Connection::from),
+            offline_since: report.offline_since.map(Into::into),
+            session_expiry_seconds: Some(report.session_expiry_seconds)
+                .filter(|&seconds| seconds != u32::MAX),
+            has_will: report.has_will,
+            subscriptions: report.subscriptions,
+            backlog: report.backlog,
+            backlog_bytes: report.backlog_bytes,
+            in_flight: report.in_flight,
+            overflowed: report.has_overflowed,
+        }
+    }
+}
+
+impl From<ConnectionReport> for Connection {
+    fn from(report: ConnectionReport) -> Self {
+        let protocol = match report.peer.version {
+            Version::V31 => "3.1",
+            Version::V311 => "3.1.1",
+            Version::V5 => "5.0",
+        };
+        Self {
+            address: report.address.to_string(),
+            protocol: protocol.into(),
+            keep_alive_seconds: report.keep_alive_seconds,
+            since: report.since.into(),
+        }
+    }
+}
+
+impl From<SubscriptionReport> for Subscription {
+    fn from(SubscriptionReport { filter, options, id }: SubscriptionReport) -> Self {
+        Self {
+            filter,
+            qos: options.qos as u8,
+            no_local: options.no_local,
+            retain_as_published: options.retain_as_published,
+            identifier: (id != 0).then_some(id),
+        }
+    }
+}

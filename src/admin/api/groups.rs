@@ -1,0 +1,279 @@
+//! Share groups: their members, their waiting messages and their dead letters.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::routing::{get, post};
+use serde::Deserialize;
+
+use super::messages::{Excerpt, page_of_queue};
+use super::paging::Paging;
+use super::{Answer, Given, Routes, State};
+use crate::admin::census::oldest_age_seconds;
+use crate::admin::error::ApiError;
+use crate::admin::model::{self, Affected, Death, Member, Message, Page};
+use crate::admin::state::{Shared, in_time};
+use crate::clock::Time;
+use crate::config::Strategy;
+use crate::group::{DeadLetter, Group, GroupName, GroupReport, MemberReport, WaitingMessage};
+use crate::topic::{self, Filter};
+
+const REPLAY_CHECK_INTERVAL: Duration = Duration::from_millis(10);
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/groups", get(list))
+        .route("/group", get(show).put(add).delete(remove))
+        .route("/group/members", get(members))
+        .route("/group/pause", post(|shared, named| set_paused(shared, named, true)))
+        .route("/group/resume", post(|shared, named| set_paused(shared, named, false)))
+        .route("/group/backlog", get(backlog).delete(purge_backlog))
+        .route("/group/dead", get(dead_letters).delete(purge_dead_letters))
+        .route("/group/replay", post(replay))
+}
+
+#[derive(Deserialize)]
+struct Named {
+    subscription: String,
+}
+
+impl Named {
+    fn name(&self) -> Result<GroupName, ApiError> {
+        match Filter::parse(&self.subscription) {
+            Ok(Filter { share_name: Some(name), pattern }) => Ok(GroupName::new(name, pattern)),
+            Ok(_) => Err(ApiError::invalid(
+                "a group is named $share/NAME/FILTER or $queue/FILTER; in a shell, put that in \
+                 single quotes",
+            )),
+            Err(error) => Err(ApiError::invalid(error.0)),
+        }
+    }
+
+    fn find(&self, shared: &Shared) -> Result<Arc<Group>, ApiError> {
+        let name = self.name()?;
+        let group = shared.broker.router.groups.get(&name);
+        group.ok_or_else(|| ApiError::not_found(format!("there is no group {name}")))
+    }
+}
+
+async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<model::Group>> {
+    let list = move |shared: &Shared, now| {
+        let groups = shared.broker.router.groups.all().into_iter();
+        let named = groups.map(|group| (group.name.to_string(), group)).collect();
+        Ok(Json(paging.select(named, |(name, _)| name, |(_, group)| Some(describe(&group, now)))))
+    };
+    shared.look(list).await
+}
+
+async fn show(shared: State, Given(named): Given<Named>) -> Answer<model::Group> {
+    shared.look(move |shared, now| Ok(Json(describe(&*named.find(shared)?, now)))).await
+}
+
+async fn add(shared: State, Given(named): Given<Named>) -> Answer<model::Group> {
+    let add = move |shared: &Shared, now| {
+        let (name, broker) = (named.name()?, &shared.broker);
+        let max_levels = broker.context.config().limits.max_topic_levels;
+        if named.subscription.contains('\0') {
+            return Err(ApiError::invalid("a subscription may not hold the character U+0000"));
+        } else if topic::is_deeper_than(name.filter.as_bytes(), max_levels) {
+            return Err(ApiError::invalid("the filter is deeper than limits.max_topic_levels"));
+        } else if !broker.router.groups.has_room_for(&name) {
+            return Err(ApiError::conflict("there are limits.max_groups groups already"));
+        }
+        broker.router.declare_group(&name, now);
+        tracing::info!(group = ?name, "an operator added a group");
+        Ok(Json(describe(&*named.find(shared)?, now)))
+    };
+    shared.change(add).await
+}
+
+async fn remove(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    let remove = move |shared: &Shared, now| {
+        let group = named.find(shared)?;
+        let report = group.report();
+        if report.settings.keep {
+            return Err(ApiError::conflict(
+                "the configuration keeps this group; take `keep` out of its [[group]] table, \
+                 reload, and then remove it",
+            ));
+        }
+        shared.broker.router.remove_group(&group, now);
+        Ok(affected(&group, "removed a group", report.backlog + report.dead))
+    };
+    shared.change(remove).await
+}
+
+async fn members(
+    shared: State,
+    Given(named): Given<Named>,
+    Given(paging): Given<Paging>,
+) -> Answer<Page<Member>> {
+    let list = move |shared: &Shared, now| {
+        let members = named.find(shared)?.members(now);
+        let joint_rate: f64 = members.iter().map(|it| it.completed.per_second(now)).sum();
+        let describe = |member| Some(describe_member(member, joint_rate, now));
+        Ok(Json(paging.select(members, |member| &member.client_id, describe)))
+    };
+    shared.look(list).await
+}
+
+async fn set_paused(shared: State, named: Given<Named>, is_paused: bool) -> Answer<model::Group> {
+    let set = move |shared: &Shared, now| {
+        let group = named.0.find(shared)?;
+        group.set_paused(is_paused, now);
+        let verb = if is_paused { "paused" } else { "resumed" };
+        tracing::info!(group = ?group.name, "an operator {verb} a group");
+        Ok(Json(describe(&group, now)))
+    };
+    shared.change(set).await
+}
+
+async fn backlog(
+    shared: State,
+    Given(named): Given<Named>,
+    Given(paging): Given<Paging>,
+    Given(excerpt): Given<Excerpt>,
+) -> Answer<Page<Message>> {
+    let describe = move |WaitingMessage { message, attempt }| Message {
+        attempt: (attempt > 0).then_some(attempt),
+        ..excerpt.of(message.content())
+    };
+    let list = move |shared: &Shared, _| {
+        let group = named.find(shared)?;
+        let read = |skip, count| Ok(group.peek(skip, count)?.into_iter().map(describe).collect());
+        page_of_queue(&paging, group.report().backlog, read).map(Json)
+    };
+    shared.look(list).await
+}
+
+async fn dead_letters(
+    shared: State,
+    Given(named): Given<Named>,
+    Given(paging): Given<Paging>,
+    Given(excerpt): Given<Excerpt>,
+) -> Answer<Page<Message>> {
+    let describe = move |DeadLetter { message, burial }| {
+        let (cause, time) = (burial.cause.to_string(), burial.time.into());
+        let dead = Some(Death { cause, member: burial.member, time });
+        Message { dead, ..excerpt.of(message.content()) }
+    };
+    let list = move |shared: &Shared, _| {
+        let group = named.find(shared)?;
+        let read =
+            |skip, count| Ok(group.dead_letters(skip, count)?.into_iter().map(describe).collect());
+        page_of_queue(&paging, group.report().dead, read).map(Json)
+    };
+    shared.look(list).await
+}
+
+async fn purge_backlog(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    let purge = move |shared: &Shared, now| {
+        let group = named.find(shared)?;
+        Ok(affected(&group, "purged a backlog", group.purge(now)))
+    };
+    shared.change(purge).await
+}
+
+async fn purge_dead_letters(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    let purge = move |shared: &Shared, now| {
+        let group = named.find(shared)?;
+        Ok(affected(&group, "purged dead letters", group.purge_dead_letters(now)))
+    };
+    shared.change(purge).await
+}
+
+async fn replay(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+    // Replayed jobs may die again at once, so progress is told by how many letters have left.
+    let departed = |report: GroupReport| i128::from(report.totals.buried) - i128::from(report.dead);
+    let start = move |shared: &Shared, now| {
+        let group = named.find(shared)?;
+        let (before, count) = (departed(group.report()), group.replay_dead_letters(now));
+        Ok((group, before + i128::from(count), count))
+    };
+    let (group, goal, count) = shared.look(start).await?;
+    let answer = affected(&group, "replayed dead letters", count);
+    let moved = async {
+        while departed(group.report()) < goal {
+            tokio::time::sleep(REPLAY_CHECK_INTERVAL).await;
+        }
+    };
+    in_time("the replay has begun, and is still under way", moved).await?;
+    shared.stored().await.map(|()| answer)
+}
+
+fn affected(group: &Group, deed: &str, count: u64) -> Json<Affected> {
+    tracing::info!(group = ?group.name, messages = count, "an operator {deed}");
+    Json(Affected { count })
+}
+
+pub fn describe(group: &Group, now: Time) -> model::Group {
+    let report = group.report();
+    let totals = &report.totals;
+    let out_per_second = totals.completed.per_second(now);
+    let state = match report {
+        GroupReport { is_paused: true, .. } => "paused",
+        GroupReport { serving: 0, .. } => "unserved",
+        _ if report.backlog + report.in_flight > 0 || out_per_second > 0.0 => "working",
+        _ => "idle",
+    };
+    let kept_by = match report.settings.keep {
+        true => Some("configuration"),
+        false => report.is_declared.then_some("operator"),
+    };
+    model::Group {
+        subscription: group.name.to_string(),
+        name: group.name.share_name.to_string(),
+        filter: group.name.filter.to_string(),
+        strategy: strategy_name(&report.settings.strategy).into(),
+        state: state.into(),
+        kept_by: kept_by.map(str::to_owned),
+        durable: report.is_durable,
+        members: report.members,
+        serving: report.serving,
+        backlog: report.backlog,
+        backlog_bytes: report.backlog_bytes,
+        oldest_age_seconds: oldest_age_seconds(group, &report, now),
+        in_flight: report.in_flight,
+        dead: report.dead,
+        in_per_second: totals.received.per_second(now),
+        out_per_second,
+        received: totals.received.total(),
+        completed: totals.completed.total(),
+        redelivered: totals.redelivered,
+        dead_lettered: totals.buried,
+    }
+}
+
+fn describe_member(member: MemberReport, joint_rate: f64, now: Time) -> Member {
+    let per_second = member.completed.per_second(now);
+    let state = match member {
+        MemberReport { is_online: false, .. } => "offline",
+        MemberReport { is_leaving: true, .. } => "leaving",
+        MemberReport { overdue: 1.., .. } => "overdue",
+        _ if member.in_flight > 0 || per_second > 0.0 => "working",
+        _ => "idle",
+    };
+    Member {
+        client_id: member.client_id.to_string(),
+        state: state.into(),
+        qos: member.qos as u8,
+        window: member.window,
+        adaptive_window: member.is_window_adaptive,
+        in_flight: member.in_flight,
+        completed: member.completed.total(),
+        per_second,
+        share: if joint_rate > 0.0 { per_second / joint_rate } else { 0.0 },
+        ack_seconds: member.ack_time.map(|time| time.as_secs_f64()),
+    }
+}
+
+fn strategy_name(strategy: &Strategy) -> &'static str {
+    match strategy {
+        Strategy::LeastLoaded => "least_loaded",
+        Strategy::RoundRobin => "round_robin",
+        Strategy::Random => "random",
+        Strategy::Hash(_) => "hash",
+        Strategy::Sticky => "sticky",
+    }
+}

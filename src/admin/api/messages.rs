@@ -1,0 +1,115 @@
+//! Messages as JSON, however large or binary they are.
+
+use std::io;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+
+use super::paging::Paging;
+use crate::admin::error::ApiError;
+use crate::admin::model::{Encoding, Message, Page};
+use crate::clock::Time;
+use crate::message::Content;
+use crate::protocol::user_properties;
+
+const DEFAULT_PAYLOAD_LIMIT: usize = 4096;
+const MAX_USER_PROPERTIES: usize = 64;
+/// A page ends early once it holds this much.
+pub const PAGE_BYTES: usize = 4 << 20;
+/// A message is read from the disk whole, and may be huge.
+const READ_AT_ONCE: usize = 4;
+const MAX_SEARCHED: u64 = 2000;
+
+/// How much of each payload is wanted.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Excerpt {
+    payload_limit: Option<usize>,
+}
+
+impl Excerpt {
+    pub fn of(self, content: Content<'_>) -> Message {
+        let (envelope, whole) = (content.envelope(), content.payload());
+        let limit = self.payload_limit.unwrap_or(DEFAULT_PAYLOAD_LIMIT);
+        let (payload, encoding) = encode(whole, limit);
+        Message {
+            topic: text(content.topic()),
+            qos: envelope.qos as u8,
+            received_at: envelope.received_at().into(),
+            expires_at: (envelope.expires_at != Time::NEVER).then(|| envelope.expires_at.into()),
+            user_properties: (user_properties(content.properties()).take(MAX_USER_PROPERTIES))
+                .map(|(name, value)| (text(name), text(value)))
+                .collect(),
+            size: whole.len(),
+            payload,
+            encoding,
+            truncated: whole.len() > limit,
+            attempt: None,
+            dead: None,
+        }
+    }
+}
+
+/// For what was checked to be UTF-8 when it arrived.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn encode(payload: &[u8], limit: usize) -> (String, Encoding) {
+    let start = &payload[..payload.len().min(limit)];
+    let valid = match str::from_utf8(start) {
+        Ok(valid) => Some(valid.as_bytes()),
+        // The limit has cut a character in two.
+        Err(error) if error.error_len().is_none() && payload.len() > limit => {
+            Some(&start[..error.valid_up_to()])
+        }
+        Err(_) => None,
+    };
+    match valid.filter(|valid| !valid.contains(&0)) {
+        Some(valid) => (text(valid), Encoding::Utf8),
+        None => (BASE64_STANDARD.encode(start), Encoding::Base64),
+    }
+}
+
+impl Message {
+    /// What it counts for against [`PAGE_BYTES`].
+    pub(super) fn weight(&self) -> usize {
+        let properties = self.user_properties.iter().map(|(name, value)| name.len() + value.len());
+        self.topic.len() + self.payload.len() + properties.sum::<usize>()
+    }
+}
+
+/// A page of a queue that holds `length` messages. The cursor is a position in it.
+pub fn page_of_queue(
+    paging: &Paging,
+    length: u64,
+    read: impl Fn(u64, usize) -> io::Result<Vec<Message>>,
+) -> Result<Page<Message>, ApiError> {
+    let cursor = paging.cursor.as_deref().map_or(Ok(0), str::parse::<u64>);
+    let mut position = cursor.map_err(|_| ApiError::invalid("the cursor must be a number"))?;
+    // A search reads on past what does not match, but not for ever.
+    let end = length.min(position.saturating_add(MAX_SEARCHED));
+    let (mut items, mut weight) = (Vec::new(), 0);
+    while position < end && items.len() < paging.limit() && weight < PAGE_BYTES {
+        let count = READ_AT_ONCE.min(paging.limit() - items.len());
+        let mut found = read(position, count)?;
+        found.retain(|message| paging.finds(&message.topic) || paging.finds(&message.payload));
+        weight += found.iter().map(Message::weight).sum::<usize>();
+        items.extend(found);
+        position += count as u64;
+    }
+    let next = (position < length).then(|| position.to_string());
+    Ok(Page { items, total: (!paging.has_search()).then_some(length), next })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_cut_between_characters_and_anything_else_is_base64() {
+        assert_eq!(encode("aé".as_bytes(), 2), ("a".into(), Encoding::Utf8));
+        assert_eq!(encode("aé".as_bytes(), 3), ("aé".into(), Encoding::Utf8));
+        assert_eq!(encode(b"a\xC3", 2), ("YcM=".into(), Encoding::Base64));
+        assert_eq!(encode(b"\0\0\0\x01", 3), ("AAAA".into(), Encoding::Base64));
+    }
+}

@@ -1,0 +1,41 @@
+//! `/api/v1`. Each kind of thing has a file with its routes.
+//!
+//! Names go in the query, not the path: topics and client ids may hold slashes or be `..`, which
+//! browsers and proxies rewrite in a path even when it is escaped.
+
+mod clients;
+mod groups;
+mod messages;
+mod paging;
+mod retained;
+mod status;
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Query};
+use axum::http::request::Parts;
+use axum::{Json, Router};
+use serde::de::DeserializeOwned;
+
+use super::error::ApiError;
+use super::state::Shared;
+
+type Routes = Router<Arc<Shared>>;
+type State = axum::extract::State<Arc<Shared>>;
+type Answer<T> = Result<Json<T>, ApiError>;
+
+pub fn routes() -> Routes {
+    status::routes().merge(groups::routes()).merge(clients::routes()).merge(retained::routes())
+}
+
+/// Some of the query's parameters. Unlike `Query`, it answers a mistake with JSON.
+struct Given<T>(T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Given<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let query = Query::try_from_uri(&request.uri);
+        query.map(|Query(given)| Self(given)).map_err(|error| ApiError::invalid(error.body_text()))
+    }
+}

@@ -1,0 +1,56 @@
+//! The broker as a whole.
+
+use axum::Json;
+use axum::routing::get;
+
+use super::{Answer, Routes, State, groups};
+use crate::admin::model::{ClientSums, Sample, Status, Storage};
+use crate::admin::state::Shared;
+use crate::admin::{history, sys};
+use crate::clock::Time;
+use crate::metrics::Counter;
+use crate::store::{Pressure, Store};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/status", get(status)).route("/history", get(history))
+}
+
+async fn status(shared: State) -> Answer<Status> {
+    shared.look(|shared, now| Ok(Json(describe(shared, now)))).await
+}
+
+async fn history(shared: State) -> Json<Vec<Sample>> {
+    Json(shared.history.lock().samples())
+}
+
+fn describe(shared: &Shared, now: Time) -> Status {
+    let (broker, census) = (&shared.broker, shared.census(now));
+    let connected = broker.connected_count();
+    let per_second = shared.history.lock().per_second();
+    Status {
+        version: env!("CARGO_PKG_VERSION").into(),
+        uptime_seconds: (now - shared.started_at).as_secs(),
+        clients: ClientSums {
+            connected,
+            offline: broker.session_count().saturating_sub(connected),
+        },
+        totals: history::totals(broker),
+        per_second,
+        refused: broker.context.metrics.get(Counter::PublishesRefused),
+        dropped: history::dropped(broker),
+        groups: census.sums,
+        largest_groups: census.largest.iter().map(|group| groups::describe(group, now)).collect(),
+        retained: sys::retained_by_clients(broker, now),
+        storage: storage(&broker.context.store),
+    }
+}
+
+fn storage(store: &Store) -> Storage {
+    let stats = store.stats();
+    Storage {
+        bytes: stats.disk_bytes,
+        max_bytes: store.max_size(),
+        full: store.pressure() == Pressure::Full,
+        sync_seconds: (stats.syncs > 0).then(|| stats.sync_time.as_secs_f64() / stats.syncs as f64),
+    }
+}

@@ -1,0 +1,106 @@
+// Line charts over time, as SVG that stretches to its box.
+
+import { element } from "./dom.js";
+import { age, short } from "./format.js";
+import { card } from "./widgets.js";
+
+/**
+ * @typedef {{ time: number, value: number }} Point
+ * @typedef {{ label: string, tone: string, current: string, points: Point[] }} Series
+ * @typedef {{ end: number, span: number, top: number }} Frame
+ * @typedef {{ base: number, format: (value: number) => string }} Unit
+ */
+
+/** A chart widens to the next of these as its points add up. */
+const SPANS_MS = [30_000, 60_000, 120_000, 300_000];
+const BOX = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
+
+/**
+ * @param {string} title
+ * @param {Series[]} series
+ * @param {Unit} unit
+ */
+export function chart(title, series, unit = { base: 1000, format: short }) {
+  const frame = frameAround(
+    series.flatMap(({ points }) => points),
+    unit.base,
+  );
+  const legend = series.map(({ label, tone, current }) =>
+    element(`li.${tone}`, {}, label, element("strong", {}, current)),
+  );
+  /** @param {string} style @param {string[]} texts */
+  const axis = (style, texts) =>
+    element(
+      `div.${style}`,
+      { "aria-hidden": true },
+      texts.map((text) => element("span", {}, text)),
+    );
+  const seconds = frame.span / 1000;
+  const span = seconds < 60 ? age(seconds) : `${seconds / 60}m`;
+  const plot = element(
+    "svg",
+    { ...BOX, role: "img", "aria-label": `${title} over the last ${span}` },
+    element("path.grid", { d: "M0 0H100M0 50H100M0 100H100" }),
+    series.flatMap(({ points, tone }) => trace(points, tone, frame)),
+  );
+  const scale = axis("scale", [frame.top, frame.top / 2, 0].map(unit.format));
+  const figure = element("figure.chart", {}, scale, plot, axis("times", [`${span} ago`, "now"]));
+  return card(title, element("ul.legend", {}, legend), figure);
+}
+
+/**
+ * @param {Point[]} points
+ * @param {string} tone
+ * @param {string} label
+ */
+export function sparkline(points, tone, label) {
+  const attributes = { ...BOX, role: "img", "aria-label": label };
+  const track = element("path.grid", { d: "M0 100H100" });
+  return element(
+    "svg.sparkline",
+    attributes,
+    track,
+    trace(points, tone, frameAround(points, 1000)),
+  );
+}
+
+/**
+ * @param {Point[]} points
+ * @param {number} base The top is a round number of some power of this.
+ * @returns {Frame}
+ */
+function frameAround(points, base) {
+  const times = points.map(({ time }) => time);
+  const end = Math.max(0, ...times);
+  const covered = end - Math.min(end, ...times);
+  const highest = Math.max(2, ...points.map(({ value }) => value));
+  const unit = base ** Math.floor(Math.log(highest) / Math.log(base));
+  const step = unit * 10 ** Math.floor(Math.log10(highest / unit));
+  const tops = [1, 2, 3, 4, 6, 8].map((factor) => factor * step);
+  return {
+    end,
+    span: SPANS_MS.find((span) => span >= covered) ?? Math.max(...SPANS_MS),
+    top: Math.min(tops.find((top) => top >= highest) ?? 10 * step, unit * base),
+  };
+}
+
+/**
+ * @param {Point[]} points
+ * @param {string} tone
+ * @param {Frame} frame
+ */
+function trace(points, tone, { end, span, top }) {
+  const corners = points
+    .map(({ time, value }) => ({
+      x: 100 - ((end - time) / span) * 100,
+      y: 100 - (value / top) * 100,
+    }))
+    .filter(({ x }) => x >= 0);
+  if (!corners[0]) return [];
+  // The stroke of no length at the end makes a lone point show as a dot.
+  const line = `M${corners.map(({ x, y }) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}h0`;
+  return [
+    element(`path.area.${tone}`, { d: `${line}V100H${corners[0].x}Z` }),
+    element(`path.line.${tone}`, { d: line }),
+  ];
+}

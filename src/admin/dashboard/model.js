@@ -1,0 +1,99 @@
+// The API's JSON, as in model.rs. Only the type checker reads this file.
+
+/**
+ * @template Item
+ * @typedef {{ items: Item[], total: number | null, next: string | null }} Page
+ */
+
+/**
+ * @typedef {Record<"messages_in" | "messages_out" | "bytes_in" | "bytes_out", number>} Traffic
+ * @typedef {{ time: number, per_second: Traffic }} Sample
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {number} uptime_seconds
+ * @property {{ connected: number, offline: number }} clients
+ * @property {Traffic} totals
+ * @property {Traffic} per_second
+ * @property {number} refused
+ * @property {number} dropped
+ * @property {{ count: number, backlog: number, in_flight: number, dead: number }} groups
+ * @property {Group[]} largest_groups
+ * @property {number} retained
+ * @property {{ bytes: number, max_bytes: number, full: boolean }} storage
+ */
+
+/**
+ * @typedef {object} Group
+ * @property {string} subscription
+ * @property {string} strategy
+ * @property {string} state
+ * @property {string | null} kept_by
+ * @property {boolean} durable
+ * @property {number} members
+ * @property {number} serving
+ * @property {number} backlog
+ * @property {number} backlog_bytes
+ * @property {number | null} oldest_age_seconds
+ * @property {number} in_flight
+ * @property {number} dead
+ * @property {number} in_per_second
+ * @property {number} out_per_second
+ * @property {number} received
+ * @property {number} completed
+ * @property {number} redelivered
+ * @property {number} dead_lettered
+ */
+
+/**
+ * @typedef {object} Member
+ * @property {string} client_id
+ * @property {string} state
+ * @property {number} window
+ * @property {number} in_flight
+ * @property {number} completed
+ * @property {number} per_second
+ * @property {number} share
+ * @property {number | null} ack_seconds
+ */
+
+/**
+ * @typedef {object} Message
+ * @property {string} topic
+ * @property {number} qos
+ * @property {number} received_at
+ * @property {number | null} expires_at
+ * @property {[string, string][]} user_properties
+ * @property {number} size
+ * @property {string} payload
+ * @property {"utf8" | "base64"} encoding
+ * @property {boolean} truncated
+ * @property {number} [attempt]
+ * @property {{ cause: string, member: string | null, time: number }} [dead]
+ */
+
+/** @typedef {{ path: string, message: Message | null }} TreeEntry */
+
+/**
+ * @typedef {object} Client
+ * @property {string} client_id
+ * @property {string | null} user
+ * @property {Connection | null} connection
+ * @property {number | null} offline_since
+ * @property {number | null} session_expiry_seconds
+ * @property {boolean} has_will
+ * @property {number} subscriptions
+ * @property {number} backlog
+ * @property {number} backlog_bytes
+ * @property {number} in_flight
+ * @property {boolean} overflowed
+ */
+
+/**
+ * @typedef {{ address: string, protocol: string, keep_alive_seconds: number, since: number }} Connection
+ * @typedef {{ filter: string, qos: number }} Subscription
+ */
+
+export {};

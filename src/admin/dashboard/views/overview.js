@@ -1,0 +1,79 @@
+// The broker at a glance.
+
+import { get } from "../api.js";
+import { chart } from "../chart.js";
+import { element } from "../dom.js";
+import { age, count, counted, rate, size } from "../format.js";
+import { href } from "../route.js";
+import { card, heading, notice, tiles } from "../widgets.js";
+import { groupTable } from "./groups.js";
+
+/** @import { Sample, Status, Traffic } from "../model.js" */
+
+export async function overview() {
+  /** @type {[Status, Sample[]]} */
+  const [status, history] = await Promise.all([get("status"), get("history")]);
+  /**
+   * @param {keyof Traffic} inward
+   * @param {keyof Traffic} outward
+   * @param {(perSecond: number) => string} format
+   */
+  const series = (inward, outward, format) =>
+    [
+      { label: "In", tone: "accent", figure: inward },
+      { label: "Out", tone: "good", figure: outward },
+    ].map(({ label, tone, figure }) => ({
+      label,
+      tone,
+      current: format(status.per_second[figure]),
+      points: history.map(({ time, per_second }) => ({ time, value: per_second[figure] })),
+    }));
+  const bytes = series("bytes_in", "bytes_out", (perSecond) => `${size(perSecond)}/s`);
+  const all = `All ${counted(status.groups.count, "group")}`;
+  return [
+    heading("Overview", `divvy ${status.version}, up for ${age(status.uptime_seconds)}`),
+    status.storage.full &&
+      notice("bad", "Storage is full. Publishes that must be stored are held, and then refused."),
+    figures(status),
+    element(
+      "div.columns",
+      {},
+      chart("Messages", series("messages_in", "messages_out", rate)),
+      chart("Network", bytes, { base: 1024, format: size }),
+    ),
+    card(
+      "Largest backlogs",
+      status.groups.count > 1 && element("a", { href: href("groups") }, all),
+      groupTable(status.largest_groups),
+    ),
+  ];
+}
+
+/** @param {Status} status */
+function figures({ clients, groups, refused, dropped, storage }) {
+  return tiles([
+    {
+      label: "Clients",
+      figure: count(clients.connected),
+      note: `${count(clients.offline)} offline`,
+    },
+    {
+      label: "Backlog",
+      figure: count(groups.backlog),
+      note: `${count(groups.in_flight)} in flight`,
+    },
+    {
+      label: "Dead letters",
+      figure: count(groups.dead),
+      note: groups.dead > 0 ? "to replay or purge" : "none parked",
+      tone: groups.dead > 0 && "bad",
+    },
+    { label: "Dropped", figure: count(dropped), note: `${count(refused)} refused` },
+    {
+      label: "Storage",
+      figure: size(storage.bytes),
+      note: `of ${size(storage.max_bytes)}`,
+      tone: storage.full && "bad",
+    },
+  ]);
+}

@@ -1,0 +1,55 @@
+//! Why a request failed, as JSON.
+
+use std::{fmt, io};
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+
+use super::model::Failure;
+
+pub struct ApiError {
+    status: StatusCode,
+    cause: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, cause: impl Into<String>) -> Self {
+        Self { status, cause: cause.into() }
+    }
+
+    pub fn invalid(cause: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, cause)
+    }
+
+    pub fn not_found(cause: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, cause)
+    }
+
+    pub fn conflict(cause: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, cause)
+    }
+
+    pub fn internal(cause: &dyn fmt::Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
+    }
+}
+
+impl From<io::Error> for ApiError {
+    fn from(error: io::Error) -> Self {
+        Self::internal(&format_args!("cannot read the data folder: {error}"))
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let Self { status, cause } = self;
+        let error = status.canonical_reason().unwrap_or("error").to_lowercase().replace(' ', "_");
+        let mut response = (status, Json(Failure { error, cause })).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            let scheme = HeaderValue::from_static("Bearer");
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, scheme);
+        }
+        response
+    }
+}

@@ -1,0 +1,104 @@
+//! Who may ask, and what a browser may do with the answer.
+//!
+//! The token travels only in a header. A page from elsewhere cannot set that header, because no
+//! CORS preflight is ever granted, and there is no cookie for a browser to add by itself.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+
+use super::error::ApiError;
+use super::state::Shared;
+
+/// Trusted Types with no policy make the browser refuse to turn any string into markup.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+/// The other end of a request's connection.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+pub async fn token(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let cause = match bearer_token(request.headers()) {
+        Some(offered) if shared.token.matches(offered) => return Ok(next.run(request).await),
+        Some(_) => "the token is not the one in admin.token in the broker's data folder",
+        None => "send `Authorization: Bearer TOKEN`, with admin.token from the data folder",
+    };
+    Err(ApiError::new(StatusCode::UNAUTHORIZED, cause))
+}
+
+pub async fn token_unless_local(
+    state: State<Arc<Shared>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    if is_local(peer, request.headers()) {
+        return Ok(next.run(request).await);
+    }
+    token(state, request, next).await
+}
+
+pub async fn instruct_browsers(mut response: Response) -> Response {
+    for (name, value) in [
+        ("content-security-policy", CONTENT_SECURITY_POLICY),
+        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "no-referrer"),
+        ("cache-control", "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// A loopback peer is not enough. It may be a proxy, or a browser on a page whose name has been
+/// pointed at 127.0.0.1 (DNS rebinding), and then the headers give it away.
+fn is_local(peer: IpAddr, headers: &HeaderMap) -> bool {
+    let is_loopback = |address: IpAddr| address.to_canonical().is_loopback();
+    let names_this_machine = |authority: Authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_loopback)
+    };
+    let host = headers.get(header::HOST).and_then(|host| host.as_bytes().try_into().ok());
+    let is_proxied = ["forwarded", "x-forwarded-for"].iter().any(|&it| headers.contains_key(it));
+    is_loopback(peer) && host.is_some_and(names_this_machine) && !is_proxied
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_loopback_peer_that_names_loopback_is_local() {
+        for (peer, host, expected) in [
+            ("127.0.0.1", "127.0.0.1:9883", true),
+            ("::1", "[::1]:9883", true),
+            ("::ffff:127.0.0.1", "LocalHost", true),
+            ("127.0.0.1", "localhost.example:9883", false),
+            ("127.0.0.1", "127.0.0.1.example", false),
+            ("127.0.0.1", "", false),
+            ("192.0.2.1", "localhost:9883", false),
+        ] {
+            let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
+            assert_eq!(is_local(peer.parse().unwrap(), &headers), expected, "{peer} {host}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The operator's side: the HTTP API, Prometheus metrics, `$SYS` topics and the dashboard.
+//!
+//! Looking at the broker takes its locks and may read the disk, so all of this runs on a thread
+//! of its own and never on a network thread. A request passes `http`, `guard`, and then `api`,
+//! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it.
+
+mod api;
+mod census;
+pub mod contact;
+mod dashboard;
+mod error;
+mod guard;
+mod history;
+mod http;
+pub mod model;
+mod prometheus;
+mod state;
+mod sys;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use tokio::runtime;
+use tokio::sync::oneshot;
+use tokio::time::{MissedTickBehavior, interval};
+
+use self::contact::{Notice, Token};
+use self::http::Endpoints;
+use self::state::Shared;
+use self::sys::Announcer;
+use crate::clock::Time;
+use crate::session::Broker;
+
+/// Requests that are worked on at once. More of them wait, which spares the broker.
+const BLOCKING_THREADS: usize = 4;
+
+/// The running admin thread. Dropping it stops it.
+pub struct Admin {
+    address: Option<SocketAddr>,
+    _notice: Notice,
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Admin {
+    /// Once this returns, requests are accepted and the `$SYS` topics are there.
+    pub fn start(broker: Arc<Broker>) -> io::Result<Self> {
+        let config = Arc::clone(&broker.context.config());
+        let shared = Arc::new(Shared::new(broker, Token::read_or_create(&config.data_dir)?));
+        let endpoints = Endpoints::bind(&config.admin)?;
+        let address = endpoints.address();
+        let notice = Notice::post(&config.data_dir, &endpoints.contact())?;
+
+        let runtime = runtime::Builder::new_current_thread()
+            .enable_all()
+            .max_blocking_threads(BLOCKING_THREADS)
+            .thread_name("admin")
+            .build()?;
+        {
+            let _inside = runtime.enter();
+            endpoints.serve(&shared)?;
+        }
+        let mut announcer = Announcer::default();
+        announcer.announce_if_due(&shared, Time::now());
+        runtime.spawn(keep_watch(shared, announcer));
+
+        let (stop, stopped) = oneshot::channel();
+        let thread = thread::Builder::new().name("admin".into());
+        let thread = thread.spawn(move || _ = runtime.block_on(stopped))?;
+        Ok(Self { address, _notice: notice, stop: Some(stop), thread: Some(thread) })
+    }
+
+    /// `None` if the default port was taken.
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.address
+    }
+}
+
+impl Drop for Admin {
+    fn drop(&mut self) {
+        self.stop.take();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// The only work that is done while nobody is looking: reading a few counters.
+async fn keep_watch(shared: Arc<Shared>, mut announcer: Announcer) {
+    let mut ticks = interval(history::INTERVAL);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks.tick().await;
+    loop {
+        ticks.tick().await;
+        let now = Time::now();
+        shared.history.lock().record(&shared.broker, now);
+        announcer.announce_if_due(&shared, now);
+    }
+}

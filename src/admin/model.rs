@@ -1,0 +1,209 @@
+//! The API's JSON. The command line reads it with these same types, and dashboard/model.js
+//! repeats them for the page.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Time;
+
+/// Milliseconds since 1970.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timestamp(pub u64);
+
+impl From<Time> for Timestamp {
+    fn from(time: Time) -> Self {
+        Self(time.0 / 1000)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    /// The HTTP status in words, such as `not_found`.
+    pub error: String,
+    pub cause: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// On all pages together. `None` where counting would mean reading everything.
+    pub total: Option<u64>,
+    /// The `cursor` of the next page, if there is one.
+    pub next: Option<String>,
+}
+
+/// How many things a change touched.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Affected {
+    pub count: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub uptime_seconds: u64,
+    pub clients: ClientSums,
+    pub totals: Traffic<u64>,
+    pub per_second: Traffic<f64>,
+    pub refused: u64,
+    pub dropped: u64,
+    pub groups: GroupSums,
+    pub largest_groups: Vec<Group>,
+    pub retained: usize,
+    pub storage: Storage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClientSums {
+    pub connected: usize,
+    pub offline: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Traffic<T> {
+    pub messages_in: T,
+    pub messages_out: T,
+    pub bytes_in: T,
+    pub bytes_out: T,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Sample {
+    pub time: Timestamp,
+    pub per_second: Traffic<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct GroupSums {
+    pub count: usize,
+    pub backlog: u64,
+    pub in_flight: u64,
+    pub dead: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Storage {
+    pub bytes: u64,
+    pub max_bytes: u64,
+    pub full: bool,
+    /// The mean since the start.
+    pub sync_seconds: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Group {
+    /// As a client would subscribe to it. This names the group in requests.
+    pub subscription: String,
+    pub name: String,
+    pub filter: String,
+    pub strategy: String,
+    /// `paused`, `unserved` (no member can take work), `working` or `idle`.
+    pub state: String,
+    /// `configuration` or `operator`, if it collects messages without members.
+    pub kept_by: Option<String>,
+    pub durable: bool,
+    pub members: usize,
+    pub serving: usize,
+    pub backlog: u64,
+    pub backlog_bytes: u64,
+    pub oldest_age_seconds: Option<u64>,
+    pub in_flight: u64,
+    pub dead: u64,
+    pub in_per_second: f64,
+    pub out_per_second: f64,
+    pub received: u64,
+    pub completed: u64,
+    pub redelivered: u64,
+    pub dead_lettered: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub client_id: String,
+    /// `offline`, `leaving`, `overdue`, `working` or `idle`.
+    pub state: String,
+    pub qos: u8,
+    pub window: u32,
+    pub adaptive_window: bool,
+    pub in_flight: u32,
+    pub completed: u64,
+    pub per_second: f64,
+    /// Its part, from 0 to 1, of what the members are completing now.
+    pub share: f64,
+    pub ack_seconds: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub topic: String,
+    pub qos: u8,
+    pub received_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    pub user_properties: Vec<(String, String)>,
+    /// Of the whole payload.
+    pub size: usize,
+    pub payload: String,
+    pub encoding: Encoding,
+    pub truncated: bool,
+    /// For a waiting message that has been dealt before: the number of its next attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead: Option<Death>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Encoding {
+    Utf8,
+    Base64,
+}
+
+/// How a message became a dead letter.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Death {
+    pub cause: String,
+    pub member: Option<String>,
+    pub time: Timestamp,
+}
+
+/// One row of the tree of retained topics.
+#[derive(Debug, Serialize)]
+pub struct TreeEntry {
+    /// A message's topic, or for a branch what its topics start with, up to a slash.
+    pub path: String,
+    /// `None` for a branch.
+    pub message: Option<Message>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Client {
+    pub client_id: String,
+    pub user: Option<String>,
+    pub connection: Option<Connection>,
+    pub offline_since: Option<Timestamp>,
+    /// `None` is for ever.
+    pub session_expiry_seconds: Option<u32>,
+    pub has_will: bool,
+    pub subscriptions: usize,
+    pub backlog: u64,
+    pub backlog_bytes: u64,
+    pub in_flight: usize,
+    pub overflowed: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Connection {
+    pub address: String,
+    pub protocol: String,
+    pub keep_alive_seconds: u16,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Subscription {
+    pub filter: String,
+    pub qos: u8,
+    pub no_local: bool,
+    pub retain_as_published: bool,
+    pub identifier: Option<u32>,
+}

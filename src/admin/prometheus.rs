@@ -1,0 +1,205 @@
+//! `/metrics`. Nothing is kept for it: every figure is read from the broker when it is asked for.
+
+use std::fmt;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use super::census::{self, Census};
+use super::error::ApiError;
+use super::history::DROP_CAUSES;
+use super::state::Shared;
+use super::sys;
+use crate::clock::Time;
+use crate::group::{Group, GroupReport};
+use crate::metrics::{Counter, Histogram};
+use crate::store::Pressure;
+
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+#[rustfmt::skip]
+const COUNTERS: &[(&str, &str, Counter)] = &[
+    ("connections_accepted", "Connections that were accepted.", Counter::ConnectionsAccepted),
+    ("connections_refused", "Connections that were refused.", Counter::ConnectionsRefused),
+    ("messages_received", "Messages from publishers.", Counter::MessagesReceived),
+    ("messages_sent", "Messages to subscribers.", Counter::MessagesSent),
+    ("received_bytes", "Bytes from clients.", Counter::BytesReceived),
+    ("sent_bytes", "Bytes to clients.", Counter::BytesSent),
+    ("publishes_held", "Publishes that waited for a full destination.", Counter::PublishesHeld),
+    ("publishes_refused", "Publishes that were refused.", Counter::PublishesRefused),
+    ("messages_not_retained", "QoS 0 messages with no room to be retained.", Counter::NotRetained),
+    ("messages_redelivered", "Jobs that were dealt again.", Counter::Redelivered),
+    ("messages_dead_lettered", "Jobs that became dead letters.", Counter::DeadLetters),
+    ("sessions_overflowed", "Sessions that went past their backlog.", Counter::SessionsOverflowed),
+];
+
+type GroupFigure = (&'static str, &'static str, fn(&GroupReading) -> u64);
+
+#[rustfmt::skip]
+const GROUP_GAUGES: &[GroupFigure] = &[
+    ("group_backlog_messages", "Messages waiting for a member.", |it| it.report.backlog),
+    ("group_backlog_bytes", "Size of the waiting messages.", |it| it.report.backlog_bytes),
+    ("group_oldest_message_age_seconds", "Age of the first waiting message.", |it| it.oldest_age),
+    ("group_in_flight_messages", "Jobs dealt and not yet answered.", |it| it.report.in_flight),
+    ("group_dead_letter_messages", "Dead letters that are parked.", |it| it.report.dead),
+    ("group_members", "Subscribed sessions.", |it| it.report.members as u64),
+    ("group_serving_members", "Members that may be given work.", |it| it.report.serving as u64),
+    ("group_paused", "1 while the group is paused.", |it| it.report.is_paused.into()),
+];
+
+#[rustfmt::skip]
+const GROUP_COUNTERS: &[GroupFigure] = &[
+    ("group_messages_received", "Messages collected.", |it| it.report.totals.received.total()),
+    ("group_messages_completed", "Jobs done.", |it| it.report.totals.completed.total()),
+    ("group_messages_redelivered", "Jobs dealt again.", |it| it.report.totals.redelivered),
+    ("group_messages_dead_lettered", "Jobs made dead letters.", |it| it.report.totals.buried),
+];
+
+pub async fn scrape(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, ApiError> {
+    let mut registry = Registry::with_prefix("divvy");
+    registry.register_collector(Box::new(Scrape(shared.clone())));
+    let encode = move |_: &Shared, _| {
+        let mut body = String::new();
+        text::encode(&mut body, &registry).map_err(|error| ApiError::internal(&error))?;
+        Ok(body)
+    };
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], shared.look(encode).await?))
+}
+
+struct Scrape(Arc<Shared>);
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Scrape")
+    }
+}
+
+impl Collector for Scrape {
+    fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
+        let (shared, page, now) = (&*self.0, &mut Exposition(encoder), Time::now());
+        process(page, shared)?;
+        traffic(page, shared, now)?;
+        storage(page, shared)?;
+        groups(page, &shared.census(now), now)
+    }
+}
+
+fn process(page: &mut Exposition, shared: &Shared) -> fmt::Result {
+    let mut build = page.family("build_info", "The version that is running.", MetricType::Gauge)?;
+    build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?.encode_gauge(&1)?;
+    let started = (shared.started_at - Time::ZERO).as_secs();
+    page.gauge("start_time_seconds", "When the broker started.", started)
+}
+
+fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {
+    let (broker, metrics) = (&shared.broker, &shared.broker.context.metrics);
+    for (name, help, value) in [
+        ("connections", "Clients that are connected.", broker.connected_count()),
+        ("sessions", "Sessions, connected or not.", broker.session_count()),
+        ("persistent_sessions", "Sessions that outlive a connection.", broker.persistent_count()),
+        ("retained_messages", "Retained messages.", sys::retained_by_clients(broker, now)),
+        ("retained_bytes", "Size of the retained messages.", broker.router.retained.bytes()),
+    ] {
+        page.gauge(name, help, value as u64)?;
+    }
+    for &(name, help, counter) in COUNTERS {
+        page.counter(name, help, metrics.get(counter))?;
+    }
+    let help = "Messages that were accepted and not delivered.";
+    let mut dropped = page.family("messages_dropped", help, MetricType::Counter)?;
+    DROP_CAUSES.iter().try_for_each(|&(cause, counter)| {
+        count(dropped.encode_family(&[("cause", cause)])?, metrics.get(counter))
+    })
+}
+
+fn storage(page: &mut Exposition, shared: &Shared) -> fmt::Result {
+    let store = &shared.broker.context.store;
+    let (stats, is_full) = (store.stats(), store.pressure() == Pressure::Full);
+    page.gauge("storage_size_bytes", "Size of the log.", stats.disk_bytes)?;
+    page.gauge("storage_max_size_bytes", "The size at which it is full.", store.max_size())?;
+    page.gauge("storage_full", "1 while there is no room for new messages.", is_full.into())?;
+    page.counter("storage_syncs", "Syncs to the disk.", stats.syncs)?;
+    page.family("storage_sync_seconds", "Time spent in syncs.", MetricType::Counter)?
+        .encode_counter::<NoLabelSet, _, u64>(&stats.sync_time.as_secs_f64(), None)
+}
+
+struct GroupReading<'a> {
+    labels: [(&'static str, &'a str); 2],
+    report: GroupReport,
+    oldest_age: u64,
+}
+
+impl<'a> GroupReading<'a> {
+    fn take(group: &'a Group, now: Time) -> Self {
+        let report = group.report();
+        Self {
+            labels: [("group", &group.name.share_name), ("filter", &group.name.filter)],
+            oldest_age: census::oldest_age_seconds(group, &report, now).unwrap_or(0),
+            report,
+        }
+    }
+}
+
+fn groups(page: &mut Exposition, Census { sums, exported, .. }: &Census, now: Time) -> fmt::Result {
+    let omitted = (sums.count - exported.len()) as u64;
+    page.gauge("groups", "Share groups.", sums.count as u64)?;
+    page.gauge("groups_omitted", "Groups that have no series of their own.", omitted)?;
+    page.gauge("backlog_messages", "Messages waiting in all groups.", sums.backlog)?;
+    page.gauge("dead_letter_messages", "Dead letters of all groups.", sums.dead)?;
+
+    let readings: Vec<_> = exported.iter().map(|group| GroupReading::take(group, now)).collect();
+    for &(name, help, value) in GROUP_GAUGES {
+        let mut family = page.family(name, help, MetricType::Gauge)?;
+        for reading in &readings {
+            family.encode_family(&reading.labels)?.encode_gauge(&value(reading))?;
+        }
+    }
+    for &(name, help, value) in GROUP_COUNTERS {
+        let mut family = page.family(name, help, MetricType::Counter)?;
+        for reading in &readings {
+            count(family.encode_family(&reading.labels)?, value(reading))?;
+        }
+    }
+    let help = "Time from dealing a job to its acknowledgement.";
+    let mut family = page.family("group_ack_duration_seconds", help, MetricType::Histogram)?;
+    readings.iter().try_for_each(|reading| {
+        distribute(family.encode_family(&reading.labels)?, &reading.report.totals.ack_times)
+    })
+}
+
+struct Exposition<'a>(DescriptorEncoder<'a>);
+
+impl Exposition<'_> {
+    fn family<'a>(
+        &'a mut self,
+        name: &'a str,
+        help: &str,
+        kind: MetricType,
+    ) -> Result<MetricEncoder<'a>, fmt::Error> {
+        self.0.encode_descriptor(name, help, None, kind)
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, value: u64) -> fmt::Result {
+        self.family(name, help, MetricType::Gauge)?.encode_gauge(&value)
+    }
+
+    fn counter(&mut self, name: &str, help: &str, value: u64) -> fmt::Result {
+        count(self.family(name, help, MetricType::Counter)?, value)
+    }
+}
+
+fn count(mut series: MetricEncoder, value: u64) -> fmt::Result {
+    series.encode_counter::<NoLabelSet, _, u64>(&value, None)
+}
+
+fn distribute(mut series: MetricEncoder, Histogram { counts, sum }: &Histogram) -> fmt::Result {
+    let bounds = Histogram::BOUNDS.iter().map(|bound| bound.as_secs_f64()).chain([f64::INFINITY]);
+    let buckets: Vec<_> = bounds.zip(counts.iter().copied()).collect();
+    series.encode_histogram::<NoLabelSet>(sum.as_secs_f64(), counts.iter().sum(), &buckets, None)
+}

@@ -1,0 +1,80 @@
+//! What every request can reach, and how it does so without holding up the others.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use parking_lot::Mutex;
+
+use super::census::Census;
+use super::contact::Token;
+use super::error::ApiError;
+use super::history::History;
+use crate::clock::Time;
+use crate::session::Broker;
+
+/// How long a request waits for a change to be finished and stored.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Shared {
+    pub broker: Arc<Broker>,
+    pub token: Token,
+    pub started_at: Time,
+    pub history: Mutex<History>,
+    last_census: Mutex<Arc<Census>>,
+}
+
+impl Shared {
+    pub fn new(broker: Arc<Broker>, token: Token) -> Self {
+        let started_at = Time::now();
+        let history = Mutex::new(History::new(&broker, started_at));
+        Self { broker, token, started_at, history, last_census: Mutex::default() }
+    }
+
+    pub fn census(&self, now: Time) -> Arc<Census> {
+        let mut census = self.last_census.lock();
+        if census.good_until <= now {
+            *census = Arc::new(Census::take(&self.broker, now));
+        }
+        census.clone()
+    }
+
+    /// Runs `work`, which may wait for locks and for the disk.
+    pub async fn look<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, Time) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let shared = self.clone();
+        let task = tokio::task::spawn_blocking(move || work(&shared, Time::now()));
+        task.await.map_err(|error| ApiError::internal(&error))?
+    }
+
+    /// Like `look`, but returns only once a crash could no longer undo the work.
+    pub async fn change<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, Time) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let result = self.look(work).await?;
+        self.stored().await?;
+        Ok(result)
+    }
+
+    /// Waits until all that has been done so far is on disk.
+    pub async fn stored(&self) -> Result<(), ApiError> {
+        let store = &self.broker.context.store;
+        let ticket = store.journal().ticket();
+        let synced = poll_fn(|task| match store.poll_synced(ticket, task.waker()) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        });
+        in_time("the change is in force, but the disk has not stored it yet", synced).await
+    }
+}
+
+/// Waits for `work`, or gives up and tells the caller `otherwise`.
+pub async fn in_time<T>(otherwise: &str, work: impl Future<Output = T>) -> Result<T, ApiError> {
+    let outcome = tokio::time::timeout(PATIENCE, work).await;
+    outcome.map_err(|_| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, otherwise))
+}
