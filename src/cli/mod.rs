@@ -1,10 +1,21 @@
 //! The command line. Each command has a file.
 
+mod api;
 mod check;
+mod clients;
+mod console;
+mod dashboard;
+mod groups;
+mod locate;
 mod log;
 mod passwd;
+mod payload;
+mod retained;
 mod serve;
+mod status;
 mod systemd;
+mod table;
+mod text;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -31,6 +42,16 @@ enum Command {
     Check(check::Arguments),
     /// Add, change or delete a user in a password file.
     Passwd(passwd::Arguments),
+    /// Show how the running broker is doing.
+    Status(status::Arguments),
+    /// List share groups, look into one, or steer it.
+    Groups(groups::Arguments),
+    /// List clients, look at one, or end its connection or session.
+    Clients(clients::Arguments),
+    /// List retained messages, show one, or delete it.
+    Retained(retained::Arguments),
+    /// Print a link that opens the dashboard and signs in.
+    Dashboard(dashboard::Arguments),
 }
 
 /// What the manual pages and shell completions are made from.
@@ -44,6 +65,11 @@ pub fn run() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Passwd(arguments) => passwd::run(&arguments),
+        Command::Status(arguments) => status::run(&arguments),
+        Command::Groups(arguments) => groups::run(&arguments),
+        Command::Clients(arguments) => clients::run(&arguments),
+        Command::Retained(arguments) => retained::run(&arguments),
+        Command::Dashboard(arguments) => dashboard::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,100 @@
+//! The client for the running broker's API.
+
+use std::error::Error;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use ureq::Agent;
+use ureq::http::{Method, Request, header};
+
+use super::locate::{Located, Target};
+use super::text;
+use crate::admin::model::{Failure, Page};
+
+/// Longer than the broker waits for its disk, so that it gets to say what is wrong.
+const TIMEOUT: Duration = Duration::from_secs(90);
+
+pub type Query<'a> = [(&'a str, &'a str)];
+
+/// Which part of a list is wanted.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// List only those that contain this text.
+    #[arg(short, long, value_name = "TEXT")]
+    pub search: Option<String>,
+    /// List at most this many.
+    #[arg(short = 'n', long, value_name = "COUNT")]
+    pub limit: Option<usize>,
+}
+
+impl Selection {
+    pub const ALL: Self = Self { search: None, limit: None };
+}
+
+pub struct Api {
+    agent: Agent,
+    broker: Located,
+}
+
+impl Api {
+    pub fn of(target: &Target) -> Result<Self, Box<dyn Error>> {
+        let config = Agent::config_builder()
+            // The token is for the broker alone, whatever `http_proxy` says.
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_global(Some(TIMEOUT));
+        Ok(Self { agent: config.build().into(), broker: target.locate()? })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T, Box<dyn Error>> {
+        self.call(Method::GET, path, query)
+    }
+
+    /// Reads as many pages as it takes.
+    pub fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &Query,
+        selection: &Selection,
+    ) -> Result<Vec<T>, Box<dyn Error>> {
+        let (wanted, mut items) = (selection.limit.unwrap_or(usize::MAX), Vec::new());
+        let mut cursor: Option<String> = None;
+        while items.len() < wanted {
+            let limit = (wanted - items.len()).to_string();
+            let mut query = [query, &[("limit", &limit)]].concat();
+            query.extend(selection.search.as_deref().map(|search| ("search", search)));
+            query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
+            let page: Page<T> = self.get(path, &query)?;
+            items.extend(page.items);
+            let Some(next) = page.next else { break };
+            cursor = Some(next);
+        }
+        Ok(items)
+    }
+
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        query: &Query,
+    ) -> Result<T, Box<dyn Error>> {
+        let Located { local_url, token, .. } = &self.broker;
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{local_url}/api/v1/{path}?{}", serde_urlencoded::to_string(query)?))
+            .header(header::AUTHORIZATION, format!("Bearer {}", token.reveal()))
+            .body(())?;
+        let silent = |error| format!("the broker at {local_url} does not answer: {error}");
+        let mut response = self.agent.run(request).map_err(silent)?;
+        let body = response.body_mut().with_config().read_to_vec().map_err(silent)?;
+        if response.status().is_success() {
+            let foreign = |error| format!("the broker's answer is of another version: {error}");
+            return Ok(serde_json::from_slice(&body).map_err(foreign)?);
+        }
+        Err(match serde_json::from_slice::<Failure>(&body) {
+            Ok(failure) => text::printable(&failure.cause).into(),
+            Err(_) => format!("the broker answered {}", response.status()).into(),
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! Finding the running broker that a command is meant for.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::admin::contact::{Contact, Token};
+use crate::config::{Config, ConfigError, Overrides};
+
+const PACKAGED_CONFIG: &str = "/etc/divvy/divvy.toml";
+/// What systemd gives the service as `$STATE_DIRECTORY`. A shell does not have that variable.
+const PACKAGED_DATA_DIR: &str = "/var/lib/divvy";
+const USE_SUDO: &str = "run this with sudo, or as the user that divvy runs as";
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The broker's TOML file [default: your own running broker, else /etc/divvy/divvy.toml].
+    #[arg(short, long, value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+    /// The broker's data folder, if it was started with --data-dir.
+    #[arg(short, long, value_name = "DIR", global = true)]
+    data_dir: Option<PathBuf>,
+}
+
+pub struct Located {
+    pub url: String,
+    pub local_url: String,
+    pub token: Token,
+}
+
+impl Target {
+    pub fn locate(&self) -> Result<Located, Box<dyn Error>> {
+        let data_dir = self.data_dir()?;
+        match Contact::read(&data_dir).map_err(advise)? {
+            Some(Contact::Listening { url, local_url }) => {
+                Ok(Located { url, local_url, token: Token::read(&data_dir).map_err(advise)? })
+            }
+            Some(Contact::Off { cause }) => Err(format!(
+                "the broker is running without its API ({cause}); set admin.bind to a free port \
+                 and restart it"
+            )
+            .into()),
+            None => Err(format!(
+                "the broker is not running in {}; start it, or name another with --config or \
+                 --data-dir",
+                data_dir.display()
+            )
+            .into()),
+        }
+    }
+
+    fn data_dir(&self) -> Result<PathBuf, Box<dyn Error>> {
+        let packaged = Path::new(PACKAGED_CONFIG);
+        let is_running = |data_dir: PathBuf| matches!(Contact::read(&data_dir), Ok(Some(_)));
+        // If there is no telling whether it exists, reading it will say why.
+        let is_installed = || packaged.try_exists().unwrap_or(true);
+        match (&self.data_dir, self.config.as_deref()) {
+            (Some(data_dir), _) => Ok(data_dir.clone()),
+            (None, Some(file)) if file == packaged => packaged_data_dir(),
+            (None, None) if !data_dir_of(None).is_ok_and(is_running) && is_installed() => {
+                packaged_data_dir()
+            }
+            (None, file) => data_dir_of(file),
+        }
+    }
+}
+
+fn packaged_data_dir() -> Result<PathBuf, Box<dyn Error>> {
+    let data_dir = data_dir_of(Some(Path::new(PACKAGED_CONFIG)))?;
+    let is_unset = data_dir_of(None).is_ok_and(|default| default == data_dir);
+    Ok(if is_unset { PACKAGED_DATA_DIR.into() } else { data_dir })
+}
+
+fn data_dir_of(file: Option<&Path>) -> Result<PathBuf, Box<dyn Error>> {
+    let config = Config::load(file, &Overrides::default()).map_err(|error| match &error {
+        ConfigError::Unreadable { cause, .. } if cause.kind() == ErrorKind::PermissionDenied => {
+            format!("{error}; {USE_SUDO}")
+        }
+        _ => error.to_string(),
+    })?;
+    Ok(config.data_dir)
+}
+
+fn advise(error: io::Error) -> String {
+    match error.kind() {
+        ErrorKind::PermissionDenied => format!("{error}; {USE_SUDO}"),
+        ErrorKind::NotFound => format!("{error}; restart the broker, which makes a new one"),
+        _ => error.to_string(),
+    }
+}
