@@ -5,6 +5,8 @@
 
 mod support;
 
+#[cfg(target_os = "linux")]
+mod admin;
 mod bad_input;
 mod connecting;
 #[cfg(target_os = "linux")]

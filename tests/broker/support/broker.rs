@@ -1,6 +1,7 @@
 //! The real server, inside the test's process.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
@@ -73,6 +74,10 @@ impl Broker {
 
     pub fn address(&self) -> SocketAddr {
         self.server.addresses()[0]
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.server.broker().context.config().data_dir.clone()
     }
 
     pub fn open(&self, version: Version) -> Client {

@@ -1,0 +1,81 @@
+# Example alert rules for divvy. Add this file to `rule_files` in prometheus.yml, and fit the
+# thresholds to your jobs. The first rule expects the scrape job to be named "divvy".
+groups:
+  - name: divvy
+    rules:
+      - alert: DivvyDown
+        expr: up{job="divvy"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+
+      - alert: DivvyGroupUnserved
+        expr: divvy_group_backlog_messages > 0 and divvy_group_serving_members == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.group }} {{ $labels.filter }} has jobs and no member to take them."
+
+      - alert: DivvyGroupBehind
+        expr: divvy_group_oldest_message_age_seconds > 300 and divvy_group_paused == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            A job of {{ $labels.group }} {{ $labels.filter }} has waited
+            {{ $value | humanizeDuration }}.
+
+      - alert: DivvyBacklogGrowing
+        expr: divvy_group_backlog_messages > 1000 and deriv(divvy_group_backlog_messages[10m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.group }} {{ $labels.filter }} gets jobs faster than it does them."
+
+      - alert: DivvyDeadLetters
+        expr: divvy_group_dead_letter_messages > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.group }} {{ $labels.filter }} has {{ $value }} dead letters."
+
+      - alert: DivvyPublishesRefused
+        expr: increase(divvy_publishes_refused_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is refusing publishes."
+
+      - alert: DivvyMessagesDropped
+        expr: increase(divvy_messages_dropped_total{cause!="expired"}[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is dropping messages: {{ $labels.cause }}."
+
+      - alert: DivvyStorageFilling
+        expr: divvy_storage_size_bytes / divvy_storage_max_size_bytes > 0.8
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its storage."
+
+      - alert: DivvyStorageFull
+        expr: divvy_storage_full == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has no room for messages that must be stored."
+
+      - alert: DivvySlowDisk
+        expr: rate(divvy_storage_sync_seconds_total[5m]) / rate(divvy_storage_syncs_total[5m]) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A sync on {{ $labels.instance }} takes {{ $value | humanizeDuration }}."
+
+      - alert: DivvyGroupsWithoutMetrics
+        expr: divvy_groups_omitted > 0
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: "The group alerts do not cover {{ $value }} groups of {{ $labels.instance }}."

@@ -1,0 +1,184 @@
+//! The commands that talk to a running broker, through the real binary.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::process::{Command, Output, Stdio};
+
+use rustix::pty::{self, OpenptFlags};
+use serde_json::json;
+
+use super::*;
+
+/// Always with a data folder, so that no test can reach a broker that is installed here.
+fn command(data_dir: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_divvy"));
+    command.args(arguments.split(' ')).arg("--data-dir").arg(data_dir).stdin(Stdio::null());
+    command
+}
+
+#[track_caller]
+fn output(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+#[track_caller]
+fn divvy(broker: &Broker, arguments: &str) -> String {
+    output(&mut command(&broker.data_dir(), arguments))
+}
+
+#[track_caller]
+fn divvy_json(broker: &Broker, arguments: &str) -> Value {
+    serde_json::from_str(&divvy(broker, &format!("{arguments} --json"))).unwrap()
+}
+
+#[track_caller]
+fn complaint(data_dir: &Path, arguments: &str) -> String {
+    let Output { status, stdout, stderr } = command(data_dir, arguments).output().unwrap();
+    assert!(!status.success() && stdout.is_empty(), "{arguments}");
+    String::from_utf8(stderr).unwrap()
+}
+
+#[test]
+fn groups_are_a_table_or_an_array_of_objects() {
+    let broker = Broker::with(KEEP_JOBS);
+    broker.publish_all(numbered("jobs/a", 12));
+    let group = &divvy_json(&broker, "groups")[0];
+    let fields = ["name", "filter", "strategy", "members", "backlog", "in_flight", "dead"];
+    let expected = json!(["workers", "jobs/#", "least_loaded", 0, 12, 0, 0]);
+    assert_eq!(json!(fields.map(|field| &group[field])), expected);
+
+    let table = divvy(&broker, "groups");
+    let (titles, row) = table.split_once('\n').unwrap();
+    assert!(row.starts_with(JOBS) && row[..titles.find("BACKLOG").unwrap() + 7].ends_with(" 12"));
+    assert_eq!(divvy_json(&broker, "groups --search other"), json!([]));
+}
+
+#[test]
+fn the_broker_is_found_through_its_configuration_file() {
+    let broker = Broker::start();
+    let file = broker.data_dir().with_file_name("divvy.toml");
+    fs::write(&file, "data_dir = 'data'").unwrap();
+    let mut status = Command::new(env!("CARGO_BIN_EXE_divvy"));
+    // A proxy that the environment names must not be given the token. Port 0 is nobody's.
+    status.args(["status", "--config"]).arg(file).env_clear().env("http_proxy", "127.0.0.1:0");
+    assert!(output(&mut status).contains("0 connected"));
+}
+
+#[test]
+fn a_job_is_followed_from_backlog_to_dead_letter_and_back() {
+    let broker = Broker::start();
+    let groups = |verb| divvy(&broker, &format!("groups {verb} {JOBS}"));
+    groups("add");
+    broker.publish(Message::new("jobs/a", "poison"));
+    assert!(groups("peek").contains("poison"));
+    let mut worker = broker.subscriber_as(&Connect::new("worker-1"), JOBS, 1);
+    refuse_one(&mut worker);
+    assert!(groups("dead").contains("refused with reason 0x80"));
+    groups("pause");
+    assert_eq!(groups("replay"), "Replayed 1 dead letter.\n");
+    let shown = groups("show");
+    assert!(shown.contains("paused") && shown.contains("worker-1") && shown.contains("ACK TIME"));
+    groups("resume");
+    refuse_one(&mut worker);
+    assert_eq!(groups("purge --dead --yes"), "Deleted 1 dead letter.\n");
+    assert!(groups("remove --yes").contains("when its members have gone"));
+}
+
+#[test]
+fn a_list_longer_than_a_page_is_read_to_its_end_or_its_limit() {
+    let broker = Broker::start();
+    let message = |number| Message::new(&format!("t/{number}"), "x").retained();
+    broker.publish_all((0..1100).map(message).collect());
+    assert_eq!(divvy_json(&broker, "retained t/+").as_array().unwrap().len(), 1100);
+    assert_eq!(divvy(&broker, "retained --limit 1001").lines().count(), 1 + 1001);
+}
+
+#[test]
+fn without_a_terminal_nothing_is_deleted_unless_yes_is_given() {
+    let broker = Broker::start();
+    divvy(&broker, &format!("groups add {JOBS}"));
+    broker.connect(&Connect::persistent("stored")).disconnect();
+    broker.publish(Message::new("jobs/a", "x").retained());
+    let [purge, remove] = ["purge", "remove"].map(|verb| format!("groups {verb} {JOBS}"));
+    for arguments in [&purge, &remove, "clients forget stored", "retained delete jobs/a"] {
+        assert!(complaint(&broker.data_dir(), arguments).contains("--yes"));
+        divvy(&broker, &format!("{arguments} --yes"));
+    }
+    for list in ["groups", "clients --search stored", "retained"] {
+        assert_eq!(divvy_json(&broker, list), json!([]));
+    }
+}
+
+#[test]
+fn at_a_terminal_only_yes_goes_ahead() {
+    let broker = Broker::with(KEEP_JOBS);
+    broker.publish(Message::new("jobs/a", "x"));
+    for (answer, left) in [("", 1), ("no", 1), ("y", 0)] {
+        let keyboard = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        pty::unlockpt(&keyboard).unwrap();
+        let terminal = pty::ioctl_tiocgptpeer(&keyboard, OpenptFlags::RDWR | OpenptFlags::NOCTTY);
+        let mut keyboard = File::from(keyboard);
+        writeln!(keyboard, "{answer}").unwrap();
+        let mut purge = command(&broker.data_dir(), &format!("groups purge {JOBS}"));
+        let question = purge.stdin(terminal.unwrap()).output().unwrap().stderr;
+        assert!(question.starts_with(b"This will delete 1 waiting message"));
+        assert_eq!(divvy_json(&broker, "groups")[0]["backlog"], left);
+    }
+}
+
+#[test]
+fn no_text_of_a_client_reaches_the_terminal_as_a_control() {
+    const HOSTILE: &str = "x\x1b[2J\u{9b}\u{202e}\r";
+    let broker = Broker::start();
+    let _client = broker.subscriber_as(&Connect::new(HOSTILE), &format!("$queue/{HOSTILE}"), 0);
+    // A topic with a control character is refused, but one with a bidi control is not.
+    broker.publish(Message::new("t\u{202e}", HOSTILE).retained());
+    assert_eq!(divvy_json(&broker, "clients --search x\x1b")[0]["client_id"], HOSTILE);
+
+    let arguments = format!(
+        "clients,clients --json,clients show {HOSTILE},groups,groups show $queue/{HOSTILE},\
+         retained,retained show t\u{202e},clients kick {HOSTILE}"
+    );
+    let mut shown: Vec<_> = arguments.split(',').map(|it| divvy(&broker, it)).collect();
+    shown.push(complaint(&broker.data_dir(), &format!("clients show {HOSTILE}")));
+    for text in shown {
+        assert!(text.contains("[2J") && !text.contains(['\x1b', '\u{9b}', '\u{202e}', '\r']));
+    }
+}
+
+#[test]
+fn a_binary_payload_is_shown_in_hex_or_written_raw() {
+    let broker = Broker::start();
+    broker.publish(Message::new("t", [0xFF, 0, 0x1B]).retained());
+    assert!(divvy(&broker, "retained show t").ends_with("\nff 00 1b\n"));
+    let raw = command(&broker.data_dir(), "retained show t --raw").output().unwrap();
+    assert_eq!(raw.stdout, [0xFF, 0, 0x1B]);
+}
+
+#[test]
+fn a_reader_that_has_gone_is_no_error() {
+    let broker = Broker::start();
+    let (_, writer) = io::pipe().unwrap();
+    let output = command(&broker.data_dir(), "status").stdout(writer).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn the_dashboard_link_has_the_token_only_in_its_fragment() {
+    let broker = Broker::start();
+    let Api { url, token } = Api::of(&broker);
+    assert_eq!(divvy(&broker, "dashboard"), format!("{url}/#token={token}\n"));
+}
+
+#[test]
+fn a_broker_that_never_ran_or_was_killed_and_a_missing_token_are_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(complaint(folder.path(), "status").contains("not running"));
+    let daemon = serve_from(folder.path());
+    fs::remove_file(folder.path().join("admin.token")).unwrap();
+    assert!(complaint(folder.path(), "status").contains("admin.token"));
+    drop(daemon);
+    assert!(complaint(folder.path(), "groups --json").contains("not running"));
+}

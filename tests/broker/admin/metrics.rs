@@ -1,0 +1,90 @@
+//! Prometheus and `$SYS`.
+
+use super::*;
+
+fn scrape(broker: &Broker) -> String {
+    Api::of(broker).send("GET", "/metrics", &[]).into_body()
+}
+
+#[track_caller]
+fn assert_has(metrics: &str, line: &str) {
+    assert!(metrics.lines().any(|it| it == line), "no `{line}` in:\n{metrics}");
+}
+
+#[test]
+fn a_group_has_its_backlog_dead_letters_and_acknowledgement_times() {
+    let broker = Broker::with("group_defaults.prefetch = 1");
+    let mut worker = broker.subscriber(JOBS, 1);
+    broker.publish_all(numbered("jobs/a", 6));
+    refuse_one(&mut worker);
+    worker.take();
+    worker.ping();
+
+    let metrics = scrape(&broker);
+    for (name, value) in [
+        ("backlog_messages", 3),
+        ("in_flight_messages", 1),
+        ("dead_letter_messages", 1),
+        ("members", 1),
+        ("messages_received_total", 6),
+        ("messages_completed_total", 1),
+    ] {
+        let labels = r#"{group="workers",filter="jobs/#"}"#;
+        assert_has(&metrics, &format!("divvy_group_{name}{labels} {value}"));
+    }
+    assert_has(&metrics, "divvy_messages_received_total 6");
+    assert!(metrics.contains(r#"divvy_group_ack_duration_seconds_bucket{le="+Inf",group="#));
+    assert!(metrics.ends_with("# EOF\n"));
+}
+
+#[test]
+fn a_name_cannot_forge_a_line() {
+    let broker = Broker::start();
+    let _member = broker.subscriber("$share/a\"} 1\nforged\\/t", 1);
+    assert_has(&scrape(&broker), r#"divvy_group_members{group="a\"} 1\nforged\\",filter="t"} 1"#);
+}
+
+#[test]
+fn series_are_bounded_with_kept_groups_first_and_then_the_fullest() {
+    let broker = Broker::with(&format!("admin.max_metric_groups = 2\n{KEEP_JOBS}"));
+    let long = format!("$queue/{}", "x".repeat(600));
+    let _members = ["$queue/a", "$queue/b", "$queue/c", &long].map(|it| broker.subscriber(it, 1));
+    broker.publish_all([numbered("a", 10), numbered("c", 20), numbered(&long[7..], 30)].concat());
+
+    let metrics = scrape(&broker);
+    let labels = metrics.lines().filter_map(|line| line.strip_prefix("divvy_group_members"));
+    let expected = [r#"{group="workers",filter="jobs/#"} 0"#, r#"{group="$queue",filter="c"} 1"#];
+    assert_eq!(Vec::from_iter(labels), expected);
+    assert_has(&metrics, "divvy_groups_omitted 3");
+}
+
+#[test]
+fn the_docs_list_every_metric_and_the_alert_rules_use_no_other() {
+    let metrics = scrape(&Broker::with(KEEP_JOBS));
+    let families = metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
+    let names: Vec<_> = families
+        .map(|(name, kind)| format!("{name}{}", if kind == "counter" { "_total" } else { "" }))
+        .collect();
+    for name in &names {
+        let docs = include_str!("../../../docs/operations.md");
+        assert!(docs.contains(&format!("`{name}`")), "{name} is not documented");
+    }
+    let rules = include_str!("../../../config/prometheus-alerts.yml");
+    let words = rules.split(|it: char| !it.is_alphanumeric() && it != '_');
+    for used in words.filter(|word| word.starts_with("divvy_")) {
+        assert!(names.iter().any(|name| name == used), "{used} does not exist");
+    }
+}
+
+#[test]
+fn sys_topics_are_retained_from_the_start_and_hidden_from_wildcards() {
+    let broker = Broker::start();
+    let first = |name| broker.subscriber(&format!("$SYS/broker/{name}"), 0).receive();
+    let version = first("version");
+    assert!(version.retain && version.text().starts_with("divvy version "));
+    assert!(first("uptime").text().ends_with(" seconds"));
+    for name in ["clients/connected", "retained messages/count", "load/bytes/sent/15min"] {
+        first(name).text().parse::<f64>().unwrap();
+    }
+    broker.subscriber("#", 0).expect_nothing();
+}
