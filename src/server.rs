@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::sync::SetOnce;
 
-use crate::admin::Admin;
+use crate::admin::{self, Admin};
 use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::config::Config;
@@ -47,6 +47,7 @@ impl Server {
     /// Recovers what is stored in `config.data_dir`, then serves on `listeners`.
     pub fn start(config: Config, listeners: Vec<Listener>) -> Result<Self, StartError> {
         let certificates = Certificates::load(&config.listeners)?;
+        let admin_certificate = admin::Certificate::load(&config.admin)?;
         let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
         let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
@@ -66,7 +67,7 @@ impl Server {
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
         server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
-        server.admin = Some(Admin::start(broker.clone())?);
+        server.admin = Some(Admin::start(broker.clone(), admin_certificate)?);
         let workers = server.workers.insert(Workers::start()?);
         for listener in listeners {
             let scheme = broker.context.config().listeners[listener.index].scheme();
@@ -81,8 +82,12 @@ impl Server {
     pub fn reload(&self, mut config: Config) -> Result<Vec<&'static str>, Box<dyn Error>> {
         let postponed = config.postpone_restart_only(&self.broker.context.config());
         let certificates = Certificates::load(&config.listeners)?;
+        let admin_certificate = admin::Certificate::load(&config.admin)?;
         self.broker.reload(config, Time::now())?;
         self.entrance.set_certificates(certificates);
+        if let Some(admin) = &self.admin {
+            admin.set_certificate(admin_certificate);
+        }
         Ok(postponed)
     }
 

@@ -44,7 +44,8 @@ pub async fn token_unless_local(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if is_local(peer, request.headers()) {
+    let is_public = state.broker.context.config().admin.public_metrics;
+    if is_public || is_local(peer, request.headers()) {
         return Ok(next.run(request).await);
     }
     token(state, request, next).await

@@ -12,8 +12,13 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
 use super::contact::Contact;
 use super::error::ApiError;
@@ -21,57 +26,71 @@ use super::guard::{self, Peer};
 use super::state::Shared;
 use super::{api, dashboard, prometheus};
 use crate::config;
+use crate::net::tls::{self, TlsError};
 
 /// For each socket. More wait in the kernel, so that they take no descriptors from MQTT clients.
 const MAX_CONNECTIONS: usize = 256;
-/// For a request to arrive, on a new connection or an idle one.
+/// For a handshake, and for a request to arrive, on a new connection or an idle one.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub enum Endpoints {
-    Open { socket: TcpListener, address: SocketAddr },
-    Off { cause: String },
+/// What the admin address shows to clients, if it speaks TLS.
+#[derive(Clone)]
+pub struct Certificate(Option<Arc<ServerConfig>>);
+
+impl Certificate {
+    pub fn load(settings: &config::Admin) -> Result<Self, TlsError> {
+        settings.tls.as_ref().map(tls::server_config).transpose().map(Self)
+    }
+}
+
+pub struct Endpoints {
+    pub address: SocketAddr,
+    configured: TcpListener,
+    /// Beside a socket with TLS: a plain one on loopback, so that commands work whichever name the
+    /// certificate has, whoever issued it, and after it has expired.
+    for_commands: Option<TcpListener>,
 }
 
 impl Endpoints {
     pub fn bind(settings: &config::Admin) -> io::Result<Self> {
-        match TcpListener::bind(settings.bind) {
-            Ok(socket) => Ok(Self::Open { address: socket.local_addr()?, socket }),
-            Err(error) => {
-                let cause = format!("cannot listen on {} for admin.bind: {error}", settings.bind);
-                if !settings.optional {
-                    return Err(io::Error::new(error.kind(), cause));
-                }
-                tracing::warn!("{cause}; going on without the API, metrics and dashboard");
-                Ok(Self::Off { cause })
-            }
-        }
-    }
-
-    pub fn address(&self) -> Option<SocketAddr> {
-        match self {
-            Self::Open { address, .. } => Some(*address),
-            Self::Off { .. } => None,
-        }
-    }
-
-    pub fn contact(&self) -> Contact {
-        match self {
-            Self::Open { address, .. } => {
-                let url = format!("http://{}", reachable(*address));
-                Contact::Listening { local_url: url.clone(), url }
-            }
-            Self::Off { cause } => Contact::Off { cause: cause.clone() },
-        }
+        let listen = |address: SocketAddr| {
+            let socket = TcpListener::bind(address).map_err(|error| {
+                let cause = format!("cannot listen on {address} for admin.bind: {error}");
+                io::Error::new(error.kind(), cause)
+            })?;
+            socket.set_nonblocking(true).map(|()| socket)
+        };
+        let configured = listen(settings.bind)?;
+        let for_commands = settings.tls.as_ref().map(|_| listen((Ipv4Addr::LOCALHOST, 0).into()));
+        Ok(Self {
+            address: configured.local_addr()?,
+            configured,
+            for_commands: for_commands.transpose()?,
+        })
     }
 
     /// Starts accepting, on the current runtime.
-    pub fn serve(self, shared: &Arc<Shared>) -> io::Result<()> {
-        let Self::Open { socket, address } = self else { return Ok(()) };
-        socket.set_nonblocking(true)?;
-        tokio::spawn(accept(socket.try_into()?, routes(shared)));
-        tracing::info!(%address, "serving the API, metrics and dashboard");
-        Ok(())
+    pub fn serve(
+        self,
+        shared: &Arc<Shared>,
+        certificate: &Arc<Mutex<Certificate>>,
+    ) -> io::Result<Contact> {
+        let (routes, address) = (routes(shared), reachable(self.address));
+        let (scheme, local_address) = match self.for_commands {
+            Some(socket) => {
+                let local_address = socket.local_addr()?;
+                tokio::spawn(accept(socket.try_into()?, routes.clone(), || Certificate(None)));
+                ("https", local_address)
+            }
+            None => ("http", address),
+        };
+        let certificate = certificate.clone();
+        let current = move || certificate.lock().clone();
+        tokio::spawn(accept(self.configured.try_into()?, routes, current));
+        tracing::info!(address = %self.address, %scheme, "serving the API, metrics and dashboard");
+        let (url, local_url) = (format!("{scheme}://{address}"), format!("http://{local_address}"));
+        Ok(Contact::Listening { url, local_url })
     }
 }
 
@@ -102,7 +121,11 @@ fn routes(shared: &Arc<Shared>) -> Router {
         .with_state(shared.clone())
 }
 
-async fn accept(socket: tokio::net::TcpListener, routes: Router) {
+async fn accept(
+    socket: tokio::net::TcpListener,
+    routes: Router,
+    certificate: impl Fn() -> Certificate,
+) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, peer)) = socket.accept().await else {
@@ -111,20 +134,31 @@ async fn accept(socket: tokio::net::TcpListener, routes: Router) {
             continue;
         };
         let routes = routes.clone().layer(Extension(Peer(peer.ip())));
+        let certificate = certificate();
         tokio::spawn(async move {
-            _ = stream.set_nodelay(true);
-            converse(stream, routes).await;
+            if let Err(error) = attend(stream, certificate, routes).await {
+                tracing::debug!(%peer, %error, "an admin connection failed");
+            }
             drop(place);
         });
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
+async fn attend(stream: TcpStream, certificate: Certificate, routes: Router) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    match certificate {
+        Certificate(Some(tls)) => {
+            let handshake = TlsAcceptor::from(tls).accept(stream);
+            converse(timeout(REQUEST_TIMEOUT, handshake).await??, routes).await
+        }
+        Certificate(None) => converse(stream, routes).await,
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> io::Result<()> {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(REQUEST_TIMEOUT)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    if let Err(error) = connection.await {
-        tracing::debug!(%error, "an admin connection failed");
-    }
+    connection.await.map_err(io::Error::other)
 }

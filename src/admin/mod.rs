@@ -22,11 +22,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use parking_lot::Mutex;
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::{MissedTickBehavior, interval};
 
-use self::contact::{Notice, Token};
+use self::contact::{Contact, Notice, Token};
+pub use self::http::Certificate;
 use self::http::Endpoints;
 use self::state::Shared;
 use self::sys::Announcer;
@@ -39,6 +41,7 @@ const BLOCKING_THREADS: usize = 4;
 /// The running admin thread. Dropping it stops it.
 pub struct Admin {
     address: Option<SocketAddr>,
+    certificate: Arc<Mutex<Certificate>>,
     _notice: Notice,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
@@ -46,22 +49,28 @@ pub struct Admin {
 
 impl Admin {
     /// Once this returns, requests are accepted and the `$SYS` topics are there.
-    pub fn start(broker: Arc<Broker>) -> io::Result<Self> {
+    pub fn start(broker: Arc<Broker>, certificate: Certificate) -> io::Result<Self> {
         let config = Arc::clone(&broker.context.config());
         let shared = Arc::new(Shared::new(broker, Token::read_or_create(&config.data_dir)?));
-        let endpoints = Endpoints::bind(&config.admin)?;
-        let address = endpoints.address();
-        let notice = Notice::post(&config.data_dir, &endpoints.contact())?;
-
+        let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
             .max_blocking_threads(BLOCKING_THREADS)
             .thread_name("admin")
             .build()?;
-        {
-            let _inside = runtime.enter();
-            endpoints.serve(&shared)?;
-        }
+        let (address, contact) = match Endpoints::bind(&config.admin) {
+            Ok(endpoints) => {
+                let _inside = runtime.enter();
+                (Some(endpoints.address), endpoints.serve(&shared, &certificate)?)
+            }
+            Err(error) if config.admin.optional => {
+                tracing::warn!("{error}; going on without the API, metrics and dashboard");
+                (None, Contact::Off { cause: error.to_string() })
+            }
+            Err(error) => return Err(error),
+        };
+        let notice = Notice::post(&config.data_dir, &contact)?;
+
         let mut announcer = Announcer::default();
         announcer.announce_if_due(&shared, Time::now());
         runtime.spawn(keep_watch(shared, announcer));
@@ -69,7 +78,12 @@ impl Admin {
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("admin".into());
         let thread = thread.spawn(move || _ = runtime.block_on(stopped))?;
-        Ok(Self { address, _notice: notice, stop: Some(stop), thread: Some(thread) })
+        Ok(Self { address, certificate, _notice: notice, stop: Some(stop), thread: Some(thread) })
+    }
+
+    /// For the connections that are yet to come.
+    pub fn set_certificate(&self, certificate: Certificate) {
+        *self.certificate.lock() = certificate;
     }
 
     /// `None` if the default port was taken.

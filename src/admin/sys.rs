@@ -126,6 +126,28 @@ pub fn retained_by_clients(broker: &Broker, now: Time) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::admin::contact::Token;
+    use crate::config::Config;
+    use crate::store::{Folder, Store};
+
+    #[test]
+    fn topics_are_renewed_once_in_an_interval() {
+        let (folder, start) = (tempfile::tempdir().unwrap(), Time::now());
+        let (store, recovered) =
+            Store::open(Folder::open(folder.path()).unwrap(), Default::default()).unwrap();
+        let config = Config::new(folder.path().into());
+        let broker = Broker::open(config, store, recovered, start).unwrap();
+        let shared = Shared::new(broker, Token::read_or_create(folder.path()).unwrap());
+        let mut announcer = Announcer::default();
+        let seen = [0, 5, 10].map(|seconds| {
+            let now = start.after_seconds(seconds);
+            announcer.announce_if_due(&shared, now);
+            shared.broker.context.metrics.add(Counter::BytesSent, 1);
+            let message = shared.broker.router.retained.get("$SYS/broker/bytes/sent", now);
+            message.unwrap().content().payload().to_vec()
+        });
+        assert_eq!(seen, [b"0", b"0", b"2"]);
+    }
 
     #[test]
     fn load_averages_approach_the_rate_per_minute_the_shortest_first() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::Outcome;
+use crate::admin;
 use crate::auth::Auth;
 use crate::config::{Config, Overrides};
 use crate::net::{self, Certificates};
@@ -22,6 +23,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let config = Config::load(arguments.config.as_deref(), &Overrides::default())?;
     Certificates::load(&config.listeners)?;
     Auth::load(&config.auth)?;
+    admin::Certificate::load(&config.admin)?;
     net::check_addresses(&config)?;
     check_writable(&config.data_dir)
         .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;

@@ -68,9 +68,9 @@ impl Config {
         } else {
             config.listeners.iter_mut().for_each(|listener| listener.allow_anonymous = !has_logins);
         }
+        config.admin = document.admin.resolve().map_err(locate)?;
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;
-        config.admin = document.admin.resolve();
         config.limits = document.limits.resolve().map_err(locate)?;
         config.storage = document.storage.resolve();
         config.sessions = document.sessions.resolve();
@@ -84,6 +84,7 @@ impl Config {
     fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let Auth { password_file, acl_file, jwt } = &mut self.auth;
         (self.listeners.iter_mut().filter_map(|listener| listener.tls.as_mut()))
+            .chain(&mut self.admin.tls)
             .flat_map(|tls| [&mut tls.cert, &mut tls.key].into_iter().chain(&mut tls.client_ca))
             .chain(password_file)
             .chain(acl_file)

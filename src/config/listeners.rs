@@ -6,6 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::Mistake;
+use super::values::Count;
 use super::{Admin, ConfigError, Listener, Tls};
 
 #[derive(Deserialize)]
@@ -114,15 +115,33 @@ fn collide(left: SocketAddr, right: SocketAddr) -> bool {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an [admin] table")]
 pub(super) struct AdminTable {
-    bind: Option<Bind>,
+    bind: Option<Spanned<Bind>>,
+    tls: Option<Tls>,
+    #[serde(default)]
+    allow_unencrypted: bool,
+    #[serde(default)]
+    public_metrics: bool,
+    max_metric_groups: Option<Count<usize, 0>>,
 }
 
 impl AdminTable {
-    pub fn resolve(self) -> Admin {
-        self.bind.map_or_else(Admin::default, |bind| Admin {
-            bind: bind.address,
-            optional: false,
-            ..Admin::default()
+    pub fn resolve(self) -> Result<Admin, Mistake> {
+        let is_exposed = |bind: &&Spanned<Bind>| {
+            let is_loopback = bind.get_ref().address.ip().to_canonical().is_loopback();
+            !is_loopback && self.tls.is_none() && !self.allow_unencrypted
+        };
+        if let Some(bind) = self.bind.as_ref().filter(is_exposed) {
+            let message = "the admin token would cross the network in the clear; set `tls` in \
+                           [admin], or permit it with `allow_unencrypted = true`";
+            return Err(Mistake::at(bind, message));
+        }
+        let default = Admin::default();
+        Ok(Admin {
+            optional: self.bind.is_none(),
+            bind: self.bind.map_or(default.bind, |bind| bind.get_ref().address),
+            tls: self.tls,
+            public_metrics: self.public_metrics,
+            max_metric_groups: self.max_metric_groups.map_or(default.max_metric_groups, |it| it.0),
         })
     }
 }

@@ -5,10 +5,14 @@ use super::{Config, Listener};
 impl Config {
     /// Takes from `running` whatever only a restart can change, and names the keys that differed.
     pub fn postpone_restart_only(&mut self, running: &Config) -> Vec<&'static str> {
+        self.admin.optional = running.admin.optional;
+        // New certificates are taken up, but a socket goes on speaking TLS or not.
+        let switches_tls = self.admin.tls.is_some() != running.admin.tls.is_some();
         let changes = [
             ("data_dir", keep(&mut self.data_dir, &running.data_dir)),
             ("listener", keep_sockets(&mut self.listeners, &running.listeners)),
             ("admin.bind", keep(&mut self.admin.bind, &running.admin.bind)),
+            ("admin.tls", switches_tls && keep(&mut self.admin.tls, &running.admin.tls)),
             ("log.format", keep(&mut self.log.format, &running.log.format)),
         ];
         changes.into_iter().filter_map(|(key, differed)| differed.then_some(key)).collect()

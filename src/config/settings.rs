@@ -147,13 +147,22 @@ pub struct Admin {
     pub bind: SocketAddr,
     /// The broker starts even if `bind` is taken, as it does when nobody chose the address.
     pub optional: bool,
+    pub tls: Option<Tls>,
+    /// `/metrics` and `/healthz` need no token from anywhere.
+    pub public_metrics: bool,
     /// How many groups get Prometheus series of their own.
     pub max_metric_groups: usize,
 }
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { bind: (Ipv4Addr::LOCALHOST, 9883).into(), optional: true, max_metric_groups: 500 }
+        Self {
+            bind: (Ipv4Addr::LOCALHOST, 9883).into(),
+            optional: true,
+            tls: None,
+            public_metrics: false,
+            max_metric_groups: 500,
+        }
     }
 }
 

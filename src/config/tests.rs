@@ -269,6 +269,15 @@ fn a_reload_keeps_what_needs_a_restart_and_takes_the_rest() {
 }
 
 #[test]
+fn an_admin_address_beyond_loopback_needs_tls_or_an_explicit_opt_out() {
+    let public = "[admin]\nbind = '0.0.0.0:9883'\n";
+    assert_refused(public, 2, "allow_unencrypted = true");
+    assert!(!parse(&format!("{public}allow_unencrypted = true")).admin.optional);
+    let tls = parse(&format!("{public}tls = {{ cert = 'a.pem', key = 'a.key' }}")).admin.tls;
+    assert_eq!(tls.unwrap().cert, Path::new(FILE).with_file_name("a.pem"));
+}
+
+#[test]
 fn listeners_may_not_collide() {
     let pair = |first: &str, second: &str| {
         let table = |bind| format!("[[listener]]\nbind = '{bind}'\nallow_anonymous = true\n");

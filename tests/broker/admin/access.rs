@@ -1,7 +1,8 @@
 //! Who gets in, and what happens when the admin port cannot be had.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
 use divvy_mqtt::config::Config;
@@ -60,6 +61,34 @@ fn monitoring_needs_no_token_on_loopback_unless_rebound_or_proxied() {
 }
 
 #[test]
+fn public_metrics_opens_monitoring_and_nothing_else() {
+    let broker = Broker::with("admin.public_metrics = true");
+    let status = |path| Api::of(&broker).send("GET", path, &[("host", "broker.example")]).status();
+    assert_eq!(["/metrics", "/healthz", "/api/v1/status"].map(status), [200, 200, 401]);
+}
+
+#[test]
+fn with_tls_the_address_serves_the_current_certificate_and_commands_still_get_in() {
+    let (old, new) = (Authority::new(), Authority::new());
+    let settings = |authority: &Authority| authority.tls().replace("tls.", "admin.tls.");
+    let broker = Broker::with(&settings(&old));
+    let is_trusted_by = |authority: &Authority| {
+        let socket = TcpStream::connect(broker.server().admin_address().unwrap()).unwrap();
+        let (mut stream, mut status) = (authority.secure(socket, None), [0; 12]);
+        let asked = stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
+        asked.and_then(|()| stream.read_exact(&mut status)).is_ok() && &status == b"HTTP/1.1 200"
+    };
+    assert!(is_trusted_by(&old) && !is_trusted_by(&new));
+    assert_eq!(broker.reload(&listener("", &settings(&new))), Ok(vec![]));
+    assert_eq!(broker.reload(&listener("", "")), Ok(vec!["admin.tls"]));
+    assert!(is_trusted_by(&new));
+
+    let api = Api::of(&broker);
+    api.get("status", &[]);
+    assert_eq!(api.send("GET", "/api/v1/status", &[]).status(), 401);
+}
+
+#[test]
 fn another_page_may_neither_call_the_api_nor_frame_the_dashboard() {
     let broker = Broker::start();
     let api = Api::of(&broker);
@@ -101,18 +130,19 @@ fn every_error_is_json_with_a_cause() {
 fn a_taken_admin_port_stops_start_up_only_if_it_was_asked_for() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let start = |is_default| {
-        let mut config = Config::new(folder.path().into());
+    let start = |data_dir, is_default| {
+        let mut config = Config::new(folder.path().join(data_dir));
         config.listeners.truncate(1);
         config.listeners[0].bind.set_port(0);
         (config.admin.bind, config.admin.optional) = (taken.local_addr().unwrap(), is_default);
         let listeners = divvy_mqtt::net::bind(&config).unwrap();
         Server::start(config, listeners)
     };
-    assert!(start(false).err().unwrap().to_string().contains("admin.bind"));
+    assert!(start("chosen", false).err().unwrap().to_string().contains("admin.bind"));
 
-    let server = start(true).unwrap();
+    let server = start("default", true).unwrap();
     assert_eq!(server.admin_address(), None);
-    assert!(matches!(Contact::read(folder.path()).unwrap(), Some(Contact::Off { .. })));
+    let contact = Contact::read(&folder.path().join("default")).unwrap();
+    assert!(matches!(contact, Some(Contact::Off { .. })));
     Client::connect(server.addresses()[0], &Connect::new("")).unwrap().ping();
 }
