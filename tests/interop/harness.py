@@ -26,6 +26,7 @@ class Broker:
     """Serves from `folder`, with one listener on a free port. `listener` holds its other keys."""
 
     def __init__(self, binary, folder: Path, listener="", settings="", host="127.0.0.1"):
+        self.binary = binary
         self.host = host
         self.config = folder / "divvy.toml"
         self.log = folder / "log"
@@ -53,6 +54,12 @@ class Broker:
         """Waits for the first event with this message."""
         return eventually(message, lambda: self.events(message))[0]
 
+    def command(self, *arguments):
+        """Runs one of the operator's commands, and returns what it prints."""
+        self.logged("listening")
+        command = [self.binary, *arguments, "--config", self.config]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
     def reload(self):
         earlier = len(self.events("reloaded"))
         self.process.send_signal(signal.SIGHUP)
@@ -74,12 +81,13 @@ class Refused(Exception):
 class Client:
     """An unmodified paho client whose calls wait for their answers."""
 
-    def __init__(self, version=mqtt.MQTTv5, websocket=False, tls=None, login=None):
+    def __init__(self, version=mqtt.MQTTv5, websocket=False, tls=None, login=None, **paho):
         self.paho = mqtt.Client(
             mqtt.CallbackAPIVersion.VERSION2,
             protocol=version,
             transport="websockets" if websocket else "tcp",
             reconnect_on_failure=False,
+            **paho,
         )
         if tls:
             self.paho.tls_set_context(tls)
@@ -113,8 +121,8 @@ class Client:
         self.paho.subscribe(topic_filter, qos)
         return self._answer()[0]
 
-    def publish(self, topic, payload, qos=1):
-        self.paho.publish(topic, payload, qos)
+    def publish(self, topic, payload, qos=1, retain=False):
+        self.paho.publish(topic, payload, qos, retain)
         return self._answer()
 
     def receive(self):

@@ -13,6 +13,8 @@ import { card } from "./widgets.js";
 
 /** A chart widens to the next of these as its points add up. */
 const SPANS_MS = [30_000, 60_000, 120_000, 300_000];
+/** Keeps a stray message or two from looking like a surge. */
+const MIN_TOP = 10;
 const BOX = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
 
 /**
@@ -73,7 +75,7 @@ function frameAround(points, base) {
   const times = points.map(({ time }) => time);
   const end = Math.max(0, ...times);
   const covered = end - Math.min(end, ...times);
-  const highest = Math.max(2, ...points.map(({ value }) => value));
+  const highest = Math.max(MIN_TOP, ...points.map(({ value }) => value));
   const unit = base ** Math.floor(Math.log(highest) / Math.log(base));
   const step = unit * 10 ** Math.floor(Math.log10(highest / unit));
   const tops = [1, 2, 3, 4, 6, 8].map((factor) => factor * step);

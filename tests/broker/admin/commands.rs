@@ -149,12 +149,15 @@ fn no_text_of_a_client_reaches_the_terminal_as_a_control() {
 }
 
 #[test]
-fn a_binary_payload_is_shown_in_hex_or_written_raw() {
+fn a_binary_payload_is_shown_in_hex_and_raw_output_is_whole() {
     let broker = Broker::start();
     broker.publish(Message::new("t", [0xFF, 0, 0x1B]).retained());
     assert!(divvy(&broker, "retained show t").ends_with("\nff 00 1b\n"));
     let raw = command(&broker.data_dir(), "retained show t --raw").output().unwrap();
     assert_eq!(raw.stdout, [0xFF, 0, 0x1B]);
+
+    broker.publish(Message::new("huge", vec![b'x'; 11 << 20]).retained());
+    assert_eq!(divvy(&broker, "retained show huge --raw").len(), 11 << 20);
 }
 
 #[test]
