@@ -32,6 +32,11 @@ complete -c divvy -n "__fish_divvy_needs_command" -s V -l version -d 'Print vers
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "serve" -d 'Run the broker. This is the default'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "check" -d 'Check a configuration file without starting'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s c -l config -d 'A TOML file. Without one, divvy listens on port 1883 of this machine only' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s l -l listen -d 'Listen here, in place of the file\'s listeners. May be repeated' -r
@@ -42,7 +47,152 @@ complete -c divvy -n "__fish_divvy_using_subcommand check" -s h -l help -d 'Prin
 complete -c divvy -n "__fish_divvy_using_subcommand passwd" -l iterations -d 'PBKDF2 iterations [default: 210000, or 10000 for a password of 20 bytes or more]' -r
 complete -c divvy -n "__fish_divvy_using_subcommand passwd" -s D -l delete -d 'Remove the user'
 complete -c divvy -n "__fish_divvy_using_subcommand passwd" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand status" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand status" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand status" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand status" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "show" -d 'Show a group, and how fast each member works'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "resume" -d 'Deal messages again'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "dead" -d 'List the first 20 dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l dead -d 'Delete the dead letters, and not the waiting messages'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a group, and how fast each member works'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "resume" -d 'Deal messages again'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "dead" -d 'List the first 20 dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "show" -d 'Show a client and its subscriptions'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "kick" -d 'End a client\'s connection. A stored session stays'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a client and its subscriptions'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from help" -f -a "kick" -d 'End a client\'s connection. A stored session stays'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from help" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -a "show" -d 'Show a topic\'s retained message'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -l raw -d 'Print only the payload, byte for byte'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a topic\'s retained message'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "resume" -d 'Deal messages again'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "dead" -d 'List the first 20 dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "show" -d 'Show a client and its subscriptions'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "kick" -d 'End a client\'s connection. A stored session stays'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "show" -d 'Show a topic\'s retained message'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
