@@ -41,10 +41,10 @@ groups:
           summary: "{{ $labels.group }} {{ $labels.filter }} has {{ $value }} dead letters."
 
       - alert: DivvyPublishesRefused
-        expr: increase(divvy_publishes_refused_total[5m]) > 0
+        expr: increase(divvy_publishes_refused_total{cause="full"}[5m]) > 0
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} is refusing publishes."
+          summary: "{{ $labels.instance }} has no room for some publishes."
 
       - alert: DivvyMessagesDropped
         expr: increase(divvy_messages_dropped_total{cause!="expired"}[5m]) > 0

@@ -77,15 +77,3 @@ pub fn totals(broker: &Broker) -> Traffic<u64> {
         bytes_out: metrics.get(Counter::BytesSent),
     }
 }
-
-/// Every way in which a message is accepted and then not delivered, with its name as a label.
-pub const DROP_CAUSES: [(&str, Counter); 4] = [
-    ("slow_subscriber", Counter::DroppedSlow),
-    ("overflow", Counter::DroppedOverflow),
-    ("too_large", Counter::DroppedTooLarge),
-    ("expired", Counter::Expired),
-];
-
-pub fn dropped(broker: &Broker) -> u64 {
-    DROP_CAUSES.iter().map(|&(_, counter)| broker.context.metrics.get(counter)).sum()
-}

@@ -5,6 +5,7 @@
 //! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it.
 
 mod api;
+mod causes;
 mod census;
 pub mod contact;
 mod dashboard;

@@ -11,9 +11,9 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, 
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
+use super::causes::{DROPS, REFUSALS};
 use super::census::{self, Census};
 use super::error::ApiError;
-use super::history::DROP_CAUSES;
 use super::state::Shared;
 use super::sys;
 use crate::clock::Time;
@@ -32,7 +32,6 @@ const COUNTERS: &[(&str, &str, Counter)] = &[
     ("received_bytes", "Bytes from clients.", Counter::BytesReceived),
     ("sent_bytes", "Bytes to clients.", Counter::BytesSent),
     ("publishes_held", "Publishes that waited for a full destination.", Counter::PublishesHeld),
-    ("publishes_refused", "Publishes that were refused.", Counter::PublishesRefused),
     ("messages_not_retained", "QoS 0 messages with no room to be retained.", Counter::NotRetained),
     ("messages_redelivered", "Jobs that were dealt again.", Counter::Redelivered),
     ("messages_dead_lettered", "Jobs that became dead letters.", Counter::DeadLetters),
@@ -111,11 +110,16 @@ fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {
     for &(name, help, counter) in COUNTERS {
         page.counter(name, help, metrics.get(counter))?;
     }
-    let help = "Messages that were accepted and not delivered.";
-    let mut dropped = page.family("messages_dropped", help, MetricType::Counter)?;
-    DROP_CAUSES.iter().try_for_each(|&(cause, counter)| {
-        count(dropped.encode_family(&[("cause", cause)])?, metrics.get(counter))
-    })
+    for (name, help, causes) in [
+        ("publishes_refused", "Publishes that were not accepted.", REFUSALS),
+        ("messages_dropped", "Messages that were accepted and not delivered.", DROPS),
+    ] {
+        let mut family = page.family(name, help, MetricType::Counter)?;
+        for &(cause, counter) in causes.0 {
+            count(family.encode_family(&[("cause", cause)])?, metrics.get(counter))?;
+        }
+    }
+    Ok(())
 }
 
 fn storage(page: &mut Exposition, shared: &Shared) -> fmt::Result {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::causes::DROPS;
 use super::history;
 use super::state::Shared;
 use crate::clock::Time;
@@ -85,7 +86,7 @@ fn figures(shared: &Shared, now: Time) -> Vec<(String, String)> {
         ("messages/sent", traffic.messages_out),
         ("publish/messages/received", traffic.messages_in),
         ("publish/messages/sent", traffic.messages_out),
-        ("publish/messages/dropped", history::dropped(broker)),
+        ("publish/messages/dropped", DROPS.total(broker)),
         ("retained messages/count", retained_by_clients(broker, now) as u64),
         ("store/messages/bytes", broker.context.store.stats().disk_bytes),
     ];
@@ -107,7 +108,7 @@ fn totals_with_load(broker: &Broker) -> [(&'static str, u64); 8] {
         ("messages/sent", traffic.messages_out),
         ("publish/received", traffic.messages_in),
         ("publish/sent", traffic.messages_out),
-        ("publish/dropped", history::dropped(broker)),
+        ("publish/dropped", DROPS.total(broker)),
     ]
 }
 

@@ -8,8 +8,6 @@ use crate::admin::contact::{Contact, Token};
 use crate::config::{Config, ConfigError, Overrides};
 
 const PACKAGED_CONFIG: &str = "/etc/divvy/divvy.toml";
-/// What systemd gives the service as `$STATE_DIRECTORY`. A shell does not have that variable.
-const PACKAGED_DATA_DIR: &str = "/var/lib/divvy";
 const USE_SUDO: &str = "run this with sudo, or as the user that divvy runs as";
 
 #[derive(clap::Args)]
@@ -56,19 +54,12 @@ impl Target {
         let is_installed = || packaged.try_exists().unwrap_or(true);
         match (&self.data_dir, self.config.as_deref()) {
             (Some(data_dir), _) => Ok(data_dir.clone()),
-            (None, Some(file)) if file == packaged => packaged_data_dir(),
             (None, None) if !data_dir_of(None).is_ok_and(is_running) && is_installed() => {
-                packaged_data_dir()
+                data_dir_of(Some(packaged))
             }
             (None, file) => data_dir_of(file),
         }
     }
-}
-
-fn packaged_data_dir() -> Result<PathBuf, Box<dyn Error>> {
-    let data_dir = data_dir_of(Some(Path::new(PACKAGED_CONFIG)))?;
-    let is_unset = data_dir_of(None).is_ok_and(|default| default == data_dir);
-    Ok(if is_unset { PACKAGED_DATA_DIR.into() } else { data_dir })
 }
 
 fn data_dir_of(file: Option<&Path>) -> Result<PathBuf, Box<dyn Error>> {

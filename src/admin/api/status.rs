@@ -4,11 +4,11 @@ use axum::Json;
 use axum::routing::get;
 
 use super::{Answer, Routes, State, groups};
+use crate::admin::causes::{DROPS, REFUSALS};
 use crate::admin::model::{ClientSums, Sample, Status, Storage};
 use crate::admin::state::Shared;
 use crate::admin::{history, sys};
 use crate::clock::Time;
-use crate::metrics::Counter;
 use crate::store::{Pressure, Store};
 
 pub fn routes() -> Routes {
@@ -36,8 +36,8 @@ fn describe(shared: &Shared, now: Time) -> Status {
         },
         totals: history::totals(broker),
         per_second,
-        refused: broker.context.metrics.get(Counter::PublishesRefused),
-        dropped: history::dropped(broker),
+        refused: REFUSALS.total(broker),
+        dropped: DROPS.total(broker),
         groups: census.sums,
         largest_groups: census.largest.iter().map(|group| groups::describe(group, now)).collect(),
         retained: sys::retained_by_clients(broker, now),

@@ -88,3 +88,11 @@ fn sys_topics_are_retained_from_the_start_and_hidden_from_wildcards() {
     }
     broker.subscriber("#", 0).expect_nothing();
 }
+
+#[test]
+fn a_publish_under_sys_is_refused_and_counted_by_its_cause() {
+    let broker = Broker::start();
+    let forged = Message::new("$SYS/broker/version", "forged").retained();
+    assert!(broker.client().try_publish(forged) >= reason::UNSPECIFIED_ERROR);
+    assert_has(&scrape(&broker), r#"divvy_publishes_refused_total{cause="not_authorized"} 1"#);
+}
