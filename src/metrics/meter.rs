@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::clock::Time;
 
 const PERIOD: Duration = Duration::from_secs(2);
+const BOUND_COUNT: usize = 12;
 
 /// A total, and its rate over the last two to four seconds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,12 +49,12 @@ impl Meter {
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
     /// For each of `BOUNDS` those that took at most that and more than the one before; then the rest.
-    pub counts: [u64; Self::BOUNDS.len() + 1],
+    pub counts: [u64; BOUND_COUNT + 1],
     pub sum: Duration,
 }
 
 impl Histogram {
-    pub const BOUNDS: [Duration; 12] = {
+    pub const BOUNDS: [Duration; BOUND_COUNT] = {
         const fn ms(count: u64) -> Duration {
             Duration::from_millis(count)
         }
