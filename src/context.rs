@@ -1,6 +1,7 @@
 //! What every queue, group and session shares.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::{ArcSwap, Guard};
 
@@ -8,7 +9,7 @@ use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::metrics::Metrics;
-use crate::store::Store;
+use crate::store::{Pressure, Store};
 
 /// The part of all backlogs that stays in memory; the rest is on disk.
 const BACKLOG_MEMORY: usize = 48 << 20;
@@ -25,6 +26,8 @@ pub struct Context {
     /// Bytes to write, messages in flight, and waiting QoS 0 messages.
     pub output_memory: Budget,
     pub backlog_memory: Budget,
+    /// What has been stored since the store became full.
+    stored_while_full: AtomicU64,
 }
 
 impl Context {
@@ -37,6 +40,7 @@ impl Context {
             input_memory: Budget::new(0, 16 << 10),
             output_memory: Budget::new(0, 32 << 10),
             backlog_memory: Budget::new(BACKLOG_MEMORY, 1 << 10),
+            stored_while_full: AtomicU64::new(0),
         };
         context.set_config(config);
         Arc::new(context)
@@ -52,6 +56,19 @@ impl Context {
         self.input_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.output_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.config.store(Arc::new(config));
+    }
+
+    /// Whether a session, a subscription or a will of this size may be stored. A full store still
+    /// takes a few, since a new consumer may be what empties it, but never its whole reserve.
+    pub fn has_room_to_spare(&self, bytes: usize) -> bool {
+        const RECORD_OVERHEAD: u64 = 128;
+        if self.store.pressure() != Pressure::Full {
+            self.stored_while_full.store(0, Relaxed);
+            return true;
+        }
+        let spare = (self.store.stats().disk_bytes / 32).clamp(4 << 10, 4 << 20);
+        let add = |used| Some(used + bytes as u64 + RECORD_OVERHEAD).filter(|&used| used <= spare);
+        self.stored_while_full.try_update(Relaxed, Relaxed, add).is_ok()
     }
 
     /// One subscriber's buffer limit: `usual`, or much less while memory is short.

@@ -55,6 +55,22 @@ struct Layout {
     topic_size: u16,
     properties_size: u32,
     payload_start: u32,
+    size: u32,
+}
+
+impl Layout {
+    #[inline]
+    fn new(envelope: Envelope, [topic, properties, payload]: [usize; 3], bytes: &[u8]) -> Self {
+        let optional =
+            8 * usize::from(envelope.expires_at != Time::NEVER) + 4 * usize::from(properties > 0);
+        Self {
+            envelope,
+            topic_size: topic as u16,
+            properties_size: properties as u32,
+            payload_start: (bytes.len() - payload) as u32,
+            size: (FIXED_PREFIX + optional + topic + properties + payload) as u32,
+        }
+    }
 }
 
 /// A view of a message, wherever its bytes are.
@@ -89,17 +105,13 @@ impl<'a> Content<'a> {
     /// What the message counts for in every limit, which is also its size in the store.
     #[inline]
     pub fn size(self) -> usize {
-        let Layout { envelope, topic_size, properties_size, payload_start } = *self.layout;
-        let optional = 8 * usize::from(envelope.expires_at != Time::NEVER)
-            + 4 * usize::from(properties_size > 0);
-        let parts = usize::from(topic_size) + properties_size as usize + self.bytes.len();
-        FIXED_PREFIX + optional + parts - payload_start as usize
+        self.layout.size as usize
     }
 
     /// Shows `write` the stored form, in parts. docs/storage.md describes it.
     #[inline]
     pub fn with_stored<R>(self, write: impl FnOnce(&[&[u8]]) -> R) -> R {
-        let Layout { envelope, topic_size, properties_size, payload_start } = *self.layout;
+        let Layout { envelope, topic_size, properties_size, payload_start, .. } = *self.layout;
         let mut fixed = [0; FIXED_PREFIX];
         fixed[0] = envelope.qos as u8 | if envelope.retain { RETAIN } else { 0 };
         fixed[1..3].copy_from_slice(&topic_size.to_be_bytes());
@@ -133,6 +145,17 @@ impl Message {
         Content { layout: &self.0.header.header, bytes: &self.0.slice }
     }
 
+    /// The envelope and the size, without the bytes.
+    pub fn stub(&self) -> Self {
+        let layout =
+            Layout { topic_size: 0, properties_size: 0, payload_start: 0, ..self.0.header.header };
+        Self(ThinArc::from_header_and_slice(layout, &[]))
+    }
+
+    pub fn is_stub(&self) -> bool {
+        self.0.slice.is_empty()
+    }
+
     pub fn from_stored(stored: &[u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(stored);
         let (flags, topic_size, publisher) = (reader.u8()?, reader.u16()?, reader.u64()?);
@@ -145,9 +168,10 @@ impl Message {
         };
         let properties_size = if flags & HAS_PROPERTIES != 0 { reader.u32()? } else { 0 };
         let bytes = reader.rest();
-        let payload_start = reader.bytes(usize::from(topic_size) + properties_size as usize)?.len();
+        let (topic_size, properties_size) = (usize::from(topic_size), properties_size as usize);
+        reader.bytes(topic_size + properties_size)?;
         let layout =
-            Layout { envelope, topic_size, properties_size, payload_start: payload_start as u32 };
+            Layout::new(envelope, [topic_size, properties_size, reader.rest().len()], bytes);
         Ok(Self(ThinArc::from_header_and_slice(layout, bytes)))
     }
 }
@@ -175,12 +199,7 @@ impl<'a> Publication<'a> {
         properties_size: usize,
         payload_size: usize,
     ) -> Self {
-        let layout = Layout {
-            envelope,
-            topic_size: topic_size as u16,
-            properties_size: properties_size as u32,
-            payload_start: (bytes.len() - payload_size) as u32,
-        };
+        let layout = Layout::new(envelope, [topic_size, properties_size, payload_size], &bytes);
         Self { layout, bytes, kept: OnceCell::new() }
     }
 
@@ -193,9 +212,14 @@ impl<'a> Publication<'a> {
         Content { layout: &self.layout, bytes: &self.bytes }
     }
 
+    /// For a destination that is one of several.
     #[inline]
     pub fn keep(&self) -> Message {
-        let copy = || Message(ThinArc::from_header_and_slice(self.layout, &self.bytes));
-        self.kept.get_or_init(copy).clone()
+        self.kept.get_or_init(|| self.copy()).clone()
+    }
+
+    #[inline]
+    pub fn copy(&self) -> Message {
+        Message(ThinArc::from_header_and_slice(self.layout, &self.bytes))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::member::is_suspect;
 use super::{Group, MemberId, State};
 use crate::clock::Time;
 use crate::collections::Set;
@@ -34,9 +33,9 @@ impl Group {
                 state.land(index, entry);
                 let cause = match *outcome {
                     Outcome::Acknowledged => continue,
-                    Outcome::Returned { was_oldest } => {
-                        state.members[index].is_online = false;
-                        returned.extend(flight.entry.take().map(|entry| (entry, was_oldest)));
+                    Outcome::Returned { is_to_blame } => {
+                        state.members[index].set_online(false, now);
+                        returned.extend(flight.entry.take().map(|entry| (entry, is_to_blame)));
                         continue;
                     }
                     // No other member may get these [MQTT-4.8.2-5, -6].
@@ -87,7 +86,6 @@ impl State {
     fn land(&mut self, index: usize, entry: &Entry) {
         let member = &mut self.members[index];
         member.in_flight -= 1;
-        member.is_isolated &= !is_suspect(entry.terms.attempt, &self.settings);
         self.in_flight -= 1;
         if let Some(keys) = self.dealer.keys() {
             keys.landed(entry.content(), index);
@@ -104,7 +102,7 @@ impl State {
                 continue;
             }
             entry.terms.attempt = attempt + u16::from(is_to_blame);
-            if self.backlog.gauge().is_durable() {
+            if self.backlog.gauge().is_durable() || self.backlog.has_spilled() {
                 self.backlog.store(&mut entry);
             }
             if is_to_blame && entry.place.is_stored() {
@@ -141,6 +139,15 @@ impl State {
 
     fn recall_overdue(&mut self, index: usize, now: Time) {
         let (member, timeout) = (&mut self.members[index], self.settings.ack_timeout);
+        if !member.is_online {
+            // Its QoS 2 jobs must wait for it, but the later messages of their keys need not.
+            member.next_timeout = member.last_progress + timeout;
+            if member.next_timeout <= now {
+                self.dealer.keys().into_iter().for_each(|keys| keys.disown(index));
+                member.next_timeout = Time::NEVER;
+            }
+            return;
+        }
         // A key's later messages go along with an overdue one, or they would overtake it.
         let (keys, mut overdue_keys) = (self.dealer.keys(), Set::default());
         let mut outbox = member.spec.outbox.lock(now);

@@ -65,10 +65,9 @@ impl Credit {
         }
     }
 
-    /// About what the member gets through in 6 ms. Dealing that many at once saves writes.
+    /// About what the member has lately been getting through in `MIN_HORIZON`.
     pub fn pace(&self) -> usize {
-        (u128::from(self.recent) * MIN_HORIZON.as_micros() / self.horizon().as_micros() / 4)
-            as usize
+        (f64::from(self.recent) * MIN_HORIZON.div_duration_f64(self.horizon())) as usize
     }
 
     /// Returns whether a job sent to a member that holds `held` others measures its round trip.

@@ -13,6 +13,7 @@ use crate::store::Pressure;
 /// How many messages move between backlog and dead letters before other chores get a turn.
 const MOVES_PER_TURN: usize = 2048;
 const BUSY_STORE_PAUSE: Duration = Duration::from_millis(2);
+const FULL_STORE_PAUSE: Duration = Duration::from_millis(250);
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct DeadLetter {
@@ -69,15 +70,20 @@ impl State {
     /// Moves one slice of an ended group's backlog to the dead letters, or of a replay back.
     pub(super) fn move_dead_letters(&mut self, now: Time) {
         for _ in 0..MOVES_PER_TURN {
-            if self.context.store.pressure() == Pressure::Busy {
+            let is_replay = self.replays_left > 0 && self.dead.front(now).is_some();
+            let source = if is_replay { &mut self.dead } else { &mut self.backlog };
+            let Some(next) = source.front(now).filter(|_| is_replay || self.linger_until <= now)
+            else {
                 break;
-            } else if self.replays_left > 0 && self.dead.front(now).is_some() {
-                self.replay_one(now);
-            } else if self.linger_until <= now && self.backlog.front(now).is_some() {
-                self.bury_one(now);
-            } else {
+            };
+            // A move writes the message again before the old copy is released.
+            let store = &self.context.store;
+            if store.pressure() != Pressure::Fine || next.size() as u64 > store.room() {
+                let is_busy = store.pressure() == Pressure::Busy;
+                self.moves_resume = now + if is_busy { BUSY_STORE_PAUSE } else { FULL_STORE_PAUSE };
                 break;
             }
+            if is_replay { self.replay_one(now) } else { self.bury_one(now) }
         }
         self.replays_left = self.replays_left.min(self.dead.len());
     }
@@ -102,18 +108,20 @@ impl State {
         }
     }
 
-    /// When `move_dead_letters` next has work. What is on disk is read in first.
+    /// Holds publishers back while new dead letters would overfill the store. Returns when to
+    /// look again, or to call `move_dead_letters`. What is on disk is read in first.
     #[inline]
-    pub(super) fn next_move(&self, now: Time) -> Time {
-        if self.replays_left > 0 && self.dead.ready() > 0
-            || self.linger_until <= now && self.backlog.ready() > 0
-        {
-            let is_busy = self.context.store.pressure() == Pressure::Busy;
-            if is_busy { now + BUSY_STORE_PAUSE } else { now }
-        } else if self.linger_until > now {
-            self.linger_until
+    pub(super) fn tend_dead_letters(&mut self, now: Time) -> Time {
+        let is_blocked = self.dead.has_spilled() && self.context.store.pressure() == Pressure::Full;
+        self.backlog.set_blocked(is_blocked);
+        let can_move = self.replays_left > 0 && self.dead.ready() > 0
+            || self.linger_until <= now && self.backlog.ready() > 0;
+        let next_move = if can_move { self.moves_resume.max(now) } else { Time::NEVER };
+        let linger_ends = if self.linger_until > now { self.linger_until } else { Time::NEVER };
+        next_move.min(linger_ends).min(if is_blocked {
+            now + FULL_STORE_PAUSE
         } else {
             Time::NEVER
-        }
+        })
     }
 }

@@ -1,12 +1,18 @@
 //! Dealing waiting messages to members in turn.
 
+use std::time::Duration;
+
 use super::parked::Spot;
 use super::{Dealer, State};
 use crate::clock::Time;
 use crate::message::{Content, Publication};
 use crate::metrics::Counter;
+use crate::outbox::Run;
 use crate::protocol::QoS;
-use crate::queue::{self, Cause, Entry};
+use crate::queue::{self, Cause, Entry, Place};
+
+const QUICK_REVIEW: usize = 256;
+const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Who could take a message that the strategy's choice of member cannot.
 pub(super) enum Taker {
@@ -20,6 +26,9 @@ impl State {
     /// Deals until no member can take what is waiting.
     #[inline]
     pub(super) fn deal(&mut self, now: Time) {
+        if self.review_due() <= now {
+            self.review_parked(now);
+        }
         match self.dealer {
             _ if !self.is_dealing() => self.members_to_serve.clear(),
             Dealer::ByTurn(_) => self.deal_by_turn(now),
@@ -35,7 +44,7 @@ impl State {
         while let Dealer::ByTurn(picker) = &mut self.dealer
             && let Some(first) = self.backlog.front(now)
             && let qos = first.content().envelope().qos
-            && let Some(index) = picker.pick(qos)
+            && let Some((index, unfinished)) = picker.resume_or_pick(qos)
         {
             let member = &mut self.members[index];
             if !member.accepts(first.content()) {
@@ -44,27 +53,36 @@ impl State {
                 continue;
             }
             member.credit.age(now);
-            let length = picker.run_length(qos, batch, self.backlog.ready(), member);
             let outbox = member.spec.outbox.clone();
             let mut outbox = outbox.lock(now);
-            for _ in 0..length {
-                if let Some(next) = self.backlog.front(now).map(Entry::content)
-                    && member.accepts(next)
-                    && member.has_room(&mut outbox, next.envelope().qos, now)
-                    && let Some(entry) = self.backlog.pop()
-                {
-                    self.in_flight += u64::from(member.send(
-                        &mut outbox,
-                        entry,
-                        &self.settings,
-                        &mut self.totals,
-                        now,
-                    ));
-                } else {
-                    break;
-                }
+            let mut left = match unfinished {
+                // A turn goes on from the last batch only if that saves a write.
+                Some(left) => left * usize::from(outbox.has_unwritten()),
+                None => picker.run_length(
+                    qos,
+                    (batch, self.backlog.ready()),
+                    member,
+                    (&self.totals.completed, now),
+                ),
+            };
+            outbox.reserve_flights(if qos == QoS::AtMostOnce {
+                0
+            } else {
+                left.min(self.backlog.ready()).min(64)
+            });
+            while left > 0
+                && let Some(next) = self.backlog.front(now).map(Entry::content)
+                && member.accepts(next)
+                && member.has_room(&mut outbox, next.envelope().qos, now)
+                && let Some(entry) = self.backlog.pop()
+            {
+                let is_job = member.send(&mut outbox, entry, &self.settings, &mut self.totals, now);
+                (self.in_flight, left) = (self.in_flight + u64::from(is_job), left - 1);
             }
             picker.update(index, member, now);
+            if left > 0 && self.backlog.ready() == 0 {
+                picker.suspend_turn(index, left);
+            }
         }
     }
 
@@ -76,12 +94,18 @@ impl State {
             && let Some(index) = picker.pick(QoS::AtMostOnce)
         {
             let member = &mut self.members[index];
-            let length = picker.run_length(QoS::AtMostOnce, run.len(), left.len(), member);
+            let length = picker.run_length(
+                QoS::AtMostOnce,
+                (run.len(), left.len()),
+                member,
+                (&self.totals.completed, now),
+            );
             let turn = left.iter().take(length).take_while(|next| member.accepts(next.content()));
             let turn @ [_, ..] = &left[..turn.count()] else { break };
             let outbox = member.spec.outbox.clone();
             let mut outbox = outbox.lock(now);
             if member.has_room(&mut outbox, QoS::AtMostOnce, now) {
+                let turn = Run { messages: turn, first: Place::NOWHERE, shared: None };
                 let sent = outbox.send_qos0(turn, &member.terms(first.content()), now);
                 member.complete(sent as u64, &mut self.totals, now);
                 left = &left[sent..];
@@ -131,10 +155,19 @@ impl State {
         sent
     }
 
-    /// What some member can take has changed, so all that is parked is looked at afresh.
-    pub(super) fn reconsider_parked(&mut self) {
+    #[inline]
+    pub(super) fn review_due(&self) -> Time {
+        let are_lines_stale = matches!(&self.dealer, Dealer::ByKey(keys) if keys.are_lines_stale);
+        if self.must_review || are_lines_stale { self.next_review } else { Time::NEVER }
+    }
+
+    /// Looks at all that is parked afresh. After a long look, further changes wait for the next.
+    fn review_parked(&mut self, now: Time) {
+        let work = self.parked.len() + self.dealer.keys().map_or(0, |keys| keys.active.len());
+        self.must_review = false;
+        self.next_review = if work > QUICK_REVIEW { now + REVIEW_INTERVAL } else { Time::ZERO };
         match self.dealer.keys() {
-            Some(keys) => keys.reconsider(),
+            Some(keys) => keys.redraw_lines(),
             None => self.unpark_all(),
         }
     }

@@ -23,7 +23,6 @@ impl Dealer {
 
 impl State {
     pub(super) fn deal_by_key(&mut self, now: Time) {
-        self.dealer.keys().map(Keys::redraw_lines);
         while let Some(index) = self.members_to_serve.pop() {
             self.serve_line(index, now);
         }

@@ -21,7 +21,7 @@ pub(super) struct Keys {
     desks: Vec<Desk>,
     /// Keys whose parked messages must be looked at again.
     pub keys_to_try: Vec<u64>,
-    are_lines_stale: bool,
+    pub are_lines_stale: bool,
 }
 
 #[derive(Default)]
@@ -89,16 +89,9 @@ impl Keys {
         }
     }
 
-    /// What members can take has changed.
-    pub fn reconsider(&mut self) {
-        self.are_lines_stale = true;
-    }
-
     /// Once owners have changed, every parked key is tried afresh, the longest waiting first.
     pub fn redraw_lines(&mut self) {
-        if !std::mem::take(&mut self.are_lines_stale) {
-            return;
-        }
+        self.are_lines_stale = false;
         let mut waiting = Vec::new();
         for (&hash, key) in &mut self.active {
             key.is_in_line = false;
@@ -144,6 +137,16 @@ impl Keys {
         self.lighten(self.key_of(content), |key| {
             key.parked.binary_search(&spot).ok().and_then(|index| key.parked.remove(index));
         });
+    }
+
+    /// Lets the member's keys go on without waiting for its answers.
+    pub fn disown(&mut self, member: usize) {
+        self.active
+            .values_mut()
+            .filter(|key| key.holder == member)
+            .for_each(|key| key.in_flight = 0);
+        self.active.retain(|_, key| key.in_flight > 0 || !key.parked.is_empty());
+        self.are_lines_stale = true;
     }
 
     pub fn forget_if_idle(&mut self, hash: u64) {

@@ -11,14 +11,14 @@ use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::message::Content;
 use crate::metrics::Meter;
-use crate::outbox::{self, Need, Outbox, Source};
+use crate::outbox::{self, Flight, Need, Outbox, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
 use crate::queue::{Entry, Terms};
 
 /// A job on its third attempt, or on its last, is suspected of bringing its workers down.
 #[inline]
-pub(super) fn is_suspect(attempt: u16, settings: &GroupSettings) -> bool {
+fn is_suspect(attempt: u16, settings: &GroupSettings) -> bool {
     attempt >= settings.max_attempts.clamp(2, 3)
 }
 
@@ -51,13 +51,11 @@ pub(super) struct Member {
     pub in_flight: u32,
     /// Jobs that timed out and that it has not answered. It gets nothing new until it has.
     pub overdue: u32,
-    /// It has a suspect, and gets no more until it has answered, so that a crash has one cause.
-    pub is_isolated: bool,
     pub awaits_buffer: bool,
     pub awaits_window: bool,
     /// No job of its times out before this.
     pub next_timeout: Time,
-    /// When it last acknowledged a job, or got one while it had none.
+    /// When it last acknowledged a job, got one while it had none, came or went.
     pub last_progress: Time,
     pub was_reported_silent: bool,
     /// It cannot take any parked message before this one. Not used under `hash`.
@@ -77,7 +75,6 @@ impl Member {
             credit: Credit::default(),
             in_flight: 0,
             overdue: 0,
-            is_isolated: false,
             awaits_buffer: false,
             awaits_window: false,
             next_timeout: Time::NEVER,
@@ -87,6 +84,11 @@ impl Member {
             completed: Meter::default(),
             ack_time: None,
         }
+    }
+
+    pub fn set_online(&mut self, is_online: bool, now: Time) {
+        (self.is_online, self.last_progress, self.next_timeout) = (is_online, now, now);
+        (self.awaits_buffer, self.awaits_window, self.was_reported_silent) = (false, false, false);
     }
 
     /// Whether it may be given work, now or when it is back.
@@ -103,8 +105,7 @@ impl Member {
     /// Whether it can be sent a message of this QoS now, as far as the group knows.
     #[inline]
     pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
-        let has_credit =
-            || !self.awaits_window && !self.is_isolated && self.in_flight < self.credit.window(now);
+        let has_credit = || !self.awaits_window && self.in_flight < self.credit.window(now);
         let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce;
         self.is_serving() && !self.awaits_buffer && (is_free || has_credit())
     }
@@ -118,19 +119,19 @@ impl Member {
     }
 
     /// Whether it could ever be sent this message.
-    #[inline]
+    #[inline(always)]
     pub fn accepts(&self, content: Content<'_>) -> bool {
         outbox::fits(&self.peer, content, &self.terms(content))
             && self.spec.screen.as_ref().is_none_or(|screen| screen.may_read(content.topic()))
     }
 
     /// Like `is_ready_for`, and also asks the outbox, which calls back if it has no room.
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&mut self, outbox: &mut outbox::State, qos: QoS, now: Time) -> bool {
         if !self.is_ready_for(qos, now) {
             return false;
         }
-        let Some(need) = outbox.lacks(lower_qos(qos, self.spec.qos)) else { return true };
+        let Some(need) = outbox.job_lacks(lower_qos(qos, self.spec.qos)) else { return true };
         outbox.wait(self.spec.source, need);
         *self.awaits(need) = true;
         false
@@ -163,19 +164,20 @@ impl Member {
         entry.terms = self.terms(entry.content());
         entry.terms.attempt = attempt;
         let is_job = !entry.is_qos0();
-        let is_probe = is_job && self.credit.probe(self.in_flight, now);
+        let mut flight = Flight::new(entry, self.spec.source, now);
         if is_job {
+            flight.is_probe = self.credit.probe(self.in_flight, now);
+            flight.is_suspect = is_suspect(attempt, settings);
             if self.in_flight == 0 {
                 (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
             } else if self.next_timeout == Time::NEVER {
                 self.next_timeout = now + settings.ack_timeout;
             }
             self.in_flight += 1;
-            self.is_isolated = is_suspect(attempt, settings);
         } else {
             self.complete(1, totals, now);
         }
-        outbox.send(entry, self.spec.source, is_probe, now);
+        outbox.send(flight);
         is_job
     }
 }

@@ -4,6 +4,7 @@ use super::credit::Credit;
 use super::member::Member;
 use super::{Group, MemberId, MemberSpec, State};
 use crate::clock::Time;
+use crate::config::GroupSettings;
 use crate::outbox::Need;
 use crate::protocol::reply::Peer;
 
@@ -43,13 +44,11 @@ impl Group {
 
     /// The member has a new connection, or with `None`, none any more.
     pub fn set_connection(&self, MemberId(index): MemberId, peer: Option<Peer>, now: Time) {
-        self.change_member(index, now, |member, prefetch| {
-            (member.is_online, member.awaits_buffer, member.awaits_window) =
-                (peer.is_some(), false, false);
+        self.change_member(index, now, |member, settings| {
+            member.set_online(peer.is_some(), now);
             if let Some(peer) = peer {
                 (member.peer, member.credit) = (peer, Credit::default());
-                member.credit.set_limits(peer.receive_maximum, prefetch);
-                (member.last_progress, member.was_reported_silent) = (now, false);
+                member.credit.set_limits(peer.receive_maximum, settings.prefetch);
             }
         });
     }
@@ -66,11 +65,11 @@ impl Group {
         &self,
         index: usize,
         now: Time,
-        change: impl FnOnce(&mut Member, Option<u16>),
+        change: impl FnOnce(&mut Member, &GroupSettings),
     ) {
         self.change(now, |state| {
-            change(&mut state.members[index], state.settings.prefetch);
-            state.reconsider_parked();
+            change(&mut state.members[index], &state.settings);
+            state.must_review = true;
             state.refresh(index, now);
         });
     }
@@ -82,7 +81,7 @@ impl Group {
             state.subscribed -= 1;
             state.persistent -= usize::from(state.members[index].spec.is_persistent);
             state.end_durability_if_unneeded();
-            state.reconsider_parked();
+            state.must_review = true;
             state.refresh(index, now);
             Departure { is_complete: state.remove_if_done(index), group_collects: state.collects() }
         })

@@ -38,10 +38,10 @@ use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::context::Context;
-use crate::message::Publication;
 use crate::metrics::Counter;
+use crate::outbox::Run;
 use crate::protocol::QoS;
-use crate::queue::{self, Entry, Gauge, Limit, Place, Queue, Saved, Terms};
+use crate::queue::{self, Gauge, Limit, Queue, Saved, Terms};
 
 pub struct Group {
     pub name: GroupName,
@@ -70,6 +70,9 @@ struct State {
     parked: Parked,
     /// Members that may now be able to take something that is parked.
     members_to_serve: Vec<usize>,
+    /// What members can take has changed since the parked messages were last looked over.
+    must_review: bool,
+    next_review: Time,
     dead: Queue,
     dealer: Dealer,
     members: Slab<Member>,
@@ -85,6 +88,8 @@ struct State {
     linger_until: Time,
     /// Dead letters still to be moved back to the backlog.
     replays_left: u64,
+    /// Nothing moves to or from the dead letters before this, since the store had no room.
+    moves_resume: Time,
     totals: GroupTotals,
     last_burial_logged: Time,
     /// It has left the table, and takes no more members.
@@ -113,6 +118,8 @@ impl Group {
                 backlog,
                 parked: Parked::default(),
                 members_to_serve: Vec::new(),
+                must_review: false,
+                next_review: Time::ZERO,
                 dealer,
                 members: Slab::new(),
                 subscribed: 0,
@@ -122,6 +129,7 @@ impl Group {
                 members_due: Time::NEVER,
                 linger_until: Time::NEVER,
                 replays_left: 0,
+                moves_resume: Time::ZERO,
                 totals: GroupTotals::default(),
                 last_burial_logged: Time::ZERO,
                 is_retired: false,
@@ -141,16 +149,16 @@ impl Group {
         result
     }
 
-    /// Takes a run of messages of one QoS. `first` is where the run was stored.
-    pub fn deliver(&self, run: &[Publication<'_>], qos: QoS, first: Place, now: Time) {
+    /// Takes a run of messages of one QoS.
+    pub fn deliver(&self, run: Run<'_>, qos: QoS, now: Time) {
         self.change(now, |state| {
-            state.totals.received.add(run.len() as u64, now);
+            let count = run.messages.len();
+            state.totals.received.add(count as u64, now);
             let is_direct = qos == QoS::AtMostOnce && state.backlog.is_empty() && !state.is_paused;
-            let dealt = if is_direct { state.deal_qos0(run, now) } else { 0 };
-            state.backlog.reserve(run.len() - dealt);
-            for (index, publication) in run.iter().enumerate().skip(dealt) {
-                let (message, terms) = (publication.keep(), Terms::new(qos, false, 0));
-                state.backlog.push(Entry { message, terms, place: first.later_by(index) }, now);
+            let dealt = if is_direct { state.deal_qos0(run.messages, now) } else { 0 };
+            state.backlog.reserve(count - dealt);
+            for index in dealt..count {
+                state.backlog.push(run.entry(index, Terms::new(qos, false, 0)), now);
             }
         });
     }
@@ -211,9 +219,12 @@ impl State {
         if self.in_flight > 0 && self.members_due == Time::NEVER {
             self.members_due = self.next_member_check(now);
         }
-        let queues_due = self.backlog.settle(now).min(self.dead.settle(now));
-        let due = queues_due.min(self.parked.next_expiry).min(self.members_due);
-        let due = due.min(self.next_move(now));
+        if self.backlog.is_about_to_spill() && !self.backlog.gauge().is_durable() {
+            self.store_taken(now);
+        }
+        let dead_due = self.dead.settle(now).min(self.tend_dead_letters(now));
+        let due = self.backlog.settle(now).min(dead_due).min(self.members_due);
+        let due = due.min(self.parked.next_expiry).min(self.review_due());
         self.context.agenda.ring_by(&mut self.alarm, due, &self.group);
     }
 }

@@ -1,13 +1,18 @@
 //! Whose turn it is, for every strategy but `hash`.
 
+use std::time::Duration;
+
 use super::member::Member;
 use super::roster::Roster;
 use crate::clock::Time;
 use crate::config::Strategy;
+use crate::metrics::Meter;
 use crate::protocol::QoS;
 
 /// The most messages dealt to one member in one turn, where others could take them.
 const MAX_RUN: usize = 64;
+/// Under load a turn is about this much work for a member. Longer turns mean fewer writes.
+const TURN: Duration = Duration::from_millis(10);
 
 pub(super) struct Picker {
     strategy: Strategy,
@@ -20,6 +25,8 @@ pub(super) struct Picker {
     /// Under `sticky`, the members by seniority. The first is the active one.
     serving: Roster,
     turn: usize,
+    /// A member whose turn was cut short for lack of messages, and how many more it may get.
+    suspended: Option<(usize, usize)>,
     random: fastrand::Rng,
 }
 
@@ -32,6 +39,7 @@ impl Picker {
             unacknowledging: Roster::default(),
             serving: Roster::default(),
             turn: 0,
+            suspended: None,
             random: fastrand::Rng::with_seed(seed),
         }
     }
@@ -74,17 +82,41 @@ impl Picker {
         Some(index)
     }
 
-    /// How many messages the picked member gets in its turn, of a `batch` that was waiting when
-    /// dealing began and of which `left` still are.
+    /// Like `pick`, but first offers a suspended turn, with the number of messages left in it.
     #[inline]
-    pub fn run_length(&self, qos: QoS, batch: usize, left: usize, member: &Member) -> usize {
+    pub fn resume_or_pick(&mut self, qos: QoS) -> Option<(usize, Option<usize>)> {
+        match self.suspended.take() {
+            Some((index, left)) if self.credited.contains(index) => Some((index, Some(left))),
+            _ => self.pick(qos).map(|index| (index, None)),
+        }
+    }
+
+    pub fn suspend_turn(&mut self, index: usize, left: usize) {
+        self.suspended = matches!(self.strategy, Strategy::LeastLoaded).then_some((index, left));
+    }
+
+    /// How many messages the picked member gets in its turn, of a `batch` that was waiting when
+    /// dealing began and of which `left` still are. `completed` is the whole group's.
+    #[inline]
+    pub fn run_length(
+        &self,
+        qos: QoS,
+        (batch, left): (usize, usize),
+        member: &Member,
+        (completed, now): (&Meter, Time),
+    ) -> usize {
         let run = match self.strategy {
             Strategy::Sticky => return left,
             // Without a load to go by, turns are only fair if they are equally long.
             Strategy::LeastLoaded if qos == QoS::AtMostOnce || self.unacknowledging.len() > 0 => {
                 batch / self.writable.len().max(1)
             }
-            Strategy::LeastLoaded => (left / self.credited.len().max(1)).max(member.credit.pace()),
+            Strategy::LeastLoaded => {
+                // Going by the member's own pace alone would favour whoever had been favoured.
+                let usual = completed.per_second(now) * TURN.as_secs_f64()
+                    / self.writable.len().max(1) as f64;
+                (left / self.credited.len().max(1)).max(member.credit.pace().min(usual as usize))
+            }
             _ => 1,
         };
         run.clamp(1, MAX_RUN)

@@ -1,5 +1,6 @@
 //! A group in the store: making it durable, and bringing it back after a restart.
 
+use std::convert::identity;
 use std::io;
 
 use super::member::Member;
@@ -50,13 +51,18 @@ impl State {
         if self.backlog.gauge().is_durable() {
             return;
         }
+        self.store_taken(now);
+        self.backlog.make_durable();
+        self.dead.make_durable();
+        self.save();
+    }
+
+    /// Stores what has left the backlog and could come back to it.
+    pub(super) fn store_taken(&mut self, now: Time) {
         for (_, member) in self.members.iter().filter(|(_, member)| member.in_flight > 0) {
             member.spec.outbox.lock(now).store_jobs(member.spec.source, &self.backlog);
         }
         self.parked.entries_mut().for_each(|entry| self.backlog.store(entry));
-        self.backlog.make_durable();
-        self.dead.make_durable();
-        self.save();
     }
 
     /// What is stored stays, and so the group's record and its dead letters do too.
@@ -96,8 +102,8 @@ impl Group {
         (state.saved, state.linger_until, state.subscribed) = (saved, record.linger_until, 1);
         (state.is_declared, state.is_paused) =
             (record.flags & DECLARED != 0, record.flags & PAUSED != 0);
-        state.dead.recover(record.dead, recovered)?;
-        let started = state.backlog.recover(record.backlog, recovered)?;
+        state.dead.recover(record.dead, recovered, identity)?;
+        let started = state.backlog.recover(record.backlog, recovered, identity)?;
         let (in_flight, returned): (Vec<_>, _) =
             started.into_iter().partition(|(_, progress)| progress.packet_id != 0);
         returned.into_iter().rev().for_each(|(entry, _)| state.backlog.push_front(entry));
@@ -107,6 +113,7 @@ impl Group {
     pub fn end_recovery(&self, now: Time) {
         self.change(now, |state| {
             state.subscribed -= 1;
+            state.members.iter_mut().for_each(|(_, member)| member.set_online(false, now));
             state.end_durability_if_unneeded();
         });
     }

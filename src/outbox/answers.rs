@@ -1,6 +1,6 @@
 //! How a flight ends: the client answers, or takes too long.
 
-use super::{Awaiting, Flight, Source, State};
+use super::{Awaiting, Flight, Link, Source, State};
 use crate::clock::Time;
 use crate::protocol::{Ack, AckKind, AckReason, Violation};
 use crate::queue::{Entry, Queue};
@@ -17,7 +17,7 @@ pub enum Outcome {
     Refused(u8),
     /// The connection ended. The oldest unanswered job is the one that may have caused that.
     Returned {
-        was_oldest: bool,
+        is_to_blame: bool,
     },
     /// A QoS 2 message that may have been received, so no one else may get it.
     SessionEnded,
@@ -48,6 +48,9 @@ impl State {
             _ => return Err(Violation::forbidden("the acknowledgement is of the wrong kind")),
         };
         self.end_flight(ack.packet_id, outcome, settled);
+        if let Some(link) = &mut self.link {
+            link.has_made_progress = true;
+        }
         Ok(())
     }
 
@@ -98,6 +101,8 @@ impl State {
                 }
             }
         }
+        // Other groups may have been waiting for a suspect to be answered.
+        self.link.iter_mut().for_each(Link::wake);
         (recalled, oldest_left)
     }
 
@@ -106,7 +111,7 @@ impl State {
         for id in self.in_flight.ids() {
             if let Some(flight) =
                 self.in_flight.get_mut(id).filter(|flight| flight.source == source)
-                && let Some(entry) = &mut flight.entry
+                && let Some(entry) = flight.entry.as_mut().filter(|it| !it.place.is_stored())
             {
                 backlog.store(entry);
                 let (place, attempt, awaiting) =

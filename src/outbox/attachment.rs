@@ -2,11 +2,11 @@
 
 use std::task::Waker;
 
-use super::{Awaiting, Delivery, Flight, Link, Outcome, Output, Settled, Source, State, fits};
+use super::{Awaiting, Flight, Link, Outcome, Output, Settled, Source, State};
 use crate::clock::Time;
 use crate::metrics::Counter;
+use crate::protocol::Violation;
 use crate::protocol::reply::{self, Peer};
-use crate::protocol::{QoS, Violation};
 use crate::queue::Entry;
 use crate::queue::marks::Progress;
 use crate::store::Ticket;
@@ -21,56 +21,8 @@ impl State {
         (self.link, self.waiters) = (Some(Link::new(peer)), None);
         self.reply(connack, gate);
         self.backlog.set_attended(true);
-        let mut resends = self.in_flight.ids();
-        resends.retain(|&id| match self.in_flight.get_mut(id) {
-            Some(flight) if flight.awaiting != Awaiting::PubComp => {
-                flight.needs_resend = true;
-                true
-            }
-            // Receive Maximum does not hold back PUBREL [MQTT-3.3.4-10].
-            _ => {
-                self.release_to_client(id);
-                false
-            }
-        });
-        self.resends_left = resends.len() as u32;
-        resends.reverse();
-        self.resends = resends;
+        self.plan_resends();
         self.epoch
-    }
-
-    /// Sends again what earlier connections left unacknowledged [MQTT-4.4.0-1], as far as this
-    /// one's Receive Maximum allows.
-    pub fn resend(&mut self, settled: &mut Vec<Settled>, now: Time) {
-        while self.resends_left > 0
-            && self.lacks(QoS::AtMostOnce).is_none()
-            && let Some(link) = &mut self.link
-            && self.in_flight.count() - (self.resends_left as usize)
-                < link.peer.receive_maximum.into()
-            && let Some(packet_id) = self.resends.pop()
-        {
-            let Some(flight) = self.in_flight.get_mut(packet_id) else { continue };
-            let Some(entry) = flight.entry.as_ref().filter(|_| flight.needs_resend) else {
-                continue;
-            };
-            let (content, terms) = (entry.content(), &entry.terms);
-            let may_read = self.permissions.as_ref().is_none_or(|it| it.may_read(content.topic()));
-            if may_read && fits(&link.peer, content, terms) {
-                let delivery = Delivery { content, terms, packet_id, duplicate: true };
-                link.write(delivery, now, || entry.message.clone());
-                flight.needs_resend = false;
-                self.resends_left -= 1;
-            } else {
-                self.context.metrics.add(
-                    Counter::DroppedTooLarge,
-                    (may_read && flight.source == Source::OWN).into(),
-                );
-                self.end_flight(packet_id, Outcome::Undeliverable, settled);
-            }
-        }
-        if self.resends_left == 0 {
-            self.resends = Vec::new();
-        }
     }
 
     /// Queues a reply, which waits until the store has synced up to `gate`.
@@ -109,40 +61,60 @@ impl State {
 
     /// Ends the connection, telling it the `cause` if divvy ends it. QoS 1 jobs are settled as
     /// returned, which section 4.8.2 allows; all else in flight stays for the next connection.
-    pub fn detach(&mut self, cause: Option<Violation>, settled: &mut Vec<Settled>) {
+    ///
+    /// The oldest job is blamed, unless the client `is_blameless` given whether it did any work.
+    pub fn detach(
+        &mut self,
+        cause: Option<Violation>,
+        is_blameless: impl FnOnce(bool) -> bool,
+        settled: &mut Vec<Settled>,
+    ) {
         let Some(link) = &mut self.link else { return };
         if let Some(cause) = cause {
             let peer = link.peer;
             link.reply(|out| reply::disconnect(out, peer, cause));
         }
         link.wake();
-        let farewell = self.take_output();
-        self.farewells.extend(farewell.map(|output| (self.epoch, output)));
-        (self.link, self.resends) = (None, Vec::new());
+        let mut must_blame = !is_blameless(link.has_made_progress);
+        if let Some(farewell) = self.take_output() {
+            self.handover.get_or_insert_default().farewells.push((self.epoch, farewell));
+        }
+        (self.link, self.waiters) = (None, None);
         self.backlog.set_attended(false);
         self.backlog.drop_where(Entry::is_qos0);
 
-        let mut is_oldest = true;
         for id in self.in_flight.ids() {
             let Some(flight) = self.in_flight.get_mut(id) else { continue };
             flight.needs_resend = false;
-            if flight.source != Source::OWN && flight.awaiting != Awaiting::PubComp {
-                let was_oldest = std::mem::take(&mut is_oldest);
+            // A group's job is left whole, because the group may need it at any time.
+            if flight.source == Source::OWN {
+                flight.entry = flight.entry.take().map(Entry::shed);
+            } else if flight.awaiting != Awaiting::PubComp {
+                let is_to_blame = std::mem::take(&mut must_blame);
                 if flight.awaiting == Awaiting::PubAck {
-                    self.end_flight(id, Outcome::Returned { was_oldest }, settled);
+                    self.end_flight(id, Outcome::Returned { is_to_blame }, settled);
                 }
             }
         }
         self.resends_left = 0;
+        self.tidy_handover();
         self.in_flight.shrink_if_empty();
     }
 
     /// What was left to write for a connection that has been detached.
     pub fn take_farewell(&mut self, epoch: u32) -> Option<Box<Output>> {
-        let index = self.farewells.iter().position(|(owner, _)| *owner == epoch)?;
-        let (_, output) = self.farewells.swap_remove(index);
-        self.farewells.shrink_to_fit();
+        let farewells = &mut self.handover.as_mut()?.farewells;
+        let (_, output) =
+            farewells.swap_remove(farewells.iter().position(|(owner, _)| *owner == epoch)?);
+        self.tidy_handover();
         Some(output)
+    }
+
+    pub(super) fn tidy_handover(&mut self) {
+        if let Some(handover) = self.handover.as_mut().filter(|_| self.resends_left == 0) {
+            handover.resends.clear();
+            self.handover.take_if(|handover| handover.farewells.is_empty());
+        }
     }
 
     /// The session has ended. It has no connection, and no subscriptions any more.
@@ -167,13 +139,10 @@ impl State {
         self.in_flight.continue_after(last_id);
         flights.sort_by_key(|(_, progress, _)| progress.packet_id.wrapping_sub(last_id));
         for (entry, progress, source) in flights {
-            let awaiting = match entry.terms.qos {
-                QoS::ExactlyOnce if progress.is_received => Awaiting::PubComp,
-                QoS::ExactlyOnce => Awaiting::PubRec,
-                _ => Awaiting::PubAck,
-            };
-            let (entry, is_probe, needs_resend) = (Some(entry), false, false);
-            let flight = Flight { entry, source, sent_at: now, awaiting, is_probe, needs_resend };
+            let mut flight = Flight::new(entry, source, now);
+            if progress.is_received {
+                flight.awaiting = Awaiting::PubComp;
+            }
             self.in_flight.restore(progress.packet_id, flight);
         }
     }

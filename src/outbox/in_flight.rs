@@ -5,9 +5,16 @@ use std::collections::VecDeque;
 use super::Source;
 use crate::clock::Time;
 use crate::collections::Map;
+use crate::protocol::QoS;
 use crate::queue::Entry;
 
 const PACKET_IDS: usize = u16::MAX as usize;
+
+/// For less than twice `PACKET_IDS`.
+#[inline]
+fn wrap(number: usize) -> usize {
+    number.checked_sub(PACKET_IDS).unwrap_or(number)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaiting {
@@ -24,11 +31,29 @@ pub struct Flight {
     pub awaiting: Awaiting,
     /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
     pub is_probe: bool,
+    /// It may be what brings its workers down. No other job follows it until it is answered.
+    pub is_suspect: bool,
     /// Sent on an earlier connection, and not yet on this one.
     pub(super) needs_resend: bool,
 }
 
 impl Flight {
+    #[inline]
+    pub fn new(entry: Entry, source: Source, now: Time) -> Self {
+        let awaiting =
+            if entry.terms.qos == QoS::ExactlyOnce { Awaiting::PubRec } else { Awaiting::PubAck };
+        let entry = Some(entry);
+        Self {
+            entry,
+            source,
+            sent_at: now,
+            awaiting,
+            is_probe: false,
+            is_suspect: false,
+            needs_resend: false,
+        }
+    }
+
     #[inline]
     fn size(&self) -> usize {
         self.entry.as_ref().map_or(0, Entry::size)
@@ -44,6 +69,7 @@ pub(super) struct InFlight {
     /// Flights that stayed behind while many later ones ended.
     stragglers: Option<Box<Stragglers>>,
     count: u32,
+    pub has_suspect: bool,
     bytes: usize,
 }
 
@@ -70,12 +96,12 @@ impl InFlight {
 
     #[inline]
     fn id_at(&self, offset: usize) -> u16 {
-        ((usize::from(self.first) + offset) % PACKET_IDS) as u16 + 1
+        wrap(usize::from(self.first) + offset) as u16 + 1
     }
 
     #[inline]
     fn offset_of(&self, id: u16) -> usize {
-        (usize::from(id) + PACKET_IDS - 1 - usize::from(self.first)) % PACKET_IDS
+        wrap(usize::from(id) + PACKET_IDS - 1 - usize::from(self.first))
     }
 
     /// The id that [`InFlight::push`] will use.
@@ -106,6 +132,7 @@ impl InFlight {
 
     #[inline]
     pub fn push(&mut self, flight: Flight) {
+        self.has_suspect |= flight.is_suspect;
         self.count += 1;
         self.bytes += flight.size();
         self.recent.push_back(Some(flight));
@@ -145,7 +172,7 @@ impl InFlight {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: u16) -> Option<Flight> {
         let offset = self.offset_of(id);
         let flight = match self.recent.get_mut(offset).and_then(Option::take) {
@@ -155,6 +182,7 @@ impl InFlight {
         while let Some(None) = self.recent.front() {
             self.pop_front();
         }
+        self.has_suspect &= !flight.is_suspect;
         self.count -= 1;
         self.bytes -= flight.size();
         Some(flight)
@@ -169,7 +197,9 @@ impl InFlight {
 
     /// Takes a flight's entry and leaves its id taken.
     pub fn abandon(&mut self, id: u16) -> Option<Entry> {
-        let entry = self.get_mut(id)?.entry.take()?;
+        let flight = self.get_mut(id)?;
+        let (entry, was_suspect) = (flight.entry.take()?, std::mem::take(&mut flight.is_suspect));
+        self.has_suspect &= !was_suspect;
         self.bytes -= entry.size();
         Some(entry)
     }
@@ -208,13 +238,14 @@ mod tests {
             let id = in_flight.next_id();
             assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
             let (source, sent_at, awaiting) = (Source::OWN, Time(step), Awaiting::PubAck);
-            let (is_probe, needs_resend) = (false, false);
+            let (is_probe, is_suspect, needs_resend) = (false, false, false);
             in_flight.push(Flight {
                 entry: None,
                 source,
                 sent_at,
                 awaiting,
                 is_probe,
+                is_suspect,
                 needs_resend,
             });
             model.push((id, sent_at));

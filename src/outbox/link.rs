@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use bytes::Buf;
 
-use super::Output;
+use super::{Output, Run};
 use crate::clock::Time;
 use crate::collections::Map;
 use crate::message::{Content, Message};
@@ -36,6 +36,8 @@ pub(super) struct Link {
     /// The part of the output that answers the client's own packets.
     pub reply_bytes: u32,
     pub messages_written: u32,
+    /// Whether the client has finished any delivery on this connection.
+    pub has_made_progress: bool,
 }
 
 #[derive(Default)]
@@ -79,11 +81,13 @@ impl<'a> Delivery<'a> {
 }
 
 /// Whether the message is within the client's Maximum Packet Size [MQTT-3.1.2-24].
-#[inline]
+#[inline(always)]
 pub fn fits(peer: &Peer, content: Content<'_>, terms: &Terms) -> bool {
-    if !terms.has_subscription_id() && peer.accepts(content.size() + MAX_FRAMING) {
-        return true;
-    }
+    !terms.has_subscription_id() && peer.accepts(content.size() + MAX_FRAMING)
+        || fits_exactly(peer, content, terms)
+}
+
+fn fits_exactly(peer: &Peer, content: Content<'_>, terms: &Terms) -> bool {
     let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
     let added = delivery.required_properties(Time::ZERO);
     let header = PublishHeader { added_properties: added.bytes(), ..delivery.header(peer.version) };
@@ -102,6 +106,7 @@ impl Link {
             capacity_hint: 0,
             reply_bytes: 0,
             messages_written: 0,
+            has_made_progress: false,
         }
     }
 
@@ -134,6 +139,20 @@ impl Link {
     pub fn gate(&mut self, ticket: Ticket) {
         let output = self.output();
         output.gate = output.gate.max(ticket);
+    }
+
+    /// Writes a whole run at QoS 0 with one copy, if nothing sets this client's packets apart.
+    #[inline]
+    pub fn write_encoded(&mut self, run: Run<'_>, terms: &Terms, now: Time) -> bool {
+        let is_plain =
+            !terms.retain && !terms.has_subscription_id() && self.peer.topic_alias_maximum == 0;
+        let packets = is_plain.then(|| run.encoded(self.peer.version, now)).flatten();
+        let Some(packets) = packets.filter(|all| self.peer.accepts(all.len())) else {
+            return false;
+        };
+        self.output().bytes.extend_from_slice(packets);
+        self.messages_written += run.messages.len() as u32;
+        true
     }
 
     /// Writes a PUBLISH that [`fits`].

@@ -7,6 +7,9 @@ mod attachment;
 mod in_flight;
 mod link;
 mod output;
+mod resend;
+mod run;
+mod send;
 mod waiters;
 
 use std::ops::{Deref, DerefMut};
@@ -19,6 +22,7 @@ pub use link::fits;
 use link::{Delivery, Link};
 pub use output::Output;
 use parking_lot::{Mutex, MutexGuard};
+pub use run::{Encodings, Run};
 pub use waiters::Need;
 use waiters::Waiters;
 
@@ -27,17 +31,9 @@ use crate::auth::Permissions;
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
-use crate::message::{Content, Publication};
+use crate::message::Content;
 use crate::metrics::Counter;
-use crate::protocol::QoS;
-use crate::queue::marks::{self, Progress};
-use crate::queue::{self, Entry, Gauge, Limit, Place, Queue, Terms};
-
-/// Past this many unwritten bytes, messages wait in a backlog.
-const MAX_PENDING_BYTES: usize = 1 << 20;
-const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
-/// How many packet ids one stored mark covers.
-const PACKET_ID_LEASE: u16 = 1024;
+use crate::queue::{self, Gauge, Limit, Queue};
 
 /// Where a delivery came from: one of the session's group memberships, or its own backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,11 +55,8 @@ pub struct State {
     link: Option<Link>,
     /// Counts connections, so that one that was taken over can tell.
     epoch: u32,
-    /// The last bytes for connections that have lost the session and not yet noticed.
-    farewells: Vec<(u32, Box<Output>)>,
+    handover: Option<Box<Handover>>,
     in_flight: InFlight,
-    /// Packet ids still to be sent again on this connection, the next one last.
-    resends: Vec<u16>,
     resends_left: u32,
     /// Messages for the session's plain subscriptions.
     pub backlog: Queue,
@@ -77,6 +70,15 @@ pub struct State {
     has_reported_overflow: bool,
     alarm: Alarm,
     charge: Charge,
+}
+
+/// What is left over when one connection gives way to another.
+#[derive(Default)]
+struct Handover {
+    /// The last bytes for connections that have lost the session and not yet noticed, by epoch.
+    farewells: Vec<(u32, Box<Output>)>,
+    /// Packet ids still to be sent again on this connection, the next one last.
+    resends: Vec<u16>,
 }
 
 /// The locked state. Letting go of it wakes the connection, once for all that was added.
@@ -97,9 +99,8 @@ impl Outbox {
                 outbox: outbox.clone(),
                 link: None,
                 epoch: 0,
-                farewells: Vec::new(),
+                handover: None,
                 in_flight: InFlight::default(),
-                resends: Vec::new(),
                 resends_left: 0,
                 backlog,
                 barrier: u64::MAX,
@@ -117,25 +118,6 @@ impl Outbox {
     pub fn lock(&self, now: Time) -> Locked<'_> {
         Locked { state: self.state.lock(), client_id: &self.client_id, now }
     }
-
-    /// Takes messages for the session's plain subscriptions. `first` is where the run was stored.
-    pub fn deliver(&self, run: &[Publication<'_>], terms: &Terms, first: Place, now: Time) {
-        let mut state = self.lock(now);
-        if !state.must_screen {
-            return state.take(run, terms, first, now);
-        }
-        let mut place = first;
-        for alike in run.chunk_by(|one, next| one.content().topic() == next.content().topic()) {
-            if state.may_read(alike[0].content()) {
-                state.take(alike, terms, place, now);
-            } else if place.is_stored() {
-                let bytes = alike.iter().map(|it| it.content().size() as u64).sum();
-                let seqs = place.seq..place.later_by(alike.len()).seq;
-                state.context.store.journal().release_range(place.queue, seqs, bytes);
-            }
-            place = place.later_by(alike.len());
-        }
-    }
 }
 
 fn backlog_limit(context: &Context) -> Limit {
@@ -147,6 +129,7 @@ fn backlog_limit(context: &Context) -> Limit {
 impl Chore for Outbox {
     fn attend(&self, now: Time) {
         queue::page_in(&self.state, |state| &mut state.backlog, now);
+        self.fill_stubs(now);
         let state = &mut *self.lock(now);
         state.context.agenda.cancel(&mut state.alarm);
         state.backlog.expire(now);
@@ -158,30 +141,6 @@ impl Chore for Outbox {
 }
 
 impl State {
-    /// Sends what can be sent at once, and queues the rest.
-    #[inline]
-    fn take(&mut self, run: &[Publication<'_>], terms: &Terms, first: Place, now: Time) {
-        let is_clear = self.backlog.is_empty() && self.barrier == u64::MAX;
-        let entry = |index: usize| Entry {
-            message: run[index].keep(),
-            terms: terms.clone(),
-            place: first.later_by(index),
-        };
-        let mut sent = 0;
-        if is_clear && terms.qos == QoS::AtMostOnce {
-            sent = self.send_qos0(run, terms, now);
-        } else if is_clear && self.lacks(terms.qos).is_none() {
-            self.in_flight.reserve(run.len());
-            while sent < run.len() && self.lacks(terms.qos).is_none() {
-                self.send_readable(entry(sent), now);
-                sent += 1;
-            }
-        }
-        if terms.qos != QoS::AtMostOnce || self.link.is_some() {
-            (sent..run.len()).for_each(|index| self.backlog.push(entry(index), now));
-        }
-    }
-
     pub fn set_permissions(&mut self, permissions: Option<Arc<Permissions>>, must_screen: bool) {
         (self.permissions, self.must_screen) = (permissions, must_screen);
     }
@@ -194,119 +153,6 @@ impl State {
     /// Takes up what the configuration now says.
     pub fn reconfigure(&mut self) {
         self.backlog.set_limit(backlog_limit(&self.context));
-    }
-
-    /// What stands in the way of a message at this QoS, if anything.
-    #[inline]
-    pub fn lacks(&self, qos: QoS) -> Option<Need> {
-        let Some(link) = &self.link else { return Some(Need::Buffer) };
-        if link.pending_bytes() >= self.context.buffer_limit(MAX_PENDING_BYTES) {
-            return Some(Need::Buffer);
-        }
-        let is_window_full = || {
-            self.resends_left > 0
-                || self.in_flight.count()
-                    >= InFlight::MAX_COUNT.min(link.peer.receive_maximum.into())
-                || self.in_flight.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
-        };
-        (qos != QoS::AtMostOnce && is_window_full()).then_some(Need::Window)
-    }
-
-    /// Copies QoS 0 messages from the publisher's buffer while there is room. Returns how many.
-    pub fn send_qos0(&mut self, run: &[Publication<'_>], terms: &Terms, now: Time) -> usize {
-        let Some(link) = &mut self.link else { return 0 };
-        let limit = self.context.buffer_limit(MAX_PENDING_BYTES);
-        for (index, publication) in run.iter().enumerate() {
-            let content = publication.content();
-            if link.pending_bytes() >= limit {
-                return index;
-            } else if fits(&link.peer, content, terms) {
-                let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
-                link.write(delivery, now, || publication.keep());
-            } else {
-                self.context.metrics.add(Counter::DroppedTooLarge, 1);
-            }
-        }
-        run.len()
-    }
-
-    /// Sends a message of the session's own, for which nothing `lacks`.
-    #[inline]
-    pub fn send_own(&mut self, entry: Entry, now: Time) {
-        match self.may_read(entry.content()) {
-            true => self.send_readable(entry, now),
-            false => queue::release(&self.context.store, [&entry]),
-        }
-    }
-
-    #[inline]
-    fn send_readable(&mut self, mut entry: Entry, now: Time) {
-        if !self.link.as_ref().is_some_and(|link| fits(&link.peer, entry.content(), &entry.terms)) {
-            // As if it had been sent [MQTT-3.1.2-25].
-            self.context.metrics.add(Counter::DroppedTooLarge, 1);
-            return queue::release(&self.context.store, [&entry]);
-        }
-        if self.backlog.gauge().is_durable() {
-            self.backlog.store(&mut entry);
-        }
-        self.send(entry, Source::OWN, false, now);
-    }
-
-    /// Sends a message that `fits`, and for which nothing `lacks`.
-    #[inline(always)]
-    pub fn send(&mut self, entry: Entry, source: Source, is_probe: bool, now: Time) {
-        let Some(link) = &mut self.link else { return };
-        let packet_id = if entry.is_qos0() { 0 } else { self.in_flight.next_id() };
-        let delivery =
-            Delivery { content: entry.content(), terms: &entry.terms, packet_id, duplicate: false };
-        link.write(delivery, now, || entry.message.clone());
-        let awaiting = match entry.terms.qos {
-            QoS::AtMostOnce => return queue::release(&self.context.store, [&entry]),
-            QoS::AtLeastOnce => Awaiting::PubAck,
-            QoS::ExactlyOnce => Awaiting::PubRec,
-        };
-        // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
-        if entry.place.is_stored() && (source == Source::OWN || awaiting == Awaiting::PubRec) {
-            self.save_progress(entry.place, entry.terms.attempt, packet_id, awaiting);
-        }
-        if packet_id % PACKET_ID_LEASE == 1 {
-            // Ids count on after a restart, so that a late acknowledgement completes nothing else.
-            let beyond = packet_id.wrapping_add(2 * PACKET_ID_LEASE);
-            self.backlog.set_mark(marks::NEXT_PACKET_ID, beyond.into());
-        }
-        let (entry, needs_resend) = (Some(entry), false);
-        self.in_flight.push(Flight {
-            entry,
-            source,
-            sent_at: now,
-            awaiting,
-            is_probe,
-            needs_resend,
-        });
-    }
-
-    /// At QoS 2 the packet that was just written waits for this record.
-    fn save_progress(&mut self, place: Place, attempt: u16, packet_id: u16, awaiting: Awaiting) {
-        let (session, is_received) =
-            (self.backlog.gauge().durable_id(), awaiting == Awaiting::PubComp);
-        let mut journal = self.context.store.journal();
-        Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
-        if let Some(link) = self.link.as_mut().filter(|_| awaiting != Awaiting::PubAck) {
-            link.gate(journal.ticket());
-        }
-    }
-
-    /// Sends from the backlog while there is room. Returns whether it sent anything.
-    pub fn send_backlog(&mut self, now: Time) -> bool {
-        let before = self.backlog.removed();
-        while let Some(qos) = self.backlog.front(now).map(|entry| entry.terms.qos)
-            && !self.is_at_barrier()
-            && self.lacks(qos).is_none()
-            && let Some(entry) = self.backlog.pop()
-        {
-            self.send_own(entry, now);
-        }
-        self.backlog.removed() > before
     }
 
     /// Has the backlog pause after all that it holds now, if not sooner. Returns that position.

@@ -27,6 +27,11 @@ impl Output {
         Box::new(Self { bytes, ..Self::default() })
     }
 
+    /// `None` if it shares a payload.
+    pub(super) fn into_bytes(self) -> Option<Vec<u8>> {
+        self.shared.is_empty().then_some(self.bytes)
+    }
+
     pub(super) fn share_payload(&mut self, message: Message) {
         self.shared_bytes_left += message.content().payload().len();
         self.shared.push_back((self.bytes.len(), message));

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Source, State};
+use crate::collections::Set;
 use crate::protocol::QoS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +18,7 @@ pub enum Need {
 pub(super) struct Waiters {
     for_buffer: VecDeque<Source>,
     for_window: VecDeque<Source>,
+    departures: usize,
 }
 
 impl State {
@@ -28,10 +30,17 @@ impl State {
         }
     }
 
+    /// A source that has gone may stay in line, which is harmless. So that its successors do not pile
+    /// up behind it, repeats are weeded out now and then.
     pub fn stop_waiting(&mut self, source: Source) {
-        if let Some(waiters) = &mut self.waiters {
-            waiters.for_buffer.retain(|&waiter| waiter != source);
-            waiters.for_window.retain(|&waiter| waiter != source);
+        let Some(waiters) = &mut self.waiters else { return };
+        waiters.departures += 1;
+        if 2 * waiters.departures >= waiters.for_buffer.len() + waiters.for_window.len() {
+            waiters.departures = 0;
+            for line in [&mut waiters.for_buffer, &mut waiters.for_window] {
+                let mut seen = Set::default();
+                line.retain(|&waiter| waiter != source && seen.insert(waiter.0));
+            }
         }
     }
 
@@ -39,7 +48,7 @@ impl State {
     pub fn next_waiter(&mut self) -> Option<(Source, Need)> {
         self.waiters.take_if(|all| all.for_buffer.is_empty() && all.for_window.is_empty());
         self.waiters.as_ref()?;
-        let lack = self.lacks(QoS::AtLeastOnce);
+        let lack = self.job_lacks(QoS::AtLeastOnce);
         let waiters = self.waiters.as_mut().filter(|_| lack != Some(Need::Buffer))?;
         match lack.is_none().then(|| waiters.for_window.pop_front()).flatten() {
             Some(source) => Some((source, Need::Window)),

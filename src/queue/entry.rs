@@ -56,6 +56,13 @@ struct Rare {
     burial: Option<Burial>,
 }
 
+impl Rare {
+    fn size(&self) -> usize {
+        let member = self.burial.as_ref().and_then(|burial| burial.member.as_ref());
+        4 * self.more_subscription_ids.len() + member.map_or(0, String::len)
+    }
+}
+
 /// How a message became a dead letter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Burial {
@@ -84,9 +91,10 @@ impl Entry {
         self.message.content()
     }
 
+    /// What it counts for in every limit.
     #[inline]
     pub fn size(&self) -> usize {
-        self.content().size()
+        self.content().size() + self.terms.rare.as_deref().map_or(0, Rare::size)
     }
 
     #[inline]
@@ -97,6 +105,12 @@ impl Entry {
     #[inline]
     pub fn expires_at(&self) -> Time {
         self.terms.burial().map_or(self.content().envelope().expires_at, |burial| burial.expires_at)
+    }
+
+    /// Leaves only a stub of a stored message in memory, unless that would save next to nothing.
+    pub fn shed(self) -> Self {
+        let is_worth_it = self.place.is_stored() && self.content().size() >= 128;
+        if is_worth_it { Self { message: self.message.stub(), ..self } } else { self }
     }
 
     pub(super) fn store(&mut self, queue: QueueId, journal: &mut Journal<'_>) {
@@ -117,7 +131,7 @@ pub fn release<'a>(store: &Store, entries: impl IntoIterator<Item = &'a Entry>) 
     let mut journal = None;
     for entry in entries.into_iter().filter(|entry| entry.place.is_stored()) {
         let journal = journal.get_or_insert_with(|| store.journal());
-        journal.release(entry.place.queue, entry.place.seq, entry.size());
+        journal.release(entry.place.queue, entry.place.seq, entry.content().size());
     }
 }
 

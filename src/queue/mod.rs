@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use entry::{Burial, Cause, Entry, Place, Terms, release};
 pub use gauge::{Admission, Gauge};
-pub use paging::{Snapshot, page_in};
+pub use paging::{Snapshot, page_in, read_one};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use tail::Tail;
 
@@ -59,6 +59,7 @@ pub struct Queue {
     head_expiry: Time,
     /// Whether a consumer is there to read ahead for.
     attended: bool,
+    is_blocked: bool,
     /// Whether anything has changed since `settle`.
     unsettled: bool,
     head_has_grown: bool,
@@ -81,6 +82,7 @@ impl Queue {
             removed: 0,
             head_expiry: Time::NEVER,
             attended: false,
+            is_blocked: false,
             unsettled: false,
             head_has_grown: false,
             marked_expiring: false,
@@ -128,6 +130,12 @@ impl Queue {
         if self.attended != attended {
             (self.attended, self.unsettled, self.head_has_grown) = (attended, true, true);
         }
+    }
+
+    /// Has publishers find the queue full, whatever it holds.
+    pub fn set_blocked(&mut self, is_blocked: bool) {
+        self.unsettled |= self.is_blocked != is_blocked;
+        self.is_blocked = is_blocked;
     }
 
     pub fn set_lent_bytes(&mut self, bytes: usize) {
@@ -268,7 +276,7 @@ impl Queue {
             self.head.shrink_to(2 * self.head.len());
         }
         let is_over = self.bytes() > self.limit.max_bytes;
-        self.gauge.set_full(is_over && self.limit.overflow == Overflow::Refuse);
+        self.gauge.set_full(self.is_blocked || is_over && self.limit.overflow == Overflow::Refuse);
         if is_over && self.limit.overflow == Overflow::EndSession {
             self.close();
         }

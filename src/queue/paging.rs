@@ -48,6 +48,11 @@ fn read_page(store: &Store, queue: QueueId, seqs: Range<u64>, bytes: usize) -> i
     Ok((entries, next))
 }
 
+/// Blocks while it reads the disk. `None` if the entry is damaged.
+pub fn read_one(store: &Store, Place { queue, seq }: Place) -> io::Result<Option<Entry>> {
+    Ok(read_page(store, queue, seq..seq + 1, 1)?.0.pop())
+}
+
 impl Queue {
     pub(super) fn head_memory(&self) -> usize {
         if self.head_bytes == 0 { 0 } else { self.head_bytes + self.head.len() * ENTRY_OVERHEAD }
@@ -68,6 +73,21 @@ impl Queue {
     #[inline]
     pub(super) fn add_to_tail(&mut self, entry: &Entry) {
         self.tail.get_or_insert_default().add(entry);
+    }
+
+    #[inline]
+    pub fn has_spilled(&self) -> bool {
+        self.tail.is_some()
+    }
+
+    /// Whether `settle` may begin a tail. Entries are read back in the order in which they were
+    /// stored, so an owner that may give older ones back has to store those first.
+    #[inline]
+    pub fn is_about_to_spill(&self) -> bool {
+        self.head_has_grown
+            && self.head_bytes > 0
+            && self.tail.is_none()
+            && self.head_memory() > self.head_limit()
     }
 
     /// Moves the newest entries of a head that is too large to the tail.
@@ -166,8 +186,13 @@ impl Queue {
     }
 
     /// Makes this empty queue the durable one that was stored. Returns the entries that were in
-    /// flight or had come back, oldest first, for the owner to place.
-    pub fn recover(&mut self, id: QueueId, recovered: &mut Recovered) -> io::Result<Started> {
+    /// flight or had come back, oldest first, for the owner to place. Each goes through `prepare` as it is read.
+    pub fn recover(
+        &mut self,
+        id: QueueId,
+        recovered: &mut Recovered,
+        prepare: fn(Entry) -> Entry,
+    ) -> io::Result<Started> {
         // Only damage can have lost the queue. Its owner then gets a new one.
         let Some(mut stored) = recovered.queues.remove(&id) else {
             self.make_durable();
@@ -181,13 +206,15 @@ impl Queue {
             self.marked_expiring |= key == marks::EXPIRING;
             if key == marks::CLOSED {
                 self.gauge.close();
-            } else if marks::is_seq(key) && stored.live.remove(key) {
-                for mut entry in read_page(&self.context.store, id, key..key + 1, 1)?.0 {
-                    let progress = Progress::from_mark(value);
-                    entry.terms.attempt = progress.attempt;
-                    stored.body_bytes = stored.body_bytes.saturating_sub(entry.size() as u64);
-                    started.push((entry, progress));
-                }
+            } else if marks::is_seq(key)
+                && stored.live.remove(key)
+                && let Some(mut entry) =
+                    read_one(&self.context.store, Place { queue: id, seq: key })?
+            {
+                let progress = Progress::from_mark(value);
+                entry.terms.attempt = progress.attempt;
+                stored.body_bytes = stored.body_bytes.saturating_sub(entry.size() as u64);
+                started.push((prepare(entry), progress));
             }
         }
         let tail = Tail::recovered(stored.live, stored.body_bytes, self.marked_expiring);

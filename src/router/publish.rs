@@ -11,12 +11,13 @@ use smallvec::SmallVec;
 use super::{Router, Subscriber, Subscribers, address};
 use crate::clock::Time;
 use crate::collections::Keyed;
+use crate::context::Context;
 use crate::message::Publication;
 use crate::metrics::Counter;
-use crate::outbox::Outbox;
+use crate::outbox::{Encodings, Outbox, Run};
 use crate::protocol::{QoS, lower_qos};
 use crate::queue::{Admission, Place, RETAINED_QUEUE, Terms, marks};
-use crate::store::{Placement, Pressure, QueueId, Store, Ticket};
+use crate::store::{Placement, Pressure, QueueId, Ticket};
 use crate::topic::Trie;
 
 /// The subscriptions, held still for one batch.
@@ -153,10 +154,13 @@ impl Routes<'_> {
         if storing.has_copies || envelope.retain || !offer.receipts.is_empty() {
             ticket = self.store(run, &mut targets, offer, &storing);
         }
+        let encodings = Encodings::default();
+        let shared = (targets.len() > 1 || envelope.retain).then_some(&encodings);
         for Target { subscriber, terms, place } in &targets {
+            let run = Run { messages: run, first: *place, shared };
             match subscriber {
-                Subscriber::Session { outbox, .. } => outbox.deliver(run, terms, *place, now),
-                Subscriber::Group(group) => group.deliver(run, terms.qos, *place, now),
+                Subscriber::Session { outbox, .. } => outbox.deliver(run, terms, now),
+                Subscriber::Group(group) => group.deliver(run, terms.qos, now),
             }
         }
         Ok(Accepted { has_subscribers, ticket })
@@ -187,7 +191,7 @@ impl Routes<'_> {
         let context = &self.router.context;
         let mut known_obstacle = None;
         let mut store_obstacle =
-            || *known_obstacle.get_or_insert_with(|| store_obstacle(&context.store, run));
+            || *known_obstacle.get_or_insert_with(|| store_obstacle(context, run, offer.patience));
         let (mut storing, mut refusal, mut left_out) = (Storing::default(), None, 0);
         targets.retain(|target| {
             let (gauge, full) = match target.subscriber {
@@ -227,6 +231,10 @@ impl Routes<'_> {
         | (Some(refusal @ Refusal::Full(_)), Patience::LastWords) = (refusal, offer.patience)
         {
             return Err(refusal);
+        }
+        if let Some(Refusal::Full(cause)) = refusal {
+            let topic = String::from_utf8_lossy(run[0].content().topic());
+            tracing::warn!(topic = &*topic, cause, "a will did not reach all of its destinations");
         }
         if left_out > 0 {
             context.metrics.add(Counter::DroppedOverflow, left_out);
@@ -276,18 +284,26 @@ impl Routes<'_> {
     }
 }
 
-const GROUP_FULL: Refusal = Refusal::Full("a group's backlog is at its max_backlog");
+const GROUP_FULL: Refusal =
+    Refusal::Full("a group is at its max_backlog, or has no room for dead letters");
 const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessions.max_backlog");
 
-fn store_obstacle(store: &Store, run: &[Publication<'_>]) -> Option<Refusal> {
+fn store_obstacle(
+    context: &Context,
+    run: &[Publication<'_>],
+    patience: Patience,
+) -> Option<Refusal> {
     const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
     /// A run up to this size may overshoot the limit. The store's reserve covers it.
     const SMALL_RUN: usize = 512 << 10;
     let bytes: usize = run.iter().map(|publication| publication.content().size()).sum();
-    match store.pressure() {
+    match context.store.pressure() {
+        Pressure::Full if patience == Patience::None && context.has_room_to_spare(bytes) => None,
         Pressure::Full => Some(FULL),
         Pressure::Busy => Some(Refusal::Stall),
-        Pressure::Fine => (bytes > SMALL_RUN && bytes as u64 > store.room()).then_some(FULL),
+        Pressure::Fine => {
+            (bytes > SMALL_RUN && bytes as u64 > context.store.room()).then_some(FULL)
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Turn;
-use super::offer::{Obstacle, answer};
+use super::offer::{Obstacle, RECEIVE_MAXIMUM_EXCEEDED, answer};
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
@@ -19,6 +19,8 @@ use crate::store::Ticket;
 
 /// Past this, nothing more is read from the client.
 const MAX_BYTES: usize = 1 << 20;
+/// One read goes past that. Only long aliased topics could take it this far, beside one packet.
+const MAX_OVERSHOOT: usize = 16 << 20;
 const MIN_PAUSE: Duration = Duration::from_millis(1);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
@@ -69,8 +71,11 @@ fn memory(publication: &Publication<'_>) -> usize {
 }
 
 impl Turn<'_> {
-    pub(super) fn hold<'i>(&mut self, publications: impl Iterator<Item = (Publication<'i>, u16)>) {
-        let Some(connection) = &mut self.state.connection else { return };
+    pub(super) fn hold<'i>(
+        &mut self,
+        publications: impl Iterator<Item = (Publication<'i>, u16)>,
+    ) -> Result<(), Violation> {
+        let Some(connection) = &mut self.state.connection else { return Ok(()) };
         let held = connection.held.get_or_insert_with(|| {
             Box::new(Held {
                 context: self.broker.context.clone(),
@@ -93,6 +98,10 @@ impl Turn<'_> {
             held.arrivals.push_back(self.now);
         }
         held.context.input_memory.set(&mut held.charge, held.bytes);
+        if held.bytes > MAX_OVERSHOOT + connection.granted.max_packet_size as usize {
+            return Err(Violation::new(Reason::QuotaExceeded, "too many publishes wait for room"));
+        }
+        Ok(())
     }
 
     fn take_held(&mut self) -> Option<Box<Held>> {
@@ -126,13 +135,20 @@ impl Turn<'_> {
                 Some(Obstacle::Refused(_)) => held.retry_at = self.now + pause,
             }
         }
-        if held.is_for_room {
-            let uncounted = held.ids.len() - std::mem::replace(&mut held.counted, held.ids.len());
-            held.context.metrics.add(Counter::PublishesHeld, uncounted);
-        }
-        let retry_at = held.retry_at;
-        if let Some(connection) = &mut self.state.connection {
-            connection.held = Some(held);
+        let (retry_at, is_newly_held) =
+            (held.retry_at, held.is_for_room && held.counted < held.ids.len());
+        let Some(connection) = &mut self.state.connection else { return Ok(Time::NEVER) };
+        let held = connection.held.insert(held);
+        if is_newly_held {
+            let new = held.ids.len() - std::mem::replace(&mut held.counted, held.ids.len());
+            held.context.metrics.add(Counter::PublishesHeld, new);
+            let unanswered =
+                held.ids.iter().filter(|&&id| id != 0).count() + usize::from(connection.unreleased);
+            if connection.peer.version == Version::V5
+                && unanswered > connection.granted.receive_maximum.into()
+            {
+                return Err(RECEIVE_MAXIMUM_EXCEEDED);
+            }
         }
         Ok(retry_at)
     }

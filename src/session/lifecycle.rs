@@ -7,7 +7,6 @@ use super::{Session, Stage, Turn};
 use crate::agenda::Chore;
 use crate::clock::Time;
 use crate::message::{Envelope, Message, Publication, PublisherId};
-use crate::outbox::Outcome;
 use crate::protocol::reply::Peer;
 use crate::protocol::{self, Reason, Violation};
 
@@ -32,7 +31,7 @@ pub(super) struct Will {
 impl Will {
     pub fn new(will: &protocol::Will<'_>, publisher: PublisherId, now: Time) -> Box<Self> {
         let envelope = Envelope::new(will.qos, will.retain, None, publisher, now);
-        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).keep();
+        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).copy();
         Box::new(Self {
             message,
             delay_seconds: will.delay_seconds,
@@ -70,13 +69,14 @@ impl Turn<'_> {
 
         let (mut outbox, mut returned) = (self.outbox(), Vec::new());
         connection.ack_line.inspect(|line| line.hand_over(&mut outbox));
-        outbox.detach(cause, &mut returned);
+        // A worker that does some jobs and says goodbye has not been brought down by the next.
+        let said_goodbye = matches!(ending, Ending::ByClient { .. });
+        outbox.detach(
+            cause,
+            |has_worked| self.broker.is_stopping() || said_goodbye && has_worked,
+            &mut returned,
+        );
         drop(outbox);
-        if self.broker.is_stopping() {
-            returned
-                .iter_mut()
-                .for_each(|job| job.outcome = Outcome::Returned { was_oldest: false });
-        }
         // Its jobs go back first, so that no later ones overtake them on the way to a standby.
         self.settle(&mut returned);
         self.tell_groups(None);

@@ -13,6 +13,11 @@ pub(super) const MAX_BATCH: usize = 256;
 /// How many copies of its messages one client may make before others get a turn.
 const MAX_COPIES_PER_TURN: usize = 1 << 16;
 
+pub(super) const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
+    Reason::ReceiveMaximumExceeded,
+    "more publishes are unfinished than the Receive Maximum",
+);
+
 /// How far an offer got, and what stopped it.
 pub(super) struct Progress {
     pub taken: usize,
@@ -79,6 +84,11 @@ impl Turn<'_> {
         let mut result = Ok(());
         while result.is_ok() && !batch.messages.is_empty() {
             result = match self.count_permitted(batch.messages) {
+                0 if self.has_expired(&batch.messages[0]) => {
+                    self.broker.context.metrics.add(Counter::Expired, 1);
+                    batch.answer(1, AckReason::Success);
+                    Ok(())
+                }
                 0 => self.deny_first(&mut batch).map_err(Obstacle::Violation),
                 count => self.route(&mut batch, count),
             };
@@ -87,14 +97,20 @@ impl Turn<'_> {
         Progress { taken: messages.len() - batch.messages.len(), obstacle: result.err() }
     }
 
-    /// How many at the front the client may publish.
+    /// While it was being held.
+    fn has_expired(&self, message: &Publication<'_>) -> bool {
+        message.content().envelope().expires_at < self.now
+    }
+
+    /// How many at the front are still of use, and are ones that the client may publish.
     fn count_permitted(&self, messages: &[Publication<'_>]) -> usize {
         let (permissions, mut last_topic) = (self.state.permissions.as_deref(), &[][..]);
         let is_permitted = |index: &usize| {
             let topic = messages[*index].content().topic();
             let is_as_before =
                 permissions.is_some() && std::mem::replace(&mut last_topic, topic) == topic;
-            is_as_before || may_publish(permissions, topic)
+            (is_as_before || may_publish(permissions, topic))
+                && !self.has_expired(&messages[*index])
         };
         (0..messages.len().min(MAX_BATCH)).take_while(is_permitted).count()
     }
@@ -196,8 +212,7 @@ impl Turn<'_> {
         };
         let room = usize::from(limit.saturating_sub(connection.unreleased));
         if room == 0 && ids.first().is_some_and(|id| !received.contains(id)) {
-            let detail = "more QoS 2 messages await PUBREL than the Receive Maximum";
-            return Err(Violation::new(Reason::ReceiveMaximumExceeded, detail));
+            return Err(RECEIVE_MAXIMUM_EXCEEDED);
         }
         let new = ids.iter().take(room).take_while(|&&id| received.insert(id)).count();
         connection.unreleased += new as u16;

@@ -72,7 +72,7 @@ impl Turn<'_> {
             return Err(violation);
         }
         if taken < batch.len() {
-            self.hold(batch.drain(taken..).zip(ids.drain(taken..)));
+            self.hold(batch.drain(taken..).zip(ids.drain(taken..)))?;
         }
         decoded.map(|()| input)
     }

@@ -130,8 +130,11 @@ impl Recovery {
         }
         drop(state);
         session.with(&self.broker, self.now, |turn| turn.renew_permissions());
-        let started =
-            session.outbox.lock(self.now).backlog.recover(record.queue, &mut self.recovered)?;
+        let started = session.outbox.lock(self.now).backlog.recover(
+            record.queue,
+            &mut self.recovered,
+            Entry::shed,
+        )?;
         let flights =
             started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
         self.broker.persistent.fetch_add(1, SeqCst);

@@ -91,8 +91,11 @@ fn replay(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<(Ledger, Grow
                 active.add_to_index(frame.offset, &frame.directory.entries);
                 growth.count(&frame.directory);
             }
-            // The segment was being sealed, but the next one never appeared.
-            Kind::Index => {}
+            Kind::Index => tracing::warn!(
+                "the segment after {} is missing: unless divvy crashed just as it was beginning \
+                 that one, all that was stored in it is lost",
+                active.name.file(Status::Sound)
+            ),
         }
         Ok(())
     })?;

@@ -153,3 +153,35 @@ fn a_group_that_a_reload_no_longer_keeps_stops_collecting_and_loses_nothing() {
     world.advance(seconds(600));
     assert_eq!(world.dead(), [(0, Cause::GroupEnded)]);
 }
+
+#[test]
+fn a_worker_that_does_one_job_and_says_goodbye_uses_up_no_attempt() {
+    let world = World::new(&format!("{KEPT}max_attempts = 1"));
+    world.publish(numbered("jobs/a", 0..4));
+    for number in 0..4 {
+        let mut worker = world.worker(&Connect::new("a"));
+        let first = &worker.arrived()[..1];
+        assert_eq!(numbers(first), [number]);
+        worker.acknowledge(first);
+        worker.disconnect();
+    }
+}
+
+#[test]
+fn a_poison_job_in_one_group_does_not_bring_down_a_slow_job_in_another() {
+    let world = World::new("group_defaults.max_attempts = 4");
+    let connect = Connect::persistent("a");
+    let mut worker = world.subscriber(&connect, "$queue/slow", 1);
+    worker.subscribe(JOBS, 1);
+    world.publish([Message::new("slow", "0"), Message::new("jobs/poison", "1")]);
+    let mut done = Vec::new();
+    while let batch @ [_, ..] = &worker.arrived()[..] {
+        if numbers(batch).contains(&1) {
+            worker = world.connect(&connect);
+        } else {
+            worker.acknowledge(batch);
+            done.extend(numbers(batch));
+        }
+    }
+    assert_eq!((done, world.dead()), (vec![0], vec![(1, Cause::MaxAttempts)]));
+}

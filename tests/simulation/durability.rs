@@ -187,3 +187,17 @@ fn attempts_declarations_and_the_lingering_of_a_group_survive() {
     world.advance(seconds(1));
     assert_eq!(world.dead(), [(2, Cause::GroupEnded)]);
 }
+
+#[test]
+fn packet_ids_count_on_across_several_restarts() {
+    let (mut world, connect) = (World::new(""), Connect::persistent("a"));
+    world.subscriber(&connect, "t", 1).disconnect();
+    for count in 1..5 {
+        let mut link = world.connect(&connect);
+        world.publish([Message::new("t", format!("{count:500}"))]);
+        let arrived = link.arrived();
+        assert_eq!(numbers(&arrived), Vec::from_iter(1..=count), "[MQTT-4.6.0-1]");
+        assert!(arrived.is_sorted_by(|one, next| one.id < next.id));
+        world.power_cut(seconds(1));
+    }
+}

@@ -178,3 +178,65 @@ fn retained_messages_stream_under_flow_control_and_never_follow_a_newer_value() 
         seen[2998..].iter().map(|it| (&it.topic[..], it.text(), it.retain)).collect();
     assert_eq!(last, [("r/2999", "0", true), ("r/2998", "1", false), ("r/2999", "1", false)]);
 }
+
+#[test]
+fn an_ended_groups_backlog_stays_put_while_the_disk_is_full() {
+    let world = World::new("group_defaults.linger = '1s'");
+    world.disk.set_capacity(world.disk.used_bytes() + 400_000);
+    world.worker(&Connect::persistent("a")).disconnect();
+    let mut publisher = world.connect(&Connect::new("filler"));
+    let accepted = fill(&mut publisher, "jobs/a");
+    publisher.crash();
+    world.connect(&Connect::new("a")).disconnect();
+    world.advance(seconds(10));
+    assert_eq!(world.report().dead, 0);
+    assert_eq!(world.worker(&Connect::persistent("b")).drain().len(), accepted);
+}
+
+#[test]
+fn dead_letters_do_not_overfill_the_store() {
+    let world = World::new("storage.max_size = '1MiB'");
+    let (mut fussy, mut publisher) =
+        (world.worker(&Connect::new("a")), world.connect(&Connect::new("b")));
+    let is_taken = |_: &usize| {
+        publisher.start_publishing([Message::new("jobs/a", vec![0; 500_000])]);
+        fussy.arrived().iter().for_each(|job| fussy.send_step(Step::PubAck, job.id, 0x80));
+        publisher.step(Step::PubAck).is_some()
+    };
+    assert!((0..100).take_while(is_taken).count() < 25);
+    world.group().unwrap().purge_dead_letters(world.now());
+    world.settle();
+    world.store().maintain().unwrap();
+    world.advance(seconds(1));
+    assert_eq!(publisher.step(Step::PubAck), Some(0));
+}
+
+#[test]
+fn held_publishes_count_against_the_receive_maximum_and_can_expire() {
+    let world = World::new("limits.receive_maximum = 5\ngroup_defaults.max_backlog = '10kB'");
+    let mut worker = world.worker(&Connect::new("a"));
+    let mut reader = world.subscriber(&Connect::new("reader"), "brief", 1);
+    let [mut patient, mut greedy] =
+        ["patient", "greedy"].map(|id| world.connect(&Connect::new(id)));
+    fill(&mut patient, "jobs/a");
+    patient.start_publishing([Message::new("brief", "").with(MessageExpiry(1))]);
+    greedy.start_publishing(kilobytes("jobs/a", 0..6));
+    assert_eq!(greedy.disconnected(), Some(0x93));
+    world.advance(seconds(2));
+    worker.drain();
+    world.advance(seconds(1));
+    assert_eq!([(); 2].map(|()| patient.step(Step::PubAck)), [Some(0); 2]);
+    assert_eq!(reader.arrived(), [], "[MQTT-3.3.2-5]");
+}
+
+#[test]
+fn long_aliased_topics_cannot_multiply_what_is_held() {
+    let world = World::new("[limits]\nmax_qos0_backlog = '100kB'\nmax_packet_size = '1MiB'");
+    let _stalled = world.subscriber(&Connect::new("stalled"), "#", 0);
+    let mut publisher = world.connect(&Connect::new("publisher"));
+    let aliased = |topic: &str| Message::new(topic, "").qos(0).with(TopicAlias(1));
+    publisher.start_publishing(
+        [aliased(&"t".repeat(60_000))].into_iter().chain(vec![aliased(""); 7000]),
+    );
+    assert_eq!(publisher.disconnected(), Some(0x97));
+}

@@ -140,3 +140,33 @@ fn a_reload_changes_a_running_groups_strategy_and_window() {
     world.reload("[group_defaults]\nstrategy = 'round_robin'\nprefetch = 5");
     assert_eq!((members[0].arrived().len(), members[1].arrived().len()), (5, 5));
 }
+
+#[test]
+fn key_order_holds_when_the_backlog_has_spilled_and_the_only_member_goes() {
+    let world = World::new("group_defaults.strategy = 'hash'");
+    let first = world.worker(&Connect::new("first"));
+    let job =
+        |number: usize| Message::new("jobs/a", [number.to_string(), " ".repeat(60_000)].concat());
+    (0..50).for_each(|batch| world.publish((10 * batch..10 * batch + 10).map(job)));
+    first.crash();
+    assert_eq!(numbers(&world.worker(&Connect::new("second")).drain()), Vec::from_iter(0..500));
+}
+
+#[test]
+fn a_key_waits_for_an_absent_members_qos_2_job_only_until_the_ack_timeout() {
+    let world = World::new("[group_defaults]\nstrategy = 'hash'\nack_timeout = '1m'");
+    let absent = world.subscriber(&Connect::persistent("absent"), JOBS, 2);
+    world.publish([Message::new("jobs/a", "0").qos(2)]);
+    absent.crash();
+    let mut present = world.worker(&Connect::new("present"));
+    world.publish(numbered("jobs/a", [1]));
+    world.advance(seconds(59));
+    assert_eq!(present.arrived(), []);
+    world.advance(seconds(1));
+    assert_eq!(numbers(&present.arrived()), [1]);
+    assert_eq!(
+        numbers(&world.connect(&Connect::persistent("absent")).drain()),
+        [0],
+        "[MQTT-4.8.2-4]"
+    );
+}

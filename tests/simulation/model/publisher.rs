@@ -21,7 +21,7 @@ impl Publisher {
         let mut bytes = Vec::new();
         for _ in 0..random.usize(1..6) {
             let topic = format!("jobs/{}/{}", self.connect.client_id, random.u8(..3));
-            let padding = " ".repeat(if random.u8(..20) == 0 { 5000 } else { 0 });
+            let padding = " ".repeat(if random.u8(..20) == 0 { 5000 } else { random.usize(..200) });
             let mut message = Message::new(&topic, format!("{}{padding}", ledger.jobs.len()));
             self.last_id += 1;
             (message.qos, message.id) = (random.u8(1..=2), self.last_id);

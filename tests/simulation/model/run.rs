@@ -23,6 +23,8 @@ pub struct Run {
     /// Only then is everything durable, so that the power may fail.
     is_kept: bool,
     has_lost_power: bool,
+    /// A member has been away with a QoS 2 job for the ack timeout, so its key may have moved on.
+    is_key_order_waived: bool,
     publishers: Vec<Publisher>,
     members: Vec<Receiver>,
     /// Each with the messages that it has seen.
@@ -73,6 +75,7 @@ impl Run {
             subscribers: vec![subscriber(1), subscriber(2)],
             ledger: Ledger::default(),
             has_lost_power: false,
+            is_key_order_waived: false,
             random,
             world,
             strategy,
@@ -191,7 +194,7 @@ impl Run {
             job.bound_to.is_none_or(|session| session == member.session),
             "[MQTT-4.8.2-5] {number}"
         );
-        if self.strategy == "hash" && !job.was_dead {
+        if self.strategy == "hash" && !job.was_dead && !self.is_key_order_waived {
             let held = others().flat_map(|other| &other.held).filter(|held| !held.is_overdue);
             let mut topics = held.map(|held| &self.ledger.jobs[held.number].topic);
             assert!(
@@ -247,6 +250,12 @@ impl Run {
         for _ in 0..span.as_secs() {
             self.settle();
             self.world.advance(seconds(1));
+            for member in self.world.group().iter().flat_map(|it| it.members(self.world.now())) {
+                let client = self.world.broker.client(&member.client_id, self.world.now());
+                let is_long_gone = |since| since + ACK_TIMEOUT <= self.world.now();
+                self.is_key_order_waived |=
+                    member.in_flight > 0 && client.unwrap().offline_since.is_some_and(is_long_gone);
+            }
             for member in &mut self.members {
                 member.notice_end_of_session(&self.world);
                 let mut overdue_keys = BTreeSet::new();

@@ -1,0 +1,48 @@
+//! Messages that travel from the router to their destinations together.
+
+use std::cell::OnceCell;
+
+use super::link::{Delivery, Link};
+use crate::clock::Time;
+use crate::message::Publication;
+use crate::protocol::reply::Peer;
+use crate::protocol::{QoS, Version};
+use crate::queue::{Entry, Place, Terms};
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub messages: &'a [Publication<'a>],
+    /// Where this destination's copy of the first message is stored. The others follow it.
+    pub first: Place,
+    /// Present if the run has other destinations too.
+    pub shared: Option<&'a Encodings>,
+}
+
+/// A run as plain QoS 0 packets, before and since MQTT 5. It is encoded once for all who take that.
+#[derive(Default)]
+pub struct Encodings([OnceCell<Option<Vec<u8>>>; 2]);
+
+impl<'a> Run<'a> {
+    #[inline]
+    pub fn entry(&self, index: usize, terms: Terms) -> Entry {
+        let publication = &self.messages[index];
+        let message = if self.shared.is_some() { publication.keep() } else { publication.copy() };
+        Entry { message, terms, place: self.first.later_by(index) }
+    }
+
+    /// `None` unless that saves work.
+    pub(super) fn encoded(&self, version: Version, now: Time) -> Option<&'a [u8]> {
+        let Encodings(by_version) = self.shared.filter(|_| self.messages.len() > 1)?;
+        let encode = || {
+            let (mut link, terms) =
+                (Link::new(Peer::new(version)), &Terms::new(QoS::AtMostOnce, false, 0));
+            for message in self.messages {
+                let delivery =
+                    Delivery { content: message.content(), terms, packet_id: 0, duplicate: false };
+                link.write(delivery, now, || message.keep());
+            }
+            link.take()?.into_bytes()
+        };
+        by_version[usize::from(version == Version::V5)].get_or_init(encode).as_deref()
+    }
+}

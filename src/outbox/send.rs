@@ -1,0 +1,195 @@
+//! Messages go out as far as the client has room, and otherwise wait in its backlog.
+
+use super::in_flight::InFlight;
+use super::{Awaiting, Delivery, Encodings, Flight, Need, Outbox, Run, Source, State, fits};
+use crate::clock::Time;
+use crate::metrics::Counter;
+use crate::protocol::QoS;
+use crate::queue::marks::{self, Progress};
+use crate::queue::{self, Entry, Place, Terms};
+
+/// Past this many unwritten bytes, messages wait in a backlog.
+const MAX_PENDING_BYTES: usize = 1 << 20;
+const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
+/// How many packet ids one stored mark covers.
+const PACKET_ID_LEASE: u16 = 1024;
+
+impl Outbox {
+    /// Takes messages for the session's plain subscriptions.
+    pub fn deliver(&self, run: Run<'_>, terms: &Terms, now: Time) {
+        let mut state = self.lock(now);
+        if !state.must_screen {
+            return state.take(run, terms, now);
+        }
+        let mut first = run.first;
+        for messages in
+            run.messages.chunk_by(|one, next| one.content().topic() == next.content().topic())
+        {
+            if state.may_read(messages[0].content()) {
+                let encodings = Encodings::default();
+                state.take(
+                    Run { messages, first, shared: run.shared.and(Some(&encodings)) },
+                    terms,
+                    now,
+                );
+            } else if first.is_stored() {
+                let bytes = messages.iter().map(|it| it.content().size() as u64).sum();
+                let seqs = first.seq..first.later_by(messages.len()).seq;
+                state.context.store.journal().release_range(first.queue, seqs, bytes);
+            }
+            first = first.later_by(messages.len());
+        }
+    }
+}
+
+impl State {
+    #[inline]
+    fn take(&mut self, run: Run<'_>, terms: &Terms, now: Time) {
+        let is_clear = self.backlog.is_empty() && self.barrier == u64::MAX;
+        let (count, mut sent) = (run.messages.len(), 0);
+        if is_clear && terms.qos == QoS::AtMostOnce {
+            sent = self.send_qos0(run, terms, now);
+        } else if is_clear && self.lacks(terms.qos).is_none() {
+            self.in_flight.reserve(count);
+            while sent < count && self.lacks(terms.qos).is_none() {
+                self.send_readable(run.entry(sent, terms.clone()), now);
+                sent += 1;
+            }
+        }
+        if terms.qos != QoS::AtMostOnce || self.link.is_some() {
+            (sent..count).for_each(|index| self.backlog.push(run.entry(index, terms.clone()), now));
+        }
+    }
+
+    /// What stands in the way of a message at this QoS, if anything.
+    #[inline]
+    pub fn lacks(&self, qos: QoS) -> Option<Need> {
+        let Some(link) = &self.link else { return Some(Need::Buffer) };
+        if link.pending_bytes() >= self.context.buffer_limit(MAX_PENDING_BYTES) {
+            return Some(Need::Buffer);
+        }
+        let is_window_full = || {
+            self.resends_left > 0
+                || self.in_flight.count()
+                    >= InFlight::MAX_COUNT.min(link.peer.receive_maximum.into())
+                || self.in_flight.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
+        };
+        (qos != QoS::AtMostOnce && is_window_full()).then_some(Need::Window)
+    }
+
+    /// Like `lacks`, for a group's message.
+    #[inline]
+    pub fn job_lacks(&self, qos: QoS) -> Option<Need> {
+        let is_isolated = self.in_flight.has_suspect && qos != QoS::AtMostOnce;
+        self.lacks(qos).or(is_isolated.then_some(Need::Window))
+    }
+
+    /// Whether the connection has yet to take some bytes, so that more would go in the same write.
+    #[inline]
+    pub fn has_unwritten(&self) -> bool {
+        self.link.as_ref().is_some_and(|link| link.pending_bytes() > 0)
+    }
+
+    pub fn reserve_flights(&mut self, count: usize) {
+        self.in_flight.reserve(count);
+    }
+
+    /// Copies QoS 0 messages from the publisher's buffer while there is room. Returns how many.
+    pub fn send_qos0(&mut self, run: Run<'_>, terms: &Terms, now: Time) -> usize {
+        let Some(link) = &mut self.link else { return 0 };
+        let limit = self.context.buffer_limit(MAX_PENDING_BYTES);
+        if link.pending_bytes() < limit && link.write_encoded(run, terms, now) {
+            return run.messages.len();
+        }
+        for (index, publication) in run.messages.iter().enumerate() {
+            let content = publication.content();
+            if link.pending_bytes() >= limit {
+                return index;
+            } else if fits(&link.peer, content, terms) {
+                let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
+                link.write(delivery, now, || publication.keep());
+            } else {
+                self.context.metrics.add(Counter::DroppedTooLarge, 1);
+            }
+        }
+        run.messages.len()
+    }
+
+    /// Sends a message of the session's own, for which nothing `lacks`.
+    #[inline]
+    pub fn send_own(&mut self, entry: Entry, now: Time) {
+        match self.may_read(entry.content()) {
+            true => self.send_readable(entry, now),
+            false => queue::release(&self.context.store, [&entry]),
+        }
+    }
+
+    #[inline(always)]
+    fn send_readable(&mut self, mut entry: Entry, now: Time) {
+        if !self.link.as_ref().is_some_and(|link| fits(&link.peer, entry.content(), &entry.terms)) {
+            // As if it had been sent [MQTT-3.1.2-25].
+            self.context.metrics.add(Counter::DroppedTooLarge, 1);
+            return queue::release(&self.context.store, [&entry]);
+        }
+        if self.backlog.gauge().is_durable() {
+            self.backlog.store(&mut entry);
+        }
+        self.send(Flight::new(entry, Source::OWN, now));
+    }
+
+    /// Sends a message that `fits`, and for which nothing `lacks`.
+    #[inline(always)]
+    pub fn send(&mut self, flight: Flight) {
+        let (Some(link), Some(entry)) = (&mut self.link, &flight.entry) else { return };
+        let packet_id = if entry.is_qos0() { 0 } else { self.in_flight.next_id() };
+        let delivery =
+            Delivery { content: entry.content(), terms: &entry.terms, packet_id, duplicate: false };
+        link.write(delivery, flight.sent_at, || entry.message.clone());
+        if entry.is_qos0() {
+            return queue::release(&self.context.store, [entry]);
+        }
+        // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
+        if entry.place.is_stored()
+            && (flight.source == Source::OWN || flight.awaiting == Awaiting::PubRec)
+        {
+            self.save_progress(entry.place, entry.terms.attempt, packet_id, flight.awaiting);
+        }
+        if packet_id % PACKET_ID_LEASE == 1 {
+            // Ids count on after a restart, so that a late acknowledgement completes nothing else.
+            // The first of them comes here again.
+            let beyond = (packet_id - 1).wrapping_add(2 * PACKET_ID_LEASE);
+            self.backlog.set_mark(marks::NEXT_PACKET_ID, beyond.into());
+        }
+        self.in_flight.push(flight);
+    }
+
+    /// At QoS 2 the packet that was just written waits for this record.
+    pub(super) fn save_progress(
+        &mut self,
+        place: Place,
+        attempt: u16,
+        packet_id: u16,
+        awaiting: Awaiting,
+    ) {
+        let (session, is_received) =
+            (self.backlog.gauge().durable_id(), awaiting == Awaiting::PubComp);
+        let mut journal = self.context.store.journal();
+        Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
+        if let Some(link) = self.link.as_mut().filter(|_| awaiting != Awaiting::PubAck) {
+            link.gate(journal.ticket());
+        }
+    }
+
+    /// Sends from the backlog while there is room. Returns whether it sent anything.
+    pub fn send_backlog(&mut self, now: Time) -> bool {
+        let before = self.backlog.removed();
+        while let Some(qos) = self.backlog.front(now).map(|entry| entry.terms.qos)
+            && !self.is_at_barrier()
+            && self.lacks(qos).is_none()
+            && let Some(entry) = self.backlog.pop()
+        {
+            self.send_own(entry, now);
+        }
+        self.backlog.removed() > before
+    }
+}
