@@ -17,7 +17,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
 /// Who could take a message that the strategy's choice of member cannot.
 pub(super) enum Taker {
     Member(usize),
-    /// Only a member that is offline or stuck.
+    /// Only a member that is offline or stuck, or one that may yet join.
     Later,
     Nobody,
 }
@@ -158,13 +158,25 @@ impl State {
     #[inline]
     pub(super) fn review_due(&self) -> Time {
         let are_lines_stale = matches!(&self.dealer, Dealer::ByKey(keys) if keys.are_lines_stale);
-        if self.must_review || are_lines_stale { self.next_review } else { Time::NEVER }
+        match self.grace_ends {
+            _ if self.must_review || are_lines_stale => self.next_review,
+            ends if ends != Time::ZERO && self.parked.len() > 0 => ends,
+            _ => Time::NEVER,
+        }
+    }
+
+    /// What members can take has changed.
+    pub(super) fn note_change_of_members(&mut self, now: Time) {
+        (self.must_review, self.grace_ends) = (true, now + self.settings.linger);
     }
 
     /// Looks at all that is parked afresh. After a long look, further changes wait for the next.
     fn review_parked(&mut self, now: Time) {
         let work = self.parked.len() + self.dealer.keys().map_or(0, |keys| keys.active.len());
         self.must_review = false;
+        if self.grace_ends <= now {
+            self.grace_ends = Time::ZERO;
+        }
         self.next_review = if work > QUICK_REVIEW { now + REVIEW_INTERVAL } else { Time::ZERO };
         match self.dealer.keys() {
             Some(keys) => keys.redraw_lines(),
@@ -180,6 +192,12 @@ impl State {
         match able.max_by_key(|(_, one)| (one.is_serving(), one.is_ready_for(qos, now))) {
             Some((index, member)) if member.is_serving() => Taker::Member(index),
             Some(_) => Taker::Later,
+            // A member that may read little must not turn everyone else's jobs into dead letters.
+            None if now < self.grace_ends
+                && self.members.iter().any(|(_, one)| one.fits(content)) =>
+            {
+                Taker::Later
+            }
             None => Taker::Nobody,
         }
     }

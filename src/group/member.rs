@@ -118,10 +118,15 @@ impl Member {
         Terms::new(lower_qos(envelope.qos, qos), retain, subscription_id)
     }
 
+    #[inline(always)]
+    pub fn fits(&self, content: Content<'_>) -> bool {
+        outbox::fits(&self.peer, content, &self.terms(content))
+    }
+
     /// Whether it could ever be sent this message.
     #[inline(always)]
     pub fn accepts(&self, content: Content<'_>) -> bool {
-        outbox::fits(&self.peer, content, &self.terms(content))
+        self.fits(content)
             && self.spec.screen.as_ref().is_none_or(|screen| screen.may_read(content.topic()))
     }
 

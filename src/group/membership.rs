@@ -69,7 +69,7 @@ impl Group {
     ) {
         self.change(now, |state| {
             change(&mut state.members[index], &state.settings);
-            state.must_review = true;
+            state.note_change_of_members(now);
             state.refresh(index, now);
         });
     }
@@ -81,7 +81,7 @@ impl Group {
             state.subscribed -= 1;
             state.persistent -= usize::from(state.members[index].spec.is_persistent);
             state.end_durability_if_unneeded();
-            state.must_review = true;
+            state.note_change_of_members(now);
             state.refresh(index, now);
             Departure { is_complete: state.remove_if_done(index), group_collects: state.collects() }
         })

@@ -73,6 +73,8 @@ struct State {
     /// What members can take has changed since the parked messages were last looked over.
     must_review: bool,
     next_review: Time,
+    /// Until then, a message that no member may read waits for a new member. Zero once it is over.
+    grace_ends: Time,
     dead: Queue,
     dealer: Dealer,
     members: Slab<Member>,
@@ -120,6 +122,7 @@ impl Group {
                 members_to_serve: Vec::new(),
                 must_review: false,
                 next_review: Time::ZERO,
+                grace_ends: Time::ZERO,
                 dealer,
                 members: Slab::new(),
                 subscribed: 0,

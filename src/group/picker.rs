@@ -92,7 +92,7 @@ impl Picker {
     }
 
     pub fn suspend_turn(&mut self, index: usize, left: usize) {
-        self.suspended = matches!(self.strategy, Strategy::LeastLoaded).then_some((index, left));
+        self.suspended = (self.strategy != Strategy::Sticky).then_some((index, left));
     }
 
     /// How many messages the picked member gets in its turn, of a `batch` that was waiting when
@@ -105,18 +105,18 @@ impl Picker {
         member: &Member,
         (completed, now): (&Meter, Time),
     ) -> usize {
+        // Going by the member's own pace alone would favour whoever had been favoured.
+        let usual =
+            || completed.per_second(now) * TURN.as_secs_f64() / self.writable.len().max(1) as f64;
+        let pace = || member.credit.pace().min(usual() as usize);
         let run = match self.strategy {
             Strategy::Sticky => return left,
             // Without a load to go by, turns are only fair if they are equally long.
             Strategy::LeastLoaded if qos == QoS::AtMostOnce || self.unacknowledging.len() > 0 => {
                 batch / self.writable.len().max(1)
             }
-            Strategy::LeastLoaded => {
-                // Going by the member's own pace alone would favour whoever had been favoured.
-                let usual = completed.per_second(now) * TURN.as_secs_f64()
-                    / self.writable.len().max(1) as f64;
-                (left / self.credited.len().max(1)).max(member.credit.pace().min(usual as usize))
-            }
+            Strategy::LeastLoaded => (left / self.credited.len().max(1)).max(pace()),
+            Strategy::Random => pace(),
             _ => 1,
         };
         run.clamp(1, MAX_RUN)

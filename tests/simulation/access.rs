@@ -113,6 +113,8 @@ fn a_job_goes_to_a_member_that_may_read_it_and_holds_up_no_other() {
             numbers(&world.as_user("ada").connect(&Connect::persistent("ada")).drain()),
             every_fourth(0)
         );
+        assert_eq!(world.dead(), [], "a member that may read them could still join");
+        world.advance(seconds(600));
         assert_eq!(
             world.dead(),
             Vec::from_iter(every_fourth(3).into_iter().map(|it| (it, Cause::Undeliverable)))
