@@ -38,6 +38,8 @@ pub mod session;
 
 pub mod net;
 
+pub mod client;
+
 pub mod admin;
 
 pub mod server;

@@ -13,8 +13,10 @@ mod reload;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod url;
 mod values;
 
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use settings::*;
+pub use url::{TlsOptions, Url};

@@ -80,7 +80,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Filling<S> {
 }
 
 /// Moves as many bytes as fit.
-pub(super) fn hand_over(unread: &mut impl Buf, buffer: &mut ReadBuf<'_>) {
+pub fn hand_over(unread: &mut impl Buf, buffer: &mut ReadBuf<'_>) {
     let count = unread.chunk().len().min(buffer.remaining());
     buffer.put_slice(&unread.chunk()[..count]);
     unread.advance(count);

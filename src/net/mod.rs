@@ -9,14 +9,17 @@ mod entrance;
 mod listener;
 mod proxy;
 pub mod tls;
-mod websocket;
+pub(crate) mod websocket;
 mod workers;
 
+pub(crate) use batching::hand_over;
 pub use entrance::{Certificates, Entrance};
 pub use listener::{BindError, Listener, bind, bind_or_inherit, check_addresses};
 pub use workers::Workers;
 
 /// An error in what the other end sent, as opposed to one of the network.
-fn invalid(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> std::io::Error {
+pub(crate) fn invalid(
+    cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+) -> std::io::Error {
     std::io::Error::new(std::io::ErrorKind::InvalidData, cause)
 }

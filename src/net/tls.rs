@@ -9,11 +9,11 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{CommonState, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, CommonState, RootCertStore, ServerConfig};
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
 
-use crate::config::Tls;
+use crate::config::{Tls, TlsOptions};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {}: {cause}", file.display())]
@@ -45,17 +45,47 @@ pub fn server_config(files: &Tls) -> Result<Arc<ServerConfig>, TlsError> {
         .and_then(|builder| {
             builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)
         });
-    config.map(Arc::new).map_err(|cause| match cause {
+    config.map(Arc::new).map_err(|cause| blame(&files.cert, &files.key, cause))
+}
+
+pub fn client_config(options: &TlsOptions) -> Result<Arc<ClientConfig>, TlsError> {
+    let builder = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .map_err(|cause| TlsError::new(Path::new("TLS"), cause))?
+        .with_root_certificates(options.ca.as_deref().map_or_else(system_roots, roots)?);
+    let mut config = match &options.identity {
+        Some((cert, key)) => builder
+            .with_client_auth_cert(certificates(cert)?, private_key(key)?)
+            .map_err(|cause| blame(cert, key, cause))?,
+        None => builder.with_no_client_auth(),
+    };
+    config.alpn_protocols = options.alpn.iter().map(|name| name.as_bytes().into()).collect();
+    Ok(config.into())
+}
+
+fn system_roots() -> Result<RootCertStore, TlsError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if roots.is_empty() {
+        let what = Path::new("the system's root certificates");
+        return Err(TlsError::new(what, "there are none; install them, or name a CA file"));
+    }
+    Ok(roots)
+}
+
+/// Which file is at fault when a certificate and its key are turned down.
+fn blame(cert: &Path, key: &Path, cause: rustls::Error) -> TlsError {
+    match cause {
         rustls::Error::InconsistentKeys(_) => {
-            let cause = format!("not the key of the first certificate in {}", files.cert.display());
-            TlsError::new(&files.key, cause)
+            let cause = format!("not the key of the first certificate in {}", cert.display());
+            TlsError::new(key, cause)
         }
         rustls::Error::InvalidCertificate(_) => TlsError::new(
-            &files.cert,
+            cert,
             format!("the first certificate is not valid X.509 version 3 ({cause})"),
         ),
-        _ => TlsError::new(&files.key, cause),
-    })
+        _ => TlsError::new(key, cause),
+    }
 }
 
 /// At least one, in the order of the file.

@@ -8,12 +8,12 @@ use super::reply::Peer;
 use super::{Frame, MAX_PACKET_SIZE, QoS, Reader, Reason, Version, Violation, qos_from_bits};
 
 const RESERVED: u8 = 0x01;
-const CLEAN_START: u8 = 0x02;
+pub(super) const CLEAN_START: u8 = 0x02;
 const HAS_WILL: u8 = 0x04;
 const WILL_QOS: u8 = 0x18;
 const WILL_RETAIN: u8 = 0x20;
-const HAS_PASSWORD: u8 = 0x40;
-const HAS_USER_NAME: u8 = 0x80;
+pub(super) const HAS_PASSWORD: u8 = 0x40;
+pub(super) const HAS_USER_NAME: u8 = 0x80;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Connect<'a> {

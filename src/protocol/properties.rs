@@ -15,18 +15,26 @@ pub(super) const RESPONSE_TOPIC: u8 = 0x08;
 pub(super) const CORRELATION_DATA: u8 = 0x09;
 pub(super) const SUBSCRIPTION_ID: u8 = 0x0B;
 pub(super) const SESSION_EXPIRY: u8 = 0x11;
+pub(super) const ASSIGNED_CLIENT_ID: u8 = 0x12;
+pub(super) const SERVER_KEEP_ALIVE: u8 = 0x13;
 pub(super) const AUTHENTICATION_METHOD: u8 = 0x15;
 pub(super) const AUTHENTICATION_DATA: u8 = 0x16;
 pub(super) const REQUEST_PROBLEM_INFORMATION: u8 = 0x17;
 pub(super) const WILL_DELAY: u8 = 0x18;
 pub(super) const REQUEST_RESPONSE_INFORMATION: u8 = 0x19;
+pub(super) const RESPONSE_INFORMATION: u8 = 0x1A;
 pub(super) const SERVER_REFERENCE: u8 = 0x1C;
 pub(super) const REASON_STRING: u8 = 0x1F;
 pub(super) const RECEIVE_MAXIMUM: u8 = 0x21;
 pub(super) const TOPIC_ALIAS_MAXIMUM: u8 = 0x22;
 pub(super) const TOPIC_ALIAS: u8 = 0x23;
+pub(super) const MAXIMUM_QOS: u8 = 0x24;
+pub(super) const RETAIN_AVAILABLE: u8 = 0x25;
 pub(super) const USER_PROPERTY: u8 = 0x26;
 pub(super) const MAXIMUM_PACKET_SIZE: u8 = 0x27;
+pub(super) const WILDCARDS_AVAILABLE: u8 = 0x28;
+pub(super) const SUBSCRIPTION_IDS_AVAILABLE: u8 = 0x29;
+pub(super) const SHARING_AVAILABLE: u8 = 0x2A;
 
 /// The properties that a packet may carry. User properties are allowed everywhere.
 #[derive(Clone, Copy)]
@@ -93,13 +101,16 @@ fn value(reader: &mut Reader<'_>) -> Result<u32, Violation> {
         _ => Ok(number),
     };
     match reader.u8()? {
-        PAYLOAD_FORMAT | REQUEST_PROBLEM_INFORMATION | REQUEST_RESPONSE_INFORMATION => {
-            match reader.u8()? {
-                flag @ (0 | 1) => Ok(flag.into()),
-                _ => Err(Violation::forbidden("a yes-or-no property is neither 0 nor 1")),
-            }
-        }
-        TOPIC_ALIAS | TOPIC_ALIAS_MAXIMUM => reader.u16().map(u32::from),
+        PAYLOAD_FORMAT
+        | REQUEST_PROBLEM_INFORMATION
+        | REQUEST_RESPONSE_INFORMATION
+        | MAXIMUM_QOS
+        | RETAIN_AVAILABLE
+        | WILDCARDS_AVAILABLE..=SHARING_AVAILABLE => match reader.u8()? {
+            flag @ (0 | 1) => Ok(flag.into()),
+            _ => Err(Violation::forbidden("a yes-or-no property is neither 0 nor 1")),
+        },
+        TOPIC_ALIAS | TOPIC_ALIAS_MAXIMUM | SERVER_KEEP_ALIVE => reader.u16().map(u32::from),
         MESSAGE_EXPIRY | SESSION_EXPIRY | WILL_DELAY => reader.u32(),
         RECEIVE_MAXIMUM => positive(reader.u16()?.into(), "Receive Maximum is 0"),
         MAXIMUM_PACKET_SIZE => positive(reader.u32()?, "Maximum Packet Size is 0"),

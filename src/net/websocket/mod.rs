@@ -1,7 +1,7 @@
 //! MQTT over WebSocket, as a plain byte stream.
 
 mod origin;
-mod upgrade;
+pub mod upgrade;
 mod wire;
 
 use std::io::{self, IoSlice};
@@ -23,7 +23,7 @@ use crate::context::Context;
 
 /// A message may join several packets, so it may be this much larger than one packet.
 const JOINED_BEFORE_CONNACK: usize = 64 << 10;
-const JOINED: usize = 4 << 20;
+pub const JOINED: usize = 4 << 20;
 
 pub(super) struct WebSocket<S> {
     frames: WebSocketStream<Wire<S>>,
@@ -150,7 +150,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for WebSocket<S> {
     }
 }
 
-fn into_io(error: Error) -> io::Error {
+pub fn into_io(error: Error) -> io::Error {
     match error {
         Error::Io(error) => error,
         other => invalid(format!("WebSocket: {other}")),

@@ -11,8 +11,8 @@ use crate::config::Listener;
 use crate::net::invalid;
 
 /// Leaves room for a browser's cookies.
-const MAX_REQUEST_SIZE: usize = 16 << 10;
-const MAX_HEADERS: usize = 100;
+const MAX_HEAD_SIZE: usize = 16 << 10;
+pub const MAX_HEADERS: usize = 100;
 const KEY_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 /// MQTT 3.1 had a name of its own.
 const SUBPROTOCOLS: [&str; 2] = ["mqtt", "mqttv3.1"];
@@ -31,7 +31,8 @@ pub(super) async fn answer(
     stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
     listener: &Listener,
 ) -> io::Result<()> {
-    let (response, outcome) = match accept(&read_request(stream).await?, listener) {
+    let request = read_head(stream, "not HTTP, though the listener has `websocket = true`").await?;
+    let (response, outcome) = match accept(&request, listener) {
         Ok(response) => (response, Ok(())),
         Err(Refusal { status, cause }) => {
             let response = format!(
@@ -47,15 +48,24 @@ pub(super) async fn answer(
 }
 
 /// Stops at the empty line, so that a first frame right behind it stays in the stream.
-async fn read_request(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
-    let mut request = vec![stream.read_u8().await?];
-    if !request[0].is_ascii_uppercase() {
-        return Err(invalid("not HTTP, though the listener has `websocket = true`"));
+pub async fn read_head(
+    stream: &mut (impl AsyncRead + Unpin),
+    if_not_http: &str,
+) -> io::Result<Vec<u8>> {
+    let mut head = vec![stream.read_u8().await?];
+    if !head[0].is_ascii_uppercase() {
+        return Err(invalid(if_not_http));
     }
-    while !request.ends_with(b"\r\n\r\n") && request.len() < MAX_REQUEST_SIZE {
-        request.push(stream.read_u8().await?);
+    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD_SIZE {
+        head.push(stream.read_u8().await?);
     }
-    Ok(request)
+    Ok(head)
+}
+
+/// What a server answers to a client's key.
+pub fn proof(key: &str) -> String {
+    BASE64_STANDARD
+        .encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, format!("{key}{KEY_SUFFIX}").as_bytes()))
 }
 
 fn accept(bytes: &[u8], listener: &Listener) -> Result<String, Refusal> {
@@ -89,10 +99,9 @@ fn accept(bytes: &[u8], listener: &Listener) -> Result<String, Refusal> {
         None if offers.is_empty() => String::new(),
         None => return Err(bad_request("`mqtt` is not among the WebSocket subprotocols offered")),
     };
-    let proof = digest(&SHA1_FOR_LEGACY_USE_ONLY, format!("{key}{KEY_SUFFIX}").as_bytes());
     Ok(format!(
         "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
          Sec-WebSocket-Accept: {}\r\n{subprotocol}\r\n",
-        BASE64_STANDARD.encode(proof)
+        proof(key)
     ))
 }

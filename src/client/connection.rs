@@ -1,0 +1,164 @@
+//! One connection to a broker, from CONNECT to DISCONNECT.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context as Task, Poll};
+use std::time::Duration;
+
+use tokio::io::{AsyncWriteExt, ReadBuf};
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
+
+use super::dial::Stream;
+use super::keep_alive::{Due, KeepAlive};
+use super::{ClientError, Incoming, Outgoing};
+use crate::protocol::request::{self, Hello};
+use crate::protocol::{Response, Terms, Violation};
+
+/// How long a broker gets to close its end after a DISCONNECT.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Connection {
+    pub incoming: Incoming,
+    pub outgoing: Outgoing,
+    /// The caller keeps to these, but for the keep alive.
+    pub terms: Terms,
+    stream: Box<dyn Stream>,
+    needs_flush: bool,
+    keep_alive: KeepAlive,
+    timer: Pin<Box<Sleep>>,
+}
+
+impl Connection {
+    pub(super) async fn open(
+        stream: Box<dyn Stream>,
+        hello: &Hello<'_>,
+    ) -> Result<Self, ClientError> {
+        let fields = [hello.user_name.map(str::len), hello.password.map(<[u8]>::len)];
+        if fields.into_iter().flatten().fold(hello.client_id.len(), usize::max) > u16::MAX.into() {
+            return Err(ClientError::LoginTooLong);
+        }
+        let mut connection = Self {
+            incoming: Incoming::new(hello.version, hello.max_packet_size),
+            outgoing: Outgoing::new(hello.version),
+            terms: Terms::UNSTATED,
+            stream,
+            needs_flush: false,
+            keep_alive: KeepAlive::new(0, Instant::now()),
+            timer: Box::pin(sleep_until(Instant::now())),
+        };
+        connection.outgoing.connect(hello);
+        connection.terms = loop {
+            connection.transfer().await?;
+            match connection.incoming.next_packet()? {
+                None => {}
+                Some(Response::ConnAck { verdict, .. }) if verdict.is_refusal() => {
+                    return Err(ClientError::Refused(verdict));
+                }
+                Some(Response::ConnAck { terms, .. }) => break terms,
+                Some(_) => return Err(Violation::forbidden("a packet before CONNACK").into()),
+            }
+        };
+        let imposed = connection.terms.keep_alive_seconds.filter(|&seconds| seconds > 0);
+        connection.keep_alive =
+            KeepAlive::new(imposed.unwrap_or(hello.keep_alive_seconds), Instant::now());
+        connection.timer.as_mut().reset(connection.keep_alive.deadline());
+        Ok(connection)
+    }
+
+    /// Writes and reads, until a packet is there to take or something was written.
+    /// Dropping the future loses nothing.
+    pub async fn transfer(&mut self) -> Result<(), ClientError> {
+        poll_fn(|task| self.poll_transfer(task, true)).await
+    }
+
+    /// A caller that cannot take packets leaves them with the broker, and still pings it.
+    pub fn poll_transfer(
+        &mut self,
+        task: &mut Task<'_>,
+        wants_input: bool,
+    ) -> Poll<Result<(), ClientError>> {
+        let now = Instant::now();
+        // Reading comes first, since a broker's last words say more than a broken pipe.
+        let has_packet = wants_input && self.read(task, now)?;
+        if !wants_input {
+            self.keep_alive.heard(now);
+        }
+        self.mind_keep_alive(task, now)?;
+        match self.write(task, now) {
+            _ if has_packet => Poll::Ready(Ok(())),
+            Ok(false) => Poll::Pending,
+            written => Poll::Ready(written.map(drop).map_err(ClientError::Io)),
+        }
+    }
+
+    /// Writes all that waits and a DISCONNECT, and lets the broker close first: closing with
+    /// unread input resets the connection, which can cost the broker what it has yet to read.
+    pub async fn close(mut self) -> Result<(), ClientError> {
+        self.outgoing.put(&request::DISCONNECT);
+        while !self.outgoing.is_empty() || self.needs_flush {
+            self.transfer().await?;
+            while self.incoming.next_frame()?.is_some() {}
+        }
+        let linger = async {
+            self.stream.shutdown().await?;
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
+        };
+        _ = timeout(CLOSE_PATIENCE, linger).await;
+        Ok(())
+    }
+
+    /// Whether a whole packet is there.
+    fn read(&mut self, task: &mut Task<'_>, now: Instant) -> Result<bool, ClientError> {
+        while !self.incoming.has_packet()? {
+            let mut room = ReadBuf::new(self.incoming.room());
+            let count = match Pin::new(&mut *self.stream).poll_read(task, &mut room) {
+                Poll::Pending => return Ok(false),
+                Poll::Ready(Err(error)) if error.kind() != io::ErrorKind::UnexpectedEof => {
+                    return Err(error.into());
+                }
+                Poll::Ready(_) => room.filled().len(),
+            };
+            if count == 0 {
+                return Err(ClientError::Closed);
+            }
+            self.incoming.fill(count);
+            self.keep_alive.heard(now);
+        }
+        Ok(true)
+    }
+
+    /// Whether anything moved.
+    fn write(&mut self, task: &mut Task<'_>, now: Instant) -> io::Result<bool> {
+        let (mut stream, mut has_moved) = (Pin::new(&mut *self.stream), false);
+        while !self.outgoing.is_empty() {
+            match stream.as_mut().poll_write(task, self.outgoing.unwritten())? {
+                Poll::Pending => break,
+                Poll::Ready(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Poll::Ready(count) => {
+                    self.outgoing.advance(count);
+                    self.keep_alive.wrote(count, now);
+                    (self.needs_flush, has_moved) = (true, true);
+                }
+            }
+        }
+        if self.needs_flush && stream.poll_flush(task)?.is_ready() {
+            (self.needs_flush, has_moved) = (false, true);
+        }
+        Ok(has_moved)
+    }
+
+    /// The deadline only moves later, so the timer is set once a period and not once a read.
+    fn mind_keep_alive(&mut self, task: &mut Task<'_>, now: Instant) -> Result<(), ClientError> {
+        while self.timer.as_mut().poll(task).is_ready() {
+            let now = now.max(self.timer.deadline());
+            match self.keep_alive.due(self.outgoing.unwritten().len(), now) {
+                Due::Nothing => {}
+                Due::Ping => self.outgoing.put(&request::PING),
+                Due::GiveUp => return Err(ClientError::Silent),
+            }
+            self.timer.as_mut().reset(self.keep_alive.deadline());
+        }
+        Ok(())
+    }
+}

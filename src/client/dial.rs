@@ -1,0 +1,72 @@
+//! From a URL to a byte stream.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+
+use super::{ClientError, Connection, TlsOptions, Url, websocket};
+use crate::net::tls::{self, TlsError};
+use crate::protocol::request::Hello;
+
+/// From resolving the name to the CONNACK.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+/// Shorter, so that an address which swallows packets leaves time for the name's others.
+const ADDRESS_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+#[derive(Clone)]
+pub struct Dialer {
+    url: Url,
+    tls: Option<Arc<ClientConfig>>,
+}
+
+impl Dialer {
+    /// Reads the files of `tls`, if the URL asks for TLS.
+    pub fn new(url: Url, tls: &TlsOptions) -> Result<Self, TlsError> {
+        Ok(Self { tls: url.is_tls.then(|| tls::client_config(tls)).transpose()?, url })
+    }
+
+    /// Resolves the name afresh, and returns once the broker has accepted `hello`.
+    pub async fn connect(&self, hello: &Hello<'_>) -> Result<Connection, ClientError> {
+        let connect = async { Connection::open(self.dial(hello).await?, hello).await };
+        timeout(CONNECT_PATIENCE, connect).await.unwrap_or(Err(ClientError::Silent))
+    }
+
+    async fn dial(&self, hello: &Hello<'_>) -> io::Result<Box<dyn Stream>> {
+        let socket = self.reach().await?;
+        socket.set_nodelay(true)?;
+        let mut stream: Box<dyn Stream> = Box::new(socket);
+        if let Some(config) = &self.tls {
+            let name = ServerName::try_from(self.url.host.clone()).map_err(io::Error::other)?;
+            stream = Box::new(TlsConnector::from(config.clone()).connect(name, stream).await?);
+        }
+        if let Some(path) = &self.url.websocket_path {
+            let authority = self.url.authority();
+            let upgrade = websocket::upgrade(stream, &authority, path, hello.max_packet_size);
+            stream = Box::new(upgrade.await?);
+        }
+        Ok(stream)
+    }
+
+    async fn reach(&self) -> io::Result<TcpStream> {
+        let mut failure = io::Error::other("the name has no address");
+        for address in lookup_host((&*self.url.host, self.url.port)).await? {
+            match timeout(ADDRESS_PATIENCE, TcpStream::connect(address)).await {
+                Ok(Ok(socket)) => return Ok(socket),
+                Ok(Err(error)) => failure = error,
+                Err(elapsed) => failure = elapsed.into(),
+            }
+        }
+        Err(failure)
+    }
+}
