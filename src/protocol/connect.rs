@@ -7,6 +7,9 @@ use super::publish::check_topic_name;
 use super::reply::Peer;
 use super::{Frame, MAX_PACKET_SIZE, QoS, Reader, Reason, Version, Violation, qos_from_bits};
 
+/// Set in the protocol level of MQTT 3 by the bridges of Mosquitto and others.
+pub(super) const BRIDGE: u8 = 0x80;
+
 const RESERVED: u8 = 0x01;
 pub(super) const CLEAN_START: u8 = 0x02;
 const HAS_WILL: u8 = 0x04;
@@ -46,19 +49,19 @@ impl<'a> Connect<'a> {
     /// The version in what may be only the start of a CONNECT. It says how to word a refusal.
     pub fn version(start: &[u8]) -> Option<Version> {
         let mut reader = Reader::new(start.strip_prefix(&[Self::FIRST_BYTE])?);
-        reader.varint().and_then(|_| read_version(&mut reader)).ok()
+        reader.varint().and_then(|_| read_version(&mut reader)).ok().map(|(version, _)| version)
     }
 
     pub fn decode(frame: Frame<'a>) -> Result<Self, Violation> {
         let mut reader = Reader::new(frame.body);
-        let version = read_version(&mut reader)?;
+        let (version, is_bridge) = read_version(&mut reader)?;
         let flags = reader.u8()?;
         check_flags(flags, version)?;
         let clean_start = flags & CLEAN_START != 0;
         let keep_alive_seconds = reader.u16()?;
         let block = properties::block(&mut reader, version)?;
         let mut connect = Self {
-            peer: Peer::new(version),
+            peer: Peer { is_bridge, ..Peer::new(version) },
             client_id: reader.string()?,
             clean_start,
             keep_alive_seconds,
@@ -105,11 +108,12 @@ impl<'a> Connect<'a> {
     }
 }
 
-fn read_version(reader: &mut Reader<'_>) -> Result<Version, Violation> {
+/// Also returns whether the client calls itself a bridge.
+fn read_version(reader: &mut Reader<'_>) -> Result<(Version, bool), Violation> {
     match (reader.binary()?, reader.u8()?) {
-        (b"MQIsdp", 3) => Ok(Version::V31),
-        (b"MQTT", 4) => Ok(Version::V311),
-        (b"MQTT", 5) => Ok(Version::V5),
+        (b"MQIsdp", level) if level & !BRIDGE == 3 => Ok((Version::V31, level != 3)),
+        (b"MQTT", level) if level & !BRIDGE == 4 => Ok((Version::V311, level != 4)),
+        (b"MQTT", 5) => Ok((Version::V5, false)),
         (b"MQTT" | b"MQIsdp", _) => {
             Err(Violation::new(Reason::UnsupportedVersion, "this is not MQTT 3.1, 3.1.1 or 5.0"))
         }

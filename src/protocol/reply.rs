@@ -16,6 +16,8 @@ pub struct Peer {
     pub max_packet_size: u32,
     pub topic_alias_maximum: u16,
     pub wants_reason_strings: bool,
+    /// An MQTT 3 client that asks for No Local and Retain As Published on every subscription.
+    pub is_bridge: bool,
 }
 
 impl Peer {
@@ -27,6 +29,7 @@ impl Peer {
             max_packet_size: MAX_PACKET_SIZE as u32,
             topic_alias_maximum: 0,
             wants_reason_strings: true,
+            is_bridge: false,
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The caller knows every string to be under 64 KiB.
 
-use super::connect::{CLEAN_START, HAS_PASSWORD, HAS_USER_NAME};
+use super::connect::{BRIDGE, CLEAN_START, HAS_PASSWORD, HAS_USER_NAME};
 use super::properties::*;
 use super::wire::{put_binary, put_varint};
 use super::{MAX_PACKET_SIZE, SubscriptionOptions, Version};
@@ -15,6 +15,8 @@ pub const DISCONNECT: [u8; 2] = [0xE0, 0];
 pub struct Hello<'a> {
     /// MQTT 5, or else 3.1.1.
     pub version: Version,
+    /// Asks an MQTT 3 broker for No Local and Retain As Published. Not all of them know how.
+    pub is_bridge: bool,
     pub client_id: &'a str,
     pub clean_start: bool,
     pub keep_alive_seconds: u16,
@@ -31,6 +33,7 @@ impl<'a> Hello<'a> {
     pub fn new(version: Version, client_id: &'a str) -> Self {
         Self {
             version,
+            is_bridge: false,
             client_id,
             clean_start: true,
             keep_alive_seconds: 60,
@@ -46,7 +49,7 @@ impl<'a> Hello<'a> {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         let mut body = Vec::new();
         put_binary(&mut body, b"MQTT");
-        body.push(if self.version == Version::V5 { 5 } else { 4 });
+        body.push(if self.version == Version::V5 { 5 } else { 4 | flag(self.is_bridge, BRIDGE) });
         body.push(
             flag(self.clean_start, CLEAN_START)
                 | flag(self.user_name.is_some(), HAS_USER_NAME)

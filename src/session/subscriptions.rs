@@ -67,8 +67,10 @@ impl Turn<'_> {
             }
         }
         let (mut codes, mut problem, mut joined) = (Vec::new(), None, Vec::new());
-        for (text, options) in packet.requests() {
+        for (text, mut options) in packet.requests() {
             let filter = parse(text)?;
+            options.no_local |= peer.is_bridge && filter.share_name.is_none();
+            options.retain_as_published |= peer.is_bridge;
             let is_new = self.state.subscriptions.get(text).is_none();
             if let Err((code, detail)) = self.check_request(text, filter, is_new) {
                 codes.push(code);

@@ -64,6 +64,7 @@ fn peer_of(connect: &v5::Connect, version: Version) -> Peer {
     }
     let max_packet_size = connect.max_packet_size.map_or(u32::MAX, NonZero::get);
     Peer {
+        is_bridge: false,
         version,
         receive_maximum: connect.receive_max.map_or(u16::MAX, NonZero::get),
         max_packet_size: max_packet_size.min(MAX_PACKET_SIZE as u32),
