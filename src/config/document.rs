@@ -7,12 +7,13 @@ use std::{env, fs};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::bridges::{self, BridgeTable};
 use super::error::Mistake;
 use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
 use super::values::Tables;
-use super::{Auth, Config, ConfigError, Log};
+use super::{Auth, Bridge, Config, ConfigError, Log};
 
 /// Settings from the command line, which win over the file.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +36,7 @@ struct Document {
     sessions: SessionsTable,
     group_defaults: GroupTable,
     group: Tables<Spanned<GroupTable>>,
+    bridge: Tables<BridgeTable>,
 }
 
 impl Config {
@@ -69,6 +71,7 @@ impl Config {
             config.listeners.iter_mut().for_each(|listener| listener.allow_anonymous = !has_logins);
         }
         config.admin = document.admin.resolve().map_err(locate)?;
+        config.bridges = bridges::resolve(&document.bridge.0).map_err(locate)?;
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;
         config.limits = document.limits.resolve().map_err(locate)?;
@@ -77,6 +80,7 @@ impl Config {
         config.group_defaults = document.group_defaults.resolve_as_defaults().map_err(locate)?;
         config.groups =
             groups::resolve(&document.group.0, &config.group_defaults).map_err(locate)?;
+        config.keep_groups_of_bridges();
         Ok(config)
     }
 
@@ -88,6 +92,7 @@ impl Config {
             .flat_map(|tls| [&mut tls.cert, &mut tls.key].into_iter().chain(&mut tls.client_ca))
             .chain(password_file)
             .chain(acl_file)
+            .chain(self.bridges.iter_mut().flat_map(Bridge::files_mut))
             .chain(jwt.as_mut().map(|jwt| &mut jwt.key_file))
     }
 }

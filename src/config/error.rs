@@ -51,7 +51,8 @@ impl Mistake {
 /// No key takes a secret, but someone may try one, and the error is logged.
 fn without_secret(line: &str) -> &str {
     let lower_case = line.to_lowercase();
-    let is_suspect = ["password", "secret", "token"].iter().any(|word| lower_case.contains(word));
+    let is_suspect =
+        ["password", "secret", "token", "url"].iter().any(|word| lower_case.contains(word));
     line.split_once('=').filter(|_| is_suspect).map_or(line, |(key, _)| key)
 }
 

@@ -4,6 +4,7 @@
 //! `values` refuse whatever is wrong in a single value. Each table's `resolve` then fills in the
 //! defaults and refuses keys that contradict each other. The result is a [`Config`].
 
+mod bridges;
 mod document;
 mod error;
 mod groups;
@@ -16,6 +17,7 @@ mod tests;
 mod url;
 mod values;
 
+pub use bridges::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME, Bridge, BridgeRule};
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use settings::*;

@@ -4,6 +4,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Bridge;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 const GIB: usize = 1 << 30;
@@ -20,6 +22,7 @@ pub struct Config {
     pub sessions: Sessions,
     pub group_defaults: GroupSettings,
     pub groups: Vec<GroupRule>,
+    pub bridges: Vec<Bridge>,
 }
 
 impl Config {
@@ -39,6 +42,7 @@ impl Config {
             sessions: Sessions::default(),
             group_defaults: GroupSettings::default(),
             groups: Vec::new(),
+            bridges: Vec::new(),
         }
     }
 
