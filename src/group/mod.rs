@@ -4,6 +4,7 @@
 //! and from then until it is answered it lives in that member's outbox.
 
 mod answers;
+mod bridge;
 mod credit;
 mod dead;
 mod deal;

@@ -3,12 +3,14 @@
 //! It is shared state that connections call. Publishers hold a read lock for one batch, and
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
+mod bridges;
 mod publish;
 mod retained;
 
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use bridges::BridgeRoutes;
+use parking_lot::{Mutex, RwLock};
 pub use publish::{Accepted, Matches, Offer, Patience, Refusal, Routes};
 pub use retained::{Retained, RetainedScan};
 
@@ -26,6 +28,7 @@ pub struct Router {
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
     trie: RwLock<Trie<Subscribers>>,
+    bridge_routes: Mutex<BridgeRoutes>,
 }
 
 /// All who subscribe to one filter.
@@ -59,6 +62,12 @@ fn add(trie: &mut Trie<Subscribers>, filter: &str, subscriber: Subscriber) {
     trie.update(filter, |subscribers| subscribers.get_or_insert_default().insert(subscriber));
 }
 
+fn add_group(trie: &mut Trie<Subscribers>, group: &Arc<Group>) {
+    if !group.name.is_of_bridge() {
+        add(trie, &group.name.filter, Subscriber::Group(group.clone()));
+    }
+}
+
 fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
     trie.update(filter, |subscribers| {
         subscribers.take_if(|subscribers| {
@@ -71,7 +80,7 @@ fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
 impl Router {
     pub fn new(context: Arc<Context>) -> Self {
         let (groups, retained) = (Groups::new(context.clone()), Retained::new(context.clone()));
-        Self { context, groups, retained, trie: RwLock::default() }
+        Self { context, groups, retained, trie: RwLock::default(), bridge_routes: Mutex::default() }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed
@@ -99,7 +108,7 @@ impl Router {
     pub fn join(&self, name: &GroupName, spec: &MemberSpec, now: Time) -> (Arc<Group>, MemberId) {
         let mut trie = self.trie.write();
         let (group, member) = self.groups.join(name, spec, now);
-        add(&mut trie, &name.filter, Subscriber::Group(group.clone()));
+        add_group(&mut trie, &group);
         (group, member)
     }
 
@@ -122,6 +131,7 @@ impl Router {
             let Some(filter) = &rule.filter else { continue };
             self.change_group(&GroupName::new(&rule.name, filter), |group| group.reconfigure(now));
         }
+        self.route_to_bridges();
     }
 
     /// Makes a kept group. The caller has checked the filter, and that there is room.
@@ -147,7 +157,7 @@ impl Router {
     fn follow(&self, group: &Arc<Group>, change: impl FnOnce() -> Option<bool>) -> bool {
         let mut trie = self.trie.write();
         match change() {
-            Some(true) => add(&mut trie, &group.name.filter, Subscriber::Group(group.clone())),
+            Some(true) => add_group(&mut trie, group),
             Some(false) => remove(&mut trie, &group.name.filter, address(group)),
             None => return false,
         }

@@ -324,6 +324,11 @@ fn find_targets<'a>(
     targets.reserve(matches.subscriptions());
     for subscriber in matches.0.iter().flat_map(|subscribers| subscribers.iter()) {
         let terms = match subscriber {
+            Subscriber::Group(group)
+                if publisher.is_some_and(|it| group.name.leads_back_to(&it.client_id)) =>
+            {
+                continue;
+            }
             Subscriber::Group(_) => Terms::new(qos, retain, 0),
             Subscriber::Session { options, .. }
                 if options.no_local && Some(subscriber.key()) == publisher.map(address) =>

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Turn;
 use super::lifecycle::Ending;
 use crate::auth::{Identity, Permissions, Reach};
+use crate::config::BRIDGE_SHARE_NAME;
 use crate::outbox::Source;
 use crate::protocol::{Reason, Violation};
 use crate::topic::Filter;
@@ -36,6 +37,7 @@ impl Turn<'_> {
                 .is_some_and(|it| it.allow_anonymous)
         };
         match identity {
+            _ if self.is_bridge() => Ok(()),
             None if !allows_anonymous() => Err(not_authorized("this listener needs a login")),
             Some(identity) if !self.broker.auth().still_admits(identity) => {
                 Err(not_authorized("the login is no longer valid"))
@@ -47,6 +49,9 @@ impl Turn<'_> {
     /// How much of what the filter matches the client may receive.
     pub(super) fn reach(&self, filter: Filter<'_>) -> Reach {
         match &self.state.permissions {
+            _ if filter.share_name == Some(BRIDGE_SHARE_NAME) && !self.is_bridge() => {
+                Reach::Nothing
+            }
             None => Reach::Everything,
             Some(it) if filter.share_name.is_some_and(|name| !it.may_join(name)) => Reach::Nothing,
             Some(it) => it.reach(filter.pattern),
@@ -58,7 +63,7 @@ impl Turn<'_> {
     pub(super) fn renew_permissions(&mut self) {
         let permissions =
             self.broker.auth().permissions(self.state.user.as_deref(), self.client_id());
-        if permissions.is_none() && self.state.permissions.is_none() {
+        if permissions.is_none() && self.state.permissions.is_none() || self.is_bridge() {
             return;
         }
         self.state.permissions = permissions;

@@ -164,6 +164,11 @@ impl Client {
         }
     }
 
+    /// Like `hang_up`, but no job that the client holds uses up an attempt.
+    pub fn interrupt(&mut self, now: Time) {
+        self.close(Ending::Interrupted, now);
+    }
+
     fn close(&mut self, ending: Ending, now: Time) {
         self.turn(now, |turn| turn.disconnect(ending));
         self.partial = None;

@@ -10,10 +10,11 @@ use super::lifecycle::{Ending, Will};
 use super::{Broker, Connection, Origin, Session, Stage, Turn};
 use crate::auth::Identity;
 use crate::clock::Time;
+use crate::config::BRIDGE_CLIENT_PREFIX;
 use crate::message::PublisherId;
 use crate::metrics::Counter;
 use crate::protocol::reply::{self, Granted, Peer, Welcome};
-use crate::protocol::{Connect, Reason, Version, Violation};
+use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
 use crate::store::Ticket;
 
 /// Returns the session and the connection's epoch in it. No `identity` is anonymous.
@@ -26,6 +27,10 @@ pub(super) fn admit(
 ) -> Result<(Arc<Session>, u32), Violation> {
     if let Some(will) = &connect.will {
         super::publish::check_depth(will.topic, &broker.context.config().limits)?;
+    }
+    if connect.client_id.starts_with(BRIDGE_CLIENT_PREFIX) && !origin.is_bridge() {
+        let detail = "client ids that start with $bridge/ are reserved";
+        return Err(Violation::new(Reason::ClientIdInvalid, detail));
     }
     let assigned_id = match (connect.client_id, connect.peer.version, connect.clean_start) {
         ("", Version::V5, _) | ("", Version::V311, true) => Some(unguessable_client_id()),
@@ -61,7 +66,7 @@ fn whole_seconds<T: TryFrom<u64>>(limit: Option<Duration>) -> Option<T> {
 
 impl Turn<'_> {
     pub(super) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
-        let limit = self.limits.max_session_expiry;
+        let limit = self.limits.max_session_expiry.filter(|_| !self.is_bridge());
         asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
     }
 
@@ -95,6 +100,8 @@ impl Turn<'_> {
             self.granted_expiry(connect.session_expiry_seconds) > 0 && !self.is_persistent();
         if broker.is_stopping() {
             Err(Violation::new(Reason::ServerUnavailable, "the broker is shutting down"))
+        } else if self.is_bridge() {
+            Ok(())
         } else if self.state.connection.is_none()
             && broker.connected_count() >= limits.max_connections
         {
@@ -137,11 +144,18 @@ impl Turn<'_> {
         let peer = Peer { topic_alias_maximum, ..connect.peer };
         let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
         let imposed_keep_alive = whole_seconds(limits.max_keep_alive).filter(|&limit| {
-            peer.version == Version::V5 && !(1..=limit).contains(&connect.keep_alive_seconds)
+            peer.version == Version::V5
+                && !self.is_bridge()
+                && !(1..=limit).contains(&connect.keep_alive_seconds)
         });
+        // A bridge puts these limits to its remote broker.
+        let (receive_maximum, max_packet_size) = match self.is_bridge() {
+            true => (u16::MAX, MAX_PACKET_SIZE),
+            false => (limits.receive_maximum, limits.max_packet_size),
+        };
         let granted = Granted {
-            receive_maximum: limits.receive_maximum,
-            max_packet_size: limits.max_packet_size as u32,
+            receive_maximum,
+            max_packet_size: max_packet_size as u32,
             topic_alias_maximum: limits.topic_alias_maximum,
         };
         let welcome = Welcome {

@@ -158,6 +158,8 @@ impl Turn<'_> {
         let timeout = self.limits.hold_timeout;
         let has_waited = held.arrivals.front().is_some_and(|&since| since + timeout <= self.now);
         match self.state.connection.as_ref().map(|connection| connection.peer.version) {
+            // A remote broker would drop what its bridge refused.
+            _ if self.is_bridge() => false,
             // A client that owes acknowledgements must be read: they may be what makes room.
             Some(Version::V5) => has_waited || held.is_full() && self.outbox().flights() > 0,
             _ => has_waited && held.is_full(),

@@ -50,7 +50,7 @@ pub struct SubscriptionReport {
 }
 
 impl Broker {
-    fn with_session<R>(
+    pub(super) fn with_session<R>(
         &self,
         client_id: &str,
         now: Time,

@@ -18,6 +18,8 @@ pub(super) enum Ending {
     },
     /// The connection closed without one.
     Lost,
+    /// Likewise, but its jobs are known not to be the cause.
+    Interrupted,
     ByBroker(Violation),
 }
 
@@ -71,9 +73,10 @@ impl Turn<'_> {
         connection.ack_line.inspect(|line| line.hand_over(&mut outbox));
         // A worker that does some jobs and says goodbye has not been brought down by the next.
         let said_goodbye = matches!(ending, Ending::ByClient { .. });
+        let is_blameless = self.broker.is_stopping() || matches!(ending, Ending::Interrupted);
         outbox.detach(
             cause,
-            |has_worked| self.broker.is_stopping() || said_goodbye && has_worked,
+            |has_worked| is_blameless || said_goodbye && has_worked,
             &mut returned,
         );
         drop(outbox);

@@ -1,0 +1,40 @@
+//! The little that sets a bridge's queue apart from other groups.
+
+use super::{Group, GroupName};
+use crate::clock::Time;
+use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
+use crate::message::Message;
+use crate::queue::{Entry, Place, Terms};
+
+impl GroupName {
+    pub fn of_bridge(name: &str) -> Self {
+        Self::new(BRIDGE_SHARE_NAME, name)
+    }
+
+    /// If so, its filter is only a name.
+    #[inline]
+    pub fn is_of_bridge(&self) -> bool {
+        *self.share_name == *BRIDGE_SHARE_NAME
+    }
+
+    /// Whether this is the queue of the bridge that has this client id.
+    #[inline]
+    pub fn leads_back_to(&self, client_id: &str) -> bool {
+        self.is_of_bridge() && client_id.strip_prefix(BRIDGE_CLIENT_PREFIX) == Some(&self.filter)
+    }
+}
+
+impl Group {
+    /// Stores and queues a message that was published before the group collected it.
+    pub fn add_earlier(&self, message: Message, now: Time) {
+        let terms = Terms::new(message.content().envelope().qos, false, 0);
+        let mut entry = Entry { message, terms, place: Place::NOWHERE };
+        self.change(now, |state| {
+            state.totals.received.add(1, now);
+            if !entry.is_qos0() {
+                state.backlog.store(&mut entry);
+            }
+            state.backlog.push(entry, now);
+        });
+    }
+}
