@@ -40,6 +40,8 @@ pub mod net;
 
 pub mod client;
 
+pub mod bridge;
+
 pub mod admin;
 
 pub mod server;

@@ -11,6 +11,7 @@ use tokio::sync::SetOnce;
 
 use crate::admin::{self, Admin};
 use crate::agenda::{Alarm, Chore};
+use crate::bridge::{Bridges, Plan, PlanError};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::net::tls::TlsError;
@@ -27,6 +28,8 @@ pub enum StartError {
     Store(#[from] OpenError),
     #[error(transparent)]
     Tls(#[from] TlsError),
+    #[error(transparent)]
+    Bridge(#[from] PlanError),
     #[error("cannot start: {0}")]
     Io(#[from] io::Error),
 }
@@ -37,6 +40,7 @@ pub struct Server {
     entrance: Arc<Entrance>,
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
+    bridges: Arc<Bridges>,
     admin: Option<Admin>,
     workers: Option<Workers>,
     housekeeping: Option<JoinHandle<()>>,
@@ -48,6 +52,7 @@ impl Server {
     pub fn start(config: Config, listeners: Vec<Listener>) -> Result<Self, StartError> {
         let certificates = Certificates::load(&config.listeners)?;
         let admin_certificate = admin::Certificate::load(&config.admin)?;
+        let plans = Plan::load_all(&config)?;
         let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
         let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
@@ -56,6 +61,7 @@ impl Server {
             entrance: Entrance::new(broker.clone(), certificates),
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
+            bridges: Bridges::start(broker.clone(), plans),
             admin: None,
             workers: None,
             housekeeping: None,
@@ -67,7 +73,8 @@ impl Server {
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
         server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
-        server.admin = Some(Admin::start(broker.clone(), admin_certificate)?);
+        server.admin =
+            Some(Admin::start(broker.clone(), server.bridges.clone(), admin_certificate)?);
         let workers = server.workers.insert(Workers::start()?);
         for listener in listeners {
             let scheme = broker.context.config().listeners[listener.index].scheme();
@@ -83,7 +90,8 @@ impl Server {
         let postponed = config.postpone_restart_only(&self.broker.context.config());
         let certificates = Certificates::load(&config.listeners)?;
         let admin_certificate = admin::Certificate::load(&config.admin)?;
-        self.broker.reload(config, Time::now())?;
+        let plans = Plan::load_all(&config)?;
+        self.bridges.reload(plans, || self.broker.reload(config, Time::now()))?;
         self.entrance.set_certificates(certificates);
         if let Some(admin) = &self.admin {
             admin.set_certificate(admin_certificate);
@@ -114,6 +122,10 @@ impl Server {
         &self.broker
     }
 
+    pub fn bridges(&self) -> &Bridges {
+        &self.bridges
+    }
+
     /// Resolves if the disk fails. Nothing is acknowledged from then on, so the caller should stop.
     pub async fn failure(&self) -> &str {
         self.failure.wait().await
@@ -126,6 +138,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.admin.take();
+        self.bridges.stop();
         if let Some(mut workers) = self.workers.take() {
             workers.stop_accepting();
             self.broker.shut_down(Time::now());

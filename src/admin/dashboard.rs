@@ -28,6 +28,7 @@ const FILES: &[(&str, &str)] = embed![
     "route.js",
     "trend.js",
     "widgets.js",
+    "views/bridges.js",
     "views/client.js",
     "views/clients.js",
     "views/group-queues.js",

@@ -33,6 +33,7 @@ pub use self::http::Certificate;
 use self::http::Endpoints;
 use self::state::Shared;
 use self::sys::Announcer;
+use crate::bridge::Bridges;
 use crate::clock::Time;
 use crate::session::Broker;
 
@@ -50,9 +51,14 @@ pub struct Admin {
 
 impl Admin {
     /// Once this returns, requests are accepted and the `$SYS` topics are there.
-    pub fn start(broker: Arc<Broker>, certificate: Certificate) -> io::Result<Self> {
+    pub fn start(
+        broker: Arc<Broker>,
+        bridges: Arc<Bridges>,
+        certificate: Certificate,
+    ) -> io::Result<Self> {
         let config = Arc::clone(&broker.context.config());
-        let shared = Arc::new(Shared::new(broker, Token::read_or_create(&config.data_dir)?));
+        let shared =
+            Arc::new(Shared::new(broker, bridges, Token::read_or_create(&config.data_dir)?));
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()

@@ -48,6 +48,7 @@ pub struct Status {
     pub dropped: u64,
     pub groups: GroupSums,
     pub largest_groups: Vec<Group>,
+    pub bridges: Vec<Bridge>,
     pub retained: usize,
     pub storage: Storage,
 }
@@ -87,6 +88,28 @@ pub struct Storage {
     pub full: bool,
     /// The mean since the start.
     pub sync_seconds: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Bridge {
+    pub name: String,
+    pub url: String,
+    /// `connecting`, `connected` or `disconnected`.
+    pub state: String,
+    pub since: Timestamp,
+    pub last_error: Option<Trouble>,
+    /// The `subscription` of the group that holds its outgoing messages, if it has one.
+    pub queue: Option<String>,
+    pub backlog: u64,
+    pub connections: u64,
+    pub sent: u64,
+    pub received: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Trouble {
+    pub time: Timestamp,
+    pub cause: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

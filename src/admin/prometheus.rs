@@ -16,6 +16,7 @@ use super::census::{self, Census};
 use super::error::ApiError;
 use super::state::Shared;
 use super::sys;
+use crate::bridge::{BridgeReport, LinkState};
 use crate::clock::Time;
 use crate::group::{Group, GroupReport};
 use crate::metrics::{Counter, Histogram};
@@ -60,6 +61,22 @@ const GROUP_COUNTERS: &[GroupFigure] = &[
     ("group_messages_dead_lettered", "Jobs made dead letters.", |it| it.report.totals.buried),
 ];
 
+type BridgeFigure = (&'static str, &'static str, fn(&BridgeReport) -> u64);
+
+#[rustfmt::skip]
+const BRIDGE_GAUGES: &[BridgeFigure] = &[
+    ("bridge_connected", "1 while the link is up.", |it| (it.state == LinkState::Connected).into()),
+    ("bridge_last_error_time_seconds", "When it last had an error, or 0.", |it| {
+        it.last_error.as_ref().map_or(0, |(time, _)| (*time - Time::ZERO).as_secs())
+    }),
+];
+
+const BRIDGE_COUNTERS: &[BridgeFigure] = &[
+    ("bridge_connections", "Links that were made.", |it| it.connections),
+    ("bridge_messages_sent", "Messages that the remote took.", |it| it.sent),
+    ("bridge_messages_received", "Messages from the remote.", |it| it.received),
+];
+
 pub async fn scrape(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, ApiError> {
     let mut registry = Registry::with_prefix("divvy");
     registry.register_collector(Box::new(Scrape(shared.clone())));
@@ -85,6 +102,7 @@ impl Collector for Scrape {
         process(page, shared)?;
         traffic(page, shared, now)?;
         storage(page, shared)?;
+        bridges(page, &shared.bridges.reports())?;
         groups(page, &shared.census(now), now)
     }
 }
@@ -131,6 +149,22 @@ fn storage(page: &mut Exposition, shared: &Shared) -> fmt::Result {
     page.counter("storage_syncs", "Syncs to the disk.", stats.syncs)?;
     page.family("storage_sync_seconds", "Time spent in syncs.", MetricType::Counter)?
         .encode_counter::<NoLabelSet, _, u64>(&stats.sync_time.as_secs_f64(), None)
+}
+
+fn bridges(page: &mut Exposition, reports: &[BridgeReport]) -> fmt::Result {
+    for &(name, help, value) in BRIDGE_GAUGES {
+        let mut family = page.family(name, help, MetricType::Gauge)?;
+        for report in reports {
+            family.encode_family(&[("bridge", &*report.name)])?.encode_gauge(&value(report))?;
+        }
+    }
+    for &(name, help, value) in BRIDGE_COUNTERS {
+        let mut family = page.family(name, help, MetricType::Counter)?;
+        for report in reports {
+            count(family.encode_family(&[("bridge", &*report.name)])?, value(report))?;
+        }
+    }
+    Ok(())
 }
 
 struct GroupReading<'a> {

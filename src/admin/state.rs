@@ -1,8 +1,6 @@
 //! What every request can reach, and how it does so without holding up the others.
 
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -12,6 +10,7 @@ use super::census::Census;
 use super::contact::Token;
 use super::error::ApiError;
 use super::history::History;
+use crate::bridge::Bridges;
 use crate::clock::Time;
 use crate::session::Broker;
 
@@ -20,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Shared {
     pub broker: Arc<Broker>,
+    pub bridges: Arc<Bridges>,
     pub token: Token,
     pub started_at: Time,
     pub history: Mutex<History>,
@@ -27,10 +27,10 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(broker: Arc<Broker>, token: Token) -> Self {
+    pub fn new(broker: Arc<Broker>, bridges: Arc<Bridges>, token: Token) -> Self {
         let started_at = Time::now();
         let history = Mutex::new(History::new(&broker, started_at));
-        Self { broker, token, started_at, history, last_census: Mutex::default() }
+        Self { broker, bridges, token, started_at, history, last_census: Mutex::default() }
     }
 
     pub fn census(&self, now: Time) -> Arc<Census> {
@@ -63,12 +63,7 @@ impl Shared {
 
     /// Waits until all that has been done so far is on disk.
     pub async fn stored(&self) -> Result<(), ApiError> {
-        let store = &self.broker.context.store;
-        let ticket = store.journal().ticket();
-        let synced = poll_fn(|task| match store.poll_synced(ticket, task.waker()) {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
-        });
+        let synced = self.broker.context.store.all_synced();
         in_time("the change is in force, but the disk has not stored it yet", synced).await
     }
 }

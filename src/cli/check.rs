@@ -8,6 +8,7 @@ use rustix::fs::{Access, access};
 use super::Outcome;
 use crate::admin;
 use crate::auth::Auth;
+use crate::bridge::Plan;
 use crate::config::{Config, Overrides};
 use crate::net::{self, Certificates};
 
@@ -24,6 +25,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     Certificates::load(&config.listeners)?;
     Auth::load(&config.auth)?;
     admin::Certificate::load(&config.admin)?;
+    Plan::load_all(&config)?;
     net::check_addresses(&config)?;
     check_writable(&config.data_dir)
         .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;

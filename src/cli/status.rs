@@ -4,9 +4,9 @@ use super::Outcome;
 use super::api::Api;
 use super::console::Console;
 use super::locate::Target;
-use super::table::fields;
-use super::text::{age, counted, latency, or_none, rate, size};
-use crate::admin::model::Status;
+use super::table::{Column, fields, table};
+use super::text::{age, counted, latency, or_none, rate, since, size};
+use crate::admin::model::{Bridge, Status};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +27,7 @@ fn describe(status: &Status) -> String {
     };
     let (used, room) = (size(storage.bytes), size(storage.max_bytes));
     let warning = if storage.full { ", FULL" } else { "" };
-    fields(&[
+    let summary = fields(&[
         ("Version", status.version.clone()),
         ("Uptime", age(status.uptime_seconds)),
         ("Clients", format!("{} connected, {} offline", clients.connected, clients.offline)),
@@ -41,5 +41,21 @@ fn describe(status: &Status) -> String {
         ("Retained", counted(status.retained as u64, "message")),
         ("Storage", format!("{used} of {room}{warning}")),
         ("Sync time", or_none(storage.sync_seconds.map(latency))),
-    ])
+    ]);
+    match &status.bridges[..] {
+        [] => summary,
+        bridges => format!("{summary}\n\n{}", table(BRIDGE_COLUMNS, bridges)),
+    }
 }
+
+const BRIDGE_COLUMNS: &[Column<Bridge>] = &[
+    Column::Text("BRIDGE", |it| it.name.clone()),
+    Column::Text("REMOTE", |it| it.url.clone()),
+    Column::Text("STATE", |it| it.state.clone()),
+    Column::Number("BACKLOG", |it| it.backlog.to_string()),
+    Column::Number("SENT", |it| it.sent.to_string()),
+    Column::Number("RECEIVED", |it| it.received.to_string()),
+    Column::Text("LAST ERROR", |it| {
+        or_none(it.last_error.as_ref().map(|it| format!("{} ago: {}", since(it.time), it.cause)))
+    }),
+];

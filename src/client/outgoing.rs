@@ -37,7 +37,14 @@ impl Outgoing {
     /// MQTT 3 leaves the properties out.
     #[inline]
     pub fn publish(&mut self, publish: &Publish<'_>) {
-        header(self.version, publish, &added_properties(publish)).encode(&mut self.buffer);
+        self.publish_with_dup(publish, false);
+    }
+
+    #[inline]
+    pub fn publish_with_dup(&mut self, publish: &Publish<'_>, duplicate: bool) {
+        let added = added_properties(publish);
+        PublishHeader { duplicate, ..header(self.version, publish, &added) }
+            .encode(&mut self.buffer);
         self.buffer.extend_from_slice(publish.payload);
     }
 

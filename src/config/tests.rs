@@ -13,12 +13,12 @@ fn overrides(listen: &[&str]) -> Overrides {
 }
 
 #[track_caller]
-fn parse(text: &str) -> Config {
+pub(super) fn parse(text: &str) -> Config {
     Config::parse(text, Path::new(FILE), &overrides(&[])).unwrap()
 }
 
 #[track_caller]
-fn assert_refused(text: &str, line: usize, cause: &str) {
+pub(super) fn assert_refused(text: &str, line: usize, cause: &str) {
     let error = Config::parse(text, Path::new(FILE), &overrides(&[])).expect_err(text).to_string();
     let first_line = error.lines().next().unwrap();
     assert!(first_line.starts_with(&format!("{FILE}:{line}: ")), "{error}");

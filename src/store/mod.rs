@@ -33,11 +33,12 @@ mod tickets;
 mod volume;
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -194,6 +195,16 @@ impl Store {
 
     pub fn is_synced(&self, ticket: Ticket) -> bool {
         self.tickets.is_synced(ticket)
+    }
+
+    /// Resolves once all that has been written so far is on disk.
+    pub async fn all_synced(&self) {
+        let ticket = self.journal().ticket();
+        poll_fn(|task| match self.poll_synced(ticket, task.waker()) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        })
+        .await;
     }
 
     /// Like [`Store::is_synced`], but if the answer is no, `waker` is woken when it changes.

@@ -8,6 +8,7 @@ mod support;
 #[cfg(target_os = "linux")]
 mod admin;
 mod bad_input;
+mod bridges;
 mod client;
 mod connecting;
 #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 //! Names go in the query, not the path: topics and client ids may hold slashes or be `..`, which
 //! browsers and proxies rewrite in a path even when it is escaped.
 
+mod bridges;
 mod clients;
 mod groups;
 mod messages;

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::routing::get;
 
-use super::{Answer, Routes, State, groups};
+use super::{Answer, Routes, State, bridges, groups};
 use crate::admin::causes::{DROPS, REFUSALS};
 use crate::admin::model::{ClientSums, Sample, Status, Storage};
 use crate::admin::state::Shared;
@@ -40,6 +40,7 @@ fn describe(shared: &Shared, now: Time) -> Status {
         dropped: DROPS.total(broker),
         groups: census.sums,
         largest_groups: census.largest.iter().map(|group| groups::describe(group, now)).collect(),
+        bridges: bridges::describe_all(shared),
         retained: sys::retained_by_clients(broker, now),
         storage: storage(&broker.context.store),
     }

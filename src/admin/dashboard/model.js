@@ -21,8 +21,21 @@
  * @property {number} dropped
  * @property {{ count: number, backlog: number, in_flight: number, dead: number }} groups
  * @property {Group[]} largest_groups
+ * @property {Bridge[]} bridges
  * @property {number} retained
  * @property {{ bytes: number, max_bytes: number, full: boolean }} storage
+ */
+
+/**
+ * @typedef {object} Bridge
+ * @property {string} name
+ * @property {string} url
+ * @property {string} state
+ * @property {{ time: number, cause: string } | null} last_error
+ * @property {string | null} queue
+ * @property {number} backlog
+ * @property {number} sent
+ * @property {number} received
  */
 
 /**

@@ -16,6 +16,7 @@ const STATE_TONES = {
   leaving: "warning",
   paused: "warning",
   unserved: "warning",
+  disconnected: "bad",
   overdue: "bad",
   unreachable: "bad",
 };

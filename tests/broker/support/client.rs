@@ -93,6 +93,14 @@ impl Client {
         }
     }
 
+    /// For playing a server: the body of a packet that only clients send.
+    #[track_caller]
+    pub fn expect_frame(&mut self, expected_first_byte: u8) -> Vec<u8> {
+        let (first_byte, body) = read_frame(&mut self.stream).expect("no packet arrived");
+        assert_eq!(first_byte, expected_first_byte);
+        body
+    }
+
     /// The next packet other than a PUBLISH.
     #[track_caller]
     pub fn reply(&mut self) -> Packet {

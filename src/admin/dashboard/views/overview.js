@@ -6,6 +6,7 @@ import { element } from "../dom.js";
 import { age, count, counted, rate, size } from "../format.js";
 import { href } from "../route.js";
 import { card, heading, notice, tiles } from "../widgets.js";
+import { bridgeTable } from "./bridges.js";
 import { groupTable } from "./groups.js";
 
 /** @import { Sample, Status, Traffic } from "../model.js" */
@@ -41,6 +42,7 @@ export async function overview() {
       chart("Messages", series("messages_in", "messages_out", rate)),
       chart("Network", bytes, { base: 1024, format: size }),
     ),
+    status.bridges.length > 0 && card("Bridges", null, bridgeTable(status.bridges)),
     card(
       "Largest backlogs",
       status.groups.count > 1 && element("a", { href: href("groups") }, all),

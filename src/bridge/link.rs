@@ -1,0 +1,211 @@
+//! One connection to the remote broker, spliced to one to the local broker.
+
+use std::collections::BTreeSet;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context as Task, Poll};
+
+use tokio::time::{Sleep, sleep_until};
+
+use super::inbound::Inbound;
+use super::local::{self, Local};
+use super::outbound::Outbound;
+use super::status::Status;
+use crate::client::{ClientError, Connection};
+use crate::clock::Time;
+use crate::config::Bridge;
+use crate::metrics::Counter;
+use crate::protocol::{
+    Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation,
+};
+use crate::session::Broker;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LinkError {
+    #[error(transparent)]
+    Remote(#[from] ClientError),
+    #[error("the local broker ended the bridge's connection")]
+    Local,
+    #[error("connecting again for incoming messages that had found no room")]
+    Resend,
+}
+
+impl From<Violation> for LinkError {
+    fn from(violation: Violation) -> Self {
+        Self::Remote(violation.into())
+    }
+}
+
+pub(super) struct Ends {
+    pub local: Local,
+    pub remote: Connection,
+}
+
+pub(super) struct Link<'a> {
+    broker: &'a Broker,
+    settings: &'a Bridge,
+    status: &'a Status,
+    ends: Ends,
+    outbound: Outbound<'a>,
+    inbound: Inbound<'a>,
+    /// The ids of the SUBSCRIBE and UNSUBSCRIBE packets that the remote has yet to answer.
+    requests: BTreeSet<u16>,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl<'a> Link<'a> {
+    pub fn new(
+        broker: &'a Arc<Broker>,
+        settings: &'a Bridge,
+        status: &'a Status,
+        client_id: &'a str,
+        remote: Connection,
+    ) -> Self {
+        let local = Local::connect(broker.clone(), settings, &remote.terms, Time::now());
+        Self {
+            broker,
+            settings,
+            status,
+            ends: Ends { local, remote },
+            outbound: Outbound::new(&settings.outgoing, client_id, status),
+            inbound: Inbound::new(settings, client_id, &broker.context.config().limits, status),
+            requests: BTreeSet::new(),
+            timer: None,
+        }
+    }
+
+    /// Subscribes even in a session that is present: the last link may have ended before it could.
+    pub fn subscribe(&mut self, earlier: &BTreeSet<String>) {
+        let (rules, outgoing) = (&self.settings.incoming, &mut self.ends.remote.outgoing);
+        let mut packet_ids = (1..=u16::MAX).inspect(|&id| _ = self.requests.insert(id));
+        for (rule, packet_id) in rules.iter().zip(&mut packet_ids) {
+            let options = SubscriptionOptions {
+                qos: rule.qos,
+                // [MQTT-3.8.3-4]
+                no_local: rule.share_name.is_none(),
+                retain_as_published: true,
+                retain_handling: RetainHandling::IfNew,
+            };
+            outgoing.subscribe(packet_id, &rule.subscription, options);
+        }
+        let stale = earlier.iter().filter(|it| rules.iter().all(|rule| rule.subscription != **it));
+        for (filter, packet_id) in stale.zip(packet_ids) {
+            outgoing.unsubscribe(packet_id, filter);
+        }
+    }
+
+    pub fn is_subscribed(&self) -> bool {
+        self.requests.is_empty()
+    }
+
+    /// One bounded turn. It is ready if anything moved, and should then be called again.
+    pub fn poll_turn(&mut self, task: &mut Task<'_>) -> Poll<Result<(), LinkError>> {
+        let now = Time::now();
+        let outcome = self.turn(task, now);
+        self.report();
+        if let Err(LinkError::Remote(ClientError::Disconnected(verdict))) = &outcome
+            && is_about_a_message(verdict.code)
+        {
+            self.ends.local.blame_oldest(now);
+        }
+        if outcome? { Poll::Ready(Ok(())) } else { self.poll_timer(task, now).map(Ok) }
+    }
+
+    fn turn(&mut self, task: &mut Task<'_>, now: Time) -> Result<bool, LinkError> {
+        self.outbound.send_waiting(&mut self.ends, now)?;
+        // Messages bring their own packet ids, which must not be those of open requests.
+        let may_send = self.is_subscribed() || self.ends.local.is_backed_up();
+        let wants_output = may_send && self.ends.remote.outgoing.has_room();
+        let output = self.ends.local.poll(task.waker(), wants_output, now);
+        if let Some(packets) = &output {
+            self.take_from_local(packets, now)?;
+        } else if self.ends.local.is_closed() {
+            return Err(LinkError::Local);
+        } else if self.inbound.wants_resend(&self.ends.local) {
+            return Err(LinkError::Resend);
+        }
+        let wants_input = self.inbound.wants_input(&self.ends.local, now);
+        let has_transferred = self.ends.remote.poll_transfer(task, wants_input)?.is_ready();
+        if wants_input {
+            self.take_from_remote(now)?;
+        }
+        Ok(self.ends.local.feed(now) | has_transferred | output.is_some())
+    }
+
+    fn take_from_local(&mut self, mut packets: &[u8], now: Time) -> Result<(), LinkError> {
+        while let Some((frame, rest)) = Frame::split(packets)? {
+            packets = rest;
+            if frame.is_publish() {
+                self.outbound.take(frame, &mut self.ends, now)?;
+                continue;
+            }
+            match Response::decode(frame, local::VERSION)? {
+                Response::Ack(ack) if ack.kind == AckKind::PubRel => {
+                    self.outbound.release(ack, &mut self.ends);
+                }
+                // "No matching subscribers" is for servers to say, not clients.
+                Response::Ack(ack) if !ack.is_refusal() => {
+                    self.ends.remote.outgoing.ack(Ack { reason: 0, ..ack });
+                }
+                Response::Ack(ack) => self.ends.remote.outgoing.ack(ack),
+                Response::SubAck { verdict, .. } if verdict.is_refusal() => {
+                    self.status.complain(format_args!("cannot take from a group: {verdict}"), now);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_from_remote(&mut self, now: Time) -> Result<(), LinkError> {
+        while let Some(frame) = self.ends.remote.incoming.next_frame()? {
+            if frame.is_publish() {
+                self.inbound.take(frame, &mut self.ends.local, now)?;
+                continue;
+            }
+            match Response::decode(frame, self.settings.version)? {
+                Response::Ack(ack) => match ack.kind {
+                    AckKind::PubAck | AckKind::PubRec => {
+                        self.outbound.settle(ack, &mut self.ends, now)
+                    }
+                    AckKind::PubRel => self.inbound.release(ack, &mut self.ends.local, now),
+                    AckKind::PubComp => self.ends.local.answers.ack(ack),
+                },
+                Response::SubAck { packet_id, verdict } => {
+                    self.requests.remove(&packet_id);
+                    let rule = self.settings.incoming.get(usize::from(packet_id) - 1);
+                    if let Some(rule) = rule.filter(|_| verdict.is_refusal()) {
+                        let filter = &rule.subscription;
+                        self.status
+                            .complain(format_args!("cannot subscribe to {filter}: {verdict}"), now);
+                    }
+                }
+                Response::UnsubAck { packet_id } => _ = self.requests.remove(&packet_id),
+                Response::Disconnect(verdict) => Err(ClientError::Disconnected(verdict))?,
+                Response::ConnAck { .. } => Err(Violation::forbidden("a second CONNACK"))?,
+                Response::Publish(_) | Response::Pong => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&mut self) {
+        use std::mem::take;
+        self.status.count(take(&mut self.outbound.sent), take(&mut self.inbound.received));
+        let metrics = &self.broker.context.metrics;
+        metrics.add(Counter::DroppedTooLarge, take(&mut self.outbound.dropped));
+        metrics.add(Counter::DroppedSlow, take(&mut self.inbound.dropped));
+    }
+
+    fn poll_timer(&mut self, task: &mut Task<'_>, now: Time) -> Poll<()> {
+        let deadline = self.outbound.deadline(now).min(self.inbound.deadline(now));
+        let due = deadline.min(self.ends.local.deadline()).to_instant();
+        self.timer = due.map(|due| Box::pin(sleep_until(due.into())));
+        self.timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(task))
+    }
+}
+
+/// Whether a DISCONNECT says that the remote will never take something that it was sent.
+fn is_about_a_message(code: u8) -> bool {
+    matches!(code, 0x81 | 0x82 | 0x90 | 0x95 | 0x99..=0x9B)
+}

@@ -1,0 +1,218 @@
+//! Messages from the local broker on their way to the remote one, and its answers to them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::backoff::Backoff;
+use super::link::Ends;
+use super::local;
+use super::rules::{Mapper, quote};
+use super::status::Status;
+use crate::clock::Time;
+use crate::collections::Set;
+use crate::config::BridgeRule;
+use crate::protocol::{
+    Ack, AckKind, AckReason, Frame, Publish, QoS, Verdict, Violation, lower_qos, user_properties,
+};
+
+const QUOTA_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
+const IMPLEMENTATION_SPECIFIC_ERROR: u8 = 0x83;
+const PACKET_ID_IN_USE: u8 = 0x91;
+const DUPLICATE: u8 = 0x08;
+
+/// The user property on a message that came in over a bridge and may be dealt to it by a group.
+pub(super) const CAME_OVER: &str = "divvy-came-over";
+/// The user property that a group adds to a message that it deals again.
+const ATTEMPT: &str = "divvy-attempt";
+
+/// The local session's window bounds all that is held here, in number and in bytes.
+pub(super) struct Outbound<'a> {
+    status: &'a Status,
+    client_id: &'a str,
+    mapper: Mapper<'a>,
+    /// Not yet sent, or to be sent again.
+    waiting: VecDeque<Job>,
+    unanswered: VecDeque<Flight>,
+    /// Over the remote's quota. They go again once all that followed them has been answered.
+    put_off: Vec<Job>,
+    /// How many may be unanswered. A refusal makes it 1, and each acceptance adds 1.
+    allowance: usize,
+    paused_until: Time,
+    backoff: Backoff,
+    /// The ids of QoS 2 messages whose PUBREL the remote does not expect.
+    downgraded: Set<u16>,
+    pub sent: u64,
+    pub dropped: usize,
+}
+
+/// A PUBLISH as the local broker wrote it.
+struct Job {
+    first_byte: u8,
+    body: Box<[u8]>,
+}
+
+struct Flight {
+    packet_id: u16,
+    local_qos: QoS,
+    job: Job,
+}
+
+impl<'a> Outbound<'a> {
+    pub fn new(rules: &'a [BridgeRule], client_id: &'a str, status: &'a Status) -> Self {
+        Self {
+            status,
+            client_id,
+            mapper: Mapper::new(rules),
+            waiting: VecDeque::new(),
+            unanswered: VecDeque::new(),
+            put_off: Vec::new(),
+            allowance: usize::MAX,
+            paused_until: Time::ZERO,
+            backoff: QUOTA_BACKOFF,
+            downgraded: Set::default(),
+            sent: 0,
+            dropped: 0,
+        }
+    }
+
+    /// Takes a PUBLISH from the local broker. At QoS 0 it has no window, and so never waits.
+    pub fn take(&mut self, frame: Frame<'_>, ends: &mut Ends, now: Time) -> Result<(), Violation> {
+        if frame.first_byte & 0x06 == 0 {
+            return self.send(frame, ends, now).map(drop);
+        }
+        self.waiting.push_back(Job { first_byte: frame.first_byte, body: frame.body.into() });
+        self.send_waiting(ends, now)
+    }
+
+    pub fn send_waiting(&mut self, ends: &mut Ends, now: Time) -> Result<(), Violation> {
+        if self.unanswered.is_empty() {
+            self.put_off.drain(..).rev().for_each(|job| self.waiting.push_front(job));
+        }
+        while self.paused_until <= now
+            && self.put_off.is_empty()
+            && self.unanswered.len() < self.allowance
+            && let Some(job) = self.waiting.pop_front()
+        {
+            let frame = Frame { first_byte: job.first_byte, body: &job.body };
+            if let Some((packet_id, local_qos)) = self.send(frame, ends, now)? {
+                self.unanswered.push_back(Flight { packet_id, local_qos, job });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn deadline(&self, now: Time) -> Time {
+        if self.paused_until > now { self.paused_until } else { Time::NEVER }
+    }
+
+    /// Returns the packet id and the local QoS if the remote is to answer.
+    fn send(
+        &mut self,
+        frame: Frame<'_>,
+        ends: &mut Ends,
+        now: Time,
+    ) -> Result<Option<(u16, QoS)>, Violation> {
+        let publish = Publish::decode(frame, local::VERSION, self.mapper.last_topic())?;
+        let (packet_id, local_qos, topic) = (publish.packet_id, publish.qos, publish.topic);
+        let reason = match self.forward(publish, frame.first_byte & DUPLICATE != 0, ends) {
+            Ok(true) => return Ok(Some((packet_id, local_qos))),
+            Ok(false) => AckReason::Success as u8,
+            Err(cause) => {
+                self.status.complain(format_args!("cannot send {}: {cause}", quote(topic)), now);
+                self.dropped += usize::from(local_qos == QoS::AtMostOnce);
+                IMPLEMENTATION_SPECIFIC_ERROR
+            }
+        };
+        self.answer(packet_id, local_qos, reason, false, ends);
+        Ok(None)
+    }
+
+    /// Returns whether the remote is to answer.
+    fn forward(
+        &mut self,
+        publish: Publish<'_>,
+        is_duplicate: bool,
+        Ends { remote, .. }: &mut Ends,
+    ) -> Result<bool, &'static str> {
+        let own_mark = (CAME_OVER.as_bytes(), self.client_id.as_bytes());
+        if user_properties(&publish.properties).any(|property| property == own_mark) {
+            return Ok(false);
+        }
+        let (topic, rule_qos) = self.mapper.map(publish.topic)?;
+        let properties = without_last(without_last(&publish.properties, ATTEMPT), CAME_OVER);
+        let publish = Publish {
+            topic,
+            qos: lower_qos(publish.qos, lower_qos(rule_qos, remote.terms.maximum_qos)),
+            retain: publish.retain && remote.terms.retain_available,
+            properties: properties.into(),
+            ..publish
+        };
+        if remote.outgoing.size_of(&publish) > remote.terms.max_packet_size {
+            return Err("it is over the remote's Maximum Packet Size");
+        }
+        let is_answered = publish.qos != QoS::AtMostOnce;
+        remote.outgoing.publish_with_dup(&publish, is_duplicate && is_answered);
+        self.sent += u64::from(!is_answered);
+        Ok(is_answered)
+    }
+
+    /// Takes a PUBACK or PUBREC from the remote. Passed on, a refusal makes a dead letter.
+    pub fn settle(&mut self, ack: Ack, ends: &mut Ends, now: Time) {
+        let index = self.unanswered.iter().position(|flight| flight.packet_id == ack.packet_id);
+        let Some(flight) = index.and_then(|index| self.unanswered.remove(index)) else { return };
+        if ack.is_refusal() {
+            let verdict = Verdict::of(ack.reason);
+            self.status.complain(format_args!("the remote refused a message: {verdict}"), now);
+        } else {
+            self.sent += 1;
+            self.allowance = self.allowance.saturating_add(1);
+            self.backoff.reset();
+        }
+        if ack.reason == AckReason::QuotaExceeded as u8 || ack.reason == PACKET_ID_IN_USE {
+            if self.put_off.is_empty() {
+                self.paused_until = now + self.backoff.next_pause();
+            }
+            self.allowance = 1;
+            return self.put_off.push(flight.job);
+        }
+        self.answer(ack.packet_id, flight.local_qos, ack.reason, ack.kind == AckKind::PubRec, ends);
+    }
+
+    fn answer(
+        &mut self,
+        packet_id: u16,
+        qos: QoS,
+        reason: u8,
+        awaits_release: bool,
+        ends: &mut Ends,
+    ) {
+        let kind = match qos {
+            QoS::AtMostOnce => return,
+            QoS::AtLeastOnce => AckKind::PubAck,
+            QoS::ExactlyOnce => AckKind::PubRec,
+        };
+        let ack = Ack { kind, packet_id, reason };
+        if kind == AckKind::PubRec && !awaits_release && !ack.is_refusal() {
+            self.downgraded.insert(packet_id);
+        }
+        ends.local.answers.ack(ack);
+    }
+
+    /// Takes a PUBREL from the local broker.
+    pub fn release(&mut self, release: Ack, Ends { local, remote }: &mut Ends) {
+        let packet_id = release.packet_id;
+        if self.downgraded.remove(&packet_id) || remote.terms.maximum_qos != QoS::ExactlyOnce {
+            local.answers.ack(Ack::new(AckKind::PubComp, packet_id, AckReason::Success));
+        } else {
+            remote.outgoing.ack(release);
+        }
+    }
+}
+
+/// Cuts off a user property that this broker has put at the end of the block.
+fn without_last<'a>(properties: &'a [u8], name: &str) -> &'a [u8] {
+    let last = user_properties(properties).last().filter(|(last, _)| *last == name.as_bytes());
+    let Some((name, value)) = last else { return properties };
+    let is_at_end = value.as_ptr_range().end == properties.as_ptr_range().end;
+    &properties[..properties.len() - if is_at_end { 5 + name.len() + value.len() } else { 0 }]
+}

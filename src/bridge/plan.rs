@@ -1,0 +1,49 @@
+//! A bridge's settings together with the files that they name.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::client::Dialer;
+use crate::config::{Bridge, Config};
+
+#[derive(Debug, thiserror::Error)]
+#[error("bridge {name}: {cause}")]
+pub struct PlanError {
+    name: String,
+    cause: String,
+}
+
+/// Not `Debug`, so that the password cannot end up in a log.
+#[derive(Clone)]
+pub struct Plan {
+    pub(super) settings: Arc<Bridge>,
+    pub(super) dialer: Dialer,
+    pub(super) password: Option<Arc<[u8]>>,
+}
+
+impl Plan {
+    pub fn load_all(config: &Config) -> Result<Vec<Self>, PlanError> {
+        let load = |bridge: &Bridge| {
+            Self::load(bridge).map_err(|cause| PlanError { name: bridge.name.clone(), cause })
+        };
+        config.bridges.iter().map(load).collect()
+    }
+
+    fn load(settings: &Bridge) -> Result<Self, String> {
+        let dialer = Dialer::new(settings.url.clone(), &settings.tls);
+        Ok(Self {
+            dialer: dialer.map_err(|error| error.to_string())?,
+            password: settings.password_file.as_deref().map(read_password).transpose()?,
+            settings: Arc::new(settings.clone()),
+        })
+    }
+}
+
+/// The whole file but for the line break at its end.
+fn read_password(file: &Path) -> Result<Arc<[u8]>, String> {
+    let bytes =
+        fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
+    let line = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n"));
+    Ok(line.unwrap_or(&bytes).into())
+}
