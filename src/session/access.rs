@@ -18,7 +18,15 @@ pub(super) const fn not_authorized(detail: &'static str) -> Violation {
 #[inline]
 pub(super) fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
     let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
-    !is_system && permissions.is_none_or(|permissions| permissions.may_write(topic))
+    (!is_system || is_bridge_state(topic))
+        && permissions.is_none_or(|permissions| permissions.may_write(topic))
+}
+
+/// The one exception. Mosquitto's bridges report here, and name it in their will.
+#[cold]
+fn is_bridge_state(topic: &[u8]) -> bool {
+    let rest = topic.strip_prefix(b"$SYS/broker/connection/");
+    rest.and_then(|rest| rest.strip_suffix(b"/state")).is_some_and(|id| !id.contains(&b'/'))
 }
 
 impl Turn<'_> {
