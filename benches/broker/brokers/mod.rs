@@ -128,6 +128,10 @@ impl Broker {
         Process(self.running.child.id())
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.endpoint.address
+    }
+
     pub fn home(&self) -> &Path {
         self.home.path()
     }

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use super::Kind;
 use super::credentials::{ACL_FILE, CERTIFICATE_FILE, KEY_FILE, PASSWORD_FILE};
-use crate::generator::SHARE_NAME;
+use crate::generator::{SHARE_NAME, TOPIC_ROOT};
 
 pub const DATA_FOLDER: &str = "data";
 
@@ -29,6 +29,8 @@ pub struct Setup {
     pub rules_per_user: usize,
     /// divvy's strategy for the share group.
     pub strategy: Option<&'static str>,
+    /// A broker to forward all traffic to.
+    pub hub: Option<SocketAddr>,
 }
 
 pub struct Settings<'a> {
@@ -83,6 +85,11 @@ impl Settings<'_> {
         if let Some(strategy) = self.setup.strategy {
             lines.push(format!("[[group]]\nname = '{SHARE_NAME}'\nstrategy = '{strategy}'"));
         }
+        lines.extend(self.setup.hub.map(|hub| {
+            format!(
+                "[[bridge]]\nname = 'hub'\nurl = '{hub}'\nout = [{{ filter = '{TOPIC_ROOT}/#' }}]"
+            )
+        }));
         lines
     }
 
@@ -107,6 +114,12 @@ impl Settings<'_> {
             },
             "}".into(),
         ]);
+        if let Some(hub) = self.setup.hub {
+            lines.extend([
+                format!("bridge {{\naddress {}\nport {}", hub.ip(), hub.port()),
+                format!("protocol_version mqtt5\ntcp_nodelay true\npublish {TOPIC_ROOT}/# 1\n}}"),
+            ]);
+        }
         lines
     }
 
@@ -135,6 +148,9 @@ impl Settings<'_> {
                     self.spare_address.ip()
                 ));
             }
+        }
+        if let Some(hub) = self.setup.hub {
+            lines.push(format!("connection hub\naddress {hub}\ntopic {TOPIC_ROOT}/# out 1"));
         }
         lines
     }

@@ -1,5 +1,6 @@
 //! The steps that workloads are made of: connect, subscribe, publish, and settle up.
 
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,11 @@ impl Load {
             churn_steps: 0,
             fell_behind: false,
         })
+    }
+
+    /// For the clients that connect from now on.
+    pub fn turn_to(&mut self, address: SocketAddr) {
+        self.clients.endpoint.address = address;
     }
 
     pub fn published(&self) -> usize {

@@ -5,9 +5,9 @@ use std::thread;
 use anyhow::Result;
 
 use super::Workload;
-use super::steady::{self, Steady};
+use super::steady::{self, Steady, WARM_UP};
 use crate::brokers::{Kind, Rig, Setup, Transport};
-use crate::generator::{Feature, Shape, Traffic};
+use crate::generator::{Feature, Pace, Shape, Traffic};
 use crate::reading::{Reading, voided_by};
 
 const MILLION: usize = 1_000_000;
@@ -37,6 +37,7 @@ pub fn workloads() -> Vec<Workload> {
             Traffic { topics: MILLION, ..Traffic::new(Shape::Wild, 16, 1000) },
             &[Steady::subscription_rate, Steady::memory_growth, Steady::per_cpu_second],
         ),
+        Workload::new("bridge", bridge),
         Workload::new("retained-1m", retained),
         Workload::new("start-and-idle", start_and_idle),
     ]
@@ -51,6 +52,25 @@ fn storm(name: &str, setup: Setup) -> Workload {
         let cost = broker.process().cost_of(|| load.connect_publishers())?;
         Ok(vec![Reading::cpu_rate("connections", clients as f64, cost)])
     })
+}
+
+/// Publishers at one broker, subscribers at a second of the same kind, and a bridge between them.
+/// divvy waits for its disk here, so this goes by the clock.
+fn bridge(rig: &Rig, kind: Kind) -> Result<Vec<Reading>> {
+    let traffic = Traffic { pace: Pace::Window(16_384), ..Traffic::new(Shape::Pairs, 16, 16) };
+    let hub = rig.start(kind, &Setup::default())?;
+    let edge = rig.start(kind, &Setup { hub: Some(hub.address()), ..Setup::default() })?;
+    let mut load = hub.load(traffic)?;
+    load.subscribe(0..traffic.subscribers)?;
+    // Time for the link to come up, since not every broker queues before it has.
+    thread::sleep(WARM_UP);
+    load.turn_to(edge.address());
+    load.connect_publishers()?;
+    load.drive(WARM_UP)?;
+    let before = load.delivered();
+    let cost = edge.process().cost_of(|| load.drive(rig.options.duration))?;
+    let rate = Reading::rate("messages", (load.delivered() - before) as f64, cost.clock);
+    Ok(voided_by(&load.settle()?, [rate]))
 }
 
 /// Sets one retained message on each topic, then reads them all with one filter.

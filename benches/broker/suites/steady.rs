@@ -10,7 +10,7 @@ use crate::generator::Traffic;
 use crate::process::Cost;
 use crate::reading::{Reading, voided_by};
 
-const WARM_UP: Duration = Duration::from_millis(500);
+pub const WARM_UP: Duration = Duration::from_millis(500);
 
 /// What one run showed.
 pub struct Steady {
