@@ -37,8 +37,18 @@ class Broker:
             "log = { level = 'debug', format = 'json' }\n"
             f"{settings}\n[[listener]]\nbind = '{bind}'\n{listener}\n"
         )
+        self._start()
+
+    def _start(self):
         with self.log.open("w") as log:
-            self.process = subprocess.Popen([binary, "serve", "--config", self.config], stderr=log)
+            command = [self.binary, "serve", "--config", self.config]
+            self.process = subprocess.Popen(command, stderr=log)
+
+    def crash_and_restart(self):
+        """SIGKILL. It comes back on another port."""
+        self.process.kill()
+        self.process.wait(PATIENCE)
+        self._start()
 
     @property
     def port(self):
