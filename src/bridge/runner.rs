@@ -156,7 +156,7 @@ impl Shared {
     async fn connect(&self, client_id: &str) -> Result<Connection, ClientError> {
         let (settings, plan) = (&self.settings, self.plan.lock().clone());
         let limits = self.broker.context.config().limits.clone();
-        let hello = Hello {
+        let mut hello = Hello {
             is_bridge: settings.version != Version::V5 && !settings.incoming.is_empty(),
             clean_start: self.needs_clean_start(),
             keep_alive_seconds: settings.keep_alive.as_secs() as u16,
@@ -167,6 +167,18 @@ impl Shared {
             max_packet_size: limits.max_packet_size,
             ..Hello::new(settings.version, client_id)
         };
+        // In MQTT 3 a session that starts clean is not kept, so it can only clear the way.
+        if hello.clean_start
+            && settings.version != Version::V5
+            && !settings.session_expiry.is_zero()
+        {
+            plan.dialer
+                .connect(&Hello { is_bridge: false, ..hello.clone() })
+                .await?
+                .close()
+                .await?;
+            hello.clean_start = false;
+        }
         match plan.dialer.connect(&hello).await {
             Err(error) if hello.is_bridge && may_be_unknown_level(&error) => {
                 plan.dialer.connect(&Hello { is_bridge: false, ..hello }).await

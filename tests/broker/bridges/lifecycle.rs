@@ -4,22 +4,17 @@ use std::fs;
 
 use super::*;
 
-fn reload(edge: &Broker, settings: &str) {
-    edge.reload(&format!("{FREE_PORTS}{settings}")).unwrap();
-}
-
 #[test]
 fn a_new_rule_sends_the_retained_messages_that_are_there_once() {
     let (hub, edge) = (Broker::start(), Broker::start());
     let mut subscriber = hub.subscriber("#", 1 | option::RETAIN_AS_PUBLISHED);
     edge.publish_all(["a/1", "b/1"].map(|topic| Message::new(topic, "x").retained()).into());
-    for (rules, topic) in [("{ filter = 'a/#' }", "a/1"), ("{ filter = '+/1' }", "b/1")] {
-        reload(&edge, &bridge(hub.address(), &format!("out = [{rules}]")));
+    for (filter, topic) in [("a/#", "a/1"), ("+/1", "b/1")] {
+        reload(&edge, &bridge(hub.address(), &format!("out = [{{ filter = '{filter}' }}]")));
         let message = subscriber.take();
         assert_eq!((&*message.topic, message.retain), (topic, true));
         await_queue(&edge, |queue| queue.in_flight == 0);
         let memo = edge.data_dir().join("bridges/hub.json");
-        let filter = rules.split('\'').nth(1).unwrap();
         eventually("the note", || fs::read_to_string(&memo).ok().filter(|it| it.contains(filter)));
     }
     subscriber.expect_nothing();
@@ -88,4 +83,15 @@ fn a_bridge_dials_websocket_over_tls_with_a_certificate() {
     ));
     edge.publish_all(numbered("t", 2000));
     eventually("the hub's answers", || (report(&edge).sent == 2000).then_some(()));
+}
+
+#[test]
+fn the_first_session_at_the_remote_outlasts_its_link() {
+    for protocol in ["5", "3.1.1"] {
+        let hub = Broker::start();
+        let rules = "out = [{ filter = 'up', qos = 2 }]\nin = [{ filter = 'down' }]";
+        edge_of(&hub, &format!("protocol = '{protocol}'\nclient_id = 'edge'\n{rules}")).stop();
+        eventually("the link's end", || hub.report("edge").offline_since);
+        assert_eq!(hub.report("edge").subscriptions, 1);
+    }
 }

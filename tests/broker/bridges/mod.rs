@@ -26,6 +26,10 @@ fn edge_of(hub: &Broker, keys: &str) -> Broker {
     edge
 }
 
+fn reload(edge: &Broker, settings: &str) {
+    edge.reload(&format!("{FREE_PORTS}{settings}")).unwrap();
+}
+
 fn report(edge: &Broker) -> BridgeReport {
     edge.server().bridges().reports().remove(0)
 }
