@@ -73,6 +73,13 @@ groups:
         annotations:
           summary: "A sync on {{ $labels.instance }} takes {{ $value | humanizeDuration }}."
 
+      - alert: DivvyBridgeDown
+        expr: divvy_bridge_connected == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The bridge {{ $labels.bridge }} of {{ $labels.instance }} is not connected."
+
       - alert: DivvyGroupsWithoutMetrics
         expr: divvy_groups_omitted > 0
         for: 1h

@@ -132,43 +132,43 @@ def assert_no_echo(connect, one, other):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+@pytest.mark.parametrize("direction", ["out", "in"])
 def test_messages_cross_in_order_despite_a_cut_link_and_a_crash(
-    serve, connect, mosquitto, cleanup, protocol
+    serve, connect, mosquitto, cleanup, protocol, direction
 ):
     hub = mosquitto()
     wire = cleanup.enter_context(contextlib.closing(Wire(hub)))
     rules = (
         f"protocol = '{protocol}'\n"
-        "out = [{ filter = 'up', remote_prefix = 'site/' }]\n"
-        "in = [{ filter = 'down', remote_prefix = 'site/' }]\n"
-        "[[group]]\nname = '$queue'\nfilter = 'down'\nkeep = true"
+        "out = [{ filter = 'out', remote_prefix = 'site/' }]\n"
+        "in = [{ filter = 'in', remote_prefix = 'site/' }]\n"
+        "[[group]]\nname = '$queue'\nfilter = 'in'\nkeep = true"
     )
     edge = serve(settings=bridge_to(wire.port, rules))
-    at_hub = connect(hub)
-    at_hub.subscribe("site/up")
+    subscriber = connect(hub)
+    subscriber.subscribe("site/out")
     await_state(edge, "connected")
 
     wire.reset(allowance=0)
-    for broker, topic in (edge, "up"), (hub, "site/down"):
-        command = ["mosquitto_pub", "-h", broker.host, "-p", str(broker.port), "-t", topic]
-        lines = "".join(f"{number}\n" for number in range(COUNT))
-        subprocess.run([*command, "-q", "1", "-l"], input=lines, text=True, check=True, timeout=60)
-    assert status_of(edge)["backlog"] == COUNT
+    source, topic, tally = (
+        (edge, "out", "sent") if direction == "out" else (hub, "site/in", "received")
+    )
+    command = ["mosquitto_pub", "-h", source.host, "-p", str(source.port), "-t", topic, "-q", "1"]
+    lines = "".join(f"{number}\n" for number in range(COUNT))
+    subprocess.run([*command, "-l"], input=lines, text=True, check=True, timeout=60)
 
-    # Each allowance ends in the middle of both streams.
+    # Both the cut and the crash come in the middle of the stream.
     for _ in range(2):
-        wire.reset(allowance=80_000)
+        wire.reset(allowance=70_000)
         assert wire.has_failed.wait(PATIENCE)
-    status = status_of(edge)
-    assert 0 < status["sent"] < COUNT
-    assert 0 < status["received"] < COUNT
+    assert eventually("progress", lambda: status_of(edge)[tally]) < COUNT
     edge.crash_and_restart()
     wire.reset()
 
-    at_edge = connect(edge)
-    at_edge.subscribe("$queue/down")
-    assert first_deliveries(at_edge) == list(range(COUNT))
-    assert first_deliveries(at_hub) == list(range(COUNT))
+    if direction == "in":
+        subscriber = connect(edge)
+        subscriber.subscribe("$queue/in")
+    assert first_deliveries(subscriber) == list(range(COUNT))
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -198,3 +198,17 @@ def test_a_lost_connection_is_announced_until_it_is_back(page):
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     page.context.set_offline(False)
     expect(page.get_by_text("Live")).to_be_visible()
+
+
+def test_a_bridge_shows_its_state_and_last_error(serve, broker, page):
+    hub = serve()
+    with broker.config.open("a") as config:
+        config.write(f"[[bridge]]\nname = 'cloud'\nurl = '{hub.host}:{hub.port}'\n")
+        config.write("out = [{ filter = 'sensors/#' }]\n")
+    broker.reload()
+    row = page.get_by_role("row").filter(has_text="mqtt://")
+    expect(row).to_contain_text("Connected")
+    broker.command("clients", "kick", "$bridge/cloud")
+    expect(row).to_contain_text("ended the bridge's connection")
+    row.get_by_role("link", name="cloud").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("$share/$bridge/cloud")

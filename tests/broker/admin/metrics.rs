@@ -12,6 +12,26 @@ fn assert_has(metrics: &str, line: &str) {
 }
 
 #[test]
+fn a_bridge_shows_its_state_in_the_metrics_and_the_status() {
+    let hub = Broker::start();
+    let bridge = format!("name = 'hub'\nurl = '{}'\nout = [{{ filter = 't' }}]", hub.address());
+    let edge = Broker::with(&format!("[[bridge]]\n{bridge}"));
+    let api = Api::of(&edge);
+    let await_line = |line: &str| {
+        let page = || api.send("GET", "/metrics", &[("authorization", &api.bearer())]).into_body();
+        eventually(line, || page().lines().any(|it| it == line).then_some(()));
+    };
+    edge.publish(Message::new("t", ""));
+    await_line(r#"divvy_bridge_messages_sent_total{bridge="hub"} 1"#);
+    await_line(r#"divvy_bridge_connected{bridge="hub"} 1"#);
+    edge.server().broker().kick("$bridge/hub", divvy_mqtt::clock::Time::now());
+    await_line(r#"divvy_bridge_connections_total{bridge="hub"} 2"#);
+    let bridge = &api.get("status", &[])["bridges"][0];
+    assert_eq!(bridge["queue"], "$share/$bridge/hub");
+    assert_eq!(bridge["last_error"]["cause"], "the local broker ended the bridge's connection");
+}
+
+#[test]
 fn a_group_has_its_backlog_dead_letters_and_acknowledgement_times() {
     let broker = Broker::with("group_defaults.prefetch = 1");
     let mut worker = broker.subscriber(JOBS, 1);

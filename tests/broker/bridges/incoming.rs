@@ -53,7 +53,8 @@ fn a_flood_with_no_room_blocks_no_acknowledgement_and_is_asked_for_again() {
     (0..12).for_each(|_| _ = link.start_publish(Message::new("t", vec![0; 1 << 20])));
     link.acknowledge(&outgoing);
     await_queue(&edge, |queue| queue.totals.completed.total() == 1);
-    let _drain = edge.subscriber("$share/g/t", 0);
+    // Without the group there is room.
+    reload(&edge, &bridge(remote.0.local_addr().unwrap(), &format!("{IN}\n{OUT}")));
     let acknowledged = std::iter::from_fn(|| link.read()).count();
     assert!(acknowledged < 12, "{acknowledged}");
     remote.accept_subscriber();

@@ -104,12 +104,17 @@ fn the_remotes_limits_are_obeyed() {
         MaximumQos(1),
         MaximumPacketSize(100),
         RetainAvailable(0),
-        ServerKeepAlive(1),
     ]);
     let messages = receive_many(&mut link, 2);
     assert_eq!(numbers(&messages), [0, 1]);
     assert!(messages.iter().all(|message| (message.qos, message.retain) == (1, false)));
     await_queue(&edge, |queue| (queue.dead, queue.backlog) == (1, 1));
+}
+
+#[test]
+fn a_silent_remote_is_pinged_at_its_own_keep_alive_and_then_given_up() {
+    let (remote, edge) = Remote::with_edge("", &format!("{OUT}\nkeep_alive = '1h'"));
+    let mut link = remote.accept(&[ServerKeepAlive(1)]);
     link.expect_frame(0xC0);
     await_error(&edge, "does not answer");
 }
