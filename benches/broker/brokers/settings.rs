@@ -150,6 +150,7 @@ impl Settings<'_> {
             }
         }
         if let Some(hub) = self.setup.hub {
+            // Over MQTT 3.1.1, its default. Over MQTT 5, 2.0.11 stalls with these settings.
             lines.push(format!("connection hub\naddress {hub}\ntopic {TOPIC_ROOT}/# out 1"));
         }
         lines
