@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use divvy_mqtt::topic::Trie;
 
-const SIZES: [usize; 3] = [100, 10_000, 1_000_000];
+const SIZES: [usize; 4] = [100, 10_000, 100_000, 1_000_000];
 
 /// Makes the filter that matches one site and line.
 type MakeFilter = fn(usize, usize) -> String;
@@ -19,6 +19,15 @@ fn wildcard(site: usize, line: usize) -> String {
         0 => format!("plant/{site}/line/{line}/#"),
         1 => format!("plant/{site}/+/{line}/sensor/+"),
         _ => format!("+/{site}/line/{line}/+/temp"),
+    }
+}
+
+/// Each matches the same topic as its counterpart in `wildcard`.
+fn gapped(site: usize, line: usize) -> String {
+    match (site + line) % 3 {
+        0 => format!("$match/plant/{site}/line/{line}/**/temp"),
+        1 => format!("$match/plant/{site}/**/{line}/sensor/+"),
+        _ => format!("$match/**/{site}/line/{line}/**/temp"),
     }
 }
 
@@ -38,7 +47,8 @@ fn trie_of(filters: &[String]) -> Trie<()> {
 }
 
 fn trie(criterion: &mut Criterion) {
-    for (kind, make) in [("literal", literal as MakeFilter), ("wildcard", wildcard)] {
+    let kinds = [("literal", literal as MakeFilter), ("wildcard", wildcard), ("match", gapped)];
+    for (kind, make) in kinds {
         let mut group = criterion.benchmark_group(format!("trie/{kind}"));
         for size in SIZES {
             let (filters, topics) = (shuffled(size, make), shuffled(size, literal));

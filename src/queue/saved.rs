@@ -1,4 +1,4 @@
-//! Sessions, subscriptions and groups are stored as entries of one queue, replaced on a change.
+//! Sessions, subscriptions, groups and exchanges are entries of one queue, replaced on a change.
 
 use crate::store::{Journal, Placement, QueueId};
 
@@ -12,11 +12,12 @@ pub enum StateKind {
     Session = 1,
     Subscription = 2,
     Group = 3,
+    Exchange = 4,
 }
 
 impl StateKind {
     pub fn from_note(note: &[u8]) -> Option<Self> {
-        [Self::Session, Self::Subscription, Self::Group]
+        [Self::Session, Self::Subscription, Self::Group, Self::Exchange]
             .into_iter()
             .find(|&kind| note == [kind as u8])
     }

@@ -4,12 +4,14 @@
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
 mod bridges;
+mod exchanges;
 mod publish;
 mod retained;
 
 use std::sync::Arc;
 
 use bridges::BridgeRoutes;
+pub use exchanges::{DeclareError, Exchanges};
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Accepted, Matches, Offer, Patience, Refusal, Routes};
 pub use retained::{Retained, RetainedScan};
@@ -27,6 +29,7 @@ pub struct Router {
     context: Arc<Context>,
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
+    pub exchanges: Exchanges,
     trie: RwLock<Trie<Subscribers>>,
     bridge_routes: Mutex<BridgeRoutes>,
 }
@@ -80,7 +83,15 @@ fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
 impl Router {
     pub fn new(context: Arc<Context>) -> Self {
         let (groups, retained) = (Groups::new(context.clone()), Retained::new(context.clone()));
-        Self { context, groups, retained, trie: RwLock::default(), bridge_routes: Mutex::default() }
+        let exchanges = Exchanges::new(context.clone());
+        Self {
+            context,
+            groups,
+            retained,
+            exchanges,
+            trie: RwLock::default(),
+            bridge_routes: Mutex::default(),
+        }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed

@@ -19,7 +19,7 @@ use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
 use crate::store::{Journal, RangeSet};
 use crate::topic::{self, Step};
 
-/// How many topics one call looks at, so that a long walk stalls no one.
+/// How many ordinary topics one call looks at, so that a long walk stalls no one.
 const SLICE: usize = 1024;
 
 pub struct Retained {
@@ -140,7 +140,7 @@ impl Retained {
     /// `None` if nothing can match.
     pub fn scan(&self, filter: &str) -> Option<RetainedScan> {
         let state = self.state.read();
-        let prefix = filter.find(['+', '#']).map_or(filter, |at| &filter[..at.saturating_sub(1)]);
+        let prefix = topic::fixed_start(filter);
         let first = state.from(prefix.as_bytes()).next()?.content().topic();
         first.starts_with(prefix.as_bytes()).then(|| RetainedScan {
             filter: filter.into(),
@@ -158,14 +158,15 @@ impl Retained {
     ) {
         let Some(cursor) = scan.cursor.take() else { return };
         let state = self.state.read();
-        let (mut rest, mut looked_at) = (state.from(&cursor), 0);
+        let (mut rest, mut spent) = (state.from(&cursor), 0);
         while let Some(kept) = rest.next() {
             let content = kept.content();
             let is_current = kept.seq <= scan.newest && content.envelope().expires_at >= now;
-            looked_at += 1;
+            let is_over = spent >= SLICE;
+            spent += topic::step_cost(&scan.filter, content.topic());
             match topic::step(scan.filter.as_bytes(), content.topic()) {
                 Step::Done => return,
-                _ if looked_at > SLICE => {}
+                _ if is_over => {}
                 Step::Match if is_current && !take(&kept.message) => {}
                 Step::Match | Step::Next => continue,
                 Step::SkipTo(topic) => {

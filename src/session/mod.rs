@@ -4,6 +4,7 @@
 
 mod access;
 mod ack_line;
+mod addresses;
 mod bridge;
 mod broker;
 mod client;

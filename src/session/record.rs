@@ -24,6 +24,7 @@ pub(super) struct SubscriptionRecord<'a> {
     pub options: SubscriptionOptions,
     pub id: u32,
     pub text: &'a str,
+    pub address: Option<&'a str>,
 }
 
 const NO_WILL: u8 = 0;
@@ -64,6 +65,9 @@ impl Turn<'_> {
         record.push(subscription.options.to_byte());
         record.extend(subscription.id.to_be_bytes());
         put_binary(&mut record, text.as_bytes());
+        if let Some(address) = &subscription.address {
+            put_binary(&mut record, address.as_bytes());
+        }
         let mut journal = self.broker.context.store.journal();
         subscription.saved.replace(StateKind::Subscription, &record, &mut journal);
     }
@@ -100,6 +104,7 @@ impl<'a> SubscriptionRecord<'a> {
             options: SubscriptionOptions::from_byte(reader.u8()?, Version::V5)?,
             id: reader.u32()?,
             text: reader.string()?,
+            address: (!reader.is_empty()).then(|| reader.string()).transpose()?,
         })
     }
 }

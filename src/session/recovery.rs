@@ -1,4 +1,4 @@
-//! Bringing back sessions, groups and retained messages from the store.
+//! Bringing back sessions, groups, exchanges and retained messages from the store.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -86,6 +86,9 @@ impl Recovery {
             StateKind::Group => {
                 self.restore_group(&GroupRecord::decode(record).map_err(unreadable)?, saved)
             }
+            StateKind::Exchange => {
+                self.broker.router.exchanges.recover(record, saved).map_err(unreadable)
+            }
             StateKind::Session => {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
             }
@@ -152,7 +155,12 @@ impl Recovery {
             if turn.state.subscriptions.get(record.text).is_some() {
                 return false;
             }
-            turn.put_subscription(record.text, filter, (record.options, record.id), false);
+            turn.put_subscription(
+                (record.text, record.address),
+                filter,
+                (record.options, record.id),
+                false,
+            );
             let subscription = turn.state.subscriptions.get_mut(record.text);
             subscription.map(|subscription| subscription.saved = std::mem::take(saved)).is_some()
         })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Turn;
+use super::addresses::Request;
 use super::delivery::Scan;
 use crate::auth::Reach;
 use crate::clock::Time;
@@ -21,8 +22,10 @@ use crate::topic::{self, Filter};
 const MAX_MEMORY: usize = 256 << 20;
 
 pub(super) struct Subscription {
-    /// As the client wrote it.
+    /// As the client wrote it, or what its address stood for.
     pub text: Box<str>,
+    /// The `$address/…` that the client wrote, if it did.
+    pub address: Option<Box<str>>,
     pub options: SubscriptionOptions,
     /// 0 for none.
     pub id: u32,
@@ -50,20 +53,27 @@ pub(super) struct Membership {
     pub member: MemberId,
 }
 
-fn parse(text: &str) -> Result<Filter<'_>, Violation> {
-    Filter::parse(text).map_err(|error| Violation::new(Reason::TopicFilterInvalid, error.0))
+/// Why one subscription was not made.
+pub(super) type Refused = (SubscribeReasonCode, &'static str);
+
+const SHARED_NO_LOCAL: &str = "No Local is set on a shared subscription";
+
+fn parse(text: &str) -> Result<Request<'_>, Violation> {
+    Request::parse(text).map_err(|error| Violation::new(Reason::TopicFilterInvalid, error.0))
 }
 
 /// About what a subscription takes, with its nodes in the trie.
-fn memory(text: &str) -> usize {
-    3 * text.len() + 96 * text.split('/').count()
+fn memory(text: &str, address: Option<&str>) -> usize {
+    3 * text.len() + 96 * text.split('/').count() + address.map_or(0, str::len)
 }
 
 impl Turn<'_> {
     pub(super) fn subscribe(&mut self, packet: Subscribe<'_>, peer: Peer) -> Result<(), Violation> {
         for (text, options) in packet.requests() {
-            if parse(text)?.share_name.is_some() && options.no_local {
-                return Err(Violation::forbidden("No Local is set on a shared subscription"));
+            if let Request::Filter(Filter { share_name: Some(_), .. }) = parse(text)?
+                && options.no_local
+            {
+                return Err(Violation::forbidden(SHARED_NO_LOCAL));
             }
         }
         let (mut codes, mut problem, mut joined) = (Vec::new(), None, Vec::new());
@@ -71,25 +81,14 @@ impl Turn<'_> {
             let filter = parse(text)?;
             options.no_local |= peer.is_bridge && filter.share_name.is_none();
             options.retain_as_published |= peer.is_bridge;
-            let is_new = self.state.subscriptions.get(text).is_none();
-            if let Err((code, detail)) = self.check_request(text, filter, is_new) {
-                codes.push(code);
-                problem = Some(detail);
-                continue;
+            match self.subscribe_one(text, filter, (options, packet.subscription_id)) {
+                Ok(membership) => joined.extend(membership),
+                Err((code, detail)) => {
+                    codes.push(code);
+                    problem = Some(detail);
+                    continue;
+                }
             }
-            let sends_retained = match options.retain_handling {
-                RetainHandling::Always => true,
-                RetainHandling::IfNew => is_new,
-                RetainHandling::Never => false,
-            };
-            let source = self.put_subscription(
-                text,
-                filter,
-                (options, packet.subscription_id),
-                sends_retained,
-            );
-            joined.extend((is_new && source != Source::OWN).then_some(source));
-            self.save_subscription(text);
             codes.push(match options.qos {
                 QoS::AtMostOnce => SubscribeReasonCode::QoS0,
                 QoS::AtLeastOnce => SubscribeReasonCode::QoS1,
@@ -102,8 +101,10 @@ impl Turn<'_> {
         self.reply_once_stored(&reply::suback(peer, packet.packet_id, codes, problem));
         // Only now, so that the SUBACK comes before the jobs that were waiting.
         for Source(index) in joined {
-            let Membership { group, member } = &self.state.memberships[index as usize];
-            group.set_connection(*member, Some(peer), self.now);
+            // A later entry of the packet may have replaced it.
+            if let Some(Membership { group, member }) = self.state.memberships.get(index as usize) {
+                group.set_connection(*member, Some(peer), self.now);
+            }
         }
         if self.state.scans.is_some() {
             self.fill_outbox();
@@ -111,15 +112,49 @@ impl Turn<'_> {
         Ok(())
     }
 
+    /// Returns the membership that it began, if any.
+    fn subscribe_one(
+        &mut self,
+        written: &str,
+        request: Request<'_>,
+        (options, id): (SubscriptionOptions, u32),
+    ) -> Result<Option<Source>, Refused> {
+        let Some(text) = self.resolve(written, request)? else { return Ok(None) };
+        let (filter, address) = match request {
+            Request::Filter(filter) => (Ok(filter), None),
+            _ => (Filter::parse(&text), Some(written)),
+        };
+        let filter = filter.map_err(|error| (SubscribeReasonCode::TopicFilterInvalid, error.0))?;
+        if filter.share_name.is_some() && options.no_local {
+            return Err((SubscribeReasonCode::ImplementationSpecific, SHARED_NO_LOCAL));
+        }
+        let is_new = self.state.subscriptions.get(&text).is_none();
+        self.check_request(memory(&text, address), filter, is_new)?;
+        let sends_retained = match options.retain_handling {
+            RetainHandling::Always => true,
+            RetainHandling::IfNew => is_new,
+            RetainHandling::Never => false,
+        };
+        // The address may have stood for another filter when it was last subscribed to.
+        let outdated = self.take_subscription(written, request, Some(&text));
+        let source = self.put_subscription((&text, address), filter, (options, id), sends_retained);
+        self.save_subscription(&text);
+        if let Some(outdated) = outdated {
+            self.cancel(outdated);
+        }
+        Ok((is_new && source != Source::OWN).then_some(source))
+    }
+
     fn check_request(
         &self,
-        text: &str,
+        memory: usize,
         filter: Filter<'_>,
         is_new: bool,
-    ) -> Result<(), (SubscribeReasonCode, &'static str)> {
+    ) -> Result<(), Refused> {
         let (limits, groups) = (self.limits, &self.broker.router.groups);
         let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
-        if topic::is_deeper_than(filter.pattern.as_bytes(), limits.max_topic_levels) {
+        let levels = topic::without_prefix(filter.pattern);
+        if topic::is_deeper_than(levels.as_bytes(), limits.max_topic_levels) {
             let detail = "the filter has more levels than limits.max_topic_levels";
             Err((SubscribeReasonCode::TopicFilterInvalid, detail))
         } else if self.reach(filter) == Reach::Nothing {
@@ -128,7 +163,7 @@ impl Turn<'_> {
             Ok(())
         } else if self.state.subscriptions.len() >= limits.max_subscriptions {
             over_quota("the client is at limits.max_subscriptions")
-        } else if self.state.subscription_memory + memory(text) > MAX_MEMORY {
+        } else if self.state.subscription_memory + memory > MAX_MEMORY {
             over_quota("the client's subscriptions take 256 MiB")
         } else if filter
             .share_name
@@ -143,17 +178,28 @@ impl Turn<'_> {
     /// Adds a subscription, or replaces its options without a gap [MQTT-3.8.4-3, -4].
     pub(super) fn put_subscription(
         &mut self,
-        text: &str,
+        (text, address): (&str, Option<&str>),
         filter: Filter<'_>,
         (options, id): (SubscriptionOptions, u32),
         sends_retained: bool,
     ) -> Source {
         let mut subscription = self.state.subscriptions.remove(text).unwrap_or_else(|| {
-            self.state.subscription_memory += memory(text);
+            self.state.subscription_memory += memory(text, None);
             let (source, saved) = (Source::OWN, Saved::default());
-            Subscription { text: text.into(), options, id, source, scan_number: 0, saved }
+            Subscription {
+                text: text.into(),
+                address: None,
+                options,
+                id,
+                source,
+                scan_number: 0,
+                saved,
+            }
         });
         (subscription.options, subscription.id) = (options, id);
+        self.state.subscription_memory -= subscription.address.as_deref().map_or(0, str::len);
+        self.state.subscription_memory += address.map_or(0, str::len);
+        subscription.address = address.map(Box::from);
         let (router, reach) = (&self.broker.router, self.reach(filter));
         match filter.share_name {
             None => self.route_to_outbox(&mut subscription, reach, sends_retained),
@@ -258,21 +304,25 @@ impl Turn<'_> {
         peer: Peer,
     ) -> Result<(), Violation> {
         packet.filters().try_for_each(|text| parse(text).map(drop))?;
-        let reasons = packet.filters().map(|text| match self.state.subscriptions.remove(text) {
-            Some(subscription) => {
-                self.cancel(subscription);
-                UnsubAckReason::Success
-            }
-            None => UnsubAckReason::NoSubscriptionExisted,
-        });
-        let unsuback = reply::unsuback(peer, packet.packet_id, reasons.collect());
+        let mut reasons = Vec::new();
+        for text in packet.filters() {
+            reasons.push(match self.take_subscription(text, parse(text)?, None) {
+                Some(subscription) => {
+                    self.cancel(subscription);
+                    UnsubAckReason::Success
+                }
+                None => UnsubAckReason::NoSubscriptionExisted,
+            });
+        }
+        let unsuback = reply::unsuback(peer, packet.packet_id, reasons);
         self.reply_once_stored(&unsuback);
         Ok(())
     }
 
     /// What is queued or in flight for the subscription is still delivered [MQTT-3.10.4-3].
     pub(super) fn cancel(&mut self, mut subscription: Subscription) {
-        self.state.subscription_memory -= memory(&subscription.text);
+        self.state.subscription_memory -=
+            memory(&subscription.text, subscription.address.as_deref());
         if subscription.saved.exists() {
             subscription.saved.discard(&mut self.broker.context.store.journal());
         }

@@ -1,5 +1,7 @@
 //! The syntax of topic filters, plain and shared.
 
+use super::{ADDRESS_PREFIX, ASSERT_PREFIX, without_prefix};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct TopicError(pub &'static str);
@@ -9,7 +11,7 @@ pub struct TopicError(pub &'static str);
 pub struct Filter<'a> {
     /// The ShareName of `$share/NAME/…`, or `$queue` for `$queue/…`.
     pub share_name: Option<&'a str>,
-    /// What topics are matched against.
+    /// What topics are matched against, with its `$match/` if it has one.
     pub pattern: &'a str,
 }
 
@@ -32,6 +34,10 @@ impl<'a> Filter<'a> {
 
 /// Checks where a filter has its wildcards [MQTT-4.7.1-1, -2].
 pub fn check_filter(filter: &str) -> Result<(), TopicError> {
+    if filter.starts_with(ADDRESS_PREFIX) || filter.starts_with(ASSERT_PREFIX) {
+        return Err(TopicError("$address/ and $assert/ work only at the start of a subscription"));
+    }
+    let filter = without_prefix(filter);
     if filter.is_empty() {
         return Err(TopicError("the topic filter is empty"));
     }

@@ -1,11 +1,19 @@
 //! Topic names, topic filters, and matching one against the other.
 
 mod filter;
+mod gaps;
+mod level;
+mod named;
 mod seek;
 mod trie;
 
 pub use filter::{Filter, TopicError, check_filter};
-pub use seek::{Step, step};
+pub use gaps::{GAP, MATCH_PREFIX, gapped_pattern, without_prefix};
+pub use level::{escape_level, unescape_level};
+pub use named::{
+    ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, ExchangeType, Named, queue_subscription,
+};
+pub use seek::{Step, fixed_start, step, step_cost};
 pub use trie::Trie;
 
 /// Whether a name or filter has more levels than `limit`.

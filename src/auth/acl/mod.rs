@@ -17,6 +17,7 @@ use template::{CLIENT_ID, Names, USER};
 
 use super::file::{self, AuthError};
 use crate::collections::{Map, Set};
+use crate::topic::without_prefix;
 
 pub struct Acl {
     anonymous: Option<Arc<Section>>,
@@ -107,9 +108,9 @@ impl Permissions {
         self.access(topic).allows(Access::READ)
     }
 
-    /// `filter` is valid and plain: of a shared one, the part after the ShareName.
+    /// `filter` is valid and not shared: of a shared one, the part after the ShareName.
     pub fn reach(&self, filter: &str) -> Reach {
-        reach::of(filter, self.roots(filter.as_bytes()), &self.names)
+        reach::of(filter, self.roots(without_prefix(filter).as_bytes()), &self.names)
     }
 
     pub fn may_join(&self, share_name: &str) -> bool {

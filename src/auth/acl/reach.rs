@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::access::Access;
 use super::rules::Node;
 use super::template::Names;
+use crate::topic::{GAP, gapped_pattern, without_prefix};
 
 /// The comparisons one search may make. Past that the answer is `Some`, which is always safe.
 const MAX_STEPS: usize = 4096;
@@ -26,10 +27,15 @@ pub enum Reach {
 }
 
 pub fn of<'a>(filter: &str, roots: impl Iterator<Item = &'a Node>, names: &'a Names) -> Reach {
+    let has_gaps = gapped_pattern(filter).is_some();
     // A topic has at least one level, so `#` has no parent to match.
-    let levels = if filter == "#" { "+/#" } else { filter }.split('/');
-    let mut search = Search { names, steps_left: MAX_STEPS, readable: None };
-    match search.explore(&Position::new(roots.collect(), Access::NONE), levels) {
+    let levels = match without_prefix(filter) {
+        "#" => "+/#",
+        GAP if has_gaps => "+/#",
+        pattern => pattern,
+    };
+    let mut search = Search { names, has_gaps, steps_left: MAX_STEPS, readable: None };
+    match search.explore(&Position::new(roots.collect(), Access::NONE), levels.split('/')) {
         Err(Undecided) => Reach::Some,
         Ok(()) if search.readable == Some(true) => Reach::Everything,
         Ok(()) => Reach::Nothing,
@@ -66,6 +72,8 @@ struct Undecided;
 
 struct Search<'a> {
     names: &'a Names,
+    /// Whether `**` is a wildcard.
+    has_gaps: bool,
     steps_left: usize,
     /// What all topics so far had in common.
     readable: Option<bool>,
@@ -83,6 +91,9 @@ impl Search<'_> {
         match rest.next() {
             None => self.note(ending_here()),
             Some("#") => self.note(ending_here()).and_then(|()| self.try_all(position, levels)),
+            Some(GAP) if self.has_gaps => {
+                self.explore(position, rest).and_then(|()| self.try_all(position, levels))
+            }
             Some("+") => self.try_all(position, rest),
             Some(level) => self.try_level(position, level.as_bytes(), rest),
         }

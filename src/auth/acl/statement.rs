@@ -2,7 +2,7 @@
 
 use super::access::Access;
 use super::rules::MAX_LEVELS;
-use crate::topic::{check_filter, is_deeper_than};
+use crate::topic::{check_filter, gapped_pattern, is_deeper_than};
 
 pub enum Statement<'a> {
     User(&'a str),
@@ -38,6 +38,9 @@ fn parse_rule(rule: &str) -> Result<(Access, &str), &'static str> {
         ("deny", filter) => (Access::DENY, filter),
         _ => return Err("expected `read`, `write`, `readwrite` or `deny` before the filter"),
     };
+    if gapped_pattern(filter).is_some() {
+        return Err("a rule takes a plain filter, not one with $match/".into());
+    }
     check_filter(filter).map_err(|error| error.0)?;
     if is_deeper_than(filter.as_bytes(), MAX_LEVELS) {
         return Err("the filter has more than 256 levels");

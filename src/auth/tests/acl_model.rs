@@ -105,6 +105,15 @@ proptest! {
                 (true, false) => Reach::Everything,
             };
             prop_assert_eq!(permissions.reach(&filter), expected, "{}", filter);
+
+            let last_gap = format!("$match/{}", filter.replace('#', "**"));
+            prop_assert_eq!(permissions.reach(&last_gap), expected, "{}", last_gap);
+            // These match topics too deep to list, so only a definite answer can be checked.
+            let gaps = format!("$match/{}", filter.replace('+', "**"));
+            let reach = permissions.reach(&gaps);
+            for topic in TOPICS.iter().filter(|topic| reach != Reach::Some && matches(&gaps, topic)) {
+                prop_assert_eq!(allows(&model, "read", topic), reach == Reach::Everything, "{}", gaps);
+            }
         }
     }
 }
