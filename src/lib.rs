@@ -46,6 +46,8 @@ pub mod admin;
 
 pub mod server;
 
+pub mod address;
+
 pub mod cli;
 
 /// Property tests try the same cases on every run.
