@@ -3,28 +3,32 @@
 use smallvec::SmallVec;
 
 use super::{GAP, gapped_pattern, is_reserved, split_level};
-use crate::collections::{Keyed, Set, SmallSet};
+use crate::collections::{Keyed, SmallSet};
 
 /// A value for each filter. Its methods recurse once per level, so callers limit the levels.
 pub struct Trie<T> {
-    root: Node<T>,
+    root: Node<T, 0>,
     /// The `$match/` filters are apart, so that the others cost what they would without them.
-    /// Here the literal child `**` is a gap.
-    gapped: Option<Box<Node<T>>>,
+    gapped: Option<Box<GappedNode<T>>>,
 }
 
-struct Node<T> {
+type GappedNode<T> = Node<T, 1>;
+
+/// `GAPS` is 0 where `**` is an ordinary level, which keeps those nodes at one cache line.
+struct Node<T, const GAPS: usize> {
     level: SmallVec<[u8; 16]>,
-    literal: SmallSet<Box<Node<T>>>,
+    literal: SmallSet<Box<Self>>,
     /// The child for `+`.
-    any: Option<Box<Node<T>>>,
+    any: Option<Box<Self>>,
+    /// The child for `**`.
+    gap: [Option<Box<Self>>; GAPS],
     /// The value of the filter that ends here.
     exact: Option<Box<T>>,
     /// The value of the filter that goes on with `#`.
     subtree: Option<Box<T>>,
 }
 
-impl<T> Keyed for Box<Node<T>> {
+impl<T, const GAPS: usize> Keyed for Box<Node<T, GAPS>> {
     type Key<'a>
         = &'a [u8]
     where
@@ -76,12 +80,13 @@ impl<T> Trie<T> {
     }
 }
 
-impl<T> Node<T> {
+impl<T, const GAPS: usize> Node<T, GAPS> {
     fn new(level: &[u8]) -> Self {
         Self {
             level: level.into(),
             literal: SmallSet::Empty,
             any: None,
+            gap: [const { None }; GAPS],
             exact: None,
             subtree: None,
         }
@@ -90,6 +95,7 @@ impl<T> Node<T> {
     fn is_empty(&self) -> bool {
         self.literal.is_empty()
             && self.any.is_none()
+            && self.gap.iter().all(Option::is_none)
             && self.exact.is_none()
             && self.subtree.is_none()
     }
@@ -105,6 +111,9 @@ impl<T> Node<T> {
         }
         if level == b"+" {
             return Self::update_optional(&mut self.any, rest, change);
+        }
+        if let Some(gap) = self.gap.first_mut().filter(|_| level == GAP.as_bytes()) {
+            return Self::update_optional(gap, rest, change);
         }
         if let Some(child) = self.literal.get_mut(level) {
             let result = child.update(rest, change);
@@ -132,18 +141,6 @@ impl<T> Node<T> {
         result
     }
 
-    #[inline(never)]
-    fn find_gapped<'a>(&'a self, topic: &[u8], found: impl FnMut(&'a T)) {
-        let mut search = GapSearch { found, opened: Set::default() };
-        if !is_reserved(topic) {
-            return search.visit(self, Some(topic), false);
-        }
-        let (level, rest) = split_level(topic);
-        if let Some(child) = self.literal.get(level) {
-            search.visit(child, rest, false);
-        }
-    }
-
     fn find<'a>(mut self: &'a Self, mut topic: Option<&[u8]>, found: &mut impl FnMut(&'a T)) {
         loop {
             self.subtree.as_deref().map(&mut *found);
@@ -163,40 +160,76 @@ impl<T> Node<T> {
     }
 }
 
-/// One topic's way through the `$match/` filters. No node is visited twice at the same level of
-/// the topic, so a filter costs at most its length times the topic's.
-struct GapSearch<F> {
-    found: F,
-    /// The addresses of the nodes past a gap whose own `#` and `**` have been followed.
-    opened: Set<usize>,
+impl<T> GappedNode<T> {
+    #[inline(never)]
+    fn find_gapped<'a>(&'a self, topic: &[u8], found: impl FnMut(&'a T)) {
+        let levels: SmallVec<[_; 16]> = topic.split(|&byte| byte == b'/').collect();
+        let mut search = GapSearch { found, opened: SmallSet::Empty };
+        if !is_reserved(topic) {
+            search.visit(self, &levels, false);
+        } else if let Some(child) = self.literal.get(levels[0]) {
+            search.visit(child, &levels[1..], false);
+        }
+    }
 }
 
-impl<F> GapSearch<F> {
-    fn visit<'a, T>(&mut self, node: &'a Node<T>, topic: Option<&[u8]>, is_past_gap: bool)
+/// One topic's way through the `$match/` filters. No node is visited twice at the same level of
+/// the topic, so a filter costs at most its length times the topic's.
+struct GapSearch<'a, T, F> {
+    found: F,
+    /// The nodes past a gap whose own `#` and `**` have been followed.
+    opened: SmallSet<&'a GappedNode<T>>,
+}
+
+/// By identity.
+impl<T> Keyed for &GappedNode<T> {
+    type Key<'a>
+        = *const GappedNode<T>
     where
-        F: FnMut(&'a T),
-    {
-        // A node past a gap may be reached again further on. Its `#` and `**` take any number of
-        // levels, so the first visit has found all that they lead to.
-        let gap = node.literal.get(GAP.as_bytes());
-        if (gap.is_some() || node.subtree.is_some())
-            && (!is_past_gap || self.opened.insert(std::ptr::from_ref(node).addr()))
-        {
-            node.subtree.as_deref().map(&mut self.found);
-            if let Some(gap) = gap {
-                let shorter = |left: &Option<_>| left.map(|left| split_level(left).1);
-                for left in std::iter::successors(Some(topic), shorter) {
-                    self.visit(gap, left, true);
-                }
+        Self: 'a;
+
+    fn key(&self) -> *const GappedNode<T> {
+        *self
+    }
+
+    fn has_key(&self, node: *const GappedNode<T>) -> bool {
+        std::ptr::eq(*self, node)
+    }
+}
+
+impl<'a, T, F: FnMut(&'a T)> GapSearch<'a, T, F> {
+    fn visit(&mut self, node: &'a GappedNode<T>, levels: &[&[u8]], is_past_gap: bool) {
+        // `#` and `**` take any number of levels, so if a node is reached again further on, the
+        // first time has found all that they lead to.
+        let is_open_ended = node.gap[0].is_some() || node.subtree.is_some();
+        if is_open_ended && (!is_past_gap || self.opened.insert(node).is_none()) {
+            self.open(node, levels);
+        }
+        self.descend(node, levels, is_past_gap);
+    }
+
+    /// Follows the node's `#` and `**`.
+    fn open(&mut self, node: &'a GappedNode<T>, levels: &[&[u8]]) {
+        node.subtree.as_deref().map(&mut self.found);
+        if let [Some(gap)] = &node.gap {
+            self.open(gap, levels);
+            for swallowed in 0..=levels.len() {
+                self.descend(gap, &levels[swallowed..], true);
             }
         }
-        let Some((level, rest)) = topic.map(split_level) else {
+    }
+
+    /// Follows the children that take exactly the next level.
+    fn descend(&mut self, node: &'a GappedNode<T>, levels: &[&[u8]], is_past_gap: bool) {
+        let [level, rest @ ..] = levels else {
             node.exact.as_deref().map(&mut self.found);
             return;
         };
-        let literal = node.literal.get(level).filter(|_| level != GAP.as_bytes());
-        for child in node.any.iter().chain(literal) {
-            self.visit(child, rest, is_past_gap);
+        if let Some(any) = &node.any {
+            self.visit(any, rest, is_past_gap);
+        }
+        if let Some(literal) = node.literal.get(level) {
+            self.visit(literal, rest, is_past_gap);
         }
     }
 }

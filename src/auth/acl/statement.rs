@@ -39,7 +39,7 @@ fn parse_rule(rule: &str) -> Result<(Access, &str), &'static str> {
         _ => return Err("expected `read`, `write`, `readwrite` or `deny` before the filter"),
     };
     if gapped_pattern(filter).is_some() {
-        return Err("a rule takes a plain filter, not one with $match/".into());
+        return Err("a rule takes a plain filter, not one with $match/");
     }
     check_filter(filter).map_err(|error| error.0)?;
     if is_deeper_than(filter.as_bytes(), MAX_LEVELS) {
