@@ -76,7 +76,8 @@ impl Turn<'_> {
                 return Err(Violation::forbidden(SHARED_NO_LOCAL));
             }
         }
-        let (mut codes, mut problem, mut joined) = (Vec::new(), None, Vec::new());
+        let (mut codes, mut joined) = (Vec::new(), Vec::new());
+        let (mut problem, mut warning) = (None, None);
         for (text, mut options) in packet.requests() {
             let filter = parse(text)?;
             options.no_local |= peer.is_bridge && filter.share_name.is_none();
@@ -86,6 +87,10 @@ impl Turn<'_> {
                 Err((code, detail)) => {
                     codes.push(code);
                     problem = Some(detail);
+                    // A no is as ordinary an answer to an assertion as a yes.
+                    if !text.starts_with(topic::ASSERT_PREFIX) {
+                        warning = problem;
+                    }
                     continue;
                 }
             }
@@ -95,7 +100,7 @@ impl Turn<'_> {
                 QoS::ExactlyOnce => SubscribeReasonCode::QoS2,
             });
         }
-        if let Some(cause) = problem {
+        if let Some(cause) = warning {
             tracing::warn!(client = self.client_id(), cause, "refused a subscription");
         }
         self.reply_once_stored(&reply::suback(peer, packet.packet_id, codes, problem));

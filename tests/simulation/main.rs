@@ -5,6 +5,7 @@
 mod support;
 
 mod access;
+mod addresses;
 mod credit;
 mod dead_letters;
 mod durability;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use divvy_mqtt::group::GroupName;
 use divvy_mqtt::queue::Cause;
 use divvy_mqtt::store::Folder;
+use divvy_mqtt::topic::{Declaration, ExchangeType};
 
 use crate::support::*;
 
@@ -39,6 +40,9 @@ fn write_everything(folder: &Path) {
     world.subscriber(&Connect::persistent("overflowed"), "flood", 1).disconnect();
     world.publish(padded("flood", 40));
 
+    world.broker.router.declare_exchange("all", ExchangeType::Fanout).unwrap();
+    world.subscriber(&Connect::persistent("by name"), "$address/all/a", 1).disconnect();
+
     let will = Message::new("plain/will", "gone").with(WillDelay(500)).with(MessageExpiry(7));
     let mut plain = world.connect(&Connect::persistent("plain").will(will));
     plain.send(&Version::V5.subscribe(1, &[("plain/#", 2)], &[SubscriptionId(7)]));
@@ -68,8 +72,16 @@ fn assert_holds_everything(original: &Path) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
     let world = World::on(Folder::open(copy.path()).unwrap(), SETTINGS);
-    assert_eq!(world.broker.session_count(), 3);
+    assert_eq!(world.broker.session_count(), 4);
     assert_eq!(world.subscriber(&Connect::new(""), "retained/#", 1).drain()[0].text(), "kept");
+
+    let fanout = Declaration::Exchange(ExchangeType::Fanout);
+    assert_eq!(world.broker.router.declaration("all"), Some(fanout));
+    let mut by_name = world.connect(&Connect::persistent("by name"));
+    world.publish(numbered("all/b", [0]));
+    by_name.unsubscribe("$address/all/a");
+    world.publish(numbered("all/b", [1]));
+    assert_eq!(numbers(&by_name.drain()), [0]);
 
     let mut overflowed = world.connect(&Connect::persistent("overflowed"));
     assert_eq!(numbers(&overflowed.drain()), Vec::from_iter(0..40));
