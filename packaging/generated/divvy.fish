@@ -36,6 +36,9 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "status" -d 'Show how th
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "groups" -d 'List share groups, look into one, or steer it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s c -l config -d 'A TOML file. Without one, divvy listens on port 1883 of this machine only' -r -F
@@ -169,19 +172,69 @@ complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_su
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a topic\'s retained message'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -f -a "remove" -d 'Undo a declaration. No message is lost, and subscriptions stay as they are'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from help" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Undo a declaration. No message is lost, and subscriptions stay as they are'
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s c -l count -d 'Send this many messages' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s P -l property -d 'Add a property. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s r -l reply-to -d 'Where replies should go' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s b -l broker -d 'HOST[:PORT], or a URL that starts with mqtt://, mqtts://, ws:// or wss://' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s u -l user -d 'Log in as this user' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l password -d 'The password or token. In the environment, other users cannot see it' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s i -l client-id -d 'The MQTT client id [default: made from the link\'s name, else at random]' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l ca -d 'For TLS: trust the certificates in this PEM file, and not the system\'s' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l cert -d 'For TLS: present the certificate in this PEM file' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l key -d 'The private key of --cert' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s t -l timeout -d 'Stop once no message has come for this long' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s c -l count -d 'Stop after this many messages' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s b -l broker -d 'HOST[:PORT], or a URL that starts with mqtt://, mqtts://, ws:// or wss://' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s u -l user -d 'Log in as this user' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l password -d 'The password or token. In the environment, other users cannot see it' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s i -l client-id -d 'The MQTT client id [default: made from the link\'s name, else at random]' -r
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l ca -d 'For TLS: trust the certificates in this PEM file, and not the system\'s' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l cert -d 'For TLS: present the certificate in this PEM file' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l key -d 'The private key of --cert' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s f -l forever -d 'Wait for messages for ever'
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "status" -d 'Show how the running broker is doing'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
@@ -196,3 +249,5 @@ complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcom
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "show" -d 'Show a topic\'s retained message'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from exchanges" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from exchanges" -f -a "remove" -d 'Undo a declaration. No message is lost, and subscriptions stay as they are'

@@ -60,14 +60,16 @@ impl Address {
     }
 }
 
-/// The name and the subject of the address that sends to `topic`.
-pub fn name_and_subject(topic: &str) -> (String, Option<String>) {
-    match topic.split_once('/') {
-        None => (unescape_level(topic), None),
-        Some((name, levels)) => {
-            (unescape_level(name), Some(unescape_level(&levels.replace('/', "."))))
-        }
-    }
+/// The subject of the messages on `topic`.
+pub fn subject_of(topic: &str) -> Option<String> {
+    topic.split_once('/').map(|(_, levels)| unescape_level(&levels.replace('/', ".")))
+}
+
+/// The address that sends to `topic`, provided that no level after the first has a dot.
+pub fn address_of(topic: &str) -> String {
+    let name = unescape_level(topic.split_once('/').map_or(topic, |(name, _)| name));
+    let parts = [name].into_iter().chain(subject_of(topic));
+    parts.map(|part| syntax::quote(&part)).collect::<Vec<_>>().join("/")
 }
 
 #[cfg(test)]

@@ -45,6 +45,14 @@ pub fn parse(text: &str) -> Parsed<Parts> {
     }
 }
 
+/// `text` as it has to be written in a name or a subject.
+pub fn quote(text: &str) -> String {
+    match text.contains(['/', ';', '"', '\'', '\\']) || text.trim() != text {
+        true => format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"")),
+        false => text.into(),
+    }
+}
+
 struct Parser {
     characters: Vec<char>,
     at: usize,

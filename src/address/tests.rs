@@ -36,7 +36,7 @@ fn what_is_special_only_to_mqtt_is_literal_in_a_word() {
     assert!(receives("*", "a/b") && !receives("a.b", "a/b"));
     assert!(receives("+", "+") && !receives("+", "a"));
     assert!(receives("**", "**") && !receives("**", "a"));
-    assert_eq!(name_and_subject("a%2Fb/c%2B/d"), ("a/b".into(), Some("c+.d".into())));
+    assert_eq!(address_of("a%2Fb/c%2B/d"), r#""a/b"/c+.d"#);
 }
 
 #[test]
@@ -102,7 +102,10 @@ proptest! {
         text in r#"[aux0é$*#+./;:,{}\[\]'"\\ ]{0,12}"#,
     ) {
         match text.parse::<Address>() {
-            Ok(address) => prop_assert!(Named::parse(&address.pattern()).is_ok()),
+            Ok(parsed) => {
+                prop_assert!(Named::parse(&parsed.pattern()).is_ok());
+                prop_assert_eq!(address(&address_of(&parsed.topic())).topic(), parsed.topic());
+            }
             Err(error) => prop_assert!((1..=text.chars().count() + 1).contains(&error.column)),
         }
     }

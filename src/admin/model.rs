@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Time;
+use crate::topic::ExchangeType;
 
 /// Milliseconds since 1970.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -49,6 +50,7 @@ pub struct Status {
     pub groups: GroupSums,
     pub largest_groups: Vec<Group>,
     pub bridges: Vec<Bridge>,
+    pub exchanges: usize,
     pub retained: usize,
     pub storage: Storage,
 }
@@ -156,11 +158,20 @@ pub struct Member {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    #[serde(rename = "type")]
+    pub kind: ExchangeType,
+    pub name: String,
+    pub durable: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Message {
     pub topic: String,
     pub qos: u8,
     pub received_at: Timestamp,
     pub expires_at: Option<Timestamp>,
+    pub response_topic: Option<String>,
     pub user_properties: Vec<(String, String)>,
     /// Of the whole payload.
     pub size: usize,

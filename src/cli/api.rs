@@ -58,19 +58,37 @@ impl Api {
         query: &Query,
         selection: &Selection,
     ) -> Result<Vec<T>, Box<dyn Error>> {
-        let (wanted, mut items) = (selection.limit.unwrap_or(usize::MAX), Vec::new());
+        let mut items = Vec::new();
+        self.for_each_page(path, query, selection, |page| {
+            items.extend(page);
+            Ok(true)
+        })?;
+        Ok(items)
+    }
+
+    /// Stops early if `take` returns false.
+    pub fn for_each_page<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &Query,
+        selection: &Selection,
+        mut take: impl FnMut(Vec<T>) -> Result<bool, Box<dyn Error>>,
+    ) -> Result<(), Box<dyn Error>> {
+        let mut wanted = selection.limit.unwrap_or(usize::MAX);
         let mut cursor: Option<String> = None;
-        while items.len() < wanted {
-            let limit = (wanted - items.len()).to_string();
+        while wanted > 0 {
+            let limit = wanted.to_string();
             let mut query = [query, &[("limit", &limit)]].concat();
             query.extend(selection.search.as_deref().map(|search| ("search", search)));
             query.extend(cursor.as_deref().map(|cursor| ("cursor", cursor)));
             let page: Page<T> = self.get(path, &query)?;
-            items.extend(page.items);
-            let Some(next) = page.next else { break };
-            cursor = Some(next);
+            wanted = wanted.saturating_sub(page.items.len());
+            if !take(page.items)? || page.next.is_none() {
+                break;
+            }
+            cursor = page.next;
         }
-        Ok(items)
+        Ok(())
     }
 
     pub fn call<T: DeserializeOwned>(

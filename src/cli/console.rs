@@ -18,7 +18,11 @@ pub struct Console {
 impl Console {
     /// `for_people` must have made clients' text printable.
     pub fn show<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Outcome {
-        let text = if self.json { json(value)? } else { for_people(value) };
+        let text = if self.json {
+            escape_json(serde_json::to_string_pretty(value)?)
+        } else {
+            for_people(value)
+        };
         write((text + "\n").as_bytes())
     }
 
@@ -33,24 +37,32 @@ impl Console {
 }
 
 pub fn write(bytes: &[u8]) -> Outcome {
+    Ok(write_if_read(bytes).map(drop)?)
+}
+
+/// False if the reader, such as `head`, has seen enough.
+pub fn write_if_read(bytes: &[u8]) -> io::Result<bool> {
     let mut output = io::stdout().lock();
     match output.write_all(bytes).and_then(|()| output.flush()) {
-        // The reader, such as `head`, has seen enough.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        other => Ok(other?),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        other => other.map(|()| true),
     }
 }
 
 /// JSON only has to escape the ASCII controls. This escapes the rest, and means the same.
-fn json(value: &impl Serialize) -> serde_json::Result<String> {
+pub fn escape_json(json: String) -> String {
+    let needs_escape = |character| character != '\n' && is_deceptive(character);
+    if !json.contains(needs_escape) {
+        return json;
+    }
     let mut escaped = String::new();
-    for character in serde_json::to_string_pretty(value)?.chars() {
-        match character != '\n' && is_deceptive(character) {
+    for character in json.chars() {
+        match needs_escape(character) {
             true => escaped += &format!("\\u{:04x}", u32::from(character)),
             false => escaped.push(character),
         }
     }
-    Ok(escaped)
+    escaped
 }
 
 #[derive(clap::Args)]

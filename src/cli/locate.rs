@@ -14,10 +14,10 @@ const USE_SUDO: &str = "run this with sudo, or as the user that divvy runs as";
 pub struct Target {
     /// The broker's TOML file [default: your own running broker, else /etc/divvy/divvy.toml].
     #[arg(short, long, value_name = "FILE", global = true)]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// The broker's data folder, if it was started with --data-dir.
     #[arg(short, long, value_name = "DIR", global = true)]
-    data_dir: Option<PathBuf>,
+    pub data_dir: Option<PathBuf>,
 }
 
 pub struct Located {

@@ -5,13 +5,20 @@ mod check;
 mod clients;
 mod console;
 mod dashboard;
+mod drain;
+mod endpoint;
+mod exchanges;
 mod groups;
+mod line;
 mod locate;
 mod log;
+mod node;
 mod passwd;
 mod payload;
+mod receiver;
 mod retained;
 mod serve;
+mod spout;
 mod status;
 mod systemd;
 mod table;
@@ -50,6 +57,12 @@ enum Command {
     Clients(clients::Arguments),
     /// List retained messages, show one, or delete it.
     Retained(retained::Arguments),
+    /// List exchanges, declare one, or remove it.
+    Exchanges(exchanges::Arguments),
+    /// Send messages to an address.
+    Spout(spout::Arguments),
+    /// Receive messages from an address, and print a line for each.
+    Drain(drain::Arguments),
     /// Print a link that opens the dashboard and signs in.
     Dashboard(dashboard::Arguments),
 }
@@ -69,6 +82,9 @@ pub fn run() -> ExitCode {
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),
+        Command::Exchanges(arguments) => exchanges::run(&arguments),
+        Command::Spout(arguments) => spout::run(&arguments),
+        Command::Drain(arguments) => drain::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),
     };
     match outcome {

@@ -38,6 +38,7 @@ fn describe(status: &Status) -> String {
         ("Groups", groups.count.to_string()),
         ("Backlog", format!("{} waiting, {} in flight", groups.backlog, groups.in_flight)),
         ("Dead letters", groups.dead.to_string()),
+        ("Exchanges", status.exchanges.to_string()),
         ("Retained", counted(status.retained as u64, "message")),
         ("Storage", format!("{used} of {room}{warning}")),
         ("Sync time", or_none(storage.sync_seconds.map(latency))),

@@ -18,7 +18,7 @@ pub use ack::{Ack, AckKind, AckReason};
 pub use connect::{Connect, Disconnect, Will};
 pub use mqttbytes::QoS;
 pub use packet::{Frame, Packet};
-pub use properties::{AddedProperties, user_properties};
+pub use properties::{AddedProperties, response_topic, user_properties};
 pub use publish::{Publish, PublishHeader};
 pub use response::{Response, Terms, Verdict};
 pub use subscribe::{RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe};

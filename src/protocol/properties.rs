@@ -158,12 +158,23 @@ impl<'a> MessageProperties<'a> {
 pub fn user_properties(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut reader = Reader::new(block);
     std::iter::from_fn(move || {
-        while *reader.rest().first()? != USER_PROPERTY {
-            value(&mut reader).ok()?;
-        }
-        reader.u8().ok()?;
+        skip_to_value(&mut reader, USER_PROPERTY)?;
         Some((reader.binary().ok()?, reader.binary().ok()?))
     })
+}
+
+/// Of a block that has been checked.
+pub fn response_topic(block: &[u8]) -> Option<&[u8]> {
+    let mut reader = Reader::new(block);
+    skip_to_value(&mut reader, RESPONSE_TOPIC)?;
+    reader.binary().ok()
+}
+
+fn skip_to_value(reader: &mut Reader<'_>, id: u8) -> Option<()> {
+    while *reader.rest().first()? != id {
+        value(reader).ok()?;
+    }
+    reader.u8().ok().map(drop)
 }
 
 /// The properties that divvy adds to one delivery.
@@ -194,9 +205,17 @@ impl AddedProperties {
 
     pub fn user_property(&mut self, name: &str, value: &str) {
         self.0.push(USER_PROPERTY);
-        for text in [name, value] {
-            self.0.extend_from_slice(&(text.len() as u16).to_be_bytes());
-            self.0.extend_from_slice(text.as_bytes());
-        }
+        self.put_string(name);
+        self.put_string(value);
+    }
+
+    pub fn response_topic(&mut self, topic: &str) {
+        self.0.push(RESPONSE_TOPIC);
+        self.put_string(topic);
+    }
+
+    fn put_string(&mut self, text: &str) {
+        self.0.extend_from_slice(&(text.len() as u16).to_be_bytes());
+        self.0.extend_from_slice(text.as_bytes());
     }
 }

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod addresses;
 #[cfg(target_os = "linux")]
 mod admin;
 mod bad_input;

@@ -76,7 +76,8 @@ async fn add(shared: State, Given(named): Given<Named>) -> Answer<model::Group> 
         let max_levels = broker.context.config().limits.max_topic_levels;
         if named.subscription.contains('\0') {
             return Err(ApiError::invalid("a subscription may not hold the character U+0000"));
-        } else if topic::is_deeper_than(name.filter.as_bytes(), max_levels) {
+        } else if topic::is_deeper_than(topic::without_prefix(&name.filter).as_bytes(), max_levels)
+        {
             return Err(ApiError::invalid("the filter is deeper than limits.max_topic_levels"));
         } else if !broker.router.groups.has_room_for(&name) {
             return Err(ApiError::conflict("there are limits.max_groups groups already"));

@@ -10,7 +10,7 @@ use crate::admin::error::ApiError;
 use crate::admin::model::{Encoding, Message, Page};
 use crate::clock::Time;
 use crate::message::Content;
-use crate::protocol::user_properties;
+use crate::protocol::{response_topic, user_properties};
 
 const DEFAULT_PAYLOAD_LIMIT: usize = 4096;
 const MAX_USER_PROPERTIES: usize = 64;
@@ -36,6 +36,7 @@ impl Excerpt {
             qos: envelope.qos as u8,
             received_at: envelope.received_at().into(),
             expires_at: (envelope.expires_at != Time::NEVER).then(|| envelope.expires_at.into()),
+            response_topic: response_topic(content.properties()).map(text),
             user_properties: (user_properties(content.properties()).take(MAX_USER_PROPERTIES))
                 .map(|(name, value)| (text(name), text(value)))
                 .collect(),
@@ -74,7 +75,8 @@ impl Message {
     /// What it counts for against [`PAGE_BYTES`].
     pub(super) fn weight(&self) -> usize {
         let properties = self.user_properties.iter().map(|(name, value)| name.len() + value.len());
-        self.topic.len() + self.payload.len() + properties.sum::<usize>()
+        let topics = self.topic.len() + self.response_topic.as_ref().map_or(0, String::len);
+        topics + self.payload.len() + properties.sum::<usize>()
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod bridges;
 mod clients;
+mod exchanges;
 mod groups;
 mod messages;
 mod paging;
@@ -26,7 +27,11 @@ type State = axum::extract::State<Arc<Shared>>;
 type Answer<T> = Result<Json<T>, ApiError>;
 
 pub fn routes() -> Routes {
-    status::routes().merge(groups::routes()).merge(clients::routes()).merge(retained::routes())
+    status::routes()
+        .merge(groups::routes())
+        .merge(clients::routes())
+        .merge(retained::routes())
+        .merge(exchanges::routes())
 }
 
 /// Some of the query's parameters. Unlike `Query`, it answers a mistake with JSON.

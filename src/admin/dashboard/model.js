@@ -22,6 +22,7 @@
  * @property {{ count: number, backlog: number, in_flight: number, dead: number }} groups
  * @property {Group[]} largest_groups
  * @property {Bridge[]} bridges
+ * @property {number} exchanges
  * @property {number} retained
  * @property {{ bytes: number, max_bytes: number, full: boolean }} storage
  */
@@ -78,6 +79,7 @@
  * @property {number} qos
  * @property {number} received_at
  * @property {number | null} expires_at
+ * @property {string | null} response_topic
  * @property {[string, string][]} user_properties
  * @property {number} size
  * @property {string} payload

@@ -1,0 +1,150 @@
+//! The queue or exchange that an address names: `create`, `assert` and `delete`.
+//!
+//! What a name is declared as is asked over MQTT. Only a change, or browsing, takes the API.
+
+use std::error::Error;
+
+use serde::de::IgnoredAny;
+use ureq::http::Method;
+
+use super::api::Api;
+use super::endpoint::{Endpoint, random_client_id, subscription_options};
+use super::text::printable;
+use super::{Outcome, exchanges};
+use crate::address::{Address, NodeType, Role};
+use crate::client::Connection;
+use crate::protocol::reply::SubscribeReasonCode;
+use crate::protocol::{QoS, Response};
+use crate::topic::{ASSERT_PREFIX, ExchangeType, escape_level, queue_subscription};
+
+pub struct Node<'a> {
+    pub endpoint: &'a Endpoint,
+    pub address: &'a Address,
+    pub role: Role,
+}
+
+/// A short connection of its own, so that no stored session starts delivering meanwhile.
+struct Inquiry {
+    connection: Connection,
+    client_id: String,
+    /// `None` if the name is not declared.
+    found: Option<NodeType>,
+}
+
+impl Node<'_> {
+    /// Creates and asserts, as the address says.
+    pub async fn prepare(&self) -> Outcome {
+        let options = &self.address.options;
+        let [creates, asserts, deletes] =
+            [options.create, options.assert, options.delete].map(|it| it.covers(self.role));
+        if !(creates || asserts || deletes) {
+            return Ok(());
+        }
+        let mut inquiry = self.inquire().await?;
+        if deletes {
+            // Better to learn now that it cannot be done than after the messages have moved.
+            self.api(&inquiry)?;
+        }
+        if creates && inquiry.found.is_none() {
+            let node_type = options.node_type.unwrap_or(NodeType::Queue);
+            self.create(&self.api(&inquiry)?, node_type)?;
+            inquiry.found = Some(node_type);
+        }
+        inquiry.connection.close().await?;
+        let problem = match (inquiry.found, options.node_type) {
+            _ if !asserts => return Ok(()),
+            (None, _) => "is not declared",
+            (Some(NodeType::Queue), Some(NodeType::Topic)) => "is a queue, not a topic",
+            (Some(NodeType::Topic), Some(NodeType::Queue)) => "is an exchange, not a queue",
+            _ => return Ok(()),
+        };
+        Err(format!("assertion failed: {} {problem}", printable(&self.address.name)).into())
+    }
+
+    /// Deletes, if the address says so and no one else has.
+    pub async fn finish(&self) -> Outcome {
+        if !self.address.options.delete.covers(self.role) {
+            return Ok(());
+        }
+        let inquiry = self.inquire().await?;
+        match inquiry.found {
+            Some(NodeType::Queue) => self.change_queue(&self.api(&inquiry)?, Method::DELETE)?,
+            Some(NodeType::Topic) => {
+                exchanges::remove(&self.api(&inquiry)?, &self.address.name)?;
+            }
+            None => {}
+        }
+        Ok(inquiry.connection.close().await?)
+    }
+
+    /// The API to read the messages from, if the address browses and names a queue.
+    pub async fn api_to_browse(&self) -> Result<Option<Api>, Box<dyn Error>> {
+        if !self.address.options.browses {
+            return Ok(None);
+        }
+        let inquiry = self.inquire().await?;
+        let api = (inquiry.found == Some(NodeType::Queue)).then(|| self.api(&inquiry));
+        inquiry.connection.close().await?;
+        api.transpose()
+    }
+
+    /// The group that the name is if it is a queue.
+    pub fn queue(&self) -> String {
+        queue_subscription(&escape_level(&self.address.name))
+    }
+
+    fn create(&self, api: &Api, node_type: NodeType) -> Outcome {
+        match node_type {
+            NodeType::Queue => self.change_queue(api, Method::PUT),
+            NodeType::Topic => {
+                exchanges::add(api, &self.address.name, ExchangeType::Topic).map(drop)
+            }
+        }
+    }
+
+    fn change_queue(&self, api: &Api, method: Method) -> Outcome {
+        api.call::<IgnoredAny>(method, "group", &[("subscription", &self.queue())]).map(drop)
+    }
+
+    async fn inquire(&self) -> Result<Inquiry, Box<dyn Error>> {
+        let (client_id, topic) = (random_client_id(), self.address.topic());
+        let mut connection = self.endpoint.connect(&self.endpoint.hello(&client_id)).await?;
+        let mut found = None;
+        for (word, node_type) in [("queue", NodeType::Queue), ("topic", NodeType::Topic)] {
+            if holds(&mut connection, &format!("{ASSERT_PREFIX}{word}/{topic}")).await? {
+                found = Some(node_type);
+            }
+        }
+        Ok(Inquiry { connection, client_id, found })
+    }
+
+    /// The API is found apart from `--broker`, so it has to show that it knows this connection.
+    fn api(&self, inquiry: &Inquiry) -> Result<Api, Box<dyn Error>> {
+        let api = Api::of(&self.endpoint.target())
+            .map_err(|error| format!("create, delete and browse need the admin token: {error}"))?;
+        api.get::<IgnoredAny>("client", &[("id", &inquiry.client_id)]).map_err(|error| {
+            format!(
+                "the admin API that was found is not that of --broker; name its --config or \
+                 --data-dir ({error})"
+            )
+        })?;
+        Ok(api)
+    }
+}
+
+async fn holds(connection: &mut Connection, assertion: &str) -> Result<bool, Box<dyn Error>> {
+    const DOES_NOT_HOLD: u8 = SubscribeReasonCode::ImplementationSpecific as u8;
+    connection.outgoing.subscribe(1, assertion, subscription_options(QoS::AtMostOnce));
+    loop {
+        connection.transfer().await?;
+        if let Some(Response::SubAck { verdict, .. }) = connection.incoming.next_packet()? {
+            return match verdict.code {
+                DOES_NOT_HOLD => Ok(false),
+                _ if verdict.is_refusal() => {
+                    Err(format!("cannot look up the name: {verdict}").into())
+                }
+                _ => Ok(true),
+            };
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use std::fs;
+use std::io::Write;
+
+use super::*;
+
+fn user_property(key: &str, value: &str) -> Property {
+    UserProperty((key.into(), value.into()))
+}
+
+#[test]
+fn an_mqtt_client_hears_spout() {
+    let broker = &Broker::start();
+    let mut client = broker.subscriber("news/usa/+", 1);
+    let arguments = ["spout", "news/usa.a/b", "-", "-P", "k=v=w", "--reply-to", "answers/a.b"];
+    let mut spout = command(broker, &arguments).stdin(Stdio::piped()).spawn().unwrap();
+    spout.stdin.take().unwrap().write_all(b"\xff\n").unwrap();
+    finish(spout);
+    let message = client.take();
+    assert_eq!((&*message.topic, &*message.payload), ("news/usa/a%2Fb", &b"\xff\n"[..]));
+    let reply_to = ResponseTopic("answers/a/b".into());
+    let expected = [reply_to, user_property("qpid.subject", "usa.a/b"), user_property("k", "v=w")];
+    assert_eq!(message.properties[..3], expected);
+}
+
+#[test]
+fn drain_prints_a_line_that_cannot_act_on_a_terminal() {
+    let broker = &Broker::start();
+    let first =
+        Message::new("news/a/b", "it's\n\x1b[2J\u{9b}é").with(user_property("k", "\u{202e}"));
+    broker.publish(first.with(ResponseTopic("answers/x".into())).retained());
+    broker.publish(Message::new("news", *b"\xff'").retained());
+    let lines = [
+        r"Message(properties={}, content=b'\xff\'')",
+        r"Message(subject='a.b', reply_to='answers/x', properties={'k': '\u{202e}'}, content='it\'s\n\u{1b}[2J\u{9b}é')",
+    ];
+    let printed = divvy(broker, &["drain", "news", "-f", "-c", "2"]);
+    assert_eq!(Vec::from_iter(printed.lines()), lines);
+    let json = divvy(broker, &["drain", "news", "-f", "-c", "2", "--json"]);
+    assert!(!json.contains(['\x1b', '\u{9b}', '\u{202e}']));
+    assert_eq!(field(&json, "content"), ["/yc=", "it's\n\x1b[2J\u{9b}é"]);
+}
+
+#[test]
+fn a_mistake_in_an_address_is_pointed_at() {
+    let said = complaint(&Broker::start(), &["drain", "q; {x-bindings: []}"]);
+    let lines = [
+        "divvy: invalid address: column 5: the option `x-bindings` is not supported",
+        "  q; {x-bindings: []}",
+        "      ^",
+    ];
+    assert_eq!(Vec::from_iter(said.lines()), lines);
+}
+
+#[test]
+fn a_message_that_the_broker_cannot_take_is_a_failure() {
+    let broker = &Broker::with("limits.max_packet_size = '1kB'\nlimits.max_topic_levels = 8");
+    assert!(complaint(broker, &["spout", "a", &"x".repeat(1000)]).contains("limit of 1000 bytes"));
+    let too_deep = "a/1.2.3.4.5.6.7.8; {link: {reliability: unreliable}}";
+    assert!(complaint(broker, &["spout", too_deep]).contains("max_topic_levels"));
+}
+
+#[test]
+fn a_login_over_tls_reaches_what_its_acl_allows() {
+    let authority = Authority::new();
+    let (passwords, acl) = (authority.path("passwd"), authority.path("acl"));
+    let mut passwd = Command::new(env!("CARGO_BIN_EXE_divvy"));
+    let passwd = passwd.arg("passwd").arg(&passwords).arg("ada").stdin(Stdio::piped());
+    let mut passwd = passwd.stdout(Stdio::null()).spawn().unwrap();
+    const PASSWORD: &str = "a-password-long-enough-to-hash-quickly";
+    writeln!(passwd.stdin.take().unwrap(), "{PASSWORD}").unwrap();
+    finish(passwd);
+    fs::write(&acl, "user ada\ntopic jobs/#\n").unwrap();
+    let settings = format!("auth.password_file = {passwords:?}\nauth.acl_file = {acl:?}");
+    let broker = &Broker::listening(&authority.tls(), &settings);
+    divvy(broker, &["groups", "add", "$queue/jobs/#"]);
+
+    let (url, ca) =
+        (format!("mqtts://localhost:{}", broker.address().port()), authority.path("root.pem"));
+    let login = ["-b", &url, "--ca", ca.to_str().unwrap(), "-u", "ada", "--password", PASSWORD];
+    let with_login = |arguments: &[&'static str]| [arguments, &login].concat();
+    divvy(broker, &with_login(&["spout", "jobs; {assert: always}", "hello"]));
+    assert!(divvy(broker, &with_login(&["drain", "jobs", "-f", "-c", "1"])).contains("'hello'"));
+    assert!(complaint(broker, &with_login(&["spout", "other"])).contains("not authorized"));
+    for address in ["other/#.news", "other; {assert: always}"] {
+        assert!(complaint(broker, &with_login(&["drain", address])).contains("ACL"));
+    }
+}

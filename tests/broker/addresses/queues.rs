@@ -1,0 +1,81 @@
+use divvy_mqtt::group::{GroupName, GroupReport};
+
+use super::*;
+
+const KEEP: &str = "[[group]]\nname = '$queue'\nfilter = 'jobs/#'\nkeep = true\n";
+
+fn jobs(broker: &Broker) -> GroupReport {
+    let groups = &broker.server().broker().router.groups;
+    groups.get(&GroupName::new("$queue", "jobs/#")).unwrap().report()
+}
+
+#[test]
+fn drain_takes_its_count_from_a_queue_and_does_not_touch_the_rest() {
+    let broker = &Broker::start();
+    for content in ["one", "two", "three", "four"] {
+        divvy(broker, &["spout", "jobs; {create: sender}", content]);
+    }
+    assert_eq!(take(broker, "jobs", 1), ["one"]);
+    assert_eq!(take(broker, "jobs; {mode: browse}", 9), ["two", "three", "four"]);
+    assert_eq!(take(broker, "jobs/ignored", 2), ["two", "three"]);
+    let report = jobs(broker);
+    assert_eq!((report.backlog, report.in_flight, report.totals.redelivered), (1, 0, 0));
+}
+
+#[test]
+fn a_long_series_arrives_whole_and_in_order_at_every_reliability() {
+    let broker = &Broker::with(KEEP);
+    for reliability in ["unreliable", "at-least-once", "exactly-once"] {
+        let address = &format!("jobs; {{link: {{reliability: {reliability}}}}}");
+        let drain = listen(broker, address, 1000);
+        divvy(broker, &["spout", address, "-c", "1000"]);
+        let lines = finish(drain);
+        assert_eq!(lines.lines().count(), 1000);
+        assert!(
+            lines.lines().zip(0..).all(|(line, number)| line.contains(&format!(":{number}\"")))
+        );
+        let report = jobs(broker);
+        assert_eq!((report.backlog, report.in_flight, report.dead), (0, 0, 0));
+    }
+}
+
+#[test]
+fn what_cannot_be_written_to_a_closed_pipe_stays_in_the_queue() {
+    let broker = &Broker::with(KEEP);
+    broker.publish_all(numbered("jobs", 5));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    // A process that another test is starting may hold the reading end for a moment.
+    eventually("the pipe to close", || std::io::Write::write(&mut &writer, b"\n").err());
+    finish(command(broker, &["drain", "jobs", "-f"]).stdout(writer).spawn().unwrap());
+    assert_eq!(take(broker, "jobs", 5), ["0", "1", "2", "3", "4"]);
+}
+
+#[test]
+fn create_assert_and_delete_apply_to_the_side_that_they_name() {
+    let broker = &Broker::start();
+    let drain = |address| divvy(broker, &["drain", address, "-t", "0"]);
+    let failure = |address| complaint(broker, &["spout", address]);
+    assert!(failure("q; {create: receiver, assert: always}").contains("q is not declared"));
+    drain("q; {create: receiver, delete: sender}");
+    drain("t; {create: always, node: {type: topic}, assert: always}");
+    assert!(failure("q; {assert: sender, node: {type: topic}}").contains("is a queue"));
+    assert!(failure("t; {assert: always, node: {type: queue}}").contains("is an exchange"));
+    drain("q; {assert: sender, node: {type: topic}, delete: receiver}");
+    drain("t; {delete: always}");
+    assert_eq!(divvy(broker, &["groups"]), "No groups.\n");
+    assert_eq!(divvy(broker, &["exchanges"]), "No exchanges.\n");
+}
+
+#[test]
+fn only_changes_and_browsing_need_the_token_and_it_must_be_this_brokers() {
+    let (broker, other) = (&Broker::with(KEEP), Broker::start());
+    let elsewhere = other.data_dir();
+    let arguments = |verb, address| [verb, address, "--data-dir", elsewhere.to_str().unwrap()];
+    divvy(broker, &arguments("spout", "jobs; {create: always, assert: always}"));
+    for address in ["new; {create: always}", "jobs; {delete: always}", "jobs; {mode: browse}"] {
+        assert!(complaint(broker, &arguments("drain", address)).contains("not that of --broker"));
+    }
+    assert_eq!(jobs(broker).backlog, 1);
+    assert_eq!(divvy(&other, &["groups"]), "No groups.\n");
+}
