@@ -24,6 +24,12 @@ const DECLARED: u8 = 0x01;
 const PAUSED: u8 = 0x02;
 
 impl GroupRecord {
+    /// A declared group whose backlog is this queue.
+    pub fn for_unclaimed(backlog: QueueId) -> Self {
+        let name = GroupName::new("$queue", &format!("$recovered/{}", backlog.0));
+        Self { name, backlog, dead: QueueId::default(), linger_until: Time::NEVER, flags: DECLARED }
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut record =
             [self.backlog.0, self.dead.0, self.linger_until.0].map(u64::to_be_bytes).concat();
@@ -104,6 +110,11 @@ impl Group {
             (record.flags & DECLARED != 0, record.flags & PAUSED != 0);
         state.dead.recover(record.dead, recovered, identity)?;
         let started = state.backlog.recover(record.backlog, recovered, identity)?;
+        // A queue that was missing has been made anew.
+        let queues = [&state.backlog, &state.dead].map(|queue| queue.gauge().store_id());
+        if queues != [Some(record.backlog), Some(record.dead)] {
+            state.save();
+        }
         let (in_flight, returned): (Vec<_>, _) =
             started.into_iter().partition(|(_, progress)| progress.packet_id != 0);
         returned.into_iter().rev().for_each(|(entry, _)| state.backlog.push_front(entry));

@@ -17,7 +17,7 @@ use crate::outbox::Source;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Violation};
 use crate::queue::marks::{self, Progress, Started};
 use crate::queue::{Entry, RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
-use crate::store::{QueueId, Recovered, Store};
+use crate::store::{QueueId, RangeSet, Recovered, Store};
 use crate::topic::Filter;
 
 struct Recovery {
@@ -48,8 +48,10 @@ impl Broker {
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;
-        let mut records = Vec::new();
-        store.read_all(STATE_QUEUE, &live(STATE_QUEUE), |seq, note, record| {
+        let (mut records, stored) = (Vec::new(), live(STATE_QUEUE));
+        let mut unreadable = stored.clone();
+        store.read_all(STATE_QUEUE, &stored, |seq, note, record| {
+            unreadable.remove(seq);
             records.push((StateKind::from_note(note), seq, Box::<[u8]>::from(record)));
         })?;
         // Subscriptions need their sessions and groups. Of two records for one, the newer counts.
@@ -62,6 +64,9 @@ impl Broker {
             if !recovery.restore(kind, &record, &mut saved)? {
                 saved.discard(&mut store.journal());
             }
+        }
+        if !unreadable.is_empty() {
+            recovery.rescue_unclaimed_queues(&unreadable)?;
         }
         Ok(recovery.finish())
     }
@@ -166,6 +171,26 @@ impl Recovery {
         })
     }
 
+    /// With records lost to damage, a queue that no one claims may be all that is left of a session
+    /// or a group. Each becomes a group of its own, for an operator to drain or remove.
+    fn rescue_unclaimed_queues(&mut self, lost_records: &RangeSet) -> io::Result<()> {
+        tracing::error!(
+            count = lost_records.len(),
+            "sessions, subscriptions or declarations were lost to damage"
+        );
+        let unclaimed = self.recovered.queues.iter().filter(|(_, queue)| !queue.live.is_empty());
+        for (id, messages) in
+            unclaimed.map(|(&id, queue)| (id, queue.live.len())).collect::<Vec<_>>()
+        {
+            let record = GroupRecord::for_unclaimed(id);
+            tracing::error!(group = ?record.name, messages, "a backlog has lost its owner, and is now this group");
+            self.restore_group(&record, &mut Saved::default())?;
+        }
+        let mut journal = self.broker.context.store.journal();
+        lost_records.ranges().for_each(|seqs| journal.release_range(STATE_QUEUE, seqs, 0));
+        Ok(())
+    }
+
     fn finish(mut self) -> Arc<Broker> {
         let (broker, now) = (self.broker, self.now);
         for (group, in_flight) in &mut self.groups {
@@ -188,13 +213,20 @@ impl Recovery {
             .keys()
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
-        for Revived { session, flights, last_packet_id } in self.sessions.into_values() {
+        for (queue, Revived { session, flights, last_packet_id }) in self.sessions {
             session.with(&broker, now, |turn| {
                 turn.outbox().restore(flights, last_packet_id, now);
                 // When the crash came is not known, and a timer must not fire early.
                 if turn.state.offline_since == Time::NEVER {
                     turn.state.offline_since = now;
                     turn.save();
+                }
+                // Damage has cost it its queue, and its records have to name the new one.
+                if session.outbox.gauge.durable_id() != Some(queue) {
+                    turn.save();
+                    let texts =
+                        Vec::from_iter(turn.state.subscriptions.iter().map(|it| it.text.clone()));
+                    texts.iter().for_each(|text| turn.save_subscription(text));
                 }
                 turn.run_timers();
             });

@@ -79,10 +79,11 @@ impl Turn<'_> {
         let (mut codes, mut joined) = (Vec::new(), Vec::new());
         let (mut problem, mut warning) = (None, None);
         for (text, mut options) in packet.requests() {
-            let filter = parse(text)?;
-            options.no_local |= peer.is_bridge && filter.share_name.is_none();
+            let request = parse(text)?;
+            let is_plain = matches!(request, Request::Filter(Filter { share_name: None, .. }));
+            options.no_local |= peer.is_bridge && is_plain;
             options.retain_as_published |= peer.is_bridge;
-            match self.subscribe_one(text, filter, (options, packet.subscription_id)) {
+            match self.subscribe_one(text, request, (options, packet.subscription_id)) {
                 Ok(membership) => joined.extend(membership),
                 Err((code, detail)) => {
                     codes.push(code);
@@ -175,6 +176,8 @@ impl Turn<'_> {
             .is_some_and(|name| !groups.has_room_for(&GroupName::new(name, filter.pattern)))
         {
             over_quota("the broker is at limits.max_groups")
+        } else if self.is_persistent() && !self.broker.context.has_room_to_spare(memory) {
+            over_quota("the disk is full, or at storage.max_size")
         } else {
             Ok(())
         }

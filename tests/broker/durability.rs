@@ -1,7 +1,10 @@
 //! The real binary on a real disk.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
+
+use rustix::process::Signal;
 
 use crate::support::*;
 
@@ -62,4 +65,29 @@ fn a_filling_store_is_reported_with_its_largest_queues() {
     worker.disconnect();
     daemon.client("publisher").publish_all(vec![Message::new("jobs", vec![0; 10_000]); 85]);
     assert!(daemon.logged("over 80% full").contains(GROUP));
+}
+
+#[test]
+fn a_backlog_whose_owner_is_lost_to_damage_is_still_served() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut daemon = serve_from(folder.path(), "");
+    let mut owner = Client::connect(daemon.address(), &Connect::persistent("the-owner")).unwrap();
+    owner.subscribe("t", 1);
+    owner.disconnect();
+    daemon.client("publisher").publish_all(numbered("t", 20));
+    daemon.signal(Signal::TERM);
+    assert!(daemon.wait().success());
+
+    let mut files = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path());
+    let log = files.find(|file| file.extension().is_some_and(|it| it == "log")).unwrap();
+    let mut bytes = fs::read(&log).unwrap();
+    let last_record = memchr::memmem::rfind(&bytes, b"the-owner").unwrap();
+    bytes[last_record] ^= 1;
+    fs::write(&log, bytes).unwrap();
+
+    let daemon = serve_from(folder.path(), "");
+    let line = daemon.logged("has lost its owner");
+    let mut rescuer = daemon.client("rescuer");
+    rescuer.subscribe(line.split('"').nth(1).unwrap(), 1);
+    assert_eq!(numbers(&rescuer.take_exactly(20)), up_to(20));
 }
