@@ -1,6 +1,7 @@
 //! One connection to the remote broker, spliced to one to the local broker.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context as Task, Poll};
@@ -11,9 +12,10 @@ use super::inbound::Inbound;
 use super::local::{self, Local};
 use super::outbound::Outbound;
 use super::status::Status;
+use super::suspect::Suspect;
 use crate::client::{ClientError, Connection};
 use crate::clock::Time;
-use crate::config::Bridge;
+use crate::config::{BRIDGE_SHARE_NAME, Bridge};
 use crate::metrics::Counter;
 use crate::protocol::{
     Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation,
@@ -59,15 +61,17 @@ impl<'a> Link<'a> {
         settings: &'a Bridge,
         status: &'a Status,
         client_id: &'a str,
+        suspect: &'a mut Suspect,
         remote: Connection,
     ) -> Self {
-        let local = Local::connect(broker.clone(), settings, &remote.terms, Time::now());
+        let now = Time::now();
+        let local = Local::connect(broker.clone(), settings, &remote.terms, now);
         Self {
             broker,
             settings,
             status,
             ends: Ends { local, remote },
-            outbound: Outbound::new(&settings.outgoing, client_id, status),
+            outbound: Outbound::new(&settings.outgoing, client_id, status, suspect, now),
             inbound: Inbound::new(settings, client_id, &broker.context.config().limits, status),
             requests: BTreeSet::new(),
             timer: None,
@@ -103,12 +107,27 @@ impl<'a> Link<'a> {
         let now = Time::now();
         let outcome = self.turn(task, now);
         self.report();
-        if let Err(LinkError::Remote(ClientError::Disconnected(verdict))) = &outcome
-            && is_about_a_message(verdict.code)
-        {
-            self.ends.local.blame_oldest(now);
+        if let Err(LinkError::Remote(error)) = &outcome {
+            self.assign_blame(error, now);
         }
         if outcome? { Poll::Ready(Ok(())) } else { self.poll_timer(task, now).map(Ok) }
+    }
+
+    fn assign_blame(&mut self, error: &ClientError, now: Time) {
+        let (is_certain, is_possible) = match error {
+            ClientError::Disconnected(verdict) => {
+                (is_about_a_message(verdict.code), may_be_about_a_message(verdict.code))
+            }
+            ClientError::Io(error) => (false, matches!(error.kind(), ConnectionReset | BrokenPipe)),
+            error => (false, matches!(error, ClientError::Closed)),
+        };
+        let config = self.broker.context.config();
+        let max_attempts =
+            config.group_settings(BRIDGE_SHARE_NAME, &self.settings.name).max_attempts;
+        let is_given_up = is_possible && self.outbound.hung_up(max_attempts, &mut self.ends, now);
+        if is_certain && !is_given_up {
+            self.ends.local.blame_oldest(now);
+        }
     }
 
     fn turn(&mut self, task: &mut Task<'_>, now: Time) -> Result<bool, LinkError> {
@@ -208,4 +227,9 @@ impl<'a> Link<'a> {
 /// Whether a DISCONNECT says that the remote will never take something that it was sent.
 fn is_about_a_message(code: u8) -> bool {
     matches!(code, 0x81 | 0x82 | 0x90 | 0x95 | 0x99..=0x9B)
+}
+
+/// "Unspecified", "implementation specific" and "not authorized" have other causes too.
+fn may_be_about_a_message(code: u8) -> bool {
+    is_about_a_message(code) || matches!(code, 0x80 | 0x83 | 0x87)
 }

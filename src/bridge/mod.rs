@@ -17,6 +17,7 @@ mod retained;
 mod rules;
 mod runner;
 mod status;
+mod suspect;
 
 use std::sync::Arc;
 

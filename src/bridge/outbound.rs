@@ -8,6 +8,7 @@ use super::link::Ends;
 use super::local;
 use super::rules::{Mapper, quote};
 use super::status::Status;
+use super::suspect::{PROMPTLY, QUIET_BEFORE_TRIAL, Suspect};
 use crate::clock::Time;
 use crate::collections::Set;
 use crate::config::BridgeRule;
@@ -30,6 +31,7 @@ pub(super) struct Outbound<'a> {
     status: &'a Status,
     client_id: &'a str,
     mapper: Mapper<'a>,
+    suspect: &'a mut Suspect,
     /// Not yet sent, or to be sent again.
     waiting: VecDeque<Job>,
     unanswered: VecDeque<Flight>,
@@ -54,20 +56,32 @@ struct Job {
 struct Flight {
     packet_id: u16,
     local_qos: QoS,
+    sent_at: Time,
     job: Job,
 }
 
 impl<'a> Outbound<'a> {
-    pub fn new(rules: &'a [BridgeRule], client_id: &'a str, status: &'a Status) -> Self {
+    pub fn new(
+        rules: &'a [BridgeRule],
+        client_id: &'a str,
+        status: &'a Status,
+        suspect: &'a mut Suspect,
+        now: Time,
+    ) -> Self {
+        let (allowance, paused_until) = match suspect.is_due_for_trial() {
+            true => (1, now + QUIET_BEFORE_TRIAL),
+            false => (usize::MAX, Time::ZERO),
+        };
         Self {
             status,
             client_id,
             mapper: Mapper::new(rules),
+            suspect,
             waiting: VecDeque::new(),
             unanswered: VecDeque::new(),
             put_off: Vec::new(),
-            allowance: usize::MAX,
-            paused_until: Time::ZERO,
+            allowance,
+            paused_until,
             backoff: QUOTA_BACKOFF,
             downgraded: Set::default(),
             sent: 0,
@@ -95,7 +109,7 @@ impl<'a> Outbound<'a> {
         {
             let frame = Frame { first_byte: job.first_byte, body: &job.body };
             if let Some((packet_id, local_qos)) = self.send(frame, ends, now)? {
-                self.unanswered.push_back(Flight { packet_id, local_qos, job });
+                self.unanswered.push_back(Flight { packet_id, local_qos, sent_at: now, job });
             }
         }
         Ok(())
@@ -160,6 +174,7 @@ impl<'a> Outbound<'a> {
     pub fn settle(&mut self, ack: Ack, ends: &mut Ends, now: Time) {
         let index = self.unanswered.iter().position(|flight| flight.packet_id == ack.packet_id);
         let Some(flight) = index.and_then(|index| self.unanswered.remove(index)) else { return };
+        self.suspect.clear();
         if ack.is_refusal() {
             let verdict = Verdict::of(ack.reason);
             self.status.complain(format_args!("the remote refused a message: {verdict}"), now);
@@ -176,6 +191,21 @@ impl<'a> Outbound<'a> {
             return self.put_off.push(flight.job);
         }
         self.answer(ack.packet_id, flight.local_qos, ack.reason, ack.kind == AckKind::PubRec, ends);
+    }
+
+    /// The remote has hung up. Returns whether that makes a dead letter of the oldest message.
+    pub fn hung_up(&mut self, max_attempts: u16, ends: &mut Ends, now: Time) -> bool {
+        let oldest = self.unanswered.pop_front().filter(|flight| now < flight.sent_at + PROMPTLY);
+        let Some(Flight { packet_id, local_qos, job, .. }) = oldest else { return false };
+        let frame = Frame { first_byte: job.first_byte, body: &job.body };
+        let Ok(publish) = Publish::decode(frame, local::VERSION, &[]) else { return false };
+        if !self.suspect.accuse(&publish, max_attempts) {
+            return false;
+        }
+        self.suspect.clear();
+        self.status.give_up(quote(publish.topic));
+        self.answer(packet_id, local_qos, IMPLEMENTATION_SPECIFIC_ERROR, false, ends);
+        true
     }
 
     fn answer(

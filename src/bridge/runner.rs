@@ -17,6 +17,7 @@ use super::link::{Link, LinkError};
 use super::memo::Memo;
 use super::retained::EarlierRetained;
 use super::status::Status;
+use super::suspect::Suspect;
 use super::{BridgeReport, LinkState, Plan, local, local_client_id};
 use crate::client::{ClientError, Connection};
 use crate::clock::Time;
@@ -126,9 +127,9 @@ impl Shared {
     async fn keep_linking(&self, memo: &RefCell<Memo>) {
         let made_up_id = || memo.borrow().notes().client_id.clone();
         let client_id = self.settings.client_id.clone().unwrap_or_else(made_up_id);
-        let mut backoff = BACKOFF;
+        let (mut backoff, mut suspect) = (BACKOFF, Suspect::default());
         loop {
-            let Err(cause) = self.link(&client_id, memo).await;
+            let Err(cause) = self.link(&client_id, &mut suspect, memo).await;
             let (BridgeReport { state, since, .. }, now) = (self.status.report(), Time::now());
             if state == LinkState::Connected && since + STEADY_AFTER <= now {
                 backoff.reset();
@@ -138,9 +139,15 @@ impl Shared {
         }
     }
 
-    async fn link(&self, client_id: &str, memo: &RefCell<Memo>) -> Result<Infallible, LinkError> {
+    async fn link(
+        &self,
+        client_id: &str,
+        suspect: &mut Suspect,
+        memo: &RefCell<Memo>,
+    ) -> Result<Infallible, LinkError> {
         let remote = self.connect(client_id).await?;
-        let mut link = Link::new(&self.broker, &self.settings, &self.status, client_id, remote);
+        let mut link =
+            Link::new(&self.broker, &self.settings, &self.status, client_id, suspect, remote);
         link.subscribe(&memo.borrow().notes().subscriptions);
         while !link.is_subscribed() {
             turn(&mut link).await?;

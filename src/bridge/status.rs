@@ -82,6 +82,12 @@ impl Status {
         self.0.lock().note("a bridge has a problem", cause, now);
     }
 
+    /// Always logged: it takes several links, and the last error will be the hang-up itself.
+    pub fn give_up(&self, topic: impl Display) {
+        let bridge = &self.0.lock().report.name;
+        tracing::warn!(bridge, %topic, "the remote keeps hanging up on a message: a dead letter");
+    }
+
     pub fn count(&self, sent: u64, received: u64) {
         let report = &mut self.0.lock().report;
         (report.sent, report.received) = (report.sent + sent, report.received + received);

@@ -135,3 +135,34 @@ fn a_shared_filter_makes_the_bridge_one_member_of_the_group() {
     assert_eq!(link.receive().text(), "0");
     assert_eq!(edge.subscriber("$share/g/t", 1).take().text(), "1");
 }
+
+#[test]
+fn a_message_that_the_remote_always_hangs_up_on_ends_as_a_dead_letter() {
+    for qos in [1, 2] {
+        let keys = "protocol = '3.1.1'\nout = [{ filter = 't', qos = 2 }]";
+        let (remote, edge) = Remote::with_edge("group_defaults.max_attempts = 4", keys);
+        ["bad", "good"].into_iter().for_each(|it| edge.publish(Message::new("t", it).qos(qos)));
+        let accept = || {
+            let (mut link, _) = remote.answer(V311);
+            link.send(&frame(0x20, &[1, 0]));
+            link
+        };
+        // The first connection only clears the way.
+        accept().expect_frame(0xE0);
+        for _ in 0..3 {
+            assert_eq!(receive_many(&mut accept(), 2)[0].text(), "bad");
+        }
+        assert_eq!(accept().receive().text(), "bad");
+        await_queue(&edge, |queue| queue.dead == 1);
+        assert_eq!(accept().take().text(), "good");
+    }
+}
+
+#[test]
+fn a_remote_that_hangs_up_on_everyone_makes_no_dead_letter() {
+    let (remote, edge) = Remote::with_edge("group_defaults.max_attempts = 1", OUT);
+    edge.publish(Message::new("t", "innocent"));
+    (0..3).for_each(|_| _ = remote.accept(&[]).receive());
+    remote.accept(&[]).crash();
+    assert_eq!(remote.accept(&[]).take().text(), "innocent");
+}
