@@ -37,7 +37,8 @@ pub(super) struct Outbound<'a> {
     unanswered: VecDeque<Flight>,
     /// Over the remote's quota. They go again once all that followed them has been answered.
     put_off: Vec<Job>,
-    /// How many may be unanswered. A refusal makes it 1, and each acceptance adds 1.
+    /// How many may be unanswered. A refusal makes it 1. Once all that was put off has been
+    /// accepted, each acceptance adds 1.
     allowance: usize,
     paused_until: Time,
     backoff: Backoff,
@@ -51,6 +52,7 @@ pub(super) struct Outbound<'a> {
 struct Job {
     first_byte: u8,
     body: Box<[u8]>,
+    was_put_off: bool,
 }
 
 struct Flight {
@@ -94,7 +96,11 @@ impl<'a> Outbound<'a> {
         if frame.first_byte & 0x06 == 0 {
             return self.send(frame, ends, now).map(drop);
         }
-        self.waiting.push_back(Job { first_byte: frame.first_byte, body: frame.body.into() });
+        self.waiting.push_back(Job {
+            first_byte: frame.first_byte,
+            body: frame.body.into(),
+            was_put_off: false,
+        });
         self.send_waiting(ends, now)
     }
 
@@ -180,15 +186,17 @@ impl<'a> Outbound<'a> {
             self.status.complain(format_args!("the remote refused a message: {verdict}"), now);
         } else {
             self.sent += 1;
-            self.allowance = self.allowance.saturating_add(1);
-            self.backoff.reset();
+            if self.put_off.is_empty() {
+                self.allowance = self.allowance.saturating_add((!flight.job.was_put_off).into());
+                self.backoff.reset();
+            }
         }
         if ack.reason == AckReason::QuotaExceeded as u8 || ack.reason == PACKET_ID_IN_USE {
             if self.put_off.is_empty() {
                 self.paused_until = now + self.backoff.next_pause();
             }
             self.allowance = 1;
-            return self.put_off.push(flight.job);
+            return self.put_off.push(Job { was_put_off: true, ..flight.job });
         }
         self.answer(ack.packet_id, flight.local_qos, ack.reason, ack.kind == AckKind::PubRec, ends);
     }

@@ -166,3 +166,19 @@ fn a_remote_that_hangs_up_on_everyone_makes_no_dead_letter() {
     remote.accept(&[]).crash();
     assert_eq!(remote.accept(&[]).take().text(), "innocent");
 }
+
+#[test]
+fn messages_over_the_quota_do_not_overtake_each_other() {
+    let (remote, edge) = Remote::with_edge("", OUT);
+    edge.publish_all(numbered("t", 4));
+    let mut link = remote.accept(&[]);
+    let messages = receive_many(&mut link, 4);
+    messages[..3].iter().for_each(|it| refuse(&mut link, it, reason::QUOTA_EXCEEDED));
+    link.acknowledge(&messages[3]);
+    for text in ["0", "1", "2"] {
+        let again = link.receive();
+        assert_eq!(again.text(), text);
+        refuse(&mut link, &again, reason::QUOTA_EXCEEDED);
+        assert_eq!(link.take().text(), text);
+    }
+}
