@@ -177,10 +177,16 @@ impl<'a> Outbound<'a> {
     }
 
     /// Takes a PUBACK or PUBREC from the remote. Passed on, a refusal makes a dead letter.
-    pub fn settle(&mut self, ack: Ack, ends: &mut Ends, now: Time) {
+    pub fn settle(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
         let index = self.unanswered.iter().position(|flight| flight.packet_id == ack.packet_id);
         let Some(flight) = index.and_then(|index| self.unanswered.remove(index)) else { return };
         self.suspect.clear();
+        // Only a PUBREL frees an id of QoS 2, so waiting would not help. If the message has been
+        // sent before, it is itself what holds the id.
+        let is_id_held = ack.kind == AckKind::PubRec && ack.reason == PACKET_ID_IN_USE;
+        if is_id_held && flight.job.first_byte & DUPLICATE != 0 {
+            ack.reason = AckReason::Success as u8;
+        }
         if ack.is_refusal() {
             let verdict = Verdict::of(ack.reason);
             self.status.complain(format_args!("the remote refused a message: {verdict}"), now);
@@ -191,7 +197,9 @@ impl<'a> Outbound<'a> {
                 self.backoff.reset();
             }
         }
-        if ack.reason == AckReason::QuotaExceeded as u8 || ack.reason == PACKET_ID_IN_USE {
+        if ack.reason == AckReason::QuotaExceeded as u8
+            || ack.reason == PACKET_ID_IN_USE && !is_id_held
+        {
             if self.put_off.is_empty() {
                 self.paused_until = now + self.backoff.next_pause();
             }

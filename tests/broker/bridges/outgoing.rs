@@ -182,3 +182,20 @@ fn messages_over_the_quota_do_not_overtake_each_other() {
         assert_eq!(link.take().text(), text);
     }
 }
+
+#[test]
+fn a_qos_2_packet_id_that_is_in_use_does_not_block_the_queue() {
+    let (remote, edge) = Remote::with_edge("", "out = [{ filter = 't', qos = 2 }]");
+    let in_use = |id: u16| frame(0x50, &[id.bytes(), vec![0x91]].concat());
+    edge.publish(Message::new("t", "has arrived").qos(2));
+    remote.accept(&[]).receive();
+    let mut link = remote.accept(&[]);
+    let id = link.receive().id;
+    link.send(&in_use(id));
+    link.expect_step(Step::PubRel, id);
+    link.send_step(Step::PubComp, id);
+    edge.publish(Message::new("t", "has not").qos(2));
+    let id = link.receive().id;
+    link.send(&in_use(id));
+    await_queue(&edge, |queue| (queue.dead, queue.totals.completed.total()) == (1, 1));
+}
