@@ -37,9 +37,9 @@ pub(super) struct Inbound<'a> {
 }
 
 impl<'a> Inbound<'a> {
-    pub fn new(settings: &'a Bridge, client_id: &str, limits: &Limits, status: &'a Status) -> Self {
+    pub fn new(settings: &'a Bridge, own_mark: &str, limits: &Limits, status: &'a Status) -> Self {
         let mut mark = AddedProperties::default();
-        mark.user_property(CAME_OVER, client_id);
+        mark.user_property(CAME_OVER, own_mark);
         Self {
             settings,
             status,

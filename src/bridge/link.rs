@@ -60,7 +60,7 @@ impl<'a> Link<'a> {
         broker: &'a Arc<Broker>,
         settings: &'a Bridge,
         status: &'a Status,
-        client_id: &'a str,
+        mark: &'a str,
         suspect: &'a mut Suspect,
         remote: Connection,
     ) -> Self {
@@ -71,8 +71,8 @@ impl<'a> Link<'a> {
             settings,
             status,
             ends: Ends { local, remote },
-            outbound: Outbound::new(&settings.outgoing, client_id, status, suspect, now),
-            inbound: Inbound::new(settings, client_id, &broker.context.config().limits, status),
+            outbound: Outbound::new(&settings.outgoing, mark, status, suspect, now),
+            inbound: Inbound::new(settings, mark, &broker.context.config().limits, status),
             requests: BTreeSet::new(),
             timer: None,
         }

@@ -29,7 +29,8 @@ const ATTEMPT: &str = "divvy-attempt";
 /// The local session's window bounds all that is held here, in number and in bytes.
 pub(super) struct Outbound<'a> {
     status: &'a Status,
-    client_id: &'a str,
+    /// This bridge's value of `CAME_OVER`.
+    mark: &'a str,
     mapper: Mapper<'a>,
     suspect: &'a mut Suspect,
     /// Not yet sent, or to be sent again.
@@ -65,7 +66,7 @@ struct Flight {
 impl<'a> Outbound<'a> {
     pub fn new(
         rules: &'a [BridgeRule],
-        client_id: &'a str,
+        mark: &'a str,
         status: &'a Status,
         suspect: &'a mut Suspect,
         now: Time,
@@ -76,7 +77,7 @@ impl<'a> Outbound<'a> {
         };
         Self {
             status,
-            client_id,
+            mark,
             mapper: Mapper::new(rules),
             suspect,
             waiting: VecDeque::new(),
@@ -154,7 +155,7 @@ impl<'a> Outbound<'a> {
         is_duplicate: bool,
         Ends { remote, .. }: &mut Ends,
     ) -> Result<bool, &'static str> {
-        let own_mark = (CAME_OVER.as_bytes(), self.client_id.as_bytes());
+        let own_mark = (CAME_OVER.as_bytes(), self.mark.as_bytes());
         if user_properties(&publish.properties).any(|property| property == own_mark) {
             return Ok(false);
         }

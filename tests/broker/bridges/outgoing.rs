@@ -199,3 +199,14 @@ fn a_qos_2_packet_id_that_is_in_use_does_not_block_the_queue() {
     link.send(&in_use(id));
     await_queue(&edge, |queue| (queue.dead, queue.totals.completed.total()) == (1, 1));
 }
+
+#[test]
+fn a_message_passes_between_two_bridges_that_have_one_client_id() {
+    let (one, other) = (Broker::start(), Broker::start());
+    let mut subscriber = other.subscriber("t", 1);
+    let first = format!("client_id = 'site'\n{IN}\nout = [{{ filter = '$share/g/t' }}]");
+    let second = bridge(other.address(), &format!("client_id = 'site'\n{OUT}"));
+    let _edge = edge_of(&one, &format!("{first}\n{}", second.replace("'hub'", "'other'")));
+    one.publish(Message::new("t", "passes"));
+    assert_eq!(subscriber.take().text(), "passes");
+}
