@@ -81,13 +81,15 @@ impl Turn<'_> {
         text: &str,
         request: Request<'_>,
         spared: Option<&str>,
-    ) -> Option<Subscription> {
+    ) -> Option<Box<Subscription>> {
         let subscriptions = &mut self.state.subscriptions;
         let filter: Cow<'_, str> = match request {
             Request::Address(named) => {
                 let made_so = |it: &Subscription| it.address.as_deref() == Some(text);
                 let mut filters = named.possible_filters();
-                filters.find(|filter| subscriptions.get(filter).is_some_and(made_so))?.into()
+                filters
+                    .find(|filter| subscriptions.get(filter).is_some_and(|it| made_so(it)))?
+                    .into()
             }
             _ => text.into(),
         };

@@ -33,7 +33,7 @@ impl Broker {
             let texts = turn.state.subscriptions.iter().map(|it| it.text.clone());
             for text in Vec::from_iter(texts.filter(|text| !wanted(text))) {
                 if let Some(subscription) = turn.state.subscriptions.remove(&text) {
-                    turn.cancel(subscription);
+                    turn.cancel(*subscription);
                 }
             }
         });

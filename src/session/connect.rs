@@ -196,7 +196,6 @@ impl Turn<'_> {
             address,
             listener: origin.listener as u16,
             since: self.now,
-            publisher,
             keep_alive_seconds: imposed_keep_alive.unwrap_or(connect.keep_alive_seconds),
             last_heard: self.now,
             unreleased: 0,

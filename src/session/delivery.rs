@@ -1,7 +1,7 @@
 //! Keeping a client's outbox full: its acknowledgements make room, and its sources take turns.
 
 use super::Turn;
-use crate::message::Message;
+use crate::message::{Message, PublisherId};
 use crate::outbox::{self, Settled, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{Ack, AckKind, AckReason, Frame, Violation, lower_qos};
@@ -136,9 +136,9 @@ impl Turn<'_> {
 
     /// Goes on with the first scan. Returns false if the outbox ran out of room.
     fn advance_scan(&mut self, outbox: &mut outbox::State) -> bool {
-        let state = &mut *self.state;
+        let (publisher, state) = (PublisherId::of(self.client_id()), &mut *self.state);
         let scan = state.scans.as_mut().and_then(|scans| scans.front_mut());
-        let (Some(scan), Some(connection)) = (scan, &state.connection) else { return false };
+        let Some(scan) = scan.filter(|_| state.connection.is_some()) else { return false };
         let subscription = state.subscriptions.get(&scan.cursor.filter);
         let Some(subscription) = subscription.filter(|it| it.scan_number == scan.number) else {
             scan.cursor.abandon();
@@ -148,8 +148,7 @@ impl Turn<'_> {
         self.broker.router.retained.advance(&mut scan.cursor, self.now, |message: &Message| {
             let envelope = message.content().envelope();
             let qos = lower_qos(envelope.qos, subscription.options.qos);
-            let is_own =
-                subscription.options.no_local && envelope.publisher == connection.publisher;
+            let is_own = subscription.options.no_local && envelope.publisher == publisher;
             has_room = is_own || outbox.lacks(qos).is_none();
             if has_room && !is_own {
                 let terms = Terms::new(qos, true, subscription.id);

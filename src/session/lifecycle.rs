@@ -145,7 +145,7 @@ impl Turn<'_> {
             self.broker.persistent.fetch_sub(1, SeqCst);
         }
         for subscription in std::mem::take(&mut self.state.subscriptions).into_values() {
-            self.cancel(subscription);
+            self.cancel(*subscription);
         }
         let mut unfinished = Vec::new();
         self.outbox().end(&mut unfinished);

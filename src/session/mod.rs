@@ -44,7 +44,6 @@ use crate::auth::{Identity, Permissions};
 use crate::clock::Time;
 use crate::collections::{Set, SmallSet};
 use crate::config::Limits;
-use crate::message::PublisherId;
 use crate::outbox::{Locked, Outbox};
 use crate::protocol::reply::{Granted, Peer};
 use crate::queue::Saved;
@@ -70,8 +69,8 @@ struct State {
     /// When the last connection ended.
     offline_since: Time,
     will: Option<Box<Will>>,
-    subscriptions: SmallSet<Subscription>,
-    subscription_memory: usize,
+    subscriptions: SmallSet<Box<Subscription>>,
+    subscription_memory: u32,
     /// By `Source`.
     memberships: Slab<Membership>,
     /// The ids of QoS 2 messages that have been accepted from the client and not yet released.
@@ -109,7 +108,6 @@ struct Connection {
     address: SocketAddr,
     listener: u16,
     since: Time,
-    publisher: PublisherId,
     keep_alive_seconds: u16,
     last_heard: Time,
     /// QoS 2 messages accepted on this connection and not yet released.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::offer::{MAX_BATCH, Obstacle, Progress};
 use super::{Connection, Turn};
 use crate::config::Limits;
-use crate::message::{Envelope, Publication};
+use crate::message::{Envelope, Publication, PublisherId};
 use crate::metrics::Counter;
 use crate::protocol::reply::Peer;
 use crate::protocol::{Frame, Publish, Reason, Violation};
@@ -30,8 +30,8 @@ impl Turn<'_> {
         mut input: &'i [u8],
         peer: Peer,
     ) -> Result<&'i [u8], Violation> {
+        let (limits, publisher) = (self.limits, PublisherId::of(self.client_id()));
         let Some(connection) = &mut self.state.connection else { return Ok(input) };
-        let limits = self.limits;
         let mut batch = SmallVec::<[Publication<'i>; MAX_BATCH]>::new();
         let mut ids = SmallVec::<[u16; MAX_BATCH]>::new();
         let (mut last_topic, mut decoded) = (&[][..], Ok(()));
@@ -42,7 +42,7 @@ impl Turn<'_> {
         {
             decoded = Publish::decode(frame, peer.version, last_topic).and_then(|publish| {
                 check_depth(publish.topic, limits)?;
-                let (qos, retain, publisher) = (publish.qos, publish.retain, connection.publisher);
+                let (qos, retain) = (publish.qos, publish.retain);
                 let envelope =
                     Envelope::new(qos, retain, publish.expiry_seconds, publisher, self.now);
                 batch.push(match publish.topic_alias {

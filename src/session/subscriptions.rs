@@ -35,7 +35,7 @@ pub(super) struct Subscription {
     pub saved: Saved,
 }
 
-impl Keyed for Subscription {
+impl Keyed for Box<Subscription> {
     type Key<'a> = &'a str;
 
     fn key(&self) -> &str {
@@ -146,7 +146,7 @@ impl Turn<'_> {
         let source = self.put_subscription((&text, address), filter, (options, id), sends_retained);
         self.save_subscription(&text);
         if let Some(outdated) = outdated {
-            self.cancel(outdated);
+            self.cancel(*outdated);
         }
         Ok((is_new && source != Source::OWN).then_some(source))
     }
@@ -169,7 +169,7 @@ impl Turn<'_> {
             Ok(())
         } else if self.state.subscriptions.len() >= limits.max_subscriptions {
             over_quota("the client is at limits.max_subscriptions")
-        } else if self.state.subscription_memory + memory > MAX_MEMORY {
+        } else if self.state.subscription_memory as usize + memory > MAX_MEMORY {
             over_quota("the client's subscriptions take 256 MiB")
         } else if filter
             .share_name
@@ -192,9 +192,9 @@ impl Turn<'_> {
         sends_retained: bool,
     ) -> Source {
         let mut subscription = self.state.subscriptions.remove(text).unwrap_or_else(|| {
-            self.state.subscription_memory += memory(text, None);
+            self.state.subscription_memory += memory(text, None) as u32;
             let (source, saved) = (Source::OWN, Saved::default());
-            Subscription {
+            Box::new(Subscription {
                 text: text.into(),
                 address: None,
                 options,
@@ -202,11 +202,12 @@ impl Turn<'_> {
                 source,
                 scan_number: 0,
                 saved,
-            }
+            })
         });
         (subscription.options, subscription.id) = (options, id);
-        self.state.subscription_memory -= subscription.address.as_deref().map_or(0, str::len);
-        self.state.subscription_memory += address.map_or(0, str::len);
+        self.state.subscription_memory -=
+            subscription.address.as_deref().map_or(0, str::len) as u32;
+        self.state.subscription_memory += address.map_or(0, str::len) as u32;
         subscription.address = address.map(Box::from);
         let (router, reach) = (&self.broker.router, self.reach(filter));
         match filter.share_name {
@@ -316,7 +317,7 @@ impl Turn<'_> {
         for text in packet.filters() {
             reasons.push(match self.take_subscription(text, parse(text)?, None) {
                 Some(subscription) => {
-                    self.cancel(subscription);
+                    self.cancel(*subscription);
                     UnsubAckReason::Success
                 }
                 None => UnsubAckReason::NoSubscriptionExisted,
@@ -330,7 +331,7 @@ impl Turn<'_> {
     /// What is queued or in flight for the subscription is still delivered [MQTT-3.10.4-3].
     pub(super) fn cancel(&mut self, mut subscription: Subscription) {
         self.state.subscription_memory -=
-            memory(&subscription.text, subscription.address.as_deref());
+            memory(&subscription.text, subscription.address.as_deref()) as u32;
         if subscription.saved.exists() {
             subscription.saved.discard(&mut self.broker.context.store.journal());
         }
