@@ -54,9 +54,11 @@ impl Turn<'_> {
                 _ => Err((SubscribeReasonCode::TopicFilterInvalid, "the address is too long")),
             },
             Request::Assertion { is_queue, named, topic } => {
+                // The answer is about the name alone. The levels after it have passed no limit on
+                // their depth, so they must stay out of `reach`, which recurses on them.
                 let is_stranger = |permissions: &Permissions| {
                     !permissions.may_write(topic.as_bytes())
-                        && permissions.reach(&named.filter(None)) == Reach::Nothing
+                        && permissions.reach(&named.everything()) == Reach::Nothing
                 };
                 if self.state.permissions.as_deref().is_some_and(is_stranger) {
                     let detail = "the ACL does not allow the use of this name";

@@ -69,15 +69,18 @@ impl<'a> Named<'a> {
         let name = self.name;
         match (declaration, self.subject) {
             (Some(Declaration::Queue), _) => queue_subscription(name),
-            (Some(Declaration::Exchange(ExchangeType::Fanout)), _) | (_, None) => {
-                format!("{MATCH_PREFIX}{name}/{GAP}")
-            }
+            (Some(Declaration::Exchange(ExchangeType::Fanout)), _) | (_, None) => self.everything(),
             (Some(Declaration::Exchange(ExchangeType::Direct)), Some(subject)) => {
                 let levels: Vec<_> = subject.split('/').map(literally).collect();
                 format!("{MATCH_PREFIX}{name}/{}", levels.join("/"))
             }
             (_, Some(subject)) => format!("{MATCH_PREFIX}{name}/{subject}"),
         }
+    }
+
+    /// The filter for every topic of the name, whatever the subject.
+    pub fn everything(self) -> String {
+        format!("{MATCH_PREFIX}{}/{GAP}", self.name)
     }
 
     /// Every filter that this may have stood for.

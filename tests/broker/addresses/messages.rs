@@ -85,3 +85,14 @@ fn a_login_over_tls_reaches_what_its_acl_allows() {
         assert!(complaint(broker, &with_login(&["drain", address])).contains("ACL"));
     }
 }
+
+#[test]
+fn an_assertion_of_any_depth_needs_only_leave_to_read_under_the_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let acl = folder.path().join("acl");
+    fs::write(&acl, "topic read news/usa/sports\n").unwrap();
+    let broker = &Broker::with(&format!("auth.acl_file = {acl:?}"));
+    divvy(broker, &["exchanges", "add", "topic", "news"]);
+    broker.subscriber(&format!("$assert/topic/news{}", "/**".repeat(21_000)), 0);
+    divvy(broker, &["drain", "news/*.sports; {assert: always}", "-t", "0"]);
+}
