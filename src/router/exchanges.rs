@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::group::GroupName;
 use crate::protocol::{Reader, Violation, put_binary};
 use crate::queue::{Saved, StateKind};
-use crate::topic::{Declaration, ExchangeType};
+use crate::topic::{Declaration, ExchangeType, queue_filter};
 
 const MAX_EXCHANGES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 1024;
@@ -54,7 +54,7 @@ impl Router {
     }
 
     fn has_queue(&self, name: &str) -> bool {
-        let group = self.groups.get(&GroupName::new("$queue", &format!("{name}/#")));
+        let group = self.groups.get(&GroupName::new("$queue", &queue_filter(name)));
         group.map(|group| group.report()).is_some_and(|it| it.is_declared || it.settings.keep)
     }
 }

@@ -11,7 +11,8 @@ pub use filter::{Filter, TopicError, check_filter};
 pub use gaps::{GAP, MATCH_PREFIX, gapped_pattern, without_prefix};
 pub use level::{escape_level, unescape_level};
 pub use named::{
-    ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, ExchangeType, Named, queue_subscription,
+    ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, ExchangeType, Named, queue_filter,
+    queue_subscription,
 };
 pub use seek::{Step, fixed_start, step, step_cost};
 pub use trie::Trie;

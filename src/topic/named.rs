@@ -45,7 +45,17 @@ pub enum Declaration {
 
 /// The subscription of the group that is the queue with this level as its name.
 pub fn queue_subscription(name: &str) -> String {
-    format!("$queue/{name}/#")
+    format!("$queue/{}", queue_filter(name))
+}
+
+/// The filter of that group. A name that would be read as a prefix is literal after `$match/`.
+pub fn queue_filter(name: &str) -> String {
+    let filter = format!("{name}/#");
+    let prefixes = [MATCH_PREFIX, ADDRESS_PREFIX, ASSERT_PREFIX];
+    match prefixes.iter().any(|prefix| filter.starts_with(prefix)) {
+        true => format!("{MATCH_PREFIX}{filter}"),
+        false => filter,
+    }
 }
 
 /// `NAME` or `NAME/SUBJECT`, where the subject has the wildcards of `$match/`.

@@ -79,3 +79,14 @@ fn only_changes_and_browsing_need_the_token_and_it_must_be_this_brokers() {
     assert_eq!(jobs(broker).backlog, 1);
     assert_eq!(divvy(&other, &["groups"]), "No groups.\n");
 }
+
+#[test]
+fn a_queue_that_is_named_like_a_prefix_holds_only_its_own_messages() {
+    let broker = &Broker::start();
+    for name in ["$match", "$address", "$assert"] {
+        divvy(broker, &["drain", &format!("{name}; {{create: always}}"), "-t", "0"]);
+        divvy(broker, &["spout", "other", "foreign"]);
+        divvy(broker, &["spout", name, "own"]);
+        assert_eq!(take(broker, name, 1), ["own"]);
+    }
+}
