@@ -56,7 +56,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
 async fn consume(arguments: &Arguments, address: &Address) -> Outcome {
     let (endpoint, link) = (&arguments.endpoint, &address.options.link);
-    let of_link = || link.name.as_ref().map(|name| format!("divvy-link-{name}"));
+    // A clean start under a durable link's id would discard all that the link has collected.
+    let kind = if link.is_durable { "link" } else { "transient-link" };
+    let of_link = || link.name.as_ref().map(|name| format!("divvy-{kind}-{name}"));
     let client_id = endpoint.client_id.clone().or_else(of_link).unwrap_or_else(random_client_id);
     let hello = Hello {
         clean_start: !link.is_durable,

@@ -68,3 +68,12 @@ fn a_durable_link_collects_while_drain_is_away() {
     broker.publish(Message::new("news", "3"));
     assert_eq!(take(broker, address, 3), ["1", "2", "3"]);
 }
+
+#[test]
+fn a_link_that_is_not_durable_spares_the_durable_one_of_its_name() {
+    let (broker, durable) = (&Broker::start(), "news; {link: {name: desk, durable: true}}");
+    divvy(broker, &["drain", durable, "-t", "0"]);
+    divvy(broker, &["spout", "news", "kept"]);
+    divvy(broker, &["drain", "news; {link: {name: desk}}", "-t", "0"]);
+    assert_eq!(take(broker, durable, 1), ["kept"]);
+}
