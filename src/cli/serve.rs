@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::log::Logger;
@@ -34,13 +35,16 @@ pub fn run(Arguments { config: file, listen, data_dir }: Arguments) -> Outcome {
     // First, as this changes the environment, which is sound only with no other thread.
     let inherited = systemd::inherited_sockets()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(|| Config::load(file.as_deref(), &overrides), inherited))
+    serve(&runtime, || Config::load(file.as_deref(), &overrides), inherited)
 }
 
-async fn serve(
+/// Starts outside `block_on`: a start that fails drops runtimes, which would panic in there.
+fn serve(
+    runtime: &Runtime,
     load: impl Fn() -> Result<Config, ConfigError>,
     inherited: Vec<TcpListener>,
 ) -> Outcome {
+    let _inside = runtime.enter();
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -64,13 +68,15 @@ async fn serve(
             }
         }
     };
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-        () = reload_on_hangup => {}
-        () = systemd::feed_watchdog(|| server.respond()) => {}
-        cause = server.failure() => return Err(format!("the disk has failed: {cause}").into()),
-    }
+    runtime.block_on(async {
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            () = reload_on_hangup => Ok(()),
+            () = systemd::feed_watchdog(|| server.respond()) => Ok(()),
+            cause = server.failure() => Err(format!("the disk has failed: {cause}")),
+        }
+    })?;
     systemd::stopping();
     tracing::info!("stopping");
     server.stop();

@@ -141,3 +141,12 @@ fn a_member_that_sits_on_a_full_window_is_pointed_to_prefetch() {
     daemon.client("publisher").publish_all(numbered("jobs", 10));
     assert!(daemon.logged("`prefetch`").contains("batcher"));
 }
+
+#[test]
+fn a_taken_admin_port_stops_start_up_and_names_its_key() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = format!("admin.bind = '{}'", taken.local_addr().unwrap());
+    let mut daemon = Daemon::run("serve --config divvy.toml --listen 127.0.0.1:0", &config);
+    assert_eq!(daemon.wait().code(), Some(1));
+    assert!(daemon.log().contains("admin.bind") && !daemon.log().contains("panicked"));
+}
