@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use super::{Broker, Origin, Session, connect};
 use crate::auth::{Attempt, Denial, Identity, PendingLogin};
@@ -10,6 +11,9 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Connect, Frame, Reason, Version, Violation};
+
+/// How long past `connect_timeout` a login may wait to be hashed, as when a whole fleet reconnects.
+const HASH_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Handshake {
     origin: Origin,
@@ -54,19 +58,38 @@ impl Handshake {
     }
 
     pub fn deadline(&self) -> Time {
-        self.login.as_ref().map_or(self.connect_by, PendingLogin::deadline)
+        self.login.as_ref().map_or(Time::NEVER, PendingLogin::deadline).min(self.gives_up_at())
+    }
+
+    /// Turns come slowly, so those who wait for one would pile up if they could stay.
+    fn gives_up_at(&self) -> Time {
+        match &self.login {
+            Some(login) if !login.is_awaiting_turn() => self.connect_by + HASH_PATIENCE,
+            _ => self.connect_by,
+        }
     }
 
     /// `None` while there is more to wait for.
     pub fn advance(&mut self, broker: &Arc<Broker>, waker: &Waker, now: Time) -> Option<Outcome> {
+        // Before decoding, or each byte that trickles in would cost a whole CONNECT's work.
+        let is_waiting = self.login.is_some() && self.poll_login(waker, now).is_pending();
+        let outcome = if is_waiting { None } else { self.conclude(broker, waker, now) };
+        outcome.or_else(|| self.is_abandoned().then_some(Outcome::Refused(None)))
+    }
+
+    /// What a client sent before it closed is still served, unless that would use up a turn.
+    fn is_abandoned(&self) -> bool {
+        let has_sent_more = || matches!(Frame::split(&self.received), Ok(Some((_, [_, ..]))));
+        self.has_hung_up
+            && (self.login.as_ref().is_some_and(PendingLogin::is_awaiting_turn) || !has_sent_more())
+    }
+
+    fn conclude(&mut self, broker: &Arc<Broker>, waker: &Waker, now: Time) -> Option<Outcome> {
         let received = std::mem::take(&mut self.received);
         let outcome = match self.decode(&received, now) {
-            Ok(None) => self.has_hung_up.then_some(Outcome::Refused(None)),
+            Ok(None) => None,
             Ok(Some((connect, rest))) => match self.identify(broker, &connect, waker, now) {
-                // What a client sent before it closed is still served.
-                Poll::Pending => {
-                    (self.has_hung_up && rest.is_empty()).then_some(Outcome::Refused(None))
-                }
+                Poll::Pending => None,
                 Poll::Ready(identity) => {
                     let admit =
                         |identity| connect::admit(broker, &self.origin, &connect, identity, now);
@@ -142,7 +165,7 @@ impl Handshake {
                 .map(Identity::from_certificate)));
         }
         let address = self.origin.address;
-        let login = self.login.get_or_insert_with(|| {
+        self.login.get_or_insert_with(|| {
             let attempt = Attempt {
                 user: user.map(String::from),
                 password: password.into(),
@@ -150,7 +173,20 @@ impl Handshake {
             };
             broker.gatekeeper.check(&auth, attempt, now)
         });
-        login.poll(waker, now).map_ok(Some).map_err(|denial| match denial {
+        self.poll_login(waker, now)
+    }
+
+    fn poll_login(
+        &mut self,
+        waker: &Waker,
+        now: Time,
+    ) -> Poll<Result<Option<Identity>, Violation>> {
+        let Some(login) = &mut self.login else { return Poll::Ready(Ok(None)) };
+        let verdict = match login.poll(waker, now) {
+            Poll::Pending if now >= self.gives_up_at() => Poll::Ready(Err(Denial::Busy)),
+            verdict => verdict,
+        };
+        verdict.map_ok(Some).map_err(|denial| match denial {
             Denial::BadCredentials(why) => Violation::new(Reason::BadCredentials, why),
             Denial::Busy => {
                 Violation::new(Reason::ServerUnavailable, "too many logins are waiting")

@@ -148,3 +148,30 @@ fn a_reload_drops_only_clients_that_could_not_connect_now() {
     ));
     assert_eq!(clients.each_mut().map(Link::disconnected), [Some(0x87), None]);
 }
+
+#[test]
+fn a_login_that_awaits_its_turn_ends_with_its_socket_or_at_the_connect_timeout() {
+    let passwords = NamedTempFile::new().unwrap();
+    let world = World::new(&format!("auth.password_file = {:?}", passwords.path()));
+    let guess = || {
+        let mut link = Link::open(&world, Version::V5);
+        link.send(&Connect::new("a").login("ada", "wrong").encode());
+        link
+    };
+    // Hashing has real threads. The clock stands still, so the turn after these never comes.
+    for _ in 0..6 {
+        let mut link = guess();
+        for _ in 0..100 {
+            if link.is_read() {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+        }
+    }
+    let [mut gone, mut first, mut second] = [(); 3].map(|()| guess());
+    gone.send(&[0xC0, 0]);
+    gone.hang_up();
+    assert!(gone.is_closed() && !second.is_closed());
+    world.advance(seconds(10));
+    first.is_read();
+    assert!(matches!(second.reply(), Some(Packet::ConnAck { reason: 0x88, .. })));
+}

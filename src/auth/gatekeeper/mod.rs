@@ -86,6 +86,11 @@ impl PendingLogin {
         }
     }
 
+    /// Whether it is still unchecked, because attempts like it keep failing.
+    pub fn is_awaiting_turn(&self) -> bool {
+        matches!(self.stage, Stage::AwaitingTurn { .. })
+    }
+
     /// `NEVER` while only the waker can bring news. Any `poll` may move it.
     pub fn deadline(&self) -> Time {
         match self.stage {

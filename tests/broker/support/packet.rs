@@ -57,6 +57,8 @@ pub struct Connect {
     pub clean_start: bool,
     pub keep_alive: u16,
     pub will: Option<Message>,
+    /// A user name and a password.
+    pub login: Option<[String; 2]>,
     pub properties: Vec<Property>,
 }
 
@@ -69,6 +71,7 @@ impl Connect {
             clean_start: true,
             keep_alive: 0,
             will: None,
+            login: None,
             properties: Vec::new(),
         }
     }
@@ -86,6 +89,10 @@ impl Connect {
         Self { keep_alive, ..self }
     }
 
+    pub fn login(self, user: &str, password: &str) -> Self {
+        Self { login: Some([user, password].map(String::from)), ..self }
+    }
+
     pub fn will(self, will: Message) -> Self {
         Self { will: Some(will), ..self }
     }
@@ -100,7 +107,7 @@ impl Connect {
         let flags = u8::from(self.clean_start) << 1 | self.will.as_ref().map_or(0, will_flags);
         let protocol = if self.version == Version::V31 { "MQIsdp" } else { "MQTT" };
         let mut body = protocol.to_string().bytes();
-        body.extend([self.version as u8, flags]);
+        body.extend([self.version as u8, flags | self.login.as_ref().map_or(0, |_| 0xC0)]);
         self.keep_alive.put(&mut body);
         self.version.put_properties(&self.properties, &mut body);
         self.client_id.put(&mut body);
@@ -109,6 +116,7 @@ impl Connect {
             will.topic.put(&mut body);
             will.payload.put(&mut body);
         }
+        self.login.iter().flatten().for_each(|text| text.put(&mut body));
         frame(0x10, &body)
     }
 }

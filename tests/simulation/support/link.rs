@@ -57,6 +57,11 @@ impl Link {
         self.woken.0.store(true, SeqCst);
     }
 
+    /// Closes the sending half only.
+    pub fn hang_up(&mut self) {
+        self.client.hang_up(self.world.now());
+    }
+
     /// Whether the broker would read more from this client now.
     pub fn is_read(&mut self) -> bool {
         self.run();
