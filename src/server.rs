@@ -87,6 +87,7 @@ impl Server {
     /// Puts `config` and the files that it names in force, or on an error changes nothing.
     /// Returns the keys whose change has to wait for a restart. Blocks.
     pub fn reload(&self, mut config: Config) -> Result<Vec<&'static str>, Box<dyn Error>> {
+        config.check_replaces(&self.broker.context.config())?;
         let postponed = config.postpone_restart_only(&self.broker.context.config());
         let certificates = Certificates::load(&config.listeners)?;
         let admin_certificate = admin::Certificate::load(&config.admin)?;

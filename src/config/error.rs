@@ -1,6 +1,7 @@
 //! What is wrong with the configuration, and where.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use toml::Spanned;
@@ -18,6 +19,8 @@ pub enum ConfigError {
     Listen { address: String, message: String },
     #[error("there is no home folder to keep data in; set `data_dir` or pass --data-dir")]
     NoDataDir,
+    #[error("the listener on {0} was changed or removed along with [auth]; that needs a restart")]
+    StaleListener(SocketAddr),
 }
 
 /// A mistake at a byte offset of the file.

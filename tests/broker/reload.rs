@@ -63,3 +63,13 @@ fn a_change_that_needs_a_restart_is_named_and_the_rest_applies() {
     assert_eq!(postponed, Ok(vec!["listener"]));
     assert_eq!(receive_maximum(&broker.client()), Some(7));
 }
+
+#[test]
+fn auth_cannot_change_under_a_listener_that_waits_for_a_restart() {
+    let acl = tempfile::NamedTempFile::new().unwrap();
+    let broker = Broker::listening("", &format!("auth.acl_file = {:?}", acl.path()));
+    assert!(broker.reload(&listener("websocket = true", "")).unwrap_err().contains("[auth]"));
+    assert_eq!(broker.client().try_publish(Message::new("t", "")), 0x87);
+    let one_more = listener("[[listener]]\nbind = '127.0.0.1:0'", "");
+    assert_eq!(broker.reload(&one_more), Ok(vec!["listener"]));
+}
