@@ -36,8 +36,7 @@ fn take_output(client: &mut Client) -> usize {
 }
 
 fn connect(broker: &Arc<Broker>, then: &[u8]) -> Client {
-    let origin =
-        Origin { address: ([127, 0, 0, 1], 1).into(), listener: 0, certificate_user: None };
+    let origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
     let mut client = Client::new(broker.clone(), origin, Time::now());
     client.receive(&packet(0x10, &[&string("MQTT"), &[4, 2, 0, 0], &string("")]), Time::now());
     client.receive(then, Time::now());

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, UnixTime};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
@@ -13,36 +14,49 @@ use tokio_rustls::TlsAcceptor;
 
 use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
-use super::tls::{self, TlsError};
+use super::tls::{self, ClientRoots, TlsError};
 use super::{proxy, websocket};
 use crate::clock::Time;
 use crate::config::Listener;
 use crate::metrics::Counter;
-use crate::session::{Broker, Client, Origin};
+use crate::session::{Broker, CertificateCheck, Client, Origin};
 
 /// The TLS settings of each listener, by index.
-pub struct Certificates(Vec<Option<Arc<ServerConfig>>>);
+pub struct Certificates {
+    servers: Vec<Option<Arc<ServerConfig>>>,
+    client_roots: Vec<Option<Arc<ClientRoots>>>,
+}
 
 impl Certificates {
     pub fn load(listeners: &[Listener]) -> Result<Self, TlsError> {
         let load = |listener: &Listener| listener.tls.as_ref().map(tls::server_config).transpose();
-        listeners.iter().map(load).collect::<Result<_, _>>().map(Self)
+        let load_roots = |listener: &Listener| {
+            let file = listener.tls.as_ref().and_then(|tls| tls.client_ca.as_deref());
+            file.map(|file| ClientRoots::load(file).map(Arc::new)).transpose()
+        };
+        Ok(Self {
+            servers: listeners.iter().map(load).collect::<Result<_, _>>()?,
+            client_roots: listeners.iter().map(load_roots).collect::<Result<_, _>>()?,
+        })
     }
 }
 
 pub struct Entrance {
     broker: Arc<Broker>,
-    certificates: ArcSwap<Certificates>,
+    certificates: Arc<ArcSwap<Certificates>>,
 }
 
 impl Entrance {
     pub fn new(broker: Arc<Broker>, certificates: Certificates) -> Arc<Self> {
-        Arc::new(Self { broker, certificates: ArcSwap::from_pointee(certificates) })
+        Arc::new(Self { broker, certificates: ArcSwap::from_pointee(certificates).into() })
     }
 
-    /// For the handshakes from now on.
+    /// For the handshakes from now on. Drops the clients whose authority is no longer trusted.
     pub fn set_certificates(&self, certificates: Certificates) {
-        self.certificates.store(certificates.into());
+        let earlier = self.certificates.swap(certificates.into());
+        if earlier.client_roots != self.certificates.load().client_roots {
+            self.broker.reconfigure_sessions(Time::now());
+        }
     }
 
     /// Handshakes get a task of their own, so that a connection's task keeps no room for them.
@@ -53,7 +67,7 @@ impl Entrance {
         address: SocketAddr,
         listener: usize,
     ) {
-        let origin = Origin { address: canonical(address), listener, certificate_user: None };
+        let origin = Origin::new(canonical(address), listener);
         let settings = &self.broker.context.config().listeners[listener];
         if settings.tls.is_some() || settings.websocket || settings.proxy_protocol {
             let handshake = Handshake {
@@ -102,17 +116,35 @@ impl Handshake {
         {
             self.origin.address = canonical(source);
         }
-        let tls = self.entrance.certificates.load().0[self.origin.listener].clone();
-        match tls {
+        let certificates = self.entrance.certificates.load_full();
+        match certificates.servers[self.origin.listener].clone() {
             Some(tls) => {
                 let stream = TlsAcceptor::from(tls).accept(ReadAhead::new(stream)).await?;
-                self.origin.certificate_user = tls::peer_common_name(stream.get_ref().1);
+                let (_, peer) = stream.get_ref();
+                self.origin.certificate_user = tls::peer_common_name(peer);
+                self.origin.certificate_check =
+                    peer.peer_certificates().map(|chain| self.check_for(chain, &certificates));
                 self.upgrade(stream).await?;
             }
             None if self.settings.websocket => self.upgrade(ReadAhead::new(stream)).await?,
             None => self.serve(stream),
         }
         Ok(())
+    }
+
+    /// Judges `chain` as of now, so that only a change of roots can turn it down later.
+    fn check_for(
+        &self,
+        chain: &[CertificateDer<'static>],
+        used: &Certificates,
+    ) -> CertificateCheck {
+        let (current, listener) = (self.entrance.certificates.clone(), self.origin.listener);
+        let (chain, passed, at) =
+            (chain.to_vec(), used.client_roots[listener].clone(), UnixTime::now());
+        Arc::new(move || {
+            let roots = &current.load().client_roots[listener];
+            *roots == passed || roots.as_ref().is_some_and(|roots| roots.accept(&chain, at))
+        })
     }
 
     async fn upgrade(&self, stream: impl Transport) -> io::Result<()> {

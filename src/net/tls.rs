@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::{ClientConfig, CommonState, RootCertStore, ServerConfig};
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
@@ -32,11 +33,35 @@ pub fn provider() -> Arc<CryptoProvider> {
     aws_lc_rs::default_provider().into()
 }
 
+/// The authorities in a `client_ca` file.
+pub struct ClientRoots {
+    store: Arc<RootCertStore>,
+    verifier: Arc<dyn ClientCertVerifier>,
+}
+
+impl ClientRoots {
+    pub fn load(file: &Path) -> Result<Self, TlsError> {
+        let store = Arc::new(roots(file)?);
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(store.clone(), provider()).build();
+        Ok(Self { store, verifier: verifier.map_err(|cause| TlsError::new(file, cause))? })
+    }
+
+    pub fn accept(&self, chain: &[CertificateDer<'_>], at: UnixTime) -> bool {
+        let [own, issuers @ ..] = chain else { return false };
+        self.verifier.verify_client_cert(own, issuers, at).is_ok()
+    }
+}
+
+impl PartialEq for ClientRoots {
+    fn eq(&self, other: &Self) -> bool {
+        self.store.roots == other.store.roots
+    }
+}
+
 pub fn server_config(files: &Tls) -> Result<Arc<ServerConfig>, TlsError> {
     let verifier = match &files.client_ca {
-        Some(file) => WebPkiClientVerifier::builder_with_provider(roots(file)?.into(), provider())
-            .build()
-            .map_err(|cause| TlsError::new(file, cause))?,
+        Some(file) => ClientRoots::load(file)?.verifier,
         None => WebPkiClientVerifier::no_client_auth(),
     };
     let (chain, key) = (certificates(&files.cert)?, private_key(&files.key)?);

@@ -34,6 +34,7 @@ impl Turn<'_> {
     pub(super) fn check_login(
         &self,
         identity: Option<&Identity>,
+        certificate_check: Option<&super::CertificateCheck>,
         listener: usize,
     ) -> Result<(), Violation> {
         let allows_anonymous = || {
@@ -46,6 +47,9 @@ impl Turn<'_> {
         };
         match identity {
             _ if self.is_bridge() => Ok(()),
+            _ if certificate_check.is_some_and(|is_trusted| !is_trusted()) => {
+                Err(not_authorized("the certificate is no longer trusted"))
+            }
             None if !allows_anonymous() => Err(not_authorized("this listener needs a login")),
             Some(identity) if !self.broker.auth().still_admits(identity) => {
                 Err(not_authorized("the login is no longer valid"))
@@ -93,9 +97,14 @@ impl Turn<'_> {
         self.outbox().reconfigure();
         self.renew_permissions();
         if let Some(connection) = &self.state.connection
-            && let Err(cause) =
-                self.check_login(connection.identity.as_deref(), connection.listener.into())
+            && let Err(cause) = self.check_login(
+                connection.identity(),
+                connection.certificate_check(),
+                connection.listener.into(),
+            )
         {
+            // Its will would be a publish by someone who may no longer make one.
+            self.state.will = None;
             self.disconnect(Ending::ByBroker(cause));
         }
     }

@@ -12,7 +12,7 @@ use crate::config::BRIDGE_CLIENT_PREFIX;
 impl Origin {
     pub fn bridge() -> Self {
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
-        Self { address, listener: usize::MAX, certificate_user: None }
+        Self::new(address, usize::MAX)
     }
 
     pub(super) fn is_bridge(&self) -> bool {

@@ -107,10 +107,15 @@ impl Broker {
         self.context.store.set_max_size(config.storage.max_size);
         self.context.set_config(config);
         self.router.reconfigure_groups(now);
+        self.reconfigure_sessions(now);
+        Ok(())
+    }
+
+    /// Applies what is in force to every session, and drops the clients that have lost access.
+    pub fn reconfigure_sessions(&self, now: Time) {
         for session in self.all_sessions() {
             session.with(self, now, |turn| turn.reconfigure());
         }
-        Ok(())
     }
 
     /// Ends every connection, and refuses new ones.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::access::{may_publish, not_authorized};
 use super::lifecycle::{Ending, Will};
-use super::{Broker, Connection, Origin, Session, Stage, Turn};
+use super::{Broker, Connection, Credentials, Origin, Session, Stage, Turn};
 use crate::auth::Identity;
 use crate::clock::Time;
 use crate::config::BRIDGE_CLIENT_PREFIX;
@@ -77,7 +77,7 @@ impl Turn<'_> {
         identity: Option<&Identity>,
         origin: &Origin,
     ) -> Result<(), Violation> {
-        self.check_login(identity, origin.listener)?;
+        self.check_login(identity, origin.certificate_check.as_ref(), origin.listener)?;
         let user = identity.map(|identity| &*identity.user);
         if self.state.stage == Stage::Begun
             && self.state.user.as_deref().is_some_and(|owner| Some(owner) != user)
@@ -187,11 +187,13 @@ impl Turn<'_> {
         let gate = if must_sync { context.store.journal().ticket() } else { Ticket::default() };
 
         let epoch = self.outbox().attach(peer, &reply::welcome(peer, &welcome), gate);
+        let certificate_check = origin.certificate_check.clone();
         self.state.connection = Some(Connection {
             epoch,
             peer,
             granted,
-            identity: identity.map(Box::new),
+            credentials: (identity.is_some() || certificate_check.is_some())
+                .then(|| Box::new(Credentials { identity, certificate_check })),
             has_been_denied: false,
             address,
             listener: origin.listener as u16,

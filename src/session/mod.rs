@@ -29,7 +29,7 @@ use std::sync::{Arc, Weak};
 
 use ack_line::AckLine;
 pub use broker::Broker;
-pub use client::{Client, Origin};
+pub use client::{CertificateCheck, Client, Origin};
 use delivery::Scan;
 use held::Held;
 pub use inspect::{ClientReport, ConnectionReport, SubscriptionReport};
@@ -101,8 +101,8 @@ struct Connection {
     epoch: u32,
     peer: Peer,
     granted: Granted,
-    /// `None` is anonymous.
-    identity: Option<Box<Identity>>,
+    /// `None` if the client has shown none, which then takes no room.
+    credentials: Option<Box<Credentials>>,
     /// Whether a publish has been denied. Only the first is logged.
     has_been_denied: bool,
     address: SocketAddr,
@@ -115,6 +115,23 @@ struct Connection {
     topic_aliases: Option<Box<Aliases>>,
     held: Option<Box<Held>>,
     ack_line: Option<Box<AckLine>>,
+}
+
+/// What a connection was admitted on, so that a reload can tell whether it still stands.
+struct Credentials {
+    identity: Option<Identity>,
+    certificate_check: Option<CertificateCheck>,
+}
+
+impl Connection {
+    /// `None` is anonymous.
+    fn identity(&self) -> Option<&Identity> {
+        self.credentials.as_ref()?.identity.as_ref()
+    }
+
+    fn certificate_check(&self) -> Option<&CertificateCheck> {
+        self.credentials.as_ref()?.certificate_check.as_ref()
+    }
 }
 
 /// A session while it is locked for one piece of work.

@@ -111,7 +111,7 @@ impl Turn<'_> {
 
     /// Returns when the client's login expires.
     fn check_token(&self) -> Result<Time, Violation> {
-        let identity = self.state.connection.as_ref().and_then(|it| it.identity.as_ref());
+        let identity = self.state.connection.as_ref().and_then(|it| it.identity());
         match identity.map_or(Time::NEVER, |identity| identity.expires_at) {
             ends if ends > self.now => Ok(ends),
             _ => Err(Violation::new(Reason::MaximumConnectTime, "the token has expired")),

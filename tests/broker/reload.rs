@@ -73,3 +73,22 @@ fn auth_cannot_change_under_a_listener_that_waits_for_a_restart() {
     let one_more = listener("[[listener]]\nbind = '127.0.0.1:0'", "");
     assert_eq!(broker.reload(&one_more), Ok(vec!["listener"]));
 }
+
+#[test]
+fn a_client_whose_authority_is_removed_is_dropped_without_its_will() {
+    let (kept, removed) = (Authority::new(), Authority::new());
+    let [kept_root, removed_root] =
+        [&kept, &removed].map(|it| fs::read_to_string(it.path("root.pem")).unwrap());
+    fs::write(kept.path("root.pem"), format!("{kept_root}{removed_root}")).unwrap();
+    let broker = Broker::listening(&kept.mutual_tls(), "");
+    let [mut staying, mut leaving] = [&kept, &removed].map(|issuer| {
+        let own = issuer.issue("pump");
+        let client = Client::over(dial(broker.address()), V5, |it| kept.secure(it, Some(&own)));
+        client.log_in(&Connect::new("").will(Message::new("wills", "gone"))).unwrap()
+    });
+    staying.subscribe("wills", 1);
+    fs::write(kept.path("root.pem"), kept_root).unwrap();
+    broker.reload(&listener(&kept.mutual_tls(), "")).unwrap();
+    assert_eq!(leaving.expect_disconnect(), 0x87);
+    staying.expect_nothing();
+}

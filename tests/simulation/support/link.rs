@@ -39,6 +39,7 @@ impl Link {
             address: ([127, 0, 0, 1], 1).into(),
             listener: 0,
             certificate_user: world.user.map(String::from),
+            certificate_check: None,
         };
         Self {
             client: Client::new(world.broker.clone(), origin, world.now()),
