@@ -1,11 +1,17 @@
 //! The log: one line on standard error for each event, whatever text the event holds.
 
 use std::error::Error;
+use std::fmt::Debug;
 use std::io::{self, Write};
 
-use tracing::{Level, Metadata};
-use tracing_subscriber::fmt::{self, MakeWriter};
+use serde_json::Value;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
+use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
+use tracing_subscriber::fmt::{self, FmtContext, FormatEvent, FormatFields, MakeWriter};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{EnvFilter, Registry, reload};
 
 use super::systemd::is_journal_on_stderr;
@@ -13,6 +19,10 @@ use crate::config::{Log, LogFormat, LogLevel};
 
 /// journald cuts a line at 48 KiB and takes the rest for an entry of its own, priority and all.
 const MAX_JOURNAL_LINE: usize = 32 << 10;
+/// Clients choose ids, topics and user names of up to 64 KiB, and could fill the disk with them.
+const MAX_FIELD: usize = 256;
+/// The fields that hold the broker's own words.
+const UNCUT_FIELDS: [&str; 3] = ["message", "cause", "error"];
 
 pub struct Logger(reload::Handle<EnvFilter, Registry>);
 
@@ -20,8 +30,9 @@ impl Logger {
     pub fn start(settings: Log) -> Self {
         let stderr = Stderr { is_journal: is_journal_on_stderr() };
         let lines = fmt::layer().with_writer(stderr).with_ansi(false).with_target(false);
+        let lines = lines.fmt_fields(debug_fn(write_text_field).delimited(" "));
         let lines = match settings.format {
-            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+            LogFormat::Json => lines.event_format(JsonLine).boxed(),
             LogFormat::Text if stderr.is_journal => lines.without_time().with_level(false).boxed(),
             LogFormat::Text => lines.boxed(),
         };
@@ -53,6 +64,75 @@ fn filter(level: LogLevel) -> EnvFilter {
     };
     let builder = EnvFilter::builder().with_default_directive(level.into());
     builder.with_env_var("DIVVY_LOG").from_env_lossy()
+}
+
+fn cut(field: &Field, mut text: String) -> String {
+    if text.len() > MAX_FIELD && !UNCUT_FIELDS.contains(&field.name()) {
+        text.truncate(text.floor_char_boundary(MAX_FIELD));
+        text += if text.starts_with('"') { "…\"" } else { "…" };
+    }
+    text
+}
+
+fn write_text_field(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> std::fmt::Result {
+    let text = cut(field, format!("{value:?}"));
+    match field.name() {
+        "message" => line.write_str(&text),
+        name => write!(line, "{name}={text}"),
+    }
+}
+
+/// The library's own JSON format has no way to shorten a field.
+struct JsonLine;
+
+impl<S, N> FormatEvent<S, N> for JsonLine
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
+        let mut fields = JsonFields::default();
+        event.record(&mut fields);
+        line.write_str(r#"{"timestamp":""#)?;
+        SystemTime.format_time(&mut line)?;
+        writeln!(line, r#"","level":"{}"{}}}"#, event.metadata().level(), fields.0)
+    }
+}
+
+#[derive(Default)]
+struct JsonFields(String);
+
+impl JsonFields {
+    fn add(&mut self, field: &Field, value: impl Into<Value>) {
+        self.0 += &format!(r#","{field}":{}"#, value.into());
+    }
+}
+
+impl Visit for JsonFields {
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.add(field, cut(field, value.into()));
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.add(field, value);
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.add(field, value);
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.add(field, value);
+    }
 }
 
 #[derive(Clone, Copy)]

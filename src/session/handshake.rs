@@ -202,7 +202,8 @@ impl Handshake {
         mut cause: Violation,
     ) -> Outcome {
         let client = connect.map(|connect| connect.client_id);
-        tracing::warn!(client, address = %self.origin.address, %cause, "refused a connection");
+        let user = self.origin.certificate_user.as_deref().or_else(|| connect?.user_name);
+        tracing::warn!(client, user, address = %self.origin.address, %cause, "refused a connection");
         broker.context.metrics.add(Counter::ConnectionsRefused, 1);
         if cause.reason == Reason::BadCredentials {
             // Only the log learns which of the two it was.

@@ -150,3 +150,19 @@ fn a_taken_admin_port_stops_start_up_and_names_its_key() {
     assert_eq!(daemon.wait().code(), Some(1));
     assert!(daemon.log().contains("admin.bind") && !daemon.log().contains("panicked"));
 }
+
+#[test]
+fn a_failed_login_is_logged_with_its_user_and_long_names_are_cut() {
+    let passwords = tempfile::NamedTempFile::new().unwrap();
+    for format in ["text", "json"] {
+        let settings =
+            format!("auth.password_file = {:?}\nlog.format = '{format}'", passwords.path());
+        let daemon = Daemon::serve(&settings);
+        let listening = daemon.logged("listening");
+        let address = listening.split(['=', ' ', '"']).find_map(|word| word.parse().ok());
+        let connect = Connect::new(&"é".repeat(30_000)).login("ada", "wrong");
+        assert!(Client::connect(address.unwrap(), &connect).is_err());
+        let line = daemon.logged("refused a connection");
+        assert!(line.len() < 600 && line.contains("é…\"") && line.contains("\"ada\""), "{line}");
+    }
+}
