@@ -36,10 +36,16 @@ impl Token {
         Ok(Self(text.into()))
     }
 
-    pub(super) fn read_or_create(data_dir: &Path) -> io::Result<Self> {
+    pub fn read_if_present(data_dir: &Path) -> io::Result<Option<Self>> {
         match Self::read(data_dir) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            other => return other,
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(super) fn read_or_create(data_dir: &Path) -> io::Result<Self> {
+        if let Some(token) = Self::read_if_present(data_dir)? {
+            return Ok(token);
         }
         let mut secret = [0; TOKEN_BYTES];
         aws_lc_rs::rand::fill(&mut secret).map_err(io::Error::other)?;

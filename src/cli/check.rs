@@ -29,6 +29,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     net::check_addresses(&config)?;
     check_writable(&config.data_dir)
         .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;
+    admin::contact::Token::read_if_present(&config.data_dir)?;
     println!("The configuration is valid.");
     Ok(())
 }

@@ -70,7 +70,7 @@ impl Config {
         } else {
             config.listeners.iter_mut().for_each(|listener| listener.allow_anonymous = !has_logins);
         }
-        config.admin = document.admin.resolve().map_err(locate)?;
+        config.admin = document.admin.resolve(&config.listeners).map_err(locate)?;
         config.bridges = bridges::resolve(&document.bridge.0).map_err(locate)?;
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;

@@ -125,7 +125,22 @@ pub(super) struct AdminTable {
 }
 
 impl AdminTable {
-    pub fn resolve(self) -> Result<Admin, Mistake> {
+    pub fn resolve(self, listeners: &[Listener]) -> Result<Admin, Mistake> {
+        if let Some(bind) = &self.bind {
+            let address = bind.get_ref().address;
+            // `[::]` takes IPv4 too, and only another listener makes it give way.
+            let covers = |wide: SocketAddr, other: SocketAddr| {
+                wide.ip() == Ipv6Addr::UNSPECIFIED
+                    && collide(wide, (wide.ip(), other.port()).into())
+            };
+            let is_in_the_way = |&taken: &SocketAddr| {
+                collide(taken, address) || covers(taken, address) || covers(address, taken)
+            };
+            if let Some(taken) = listeners.iter().map(|it| it.bind).find(is_in_the_way) {
+                let message = format!("`admin.bind` is already taken by the listener on {taken}");
+                return Err(Mistake::at(bind, message));
+            }
+        }
         let is_exposed = |bind: &&Spanned<Bind>| {
             let is_loopback = bind.get_ref().address.ip().to_canonical().is_loopback();
             !is_loopback && self.tls.is_none() && !self.allow_unencrypted

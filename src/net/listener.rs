@@ -25,6 +25,8 @@ pub struct Listener {
 pub enum BindError {
     #[error("cannot listen on {address}: {cause}")]
     Refused { address: SocketAddr, cause: io::Error },
+    #[error("cannot listen on {address} for admin.bind: {cause}")]
+    Admin { address: SocketAddr, cause: io::Error },
     #[error("the socket unit listens on {0}, but no [[listener]] has that `bind`")]
     Unclaimed(SocketAddr),
     #[error("cannot use an inherited socket: {0}")]
@@ -58,12 +60,17 @@ pub fn bind_or_inherit(
 
 /// Finds addresses that this machine does not have. It leaves the ports alone.
 pub fn check_addresses(config: &Config) -> Result<(), BindError> {
+    let probe = |mut address: SocketAddr| {
+        address.set_port(0);
+        Socket::new(Domain::for_address(address), Type::STREAM, None)?.bind(&address.into())
+    };
     for listener in config.listeners.iter().filter(|listener| !listener.optional) {
-        let mut any_port = listener.bind;
-        any_port.set_port(0);
-        Socket::new(Domain::for_address(any_port), Type::STREAM, None)
-            .and_then(|socket| socket.bind(&any_port.into()))
+        probe(listener.bind)
             .map_err(|cause| BindError::Refused { address: listener.bind, cause })?;
+    }
+    if !config.admin.optional {
+        let address = config.admin.bind;
+        probe(address).map_err(|cause| BindError::Admin { address, cause })?;
     }
     Ok(())
 }

@@ -166,3 +166,17 @@ fn a_failed_login_is_logged_with_its_user_and_long_names_are_cut() {
         assert!(line.len() < 600 && line.contains("é…\"") && line.contains("\"ada\""), "{line}");
     }
 }
+
+#[test]
+fn check_finds_what_would_stop_the_admin_address() {
+    let data = tempfile::tempdir().unwrap();
+    std::fs::write(data.path().join("admin.token"), "short").unwrap();
+    for (config, cause) in [
+        ("admin.bind = '127.0.0.1:1883'", "already taken"),
+        ("admin = { bind = '192.0.2.1:0', allow_unencrypted = true }", "admin.bind"),
+        (&format!("data_dir = {:?}", data.path()), "admin.token"),
+    ] {
+        let mut daemon = Daemon::run("check --config divvy.toml", config);
+        assert!(!daemon.wait().success() && daemon.log().contains(cause), "{config}");
+    }
+}
