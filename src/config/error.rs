@@ -42,21 +42,30 @@ impl Mistake {
     pub fn locate(self, text: &str, file: &Path) -> ConfigError {
         let earlier_lines = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count();
         let excerpt = text.lines().nth(earlier_lines).unwrap_or_default();
+        let (message, excerpt) = without_secret(self.message, excerpt);
         ConfigError::Invalid {
             file: file.to_owned(),
             line: earlier_lines + 1,
-            message: self.message,
-            excerpt: without_secret(excerpt).trim().replace(char::is_control, " "),
+            message,
+            excerpt: excerpt.trim().replace(char::is_control, " "),
         }
     }
 }
 
 /// No key takes a secret, but someone may try one, and the error is logged.
-fn without_secret(line: &str) -> &str {
+fn without_secret(message: String, line: &str) -> (String, &str) {
+    const SIGNS: [&str; 6] = ["password", "secret", "token", "url", "key", "jwt"];
     let lower_case = line.to_lowercase();
-    let is_suspect =
-        ["password", "secret", "token", "url"].iter().any(|word| lower_case.contains(word));
-    line.split_once('=').filter(|_| is_suspect).map_or(line, |(key, _)| key)
+    if !SIGNS.iter().any(|word| lower_case.contains(word)) {
+        return (message, line);
+    }
+    // serde quotes a string that stands where it expects something else.
+    let quoted = message.strip_prefix("invalid type: string ");
+    let message = match quoted.and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, expected)) => format!("invalid type: string, expected {expected}"),
+        None => message,
+    };
+    (message, line.split_once('=').map_or(line, |(key, _)| key))
 }
 
 impl From<toml::de::Error> for Mistake {

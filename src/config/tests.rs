@@ -245,8 +245,10 @@ fn mistakes_in_logins_and_transports_are_refused() {
 
 #[test]
 fn an_error_does_not_quote_what_may_be_a_secret() {
-    let error = Config::parse("[auth]\npassword = 'hunter2'", Path::new(FILE), &overrides(&[]));
-    assert!(!error.unwrap_err().to_string().contains("hunter2"));
+    for line in ["password = 'hunter2'", "jwt = { key = 'hunter2' }", "jwt = 'hunter2'"] {
+        let error = Config::parse(&format!("[auth]\n{line}"), Path::new(FILE), &overrides(&[]));
+        assert!(!error.unwrap_err().to_string().contains("hunter2"), "{line}");
+    }
 }
 
 #[test]
