@@ -79,8 +79,15 @@ impl Turn<'_> {
     ) -> Result<(), Violation> {
         self.check_login(identity, origin.certificate_check.as_ref(), origin.listener)?;
         let user = identity.map(|identity| &*identity.user);
+        // With logins turned off, the owner could never come back.
+        let has_logins = || {
+            user.is_some()
+                || self.broker.auth().has_logins()
+                || self.broker.context.config().listeners.iter().any(|it| it.requires_certificate())
+        };
         if self.state.stage == Stage::Begun
             && self.state.user.as_deref().is_some_and(|owner| Some(owner) != user)
+            && has_logins()
         {
             return Err(not_authorized("the client id belongs to another user"));
         }

@@ -37,7 +37,10 @@ fn one_each(topics: &[&str]) -> Vec<Message> {
 
 #[test]
 fn a_session_is_closed_to_other_users_also_after_a_restart() {
-    let mut world = World::new("");
+    let tls = "{ cert = 'cert', key = 'key', client_ca = 'ca' }";
+    let mut world = World::new(&format!(
+        "[[listener]]\nbind = '127.0.0.1:0'\nallow_anonymous = true\ntls = {tls}"
+    ));
     let mut owner = world.as_user("ada").connect(&Connect::persistent("a"));
     assert_eq!(connack(&world.as_user("bob"), &Connect::new("a")), 0x87);
     assert!(!owner.is_closed());
@@ -174,4 +177,11 @@ fn a_login_that_awaits_its_turn_ends_with_its_socket_or_at_the_connect_timeout()
     world.advance(seconds(10));
     first.is_read();
     assert!(matches!(second.reply(), Some(Packet::ConnAck { reason: 0x88, .. })));
+}
+
+#[test]
+fn without_any_logins_an_owned_session_can_be_resumed() {
+    let world = World::new("");
+    world.as_user("ada").connect(&Connect::persistent("a")).disconnect();
+    assert!(world.connect(&Connect::persistent("a")).session_present);
 }
