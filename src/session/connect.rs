@@ -103,8 +103,8 @@ impl Turn<'_> {
     /// A client that takes the place of its own connection or session needs no more room.
     fn check_room(&self, connect: &Connect<'_>) -> Result<(), Violation> {
         let (broker, limits) = (self.broker, self.limits);
-        let adds_session =
-            self.granted_expiry(connect.session_expiry_seconds) > 0 && !self.is_persistent();
+        let is_stored = self.granted_expiry(connect.session_expiry_seconds) > 0;
+        let adds_session = is_stored && !self.is_persistent();
         if broker.is_stopping() {
             Err(Violation::new(Reason::ServerUnavailable, "the broker is shutting down"))
         } else if self.is_bridge() {
@@ -115,9 +115,25 @@ impl Turn<'_> {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_connections"))
         } else if adds_session && broker.persistent_count() >= limits.max_sessions {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_sessions"))
+        } else if is_stored && !self.has_room_to_store(connect) {
+            Err(Violation::new(Reason::QuotaExceeded, "the disk is full, or at storage.max_size"))
         } else {
             Ok(())
         }
+    }
+
+    /// A resume that adds nothing always has room, since it may be what empties the store.
+    fn has_room_to_store(&self, connect: &Connect<'_>) -> bool {
+        let will_bytes = connect
+            .will
+            .as_ref()
+            .map_or(0, |will| will.topic.len() + will.properties.len() + will.payload.len());
+        let stored_will_bytes = self.state.will.as_ref().map_or(0, |will| {
+            let content = will.message.content();
+            content.topic().len() + content.properties().len() + content.payload().len()
+        });
+        self.is_persistent() && will_bytes <= stored_will_bytes
+            || self.broker.context.has_room_to_spare(self.client_id().len() + will_bytes)
     }
 
     fn end_if_new(&mut self) {

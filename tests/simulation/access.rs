@@ -20,7 +20,7 @@ impl Acl {
     }
 }
 
-fn connack(world: &World, connect: &Connect) -> u8 {
+pub fn connack(world: &World, connect: &Connect) -> u8 {
     let mut link = Link::open(world, connect.version);
     link.send(&connect.encode());
     let Some(Packet::ConnAck { reason, .. }) = link.reply() else { panic!("no CONNACK") };

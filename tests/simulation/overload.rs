@@ -3,6 +3,7 @@
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::store::Pressure;
 
+use crate::access::connack;
 use crate::support::*;
 
 fn kilobytes(topic: &str, numbers: std::ops::Range<usize>) -> Vec<Message> {
@@ -239,4 +240,23 @@ fn long_aliased_topics_cannot_multiply_what_is_held() {
         [aliased(&"t".repeat(60_000))].into_iter().chain(vec![aliased(""); 7000]),
     );
     assert_eq!(publisher.disconnected(), Some(0x97));
+}
+
+#[test]
+fn a_full_store_refuses_new_sessions_and_larger_wills_but_no_resume() {
+    let world = World::new("storage.max_size = '1MiB'");
+    let with_will = |id, size| Connect::persistent(id).will(Message::new("w", vec![0; size]));
+    let _connected = world.connect(&with_will("willing", 60_000));
+    world.worker(&Connect::persistent("worker")).disconnect();
+    fill(&mut world.connect(&Connect::new("filler")), "jobs/a");
+    assert_eq!(world.store().pressure(), Pressure::Full);
+
+    assert_eq!(connack(&world, &with_will("new", 60_000)), 0x97);
+    assert_eq!(connack(&world, &with_will("willing", 61_000)), 0x97);
+    let is_refused =
+        |number: usize| connack(&world, &Connect::persistent(&number.to_string())) == 0x97;
+    assert!((0..2000).any(is_refused));
+    assert_eq!(connack(&world, &with_will("willing", 60_000)), 0);
+    assert_eq!(connack(&world, &Connect::persistent("worker")), 0);
+    assert_eq!(connack(&world, &Connect::new("passing")), 0);
 }
