@@ -6,6 +6,16 @@ use crate::session::Broker;
 /// Each with the name that it has as a label.
 pub struct Causes(pub &'static [(&'static str, Counter)]);
 
+/// Why a connection was turned away.
+pub const CONNECTION_REFUSALS: Causes = Causes(&[
+    ("handshake", Counter::RefusedHandshake),
+    ("protocol", Counter::RefusedProtocol),
+    ("bad_credentials", Counter::RefusedCredentials),
+    ("not_authorized", Counter::RefusedNotAuthorized),
+    ("quota", Counter::RefusedQuota),
+    ("unavailable", Counter::RefusedUnavailable),
+]);
+
 /// Why a publish was not accepted.
 pub const REFUSALS: Causes =
     Causes(&[("full", Counter::PublishesRefused), ("not_authorized", Counter::PublishesDenied)]);

@@ -11,7 +11,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, 
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::causes::{DROPS, REFUSALS};
+use super::causes::{CONNECTION_REFUSALS, DROPS, REFUSALS};
 use super::census::{self, Census};
 use super::error::ApiError;
 use super::state::Shared;
@@ -27,7 +27,6 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 #[rustfmt::skip]
 const COUNTERS: &[(&str, &str, Counter)] = &[
     ("connections_accepted", "Connections that were accepted.", Counter::ConnectionsAccepted),
-    ("connections_refused", "Connections that were refused.", Counter::ConnectionsRefused),
     ("messages_received", "Messages from publishers.", Counter::MessagesReceived),
     ("messages_sent", "Messages to subscribers.", Counter::MessagesSent),
     ("received_bytes", "Bytes from clients.", Counter::BytesReceived),
@@ -129,6 +128,7 @@ fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {
         page.counter(name, help, metrics.get(counter))?;
     }
     for (name, help, causes) in [
+        ("connections_refused", "Connections that were refused.", CONNECTION_REFUSALS),
         ("publishes_refused", "Publishes that were not accepted.", REFUSALS),
         ("messages_dropped", "Messages that were accepted and not delivered.", DROPS),
     ] {

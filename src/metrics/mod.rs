@@ -9,7 +9,14 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
     ConnectionsAccepted,
-    ConnectionsRefused,
+    /// Connections refused for their PROXY header, TLS or WebSocket upgrade.
+    RefusedHandshake,
+    /// Connections whose CONNECT was late, invalid or unsupported.
+    RefusedProtocol,
+    RefusedCredentials,
+    RefusedNotAuthorized,
+    RefusedQuota,
+    RefusedUnavailable,
     BytesReceived,
     BytesSent,
     MessagesReceived,

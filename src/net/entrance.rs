@@ -103,7 +103,7 @@ impl Handshake {
         let (address, scheme) = (self.origin.address, self.settings.scheme());
         if cause.kind() == io::ErrorKind::InvalidData {
             tracing::warn!(%address, %scheme, %cause, "refused a connection");
-            context.metrics.add(Counter::ConnectionsRefused, 1);
+            context.metrics.add(Counter::RefusedHandshake, 1);
         } else {
             // Most often a load balancer's health check.
             tracing::debug!(%address, %scheme, %cause, "hung up during the handshake");

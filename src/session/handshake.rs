@@ -204,7 +204,14 @@ impl Handshake {
         let client = connect.map(|connect| connect.client_id);
         let user = self.origin.certificate_user.as_deref().or_else(|| connect?.user_name);
         tracing::warn!(client, user, address = %self.origin.address, %cause, "refused a connection");
-        broker.context.metrics.add(Counter::ConnectionsRefused, 1);
+        let counter = match cause.reason {
+            Reason::BadCredentials => Counter::RefusedCredentials,
+            Reason::NotAuthorized => Counter::RefusedNotAuthorized,
+            Reason::QuotaExceeded => Counter::RefusedQuota,
+            Reason::ServerUnavailable => Counter::RefusedUnavailable,
+            _ => Counter::RefusedProtocol,
+        };
+        broker.context.metrics.add(counter, 1);
         if cause.reason == Reason::BadCredentials {
             // Only the log learns which of the two it was.
             cause.detail = "the user name or password is wrong";

@@ -116,3 +116,12 @@ fn a_publish_under_sys_is_refused_and_counted_by_its_cause() {
     assert!(broker.client().try_publish(forged) >= reason::UNSPECIFIED_ERROR);
     assert_has(&scrape(&broker), r#"divvy_publishes_refused_total{cause="not_authorized"} 1"#);
 }
+
+#[test]
+fn refused_connections_are_counted_by_cause() {
+    let broker = Broker::with("limits.max_connections = 1");
+    let _only = broker.client();
+    broker.refusal(&Connect::new("second"));
+    let page = Api::of(&broker).send("GET", "/metrics", &[]).into_body();
+    assert!(page.contains("divvy_connections_refused_total{cause=\"quota\"} 1\n"), "{page}");
+}
