@@ -196,10 +196,18 @@ impl TryFrom<String> for WebOrigin {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.to_lowercase();
         let origin = text.trim_end_matches('/');
+        // A browser leaves out its scheme's default port.
+        let origin = [("http://", ":80"), ("https://", ":443")]
+            .into_iter()
+            .find_map(|(scheme, port)| {
+                origin.strip_suffix(port).filter(|it| it.starts_with(scheme))
+            })
+            .unwrap_or(origin);
         let is_host = |(_, host): (_, &str)| !host.contains(['/', '*']);
         match origin == "*" || origin.split_once("://").is_some_and(is_host) {
-            true => Ok(Self(origin.to_lowercase())),
+            true => Ok(Self(origin.into())),
             false => Err("expected an origin such as \"https://app.example.com\", or \"*\""),
         }
     }

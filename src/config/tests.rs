@@ -408,3 +408,14 @@ fn an_unreadable_file_is_named_with_the_cause() {
     fs::write(&file, b"# Latin-1: caf\xe9\n").unwrap();
     assert!(error().contains("UTF-8"), "{}", error());
 }
+
+#[test]
+fn an_origin_loses_its_default_port() {
+    let origins = "['HTTPS://a:443/', 'http://a:80', 'http://a:443']";
+    let config =
+        parse(&format!("[[listener]]\nbind = '[::1]:1'\nwebsocket = true\norigins = {origins}"));
+    assert_eq!(
+        config.listeners[0].origins.as_ref().unwrap(),
+        &["https://a", "http://a", "http://a:443"]
+    );
+}
