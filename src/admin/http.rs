@@ -30,8 +30,9 @@ use crate::net::tls::{self, TlsError};
 
 /// For each socket. More wait in the kernel, so that they take no descriptors from MQTT clients.
 const MAX_CONNECTIONS: usize = 256;
-/// For a handshake, and for a request to arrive, on a new connection or an idle one.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// For a handshake, and for a request to arrive, on a new connection or an idle one. Short,
+/// because waiting takes one of the places and needs no token.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What the admin address shows to clients, if it speaks TLS.

@@ -146,3 +146,11 @@ fn a_taken_admin_port_stops_start_up_only_if_it_was_asked_for() {
     assert!(matches!(contact, Some(Contact::Off { .. })));
     Client::connect(server.addresses()[0], &Connect::new("")).unwrap().ping();
 }
+
+#[test]
+fn an_idle_connection_soon_gives_up_its_place() {
+    let broker = Broker::start();
+    let mut idle = dial(broker.server().admin_address().unwrap());
+    idle.set_read_timeout(Some(std::time::Duration::from_secs(10))).unwrap();
+    std::io::copy(&mut idle, &mut std::io::sink()).unwrap();
+}
