@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Time;
 use crate::topic::ExchangeType;
 
+/// Stands in for the query. A URI ends at 64 KiB, and one escaped name can be three times that.
+pub const QUERY_HEADER: &str = "divvy-query";
+
 /// Milliseconds since 1970.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Timestamp(pub u64);

@@ -9,10 +9,12 @@ use ureq::http::{Method, Request, header};
 
 use super::locate::{Located, Target};
 use super::text;
-use crate::admin::model::{Failure, Page};
+use crate::admin::model::{Failure, Page, QUERY_HEADER};
 
 /// Longer than the broker waits for its disk, so that it gets to say what is wrong.
 const TIMEOUT: Duration = Duration::from_secs(90);
+/// A header has to fit in this: two names of the greatest length, with every byte escaped.
+const REQUEST_BUFFER: usize = 400 << 10;
 
 pub type Query<'a> = [(&'a str, &'a str)];
 
@@ -42,6 +44,7 @@ impl Api {
             // The token is for the broker alone, whatever `http_proxy` says.
             .proxy(None)
             .max_redirects(0)
+            .output_buffer_size(REQUEST_BUFFER)
             .http_status_as_error(false)
             .timeout_global(Some(TIMEOUT));
         Ok(Self { agent: config.build().into(), broker: target.locate()? })
@@ -100,7 +103,8 @@ impl Api {
         let Located { local_url, token, .. } = &self.broker;
         let request = Request::builder()
             .method(method)
-            .uri(format!("{local_url}/api/v1/{path}?{}", serde_urlencoded::to_string(query)?))
+            .uri(format!("{local_url}/api/v1/{path}"))
+            .header(QUERY_HEADER, serde_urlencoded::to_string(query)?)
             .header(header::AUTHORIZATION, format!("Bearer {}", token.reveal()))
             .body(())?;
         let silent = |error| format!("the broker at {local_url} does not answer: {error}");

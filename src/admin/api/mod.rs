@@ -20,6 +20,7 @@ use axum::{Json, Router};
 use serde::de::DeserializeOwned;
 
 use super::error::ApiError;
+use super::model::QUERY_HEADER;
 use super::state::Shared;
 
 type Routes = Router<Arc<Shared>>;
@@ -41,6 +42,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Given<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        if let Some(query) = request.headers.get(QUERY_HEADER) {
+            let given = serde_urlencoded::from_bytes(query.as_bytes());
+            return given.map(Self).map_err(|error| ApiError::invalid(error.to_string()));
+        }
         let query = Query::try_from_uri(&request.uri);
         query.map(|Query(given)| Self(given)).map_err(|error| ApiError::invalid(error.body_text()))
     }

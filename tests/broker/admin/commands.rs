@@ -185,3 +185,13 @@ fn a_broker_that_never_ran_or_was_killed_and_a_missing_token_are_explained() {
     drop(daemon);
     assert!(complaint(folder.path(), "groups --json").contains("not running"));
 }
+
+#[test]
+fn names_too_long_for_a_uri_can_be_kicked_and_listed() {
+    let (broker, name) = (Broker::start(), "é".repeat(32_000));
+    let mut client = broker.connect(&Connect::new(&name));
+    client.publish(Message::new(&name, "x").retained());
+    divvy(&broker, &format!("clients kick {name}"));
+    client.expect_disconnect();
+    assert!(divvy(&broker, &format!("retained {name} --json")).contains(&name));
+}
