@@ -56,12 +56,12 @@ impl State {
 
     #[inline(always)]
     pub(super) fn end_flight(&mut self, id: u16, outcome: Outcome, settled: &mut Vec<Settled>) {
-        let Some(flight) = self.in_flight.remove(id) else { return };
-        self.resends_left -= u32::from(flight.needs_resend);
-        let is_stored = flight.entry.as_ref().is_some_and(|entry| entry.place.is_stored());
-        if flight.source != Source::OWN || is_stored {
-            settled.push(Settled { flight, outcome });
-        }
+        let must_be_told = |flight: &Flight| {
+            self.resends_left -= u32::from(flight.needs_resend);
+            flight.source != Source::OWN
+                || flight.entry.as_ref().is_some_and(|it| it.place.is_stored())
+        };
+        self.in_flight.remove(id, must_be_told, |flight| settled.push(Settled { flight, outcome }));
     }
 
     /// Sends PUBREL. The PUBLISH is never sent again after that [MQTT-4.3.3-6].

@@ -23,6 +23,13 @@ pub enum Awaiting {
     PubComp,
 }
 
+impl Awaiting {
+    #[inline]
+    pub(super) fn first(qos: QoS) -> Self {
+        if qos == QoS::ExactlyOnce { Self::PubRec } else { Self::PubAck }
+    }
+}
+
 pub struct Flight {
     /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
     pub entry: Option<Entry>,
@@ -40,8 +47,7 @@ pub struct Flight {
 impl Flight {
     #[inline]
     pub fn new(entry: Entry, source: Source, now: Time) -> Self {
-        let awaiting =
-            if entry.terms.qos == QoS::ExactlyOnce { Awaiting::PubRec } else { Awaiting::PubAck };
+        let awaiting = Awaiting::first(entry.terms.qos);
         let entry = Some(entry);
         Self {
             entry,
@@ -130,7 +136,7 @@ impl InFlight {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, flight: Flight) {
         self.has_suspect |= flight.is_suspect;
         self.count += 1;
@@ -140,7 +146,7 @@ impl InFlight {
 
     /// Puts back a flight from before a restart.
     pub fn restore(&mut self, id: u16, flight: Flight) {
-        self.remove(id);
+        self.remove(id, |_| false, drop);
         self.count += 1;
         self.bytes += flight.size();
         self.add_straggler(id, flight);
@@ -163,7 +169,7 @@ impl InFlight {
         self.recent.pop_front().flatten()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, id: u16) -> Option<&mut Flight> {
         let offset = self.offset_of(id);
         match self.recent.get_mut(offset) {
@@ -172,20 +178,35 @@ impl InFlight {
         }
     }
 
+    /// Ends a flight, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
     #[inline(always)]
-    pub fn remove(&mut self, id: u16) -> Option<Flight> {
+    pub fn remove(
+        &mut self,
+        id: u16,
+        is_wanted: impl FnOnce(&Flight) -> bool,
+        keep: impl FnMut(Flight),
+    ) {
         let offset = self.offset_of(id);
-        let flight = match self.recent.get_mut(offset).and_then(Option::take) {
-            Some(flight) => flight,
-            None => self.remove_straggler(id)?,
+        let mut straggler;
+        let slot = match self.recent.get_mut(offset) {
+            Some(slot @ Some(_)) => slot,
+            _ => {
+                straggler = self.remove_straggler(id);
+                &mut straggler
+            }
         };
-        while let Some(None) = self.recent.front() {
-            self.pop_front();
-        }
+        let Some(flight) = slot else { return };
         self.has_suspect &= !flight.is_suspect;
         self.count -= 1;
         self.bytes -= flight.size();
-        Some(flight)
+        if is_wanted(flight) {
+            slot.take().into_iter().for_each(keep);
+        } else {
+            *slot = None;
+        }
+        while let Some(None) = self.recent.front() {
+            self.pop_front();
+        }
     }
 
     #[cold]
@@ -253,8 +274,9 @@ mod tests {
                 // The oldest few stay for more than a wrap.
                 let stuck = if random.u32(..30_000) == 0 { 0 } else { 5 };
                 let (id, sent_at) = model.remove(random.usize(stuck..model.len()));
-                assert_eq!(in_flight.remove(id).map(|flight| flight.sent_at), Some(sent_at));
-                assert!(in_flight.remove(id).is_none());
+                let mut removed = Vec::new();
+                (0..2).for_each(|_| in_flight.remove(id, |_| true, |it| removed.push(it.sent_at)));
+                assert_eq!(removed, [sent_at]);
             }
         }
         assert_eq!(in_flight.ids(), model.iter().map(|&(id, _)| id).collect::<Vec<_>>());

@@ -163,14 +163,18 @@ impl Link {
             && !terms.has_subscription_id()
             && terms.attempt == 0
             && self.peer.topic_alias_maximum == 0;
-        if is_plain || self.peer.version != Version::V5 {
-            delivery.header(self.peer.version).encode(&mut self.output().bytes);
+        let version = self.peer.version;
+        let output = if is_plain || version != Version::V5 {
+            let output = self.output();
+            delivery.header(version).encode(&mut output.bytes);
+            output
         } else {
             self.write_header_with_properties(delivery, now);
-        }
+            self.output()
+        };
         match content.payload() {
-            payload if payload.len() >= SHARED_PAYLOAD_SIZE => self.output().share_payload(share()),
-            payload => self.output().bytes.extend_from_slice(payload),
+            payload if payload.len() >= SHARED_PAYLOAD_SIZE => output.share_payload(share()),
+            payload => output.bytes.extend_from_slice(payload),
         }
         self.messages_written += 1;
     }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::link::{Delivery, Link};
 use crate::clock::Time;
-use crate::message::Publication;
+use crate::message::{Message, Publication};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version};
 use crate::queue::{Entry, Place, Terms};
@@ -23,11 +23,15 @@ pub struct Run<'a> {
 pub struct Encodings([OnceCell<Option<Vec<u8>>>; 2]);
 
 impl<'a> Run<'a> {
-    #[inline]
-    pub fn entry(&self, index: usize, terms: Terms) -> Entry {
+    #[inline(always)]
+    pub(super) fn message(&self, index: usize) -> Message {
         let publication = &self.messages[index];
-        let message = if self.shared.is_some() { publication.keep() } else { publication.copy() };
-        Entry { message, terms, place: self.first.later_by(index) }
+        if self.shared.is_some() { publication.keep() } else { publication.copy() }
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, index: usize, terms: Terms) -> Entry {
+        Entry { message: self.message(index), terms, place: self.first.later_by(index) }
     }
 
     /// `None` unless that saves work.

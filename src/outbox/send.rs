@@ -3,6 +3,7 @@
 use super::in_flight::InFlight;
 use super::{Awaiting, Delivery, Encodings, Flight, Need, Outbox, Run, Source, State, fits};
 use crate::clock::Time;
+use crate::message::Message;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::marks::{self, Progress};
@@ -52,7 +53,11 @@ impl State {
         } else if is_clear && self.lacks(terms.qos).is_none() {
             self.in_flight.reserve(count);
             while sent < count && self.lacks(terms.qos).is_none() {
-                self.send_readable(run.entry(sent, terms.clone()), now);
+                let (message, place) = (run.message(sent), run.first.later_by(sent));
+                if self.transmit(&message, terms, place, Source::OWN, now) {
+                    let entry = Entry { message, terms: terms.clone(), place };
+                    self.in_flight.push(Flight::new(entry, Source::OWN, now));
+                }
                 sent += 1;
             }
         }
@@ -117,18 +122,8 @@ impl State {
 
     /// Sends a message of the session's own, for which nothing `lacks`.
     #[inline]
-    pub fn send_own(&mut self, entry: Entry, now: Time) {
-        match self.may_read(entry.content()) {
-            true => self.send_readable(entry, now),
-            false => queue::release(&self.context.store, [&entry]),
-        }
-    }
-
-    #[inline(always)]
-    fn send_readable(&mut self, mut entry: Entry, now: Time) {
-        if !self.link.as_ref().is_some_and(|link| fits(&link.peer, entry.content(), &entry.terms)) {
-            // As if it had been sent [MQTT-3.1.2-25].
-            self.context.metrics.add(Counter::DroppedTooLarge, 1);
+    pub fn send_own(&mut self, mut entry: Entry, now: Time) {
+        if !self.may_read(entry.content()) {
             return queue::release(&self.context.store, [&entry]);
         }
         if self.backlog.gauge().is_durable() {
@@ -137,22 +132,47 @@ impl State {
         self.send(Flight::new(entry, Source::OWN, now));
     }
 
-    /// Sends a message that `fits`, and for which nothing `lacks`.
+    /// Sends a message for which nothing `lacks`.
     #[inline(always)]
     pub fn send(&mut self, flight: Flight) {
-        let (Some(link), Some(entry)) = (&mut self.link, &flight.entry) else { return };
-        let packet_id = if entry.is_qos0() { 0 } else { self.in_flight.next_id() };
-        let delivery =
-            Delivery { content: entry.content(), terms: &entry.terms, packet_id, duplicate: false };
-        link.write(delivery, flight.sent_at, || entry.message.clone());
-        if entry.is_qos0() {
-            return queue::release(&self.context.store, [entry]);
+        if let Some(Entry { message, terms, place }) = &flight.entry
+            && self.transmit(message, terms, *place, flight.source, flight.sent_at)
+        {
+            self.in_flight.push(flight);
+        }
+    }
+
+    /// Writes the PUBLISH. Returns whether it is now in flight, which the caller then notes.
+    #[inline(always)]
+    fn transmit(
+        &mut self,
+        message: &Message,
+        terms: &Terms,
+        place: Place,
+        source: Source,
+        now: Time,
+    ) -> bool {
+        let (Some(link), content) = (&mut self.link, message.content()) else { return false };
+        let packet_id = if terms.qos == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
+        // A group has checked the size before it chose this member.
+        let is_sent = source != Source::OWN || fits(&link.peer, content, terms);
+        if is_sent {
+            link.write(Delivery { content, terms, packet_id, duplicate: false }, now, || {
+                message.clone()
+            });
+        } else {
+            // It is done with as if it had been sent [MQTT-3.1.2-25].
+            self.context.metrics.add(Counter::DroppedTooLarge, 1);
+        }
+        if !is_sent || packet_id == 0 {
+            if place.is_stored() {
+                self.context.store.journal().release(place.queue, place.seq, content.size());
+            }
+            return false;
         }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
-        if entry.place.is_stored()
-            && (flight.source == Source::OWN || flight.awaiting == Awaiting::PubRec)
-        {
-            self.save_progress(entry.place, entry.terms.attempt, packet_id, flight.awaiting);
+        if place.is_stored() && (source == Source::OWN || terms.qos == QoS::ExactlyOnce) {
+            self.save_progress(place, terms.attempt, packet_id, Awaiting::first(terms.qos));
         }
         if packet_id % PACKET_ID_LEASE == 1 {
             // Ids count on after a restart, so that a late acknowledgement completes nothing else.
@@ -160,7 +180,7 @@ impl State {
             let beyond = (packet_id - 1).wrapping_add(2 * PACKET_ID_LEASE);
             self.backlog.set_mark(marks::NEXT_PACKET_ID, beyond.into());
         }
-        self.in_flight.push(flight);
+        true
     }
 
     /// At QoS 2 the packet that was just written waits for this record.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::properties::{self, MessageProperties, OF_MESSAGE, TOPIC_ALIAS};
-use super::wire::{self, Reader, put_binary, put_varint, varint_width};
+use super::wire::{self, Reader, put_varint, varint_width};
 use super::{Frame, QoS, Reason, Version, Violation, qos_from_bits};
 
 const DUPLICATE: u8 = 0x08;
@@ -122,15 +122,26 @@ impl PublishHeader<'_> {
     #[inline(always)]
     pub fn encode(&self, out: &mut Vec<u8>) {
         let flags = u8::from(self.duplicate) << 3 | (self.qos as u8) << 1 | u8::from(self.retain);
-        out.push(0x30 | flags);
-        put_varint(out, self.remaining_length());
-        put_binary(out, self.topic);
+        let (first, [topic_high, topic_low]) =
+            (0x30 | flags, (self.topic.len() as u16).to_be_bytes());
+        // Most packets are small and have no properties. They take few, fixed-size copies.
+        match self.remaining_length() {
+            length @ ..0x80 => out.extend_from_slice(&[first, length as u8, topic_high, topic_low]),
+            length => {
+                out.push(first);
+                put_varint(out, length);
+                out.extend_from_slice(&[topic_high, topic_low]);
+            }
+        }
+        out.extend_from_slice(self.topic);
         if self.qos != QoS::AtMostOnce {
             out.extend_from_slice(&self.packet_id.to_be_bytes());
         }
-        if self.version == Version::V5 {
-            put_varint(out, self.properties_size());
-            if self.properties_size() > 0 {
+        match self.properties_size() {
+            _ if self.version != Version::V5 => {}
+            0 => out.push(0),
+            size => {
+                put_varint(out, size);
                 out.extend_from_slice(self.properties);
                 out.extend_from_slice(self.added_properties);
             }

@@ -18,6 +18,7 @@ use super::{QueueId, RangeSet, Store, Ticket};
 
 /// With two, one bad spot on the disk does not cost the ledger.
 const CHECKPOINT_COPIES: usize = 2;
+pub const MAX_PADDING_BYTES: u64 = 64 << 10;
 
 pub struct Writer {
     active: Arc<Segment>,
@@ -85,7 +86,9 @@ impl Store {
     fn write_frame(&self, writer: &mut Writer) -> io::Result<()> {
         let Some(ticket) = writer.unwritten else { return Ok(()) };
         let Writer { active, frame, .. } = writer;
-        let offset = match self.with_reserve(|| active.append(Kind::Commit, frame)) {
+        let padding = MAX_PADDING_BYTES.min(self.space.segment_size() / 2);
+        let offset = match self.with_reserve(|| active.append_padded(Kind::Commit, frame, padding))
+        {
             Ok(offset) => offset,
             Err(error) if is_out_of_space(&error) => {
                 self.maintenance_due.raise();

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::OpenError;
-use super::commit::{Growth, draft_segment};
+use super::commit::{Growth, MAX_PADDING_BYTES, draft_segment};
 use super::frame::Kind;
 use super::ledger::Ledger;
 use super::name::{Name, Status};
@@ -103,17 +104,29 @@ fn replay(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<(Ledger, Grow
     scan.damaged.iter().for_each(|bytes| active.report_lost_frames(bytes));
 
     let tail = scan.end..active.length();
+    let is_padding = is_padding(active, &tail)?;
     if active.is_damaged() {
         ledger.skip_ids();
-        if !tail.is_empty() {
+        if !is_padding {
             active.report_lost_frames(&tail);
         }
     } else if !tail.is_empty() {
-        let file = active.name.file(Status::Sound);
-        tracing::warn!("cutting off an unfinished write, bytes {tail:?} of {file}");
+        if !is_padding {
+            let file = active.name.file(Status::Sound);
+            tracing::warn!("cutting off an unfinished write, bytes {tail:?} of {file}");
+        }
         active.cut_off(tail.start)?;
     }
     Ok((ledger, growth))
+}
+
+fn is_padding(segment: &Segment, tail: &Range<u64>) -> io::Result<bool> {
+    if tail.end - tail.start > MAX_PADDING_BYTES {
+        return Ok(false);
+    }
+    let mut bytes = vec![0; (tail.end - tail.start) as usize];
+    segment.file.read_at(&mut bytes, tail.start)?;
+    Ok(bytes.iter().all(|&byte| byte == 0))
 }
 
 /// Without a checkpoint, takes every entry on disk to be live: duplicates are better than loss.

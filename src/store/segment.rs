@@ -27,6 +27,8 @@ pub struct Segment {
     pub file: Box<dyn DiskFile>,
     volume: Arc<Volume>,
     length: AtomicU64,
+    /// How far the file may go on in zeros.
+    padded_to: AtomicU64,
     index: RwLock<Index>,
     status: Mutex<Status>,
     /// Set even if the file could not be renamed to say so.
@@ -40,6 +42,7 @@ impl Segment {
         Ok(Self {
             name,
             length: AtomicU64::new(file.length()?),
+            padded_to: AtomicU64::new(0),
             file,
             volume: Arc::clone(volume),
             index: RwLock::new(Index::Memory(MemoryIndex::default())),
@@ -56,8 +59,18 @@ impl Segment {
         self.damaged.load(Relaxed)
     }
 
-    /// Writes and syncs a frame, and returns its offset. One thread at a time may append.
+    /// Writes and syncs a frame that ends the file, and returns its offset.
     pub fn append(&self, kind: Kind, frame: &mut Frame) -> io::Result<u64> {
+        if self.padded_to.swap(0, Relaxed) > self.length() {
+            self.file.truncate(self.length())?;
+        }
+        self.append_padded(kind, frame, 0)
+    }
+
+    /// Like `append`, but a small frame that outgrows the file brings `padding` zeros along. The
+    /// next ones then overwrite those, and their syncs need not record a new length.
+    /// One thread at a time may append.
+    pub fn append_padded(&self, kind: Kind, frame: &mut Frame, padding: u64) -> io::Result<u64> {
         let offset = self.length();
         let written = frame.write(kind, &*self.file, self.name.salt, offset);
         // The remains of a failed write must not end up behind a shorter frame.
@@ -67,6 +80,11 @@ impl Segment {
             self.volume.fail(error);
         }
         let end = written?;
+        if end > self.padded_to.load(Relaxed) && end - offset < padding / 4 {
+            self.padded_to.store(end + padding, Relaxed);
+            // The frame is whole without them, so a disk that has no room for zeros is no failure.
+            _ = self.file.write_at(&vec![0; padding as usize], end);
+        }
         self.volume.sync_file(&*self.file)?;
         self.length.store(end, Relaxed);
         Ok(offset)
