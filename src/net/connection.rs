@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -55,9 +55,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
         if this.client.is_closed() {
             return this.poll_close(task, now);
         }
-        if this.client.wants_input() && this.read(task, now).is_ready() {
-            task.waker().wake_by_ref();
-        } else {
+        if !this.client.wants_input() || this.read(task, now).is_pending() {
             this.wake_at(this.client.deadline(), task, now);
         }
         Poll::Pending
@@ -78,6 +76,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
     }
 
+    /// Once ready, it has the task polled again.
     fn read(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
         SCRATCH.with_borrow_mut(|scratch| {
             let mut buffer = ReadBuf::new(scratch);
@@ -86,6 +85,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             match self.is_read_side_open {
                 true => self.client.receive(buffer.filled(), now),
                 false => self.client.hang_up(now),
+            }
+            if buffer.remaining() == 0 {
+                give_way(task)
+            } else {
+                task.waker().wake_by_ref()
             }
             Poll::Ready(())
         })
@@ -138,8 +142,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         if has_written_all && self.is_write_side_open {
             self.is_write_side_open = Pin::new(&mut self.stream).poll_shutdown(task).is_pending();
         }
-        if self.is_read_side_open && self.read(task, now).is_ready() {
-            task.waker().wake_by_ref();
+        if self.is_read_side_open {
+            _ = self.read(task, now);
         }
         self.wake_at(self.close_by, task, now);
         Poll::Pending
@@ -148,7 +152,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// A timer that is set for sooner is left alone, so a busy connection never touches it.
     fn wake_at(&mut self, deadline: Time, task: &mut Context<'_>, now: Time) {
         if deadline <= now {
-            return task.waker().wake_by_ref();
+            return give_way(task);
         }
         if deadline >= self.timer_due && self.timer_due > now {
             return;
@@ -160,4 +164,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             task.waker().wake_by_ref();
         }
     }
+}
+
+/// For a task with more to do. It goes on after the thread has looked for other ready sockets.
+fn give_way(task: &mut Context<'_>) {
+    _ = pin!(tokio::task::yield_now()).poll(task);
 }

@@ -15,6 +15,8 @@ use tokio::task::AbortHandle;
 use super::{Entrance, Listener};
 use crate::clock::Time;
 
+/// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
+const POLLS_PER_LOOK: u32 = 511;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -29,7 +31,11 @@ impl Workers {
     pub fn start() -> io::Result<Self> {
         let mut workers = Self { runtimes: Vec::new(), threads: Vec::new(), acceptors: Vec::new() };
         for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
-            let runtime = Builder::new_current_thread().enable_io().enable_time().build()?;
+            let runtime = Builder::new_current_thread()
+                .event_interval(POLLS_PER_LOOK)
+                .enable_io()
+                .enable_time()
+                .build()?;
             let (stop, stopped) = oneshot::channel();
             workers.runtimes.push(runtime.handle().clone());
             let thread = thread::Builder::new().name(format!("network-{number}"));
