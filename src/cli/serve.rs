@@ -105,4 +105,8 @@ fn raise_open_file_limit() {
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
+    // Once there are other threads, each doubling of the descriptor table blocks `accept` for
+    // milliseconds. Using one high number now has the kernel grow the table in one step.
+    let highest = maximum.unwrap_or(u64::MAX).min(1 << 17).saturating_sub(1);
+    _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest as i32);
 }
