@@ -57,12 +57,17 @@ fn fill_and_drain(rig: &Rig, kind: Kind, traffic: Traffic) -> Result<Vec<Reading
     let window = traffic.batch() * traffic.publishers;
     let bytes_per_sync = ((window as f64 * backlog.message_size()) as usize).min(bytes);
     let syncs = bytes / bytes_per_sync;
-    let (mut log, started) = (PlainLog::create(broker.home(), bytes_per_sync)?, Instant::now());
-    for _ in 0..syncs {
-        log.append_and_sync()?;
-        ensure!(started.elapsed() < rig.options.timeout, "the disk is too slow");
-    }
-    let plain = Reading::rate("bytes", (syncs * bytes_per_sync) as f64, started.elapsed());
+    let plain_loop = || {
+        let (mut log, started) = (PlainLog::create(broker.home(), bytes_per_sync)?, Instant::now());
+        for _ in 0..syncs {
+            log.append_and_sync()?;
+            ensure!(started.elapsed() < rig.options.timeout, "the disk is too slow");
+        }
+        Ok(Reading::rate("bytes", (syncs * bytes_per_sync) as f64, started.elapsed()))
+    };
+    // In a virtual machine, page cache that has just been freed is several times faster to fill
+    // than any other. So both the timed loop and the broker follow a deleted file of this size.
+    let plain = plain_loop().and_then(|_| plain_loop())?;
 
     let (filling, draining) = (backlog.fill_bytes(bytes)?, backlog.drain()?);
     let fill = Reading::rate("fill, bytes", backlog.bytes(), filling).beside("plain loop", &plain);
