@@ -16,7 +16,8 @@ use divvy_mqtt::store::{Options, SimulatedDisk, Store};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Each under a topic of its own, so that `hash` has keys for every member.
-const JOBS: usize = 65_536;
+/// They have to fit in memory, since no housekeeping runs here to read a backlog from disk.
+const JOBS: usize = 32_768;
 const JOBS_PER_READ: usize = 256;
 
 fn packet(first_byte: u8, fields: &[&[u8]]) -> Vec<u8> {
