@@ -147,7 +147,9 @@ impl Drop for Server {
         }
         self.broker.context.agenda.stop();
         self.housekeeping.take().map(JoinHandle::join);
-        self.store_threads.take().map(store::Threads::stop);
+        if let Some(Err(error)) = self.store_threads.take().map(store::Threads::stop) {
+            tracing::error!(%error, "the last commit failed, so some messages may be delivered again");
+        }
     }
 }
 
