@@ -149,6 +149,15 @@ impl Broker {
         Load::new(self.endpoint.clone(), traffic)
     }
 
+    /// Runs one of divvy's commands against this broker, and returns what it prints.
+    pub fn command(&self, arguments: &[&str]) -> Result<String> {
+        let mut command = Command::new(self.command.get_program());
+        command.args(arguments).arg("--config").arg(self.home().join(settings::DIVVY_FILE));
+        let output = command.output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
     pub fn kill_and_restart(&mut self) -> Result<()> {
         self.running.kill();
         self.running = Running::spawn(&mut self.command, self.cores)?;

@@ -9,6 +9,7 @@ use super::Kind;
 use super::credentials::{ACL_FILE, CERTIFICATE_FILE, KEY_FILE, PASSWORD_FILE};
 use crate::generator::{SHARE_NAME, TOPIC_ROOT};
 
+pub const DIVVY_FILE: &str = "divvy.toml";
 pub const DATA_FOLDER: &str = "data";
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -47,7 +48,7 @@ impl Settings<'_> {
     /// Writes the file, and returns the arguments that start the broker with it.
     pub fn write(&self, kind: Kind) -> io::Result<Vec<String>> {
         let (arguments, name, lines) = match kind {
-            Kind::Divvy => (&["serve", "--config"][..], "divvy.toml", self.divvy()),
+            Kind::Divvy => (&["serve", "--config"][..], DIVVY_FILE, self.divvy()),
             Kind::Flashmq => (&["-c"][..], "flashmq.conf", self.flashmq()),
             Kind::Mosquitto => (&["-c"][..], "mosquitto.conf", self.mosquitto()),
         };

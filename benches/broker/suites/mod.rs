@@ -1,7 +1,9 @@
 //! The workloads. Each run starts a fresh broker.
 
+mod commands;
 mod core;
 mod features;
+mod shapes;
 mod steady;
 mod storage;
 mod strategies;
@@ -37,8 +39,10 @@ impl Workload {
 pub fn all() -> Vec<Suite> {
     vec![
         Suite { name: "core", has_peers: true, workloads: core::workloads() },
+        Suite { name: "shapes", has_peers: true, workloads: shapes::workloads() },
         Suite { name: "strategies", has_peers: false, workloads: strategies::workloads() },
         Suite { name: "storage", has_peers: false, workloads: storage::workloads() },
         Suite { name: "features", has_peers: true, workloads: features::workloads() },
+        Suite { name: "commands", has_peers: false, workloads: commands::workloads() },
     ]
 }

@@ -11,7 +11,7 @@ use super::Workload;
 use crate::brokers::{Kind, Rig, Setup};
 use crate::generator::{Pace, Shape, Traffic};
 use crate::reading::{Reading, median, voided_by};
-use backlog::Backlog;
+pub use backlog::Backlog;
 use disk::PlainLog;
 
 const PUBLISHERS: usize = 16;
