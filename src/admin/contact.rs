@@ -48,7 +48,7 @@ impl Token {
             return Ok(token);
         }
         let mut secret = [0; TOKEN_BYTES];
-        aws_lc_rs::rand::fill(&mut secret).map_err(io::Error::other)?;
+        getrandom::fill(&mut secret).map_err(io::Error::other)?;
         let text = BASE64_URL_SAFE_NO_PAD.encode(secret);
         write_private(&data_dir.join(TOKEN_FILE), &text, File::sync_all)?;
         Ok(Self(text))

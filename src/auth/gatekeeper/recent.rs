@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac::{self, HMAC_SHA256};
-use aws_lc_rs::rand::SystemRandom;
 use parking_lot::Mutex;
 
 use super::source::Source;
@@ -31,7 +30,8 @@ pub struct Recollection {
 
 impl RecentLogins {
     pub fn new() -> Self {
-        let key = hmac::Key::generate(HMAC_SHA256, &SystemRandom::new()).ok();
+        let mut secret = [0; 32];
+        let key = getrandom::fill(&mut secret).ok().map(|()| hmac::Key::new(HMAC_SHA256, &secret));
         Self { key, logins: Mutex::default() }
     }
 
