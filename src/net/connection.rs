@@ -18,7 +18,9 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::session::Client;
 
-const READ_SIZE: usize = 256 << 10;
+pub(super) const READ_SIZE: usize = 256 << 10;
+/// So many reads that fill the buffer may follow one another before their answers are written.
+pub(super) const FULL_READS_PER_WRITE: u8 = 4;
 /// Even: headers and shared payloads alternate, so each write offers whole packets.
 const MAX_SLICES: usize = 64;
 /// How long a closing connection has to take its last bytes.
@@ -40,6 +42,8 @@ pub(super) struct Connection<S> {
     /// What the client has sent is still read and served after a write has failed.
     is_write_side_open: bool,
     is_read_side_open: bool,
+    /// While it is not 0, more input is likely to be waiting, and one write can answer all of it.
+    full_reads: u8,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
@@ -48,7 +52,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
         let (this, now) = (self.get_mut(), Time::now());
         this.write(task);
-        if let Some(output) = this.client.poll(task.waker(), this.output.is_none(), now) {
+        let takes_output = this.output.is_none() && this.full_reads == 0;
+        if let Some(output) = this.client.poll(task.waker(), takes_output, now) {
             this.output = Some(output);
             this.write(task);
         }
@@ -56,7 +61,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
             return this.poll_close(task, now);
         }
         if !this.client.wants_input() || this.read(task, now).is_pending() {
-            this.wake_at(this.client.deadline(), task, now);
+            let owes_write = std::mem::take(&mut this.full_reads) > 0;
+            this.wake_at(if owes_write { now } else { this.client.deadline() }, task, now);
         }
         Poll::Pending
     }
@@ -73,6 +79,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             close_by: Time::NEVER,
             is_write_side_open: true,
             is_read_side_open: true,
+            full_reads: 0,
         }
     }
 
@@ -87,8 +94,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 false => self.client.hang_up(now),
             }
             if buffer.remaining() == 0 {
+                self.full_reads = (self.full_reads + 1) % FULL_READS_PER_WRITE;
                 give_way(task)
             } else {
+                self.full_reads = 0;
                 task.waker().wake_by_ref()
             }
             Poll::Ready(())

@@ -8,6 +8,8 @@ mod connection;
 mod entrance;
 mod listener;
 mod proxy;
+#[cfg(test)]
+mod tests;
 pub mod tls;
 pub(crate) mod websocket;
 mod workers;

@@ -7,10 +7,12 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context as Task, Poll, ready};
+use std::time::Duration;
 
 use bytes::BufMut;
 use smallvec::SmallVec;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Sleep;
 
 use crate::budget::Charge;
 use crate::context::Context;
@@ -18,6 +20,8 @@ use crate::net::invalid;
 
 /// Up to this size a message is never turned away for what other clients hold.
 const SMALL_MESSAGE: usize = 64 << 10;
+/// How long a larger one may hold its memory without growing.
+const PATIENCE: Duration = Duration::from_secs(60);
 /// Pongs that a client may leave unread.
 const MAX_CONTROL_BYTES: usize = 16 << 10;
 /// Two bytes and the mask.
@@ -30,6 +34,8 @@ pub(super) struct Wire<S> {
     /// Bytes read since the last whole message.
     held: usize,
     charge: Charge,
+    /// Runs while a large message is waiting for more.
+    stall: Option<Pin<Box<Sleep>>>,
     /// The library's pongs and close frames, which wait for the end of the data frame.
     control: Vec<u8>,
     /// What is left to write of the data frame.
@@ -45,6 +51,7 @@ impl<S> Wire<S> {
             context,
             held: 0,
             charge: Charge::default(),
+            stall: None,
             control,
             header,
             payload_left: 0,
@@ -64,8 +71,17 @@ impl<S> Wire<S> {
     }
 
     fn hold(&mut self, bytes: usize) {
-        self.held = bytes;
+        (self.held, self.stall) = (bytes, None);
         self.context.input_memory.set(&mut self.charge, bytes);
+    }
+
+    /// Fails once a large message has had nothing added for too long.
+    fn poll_stall(&mut self, task: &mut Task<'_>) -> Poll<io::Result<()>> {
+        if self.held <= SMALL_MESSAGE {
+            return Poll::Pending;
+        }
+        let stall = self.stall.get_or_insert_with(|| Box::pin(tokio::time::sleep(PATIENCE)));
+        stall.as_mut().poll(task).map(|()| Err(invalid("a large message stopped half way")))
     }
 }
 
@@ -140,7 +156,9 @@ impl<S: AsyncRead + Unpin> AsyncRead for Wire<S> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let room = buffer.remaining();
-        ready!(Pin::new(&mut self.stream).poll_read(task, buffer))?;
+        if Pin::new(&mut self.stream).poll_read(task, buffer)?.is_pending() {
+            return self.poll_stall(task);
+        }
         if self.held > SMALL_MESSAGE && self.context.input_memory.is_spent() {
             let cause = "messages being received are at limits.max_buffer_memory";
             return Poll::Ready(Err(invalid(cause)));

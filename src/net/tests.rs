@@ -1,0 +1,65 @@
+//! What depends on the exact size of a read, or on minutes passing. The streams are in memory.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+use tokio::time::timeout;
+
+use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
+use super::websocket;
+use crate::clock::Time;
+use crate::config::{Config, Overrides};
+use crate::session::{Broker, Client, Origin};
+use crate::store::{Options, SimulatedDisk, Store};
+
+fn broker() -> Arc<Broker> {
+    let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
+    let config = Config::parse("", Path::new("divvy.toml"), &overrides).unwrap();
+    let (store, recovered) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();
+    Broker::open(config, store, recovered, Time::now()).unwrap()
+}
+
+#[tokio::test]
+async fn a_publish_that_ends_exactly_with_a_full_read_is_still_acknowledged() {
+    let client = Client::new(broker(), Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::now());
+    let (mut peer, stream) = duplex(8 * READ_SIZE);
+    tokio::spawn(Connection::new(stream, client));
+    let mut exchange = async |packet: &[u8]| {
+        peer.write_all(packet).await.unwrap();
+        timeout(Duration::from_secs(5), peer.read_u32()).await.unwrap().unwrap()
+    };
+
+    assert_eq!(exchange(b"\x10\x0d\0\x04MQTT\x04\x02\0\0\0\x01c").await, 0x2002_0000);
+    for reads in 1..=usize::from(FULL_READS_PER_WRITE) + 1 {
+        let varint = |shift: u32| ((reads * READ_SIZE - 4) >> shift) as u8 & 0x7F;
+        let mut publish = vec![0x32, varint(0) | 0x80, varint(7) | 0x80, varint(14)];
+        publish.extend(b"\0\x01t\0\x07");
+        publish.resize(reads * READ_SIZE, 0);
+        assert_eq!(exchange(&publish).await, 0x4002_0007, "after {reads} full reads");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_websocket_message_may_crawl_but_not_stop() {
+    const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\
+        Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\
+        Sec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: mqtt\r\n\r\n";
+    let context = broker().context.clone();
+    let (mut peer, stream) = duplex(1 << 20);
+    peer.write_all(UPGRADE.as_bytes()).await.unwrap();
+    let listener = context.config().listeners[0].clone();
+    let mut socket = websocket::accept(stream, &listener, context.clone()).await.unwrap();
+    let header = [&[0x82, 0xFF][..], &100_000_u64.to_be_bytes(), &[0; 4]].concat();
+    peer.write_all(&[header, vec![0; 80_000]].concat()).await.unwrap();
+
+    for _ in 0..3 {
+        peer.write_u8(0).await.unwrap();
+        assert!(timeout(Duration::from_secs(59), socket.read_u8()).await.is_err());
+    }
+    let outcome = timeout(Duration::from_secs(2), socket.read_u8()).await.unwrap();
+    assert_eq!(outcome.unwrap_err().to_string(), "a large message stopped half way");
+    drop(socket);
+    assert_eq!(context.input_memory.used(), 0);
+}
