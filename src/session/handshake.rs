@@ -216,10 +216,10 @@ impl Handshake {
             // Only the log learns which of the two it was.
             cause.detail = "the user name or password is wrong";
         }
-        Outcome::Refused(peer.map(|peer| {
+        Outcome::Refused(peer.and_then(|peer| {
             let mut connack = Vec::new();
             reply::refusal(&mut connack, peer, cause);
-            Output::from_bytes(connack)
+            peer.accepts(connack.len()).then(|| Output::from_bytes(connack))
         }))
     }
 }

@@ -7,7 +7,8 @@ use super::Turn;
 use super::lifecycle::Ending;
 use crate::clock::Time;
 use crate::outbox::Output;
-use crate::protocol::{Disconnect, Frame, Packet, Reason, Violation, reply};
+use crate::protocol::reply::{self, Peer, UnsubAckReason};
+use crate::protocol::{Disconnect, Frame, Packet, Reason, Violation};
 use crate::store::Ticket;
 
 const TOO_LARGE: Violation =
@@ -17,6 +18,24 @@ pub(super) struct Polled {
     pub output: Option<Box<Output>>,
     pub wants_input: bool,
     pub deadline: Time,
+}
+
+/// A SUBACK or UNSUBACK has a code for each filter, however little the client takes
+/// [MQTT-3.1.2-24]. Without a reason string the two are of one size, and no larger than the
+/// request's body.
+fn check_answer_fits(
+    peer: Peer,
+    request: Frame<'_>,
+    filters: impl Iterator,
+) -> Result<(), Violation> {
+    let codes = filters.map(|_| UnsubAckReason::Success);
+    if peer.accepts(request.body.len())
+        || peer.accepts(reply::unsuback(peer, 1, codes.collect()).len())
+    {
+        return Ok(());
+    }
+    let detail = "the answer would be over the client's Maximum Packet Size";
+    Err(Violation::new(Reason::PacketTooLarge, detail))
 }
 
 impl Turn<'_> {
@@ -39,8 +58,14 @@ impl Turn<'_> {
                     input = self.receive_acks(input, peer, max_size)?;
                     continue;
                 }
-                Packet::Subscribe(subscribe) => self.subscribe(subscribe, peer)?,
-                Packet::Unsubscribe(unsubscribe) => self.unsubscribe(unsubscribe, peer)?,
+                Packet::Subscribe(subscribe) => {
+                    check_answer_fits(peer, frame, subscribe.requests())?;
+                    self.subscribe(subscribe, peer)?
+                }
+                Packet::Unsubscribe(unsubscribe) => {
+                    check_answer_fits(peer, frame, unsubscribe.filters())?;
+                    self.unsubscribe(unsubscribe, peer)?
+                }
                 Packet::PingRequest => {
                     self.outbox().reply(&reply::ping_response(), Ticket::default())
                 }

@@ -24,25 +24,35 @@ fn connack_states_the_configured_limits_and_withholds_no_feature() {
     }
 }
 
-/// [MQTT-3.1.2-2]
+/// [MQTT-3.1.2-28]
 #[test]
-fn an_unknown_protocol_level_is_refused() {
+fn response_information_is_not_given_even_on_request() {
     let broker = Broker::start();
-    let mut client = broker.open(V5);
-    client.send(&frame(0x10, b"\0\x04MQTT\x06\x02\0\0\0\0\x01a"));
-    // The server cannot know whether this client reads MQTT 3's code or MQTT 5's.
-    assert!(matches!(client.expect_connack(), 0x01 | 0x84));
-    client.expect_close();
+    for wanted in [0, 1] {
+        let client = broker.connect(&Connect::new("").with(RequestResponseInformation(wanted)));
+        assert_eq!(find!(client.granted, ResponseInformation), None);
+    }
 }
 
-/// [MQTT-4.12.0-1]
+/// [MQTT-3.1.3-2], [MQTT-3.1.3-5]
+/// [MQTT3-3.1.3-2], [MQTT3-3.1.3-5]
 #[test]
-fn an_unknown_authentication_method_is_refused() {
-    let connect = Connect::new("a").with(AuthenticationMethod("riddles".into()));
-    assert_eq!(Broker::start().refusal(&connect), reason::BAD_AUTHENTICATION_METHOD);
+fn client_ids_that_differ_at_all_have_sessions_of_their_own() {
+    let longest = "x".repeat(65_535);
+    let ids = ["a", "A", "0123456789abcdefghijklm", "nopqrstuvwxyzABCDEFGHIJ", "KLMNOPQRSTUVWXYZ"];
+    let ids = [&ids[..], &["\u{FEFF}a", "a ", "é/+/#", &longest]].concat();
+    in_both_standards(|broker, version| {
+        for is_known in [false, true] {
+            for id in &ids {
+                let client = broker.connect(&Connect::persistent(id).version(version));
+                assert_eq!(client.session_present, is_known, "{id:.30}");
+            }
+        }
+    });
 }
 
-/// [MQTT-3.1.3-6], [MQTT-3.1.3-7]
+/// [MQTT-3.1.3-6], [MQTT-3.1.3-7], [MQTT-3.2.2-16]
+/// [MQTT3-3.1.3-6]
 #[test]
 fn clients_without_an_id_each_get_their_own() {
     let broker = Broker::start();
@@ -55,15 +65,16 @@ fn clients_without_an_id_each_get_their_own() {
     clients.iter_mut().for_each(Client::ping);
 }
 
-/// [MQTT-3.1.3-8] of MQTT 3.1.1
+/// [MQTT-3.1.3-7]
 #[test]
-fn mqtt_3_cannot_keep_a_session_without_a_client_id() {
-    const IDENTIFIER_REJECTED: u8 = 2;
-    let connect = Connect::persistent("").version(V311);
-    assert_eq!(Broker::start().refusal(&connect), IDENTIFIER_REJECTED);
+fn an_assigned_id_resumes_its_session() {
+    let broker = Broker::start();
+    let id = find!(broker.connect(&Connect::persistent("")).granted, AssignedClientId).unwrap();
+    assert!(broker.connect(&Connect::persistent(&id)).session_present);
 }
 
 /// [MQTT-3.1.4-3]
+/// [MQTT3-3.1.4-2]
 #[test]
 fn a_second_connection_with_the_same_id_displaces_the_first() {
     let broker = Broker::start();
@@ -76,6 +87,8 @@ fn a_second_connection_with_the_same_id_displaces_the_first() {
     third.ping();
 }
 
+/// [MQTT-3.1.4-5], [MQTT-3.2.0-1], [MQTT-3.8.4-1], [MQTT-3.8.4-2]
+/// [MQTT3-3.1.4-4], [MQTT3-3.2.0-1], [MQTT3-3.8.4-1], [MQTT3-3.8.4-2]
 #[test]
 fn packets_sent_without_waiting_for_connack_are_served() {
     let broker = Broker::start();
@@ -122,7 +135,20 @@ fn a_publish_is_delivered_though_its_sender_leaves_at_once() {
     }
 }
 
-/// [MQTT-3.1.2-22]
+/// [MQTT3-3.14.4-2]
+#[test]
+fn nothing_behind_a_disconnect_is_served() {
+    in_both_standards(|broker, version| {
+        let mut subscriber = broker.subscriber("t", 0);
+        let mut client = broker.client_in(version);
+        client.send(&[frame(0xE0, &[]), Message::new("t", "late").encode(version)].concat());
+        client.expect_close();
+        subscriber.expect_nothing();
+    });
+}
+
+/// [MQTT-3.1.2-22], [MQTT-3.2.2-22], [MQTT-3.12.4-1]
+/// [MQTT3-3.1.2-24], [MQTT3-3.12.4-1]
 #[test]
 fn only_silence_past_one_and_a_half_keep_alives_ends_a_connection() {
     let broker = Broker::start();
@@ -133,6 +159,7 @@ fn only_silence_past_one_and_a_half_keep_alives_ends_a_connection() {
     std::thread::sleep(Duration::from_millis(200));
     let last_packet = Instant::now();
     new.ping();
+    assert_eq!(find!(new.granted, ServerKeepAlive), None);
     assert_eq!(new.expect_disconnect(), reason::KEEP_ALIVE_TIMEOUT);
     assert!(last_packet.elapsed() >= Duration::from_millis(1500));
     old.expect_close();

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-/// [MQTT-3.8.4-8]
+/// [MQTT-2.2.1-2], [MQTT-3.3.4-1], [MQTT-3.8.4-8]
+/// [MQTT3-2.3.1-5], [MQTT3-3.3.4-1], [MQTT3-3.8.4-6], [MQTT3-7.0.0-2]
 #[test]
 fn every_version_reaches_every_version_at_the_lower_qos() {
     let broker = Broker::start();
@@ -26,18 +27,21 @@ fn every_version_reaches_every_version_at_the_lower_qos() {
     }
 }
 
-/// [MQTT-4.6.0-5]
+/// [MQTT-4.6.0-5], [MQTT-4.6.0-6]
+/// [MQTT3-4.6.0-5], [MQTT3-4.6.0-6]
 #[test]
 fn messages_keep_their_order_at_every_qos() {
-    let broker = Broker::start();
-    let mut subscriber = broker.subscriber_as(&Connect::new("a").with(ReceiveMaximum(7)), "t", 2);
-    let mut publisher = broker.client();
-    for qos in 0..=2 {
-        for message in numbered("t", 200) {
-            publisher.publish(message.qos(qos));
+    in_both_standards(|broker, version| {
+        let connect = Connect::new("a").version(version).with(ReceiveMaximum(7));
+        let mut subscriber = broker.subscriber_as(&connect, "t", 2);
+        let mut publisher = broker.client_in(version);
+        for qos in 0..=2 {
+            for message in numbered("t", 200) {
+                publisher.publish(message.qos(qos));
+            }
+            assert_eq!(numbers(&subscriber.take_exactly(200)), up_to(200));
         }
-        assert_eq!(numbers(&subscriber.take_exactly(200)), up_to(200));
-    }
+    });
 }
 
 #[test]
@@ -54,40 +58,6 @@ fn payloads_of_any_size_arrive_intact_and_in_order() {
     }
 }
 
-/// [MQTT-4.3.3-10], [MQTT-4.3.3-12]
-#[test]
-fn a_repeated_qos_2_publish_is_delivered_once_until_its_id_is_released() {
-    let broker = Broker::start();
-    let mut subscriber = broker.subscriber("t", 2);
-    let mut publisher = broker.client();
-    for text in ["first", "second"] {
-        for duplicate in [false, true] {
-            publisher.send(&Message { duplicate, ..Message::new("t", text).qos(2) }.encode(V5));
-            assert_eq!(publisher.expect_step(Step::PubRec, 1), reason::SUCCESS);
-        }
-        publisher.send_step(Step::PubRel, 1);
-        assert_eq!(publisher.expect_step(Step::PubComp, 1), reason::SUCCESS);
-        assert_eq!(subscriber.take_exactly(1)[0].text(), text);
-    }
-}
-
-/// [MQTT-3.3.1-3]
-#[test]
-fn the_duplicate_flag_is_not_passed_on() {
-    let broker = Broker::start();
-    let mut subscriber = broker.subscriber("t", 1);
-    broker.publish(Message { duplicate: true, ..Message::new("t", "x") });
-    assert!(!subscriber.take().duplicate);
-}
-
-#[test]
-fn releasing_an_unknown_packet_id_is_answered() {
-    let broker = Broker::start();
-    let mut client = broker.client();
-    client.send_step(Step::PubRel, 42);
-    assert_eq!(client.expect_step(Step::PubComp, 42), reason::PACKET_IDENTIFIER_NOT_FOUND);
-}
-
 #[test]
 fn a_publisher_learns_whether_anybody_is_subscribed() {
     let broker = Broker::start();
@@ -100,7 +70,7 @@ fn a_publisher_learns_whether_anybody_is_subscribed() {
     assert_eq!(reasons(), [reason::NO_MATCHING_SUBSCRIBERS; 2]);
 }
 
-/// [MQTT-3.3.4-9]
+/// [MQTT-3.3.4-9], [MQTT-3.3.4-10], [MQTT-4.9.0-1], [MQTT-4.9.0-2]
 #[test]
 fn a_clients_receive_maximum_covers_all_of_its_subscriptions() {
     let broker = Broker::start();
@@ -115,6 +85,39 @@ fn a_clients_receive_maximum_covers_all_of_its_subscriptions() {
         held.push(client.receive());
     }
     client.expect_nothing();
+}
+
+/// [MQTT-3.3.4-10], [MQTT-4.9.0-3]
+#[test]
+fn a_full_window_holds_back_nothing_but_messages() {
+    let broker = Broker::start();
+    let mut client = broker.subscriber_as(&Connect::new("a").with(ReceiveMaximum(1)), "t", 2);
+    numbered("t", 2).into_iter().for_each(|message| broker.publish(message.qos(2)));
+    let id = client.receive().id;
+    client.subscribe("other", 1);
+    client.unsubscribe("other");
+    (1..=2).for_each(|qos| client.publish(Message::new("other", "x").qos(qos)));
+    client.send_step(Step::PubRec, id);
+    client.expect_step(Step::PubRel, id);
+    client.expect_nothing();
+    client.send_step(Step::PubComp, id);
+    assert_eq!(numbers(&client.take_exactly(1)), [1]);
+}
+
+/// [MQTT-4.9.0-1]
+#[test]
+fn resending_keeps_to_the_window_of_the_new_connection() {
+    let broker = Broker::start();
+    let mut client = broker.subscriber_as(&Connect::persistent("a"), "t", 1);
+    broker.publish_all(numbered("t", 3));
+    let sent = [(); 3].map(|()| client.receive());
+    client.crash();
+    let mut client = broker.connect(&Connect::persistent("a").with(ReceiveMaximum(1)));
+    for message in sent {
+        assert_eq!(client.receive().id, message.id);
+        client.expect_nothing();
+        client.acknowledge(&message);
+    }
 }
 
 /// [MQTT-3.3.4-7]
@@ -135,16 +138,11 @@ fn a_client_that_exceeds_the_servers_receive_maximum_is_disconnected() {
     assert_eq!(publisher.expect_disconnect(), reason::RECEIVE_MAXIMUM_EXCEEDED);
 }
 
-/// [MQTT-3.1.2-24], [MQTT-3.1.2-25]
+/// Section 3.3.4 puts no MUST on the server here, and some clients ignore the limit.
 #[test]
-fn a_message_too_large_for_a_client_is_skipped_for_that_client_alone() {
-    let broker = Broker::start();
-    let fits = Message::new("t", [b'x'; 100]);
-    let limit = MaximumPacketSize(fits.encode(V5).len() as u32);
-    let connect = Connect::new("small").with(limit).with(ReceiveMaximum(1));
-    let mut small = broker.subscriber_as(&connect, "t", 1);
-    let mut large = broker.subscriber("t", 1);
-    broker.publish_all(vec![Message::new("t", [b'x'; 101]), fits]);
-    assert_eq!(small.take_exactly(1)[0].payload.len(), 100);
-    assert_eq!(large.take_exactly(2)[0].payload.len(), 101);
+fn qos_1_publishes_that_wait_only_for_the_disk_may_exceed_the_receive_maximum() {
+    let broker = Broker::with("limits.receive_maximum = 3");
+    let mut subscriber = broker.subscriber_as(&Connect::persistent("a"), "t", 1);
+    broker.publish_all(numbered("t", 100));
+    assert_eq!(numbers(&subscriber.take_exactly(100)), up_to(100));
 }

@@ -63,6 +63,7 @@ fn the_member_with_the_fewest_unacknowledged_messages_is_chosen() {
     loaded.expect_nothing();
 }
 
+/// [MQTT-3.3.4-5]
 #[test]
 fn a_plain_and_a_shared_subscription_each_get_a_copy() {
     let broker = Broker::start();
@@ -147,12 +148,12 @@ fn no_local_on_a_shared_subscription_is_a_protocol_error() {
 #[test]
 fn a_message_that_a_member_refuses_goes_to_nobody_else() {
     let broker = Broker::start();
-    for (qos, step) in [(1, Step::PubAck), (2, Step::PubRec)] {
+    for qos in [1, 2] {
         let mut refuser = broker.subscriber("$share/g/t", qos);
         broker.publish(Message::new("t", "unwanted").qos(qos));
-        let id = refuser.receive().id;
+        let unwanted = refuser.receive();
         let mut other = broker.subscriber("$share/g/t", qos);
-        refuser.send(&frame(step as u8, &[id.bytes(), vec![reason::UNSPECIFIED_ERROR]].concat()));
+        refuser.refuse(&unwanted);
         refuser.expect_nothing();
         refuser.disconnect();
         other.expect_nothing();

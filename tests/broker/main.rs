@@ -5,11 +5,14 @@
 
 mod support;
 
+mod acknowledgements;
 mod addresses;
 #[cfg(target_os = "linux")]
 mod admin;
+mod bad_connect;
 mod bad_input;
 mod bridges;
+mod clauses;
 mod client;
 mod connecting;
 #[cfg(target_os = "linux")]
@@ -19,6 +22,7 @@ mod delivery;
 mod durability;
 mod groups;
 mod limits;
+mod packet_size;
 mod properties;
 mod proxy;
 mod reload;

@@ -74,19 +74,20 @@ fn a_client_may_set_use_and_move_a_topic_alias() {
     }
 }
 
-/// [MQTT-3.3.2-8], [MQTT-3.3.2-9]
+/// [MQTT-3.2.2-17], [MQTT-3.2.2-18], [MQTT-3.3.2-8], [MQTT-3.3.2-9], [MQTT-3.3.2-12]
 #[test]
-fn a_topic_alias_out_of_range_ends_the_connection() {
-    let broker = Broker::with("limits.topic_alias_maximum = 4");
-    for alias in [0, 5] {
+fn every_topic_alias_in_range_works_and_any_other_ends_the_connection() {
+    for (maximum, bad_alias) in [(4, 0), (4, 5), (0, 1)] {
+        let broker = Broker::with(&format!("limits.topic_alias_maximum = {maximum}"));
         let mut client = broker.client();
-        client.publish(Message::new("t", "x").with(TopicAlias(4)));
-        client.start_publish(Message::new("t", "x").with(TopicAlias(alias)));
-        assert_eq!(client.expect_disconnect(), reason::TOPIC_ALIAS_INVALID, "alias {alias}");
+        (1..=maximum)
+            .for_each(|alias| client.publish(Message::new("t", "x").with(TopicAlias(alias))));
+        client.start_publish(Message::new("t", "x").with(TopicAlias(bad_alias)));
+        assert_eq!(client.expect_disconnect(), reason::TOPIC_ALIAS_INVALID, "alias {bad_alias}");
     }
 }
 
-/// [MQTT-3.3.2-11]
+/// [MQTT-3.1.2-26], [MQTT-3.3.2-11]
 #[test]
 fn the_first_topics_sent_to_a_client_get_its_aliases() {
     let broker = Broker::start();
@@ -122,18 +123,6 @@ fn topic_aliases_do_not_outlive_their_connection() {
     client.start_publish(Message::new("", "x").with(TopicAlias(1)));
     let reason = client.expect_disconnect();
     assert!(matches!(reason, reason::PROTOCOL_ERROR | reason::TOPIC_ALIAS_INVALID), "{reason:#x}");
-}
-
-/// [MQTT-3.14.2-3]
-#[test]
-fn disconnect_explains_itself_if_the_explanation_fits() {
-    let broker = Broker::start();
-    for (packet_size, explained) in [(1000, true), (24, false)] {
-        let mut client = broker.connect(&Connect::new("a").with(MaximumPacketSize(packet_size)));
-        client.send(&V5.subscribe(1, &[("$share/g/t", option::NO_LOCAL)], &[]));
-        let Packet::Disconnect { properties, .. } = client.reply() else { panic!("no DISCONNECT") };
-        assert_eq!(find!(properties, ReasonString).is_some(), explained, "{properties:?}");
-    }
 }
 
 /// [MQTT-3.1.2-29]

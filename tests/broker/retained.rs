@@ -10,29 +10,52 @@ fn retain_many(broker: &Broker, count: usize, payload: &str) {
 }
 
 /// [MQTT-3.3.1-5], [MQTT-3.3.1-8]
+/// [MQTT3-3.1.2-7], [MQTT3-3.3.1-5], [MQTT3-3.3.1-6], [MQTT3-3.3.1-8], [MQTT3-3.3.1-12]
 #[test]
 fn a_new_subscriber_gets_the_last_retained_message_at_the_lower_qos() {
-    let broker = Broker::start();
-    broker.publish(Message::new("t", "replaced").retained());
-    broker.publish(Message::new("t", "kept").retained());
-    broker.publish(Message::new("t", "not retained"));
-    for (version, qos) in VERSIONS.into_iter().zip(0..) {
-        let mut client = broker.subscriber_as(&Connect::new("a").version(version), "t", qos);
-        let message = &client.take_exactly(1)[0];
-        assert_eq!((message.text(), message.retain, message.qos), ("kept", true, qos.min(1)));
-    }
+    in_both_standards(|broker, version| {
+        let mut publisher = broker.client_in(version);
+        publisher.publish(Message::new("t", "replaced").retained());
+        publisher.publish(Message::new("t", "kept").retained());
+        publisher.publish(Message::new("t", "not retained"));
+        publisher.disconnect();
+        for (version, qos) in VERSIONS.into_iter().zip(0..) {
+            let mut client = broker.subscriber_as(&Connect::new("a").version(version), "t", qos);
+            let message = &client.take_exactly(1)[0];
+            assert_eq!((message.text(), message.retain, message.qos), ("kept", true, qos.min(1)));
+        }
+    });
+}
+
+/// [MQTT3-3.3.1-7]
+#[test]
+fn a_retained_message_at_qos_0_removes_the_old_one_and_is_kept_if_there_is_room() {
+    let broker = Broker::with("limits.max_retained_size = '64KiB'");
+    let mut publisher = broker.client_in(V311);
+    publisher.publish(Message::new("t", "old").retained());
+    let mut replace = |payload: &str| {
+        publisher.publish(Message::new("t", payload).qos(0).retained());
+        publisher.ping();
+        broker.subscriber("t", 1)
+    };
+    assert_eq!(replace("new").take_exactly(1)[0].text(), "new");
+    broker.publish(Message::new("fills", vec![0; 64 << 10]).retained());
+    replace("larger than before").expect_nothing();
 }
 
 /// [MQTT-3.3.1-6], [MQTT-3.3.1-7]
+/// [MQTT3-3.3.1-10], [MQTT3-3.3.1-11]
 #[test]
 fn an_empty_retained_message_is_delivered_and_deletes_the_stored_one() {
-    let broker = Broker::start();
-    broker.publish(Message::new("t", "x").retained());
-    let mut present = broker.subscriber("t", 1);
-    assert_eq!(present.take().text(), "x");
-    broker.publish(Message::new("t", "").retained());
-    assert_eq!(present.take().text(), "");
-    broker.subscriber("t", 1).expect_nothing();
+    in_both_standards(|broker, version| {
+        let mut publisher = broker.client_in(version);
+        publisher.publish(Message::new("t", "x").retained());
+        let mut present = broker.subscriber_in(version, "t", 1);
+        assert_eq!(present.take().text(), "x");
+        publisher.publish(Message::new("t", "").retained());
+        assert_eq!(present.take().text(), "");
+        broker.subscriber_in(version, "t", 1).expect_nothing();
+    });
 }
 
 /// [MQTT-3.3.1-9], [MQTT-3.3.1-10], [MQTT-3.3.1-11]
@@ -52,13 +75,16 @@ fn retain_handling_decides_which_subscribes_get_retained_messages() {
 }
 
 /// [MQTT-3.3.1-12], [MQTT-3.3.1-13]
+/// [MQTT3-3.3.1-9]
 #[test]
 fn a_live_message_keeps_its_retain_flag_only_on_request() {
     let broker = Broker::start();
     let mut plain = broker.subscriber("t", 1);
+    let mut old = broker.subscriber_in(V311, "t", 1);
     let mut as_published = broker.subscriber("t", 1 | option::RETAIN_AS_PUBLISHED);
     broker.publish_all(vec![Message::new("t", "x").retained(), Message::new("t", "x")]);
     assert_eq!([plain.take().retain, plain.take().retain], [false, false]);
+    assert_eq!([old.take().retain, old.take().retain], [false, false]);
     assert_eq!([as_published.take().retain, as_published.take().retain], [true, false]);
 }
 

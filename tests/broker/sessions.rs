@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::support::*;
 
-/// [MQTT-3.1.2-5], [MQTT-3.2.2-3]
+/// [MQTT-3.1.2-5], [MQTT-3.1.2-6], [MQTT-3.1.2-23], [MQTT-3.2.2-3], [MQTT-4.5.0-1]
+/// [MQTT3-3.1.2-4], [MQTT3-3.1.2-5], [MQTT3-3.2.2-2], [MQTT3-3.2.2-3], [MQTT3-4.1.0-1],
+/// [MQTT3-4.5.0-1]
 #[test]
 fn a_resumed_session_has_its_subscriptions_and_what_it_missed() {
     for version in VERSIONS {
@@ -24,18 +26,21 @@ fn a_resumed_session_has_its_subscriptions_and_what_it_missed() {
     }
 }
 
-/// [MQTT-3.1.2-4]
+/// [MQTT-3.1.2-4], [MQTT-3.1.4-4], [MQTT-3.2.2-2]
+/// [MQTT3-3.1.2-6], [MQTT3-3.1.4-3], [MQTT3-3.2.2-1]
 #[test]
 fn clean_start_discards_the_old_session() {
-    let broker = Broker::start();
-    broker.subscriber_as(&Connect::persistent("a"), "t", 1).disconnect();
-    broker.publish(Message::new("t", "missed"));
-    let mut client = broker.connect(&Connect::new("a"));
-    broker.publish(Message::new("t", "live"));
-    assert!(!client.session_present);
-    client.expect_nothing();
+    in_both_standards(|broker, version| {
+        broker.subscriber_as(&Connect::persistent("a").version(version), "t", 1).disconnect();
+        broker.publish(Message::new("t", "missed"));
+        let mut client = broker.connect(&Connect::new("a").version(version));
+        broker.publish(Message::new("t", "live"));
+        assert!(!client.session_present);
+        client.expect_nothing();
+    });
 }
 
+/// [MQTT3-3.1.2-6]
 #[test]
 fn a_session_without_an_expiry_ends_with_its_connection() {
     let broker = Broker::start();
@@ -46,7 +51,8 @@ fn a_session_without_an_expiry_ends_with_its_connection() {
     }
 }
 
-/// [MQTT-4.4.0-1], [MQTT-4.6.0-1]
+/// [MQTT-3.3.1-1], [MQTT-4.3.2-3], [MQTT-4.3.3-3], [MQTT-4.4.0-1], [MQTT-4.6.0-1]
+/// [MQTT3-3.3.1-1], [MQTT3-4.3.2-1], [MQTT3-4.3.3-1], [MQTT3-4.4.0-1], [MQTT3-4.6.0-1]
 #[test]
 fn unacknowledged_messages_are_resent_in_order_as_duplicates_with_their_ids() {
     for (version, qos) in [(V311, 1), (V311, 2), (V5, 1), (V5, 2)] {
@@ -64,21 +70,25 @@ fn unacknowledged_messages_are_resent_in_order_as_duplicates_with_their_ids() {
     }
 }
 
-/// [MQTT-4.3.3-6], [MQTT-4.4.0-1]
+/// [MQTT-4.3.3-5], [MQTT-4.3.3-6], [MQTT-4.4.0-1]
+/// [MQTT3-4.3.3-1], [MQTT3-4.4.0-1]
 #[test]
 fn a_received_qos_2_message_resumes_at_pubrel() {
-    let broker = Broker::start();
-    let mut client = broker.subscriber_as(&Connect::persistent("a"), "t", 2);
-    broker.publish(Message::new("t", "x").qos(2));
-    let id = client.receive().id;
-    client.send_step(Step::PubRec, id);
-    client.expect_step(Step::PubRel, id);
-    client.crash();
+    in_both_standards(|broker, version| {
+        let connect = Connect::persistent("a").version(version);
+        let mut client = broker.subscriber_as(&connect, "t", 2);
+        broker.publish(Message::new("t", "x").qos(2));
+        let id = client.receive().id;
+        client.send_step(Step::PubRec, id);
+        client.expect_step(Step::PubRel, id);
+        client.crash();
 
-    let mut client = broker.connect(&Connect::persistent("a"));
-    client.expect_step(Step::PubRel, id);
-    client.send_step(Step::PubComp, id);
-    client.expect_nothing();
+        let mut client = broker.connect(&connect);
+        client.expect_step(Step::PubRel, id);
+        client.send_step(Step::PubComp, id);
+        client.expect_nothing();
+        broker.connect(&connect).expect_nothing();
+    });
 }
 
 /// [MQTT-4.3.3-10]
@@ -124,6 +134,22 @@ fn a_session_ends_when_its_expiry_has_passed_and_no_sooner() {
     });
     assert!(left.elapsed() >= Duration::from_secs(1));
     assert!(!broker.connect(&Connect::persistent("a")).session_present);
+}
+
+/// [MQTT-4.1.0-1]
+/// [MQTT3-4.1.0-2]
+#[test]
+fn a_session_does_not_expire_while_it_has_a_connection() {
+    let broker = Broker::with("limits.max_session_expiry = '1s'");
+    let mut clients = [V311, V5].map(|version| {
+        let connect = Connect::persistent(&format!("{version:?}")).version(version);
+        broker.connect(&connect).disconnect();
+        broker.subscriber_as(&connect, "t", 1)
+    });
+    // This session leaves after the others did, so its end shows that their time has passed.
+    let will = Message::new("t", "a second later").with(WillDelay(3600));
+    broker.connect(&Connect::persistent("clock").will(will)).crash();
+    clients.iter_mut().for_each(|client| assert_eq!(client.take().text(), "a second later"));
 }
 
 #[test]

@@ -30,6 +30,8 @@ fn on_each(settings: &str, test: impl Fn(Broker, &dyn Fn() -> Client)) {
     }
 }
 
+/// [MQTT-4.2.0-1]
+/// [MQTT3-7.1.1-1]
 #[test]
 fn many_small_messages_arrive_in_order() {
     on_each("", |_broker, connect| {

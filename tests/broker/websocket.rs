@@ -23,6 +23,7 @@ fn status(broker: &Broker, host: &str, origin: &str) -> u16 {
 }
 
 /// [MQTT-6.0.0-2]
+/// [MQTT3-6.0.0-2]
 #[test]
 fn packets_may_be_split_and_joined_at_any_byte() {
     let broker = Broker::listening(WEBSOCKET, "");
@@ -76,6 +77,7 @@ fn a_pong_waits_for_the_end_of_the_frame_being_written() {
 }
 
 /// [MQTT-6.0.0-1]
+/// [MQTT3-6.0.0-1]
 #[test]
 fn a_text_frame_closes_the_connection() {
     let broker = Broker::listening(WEBSOCKET, "");
@@ -112,7 +114,8 @@ fn an_unfinished_frame_counts_against_the_buffer_memory() {
     eventually("the connection to be closed", || (memory.used() == 0).then_some(()));
 }
 
-/// [MQTT-6.0.0-4]
+/// [MQTT-6.0.0-3], [MQTT-6.0.0-4]
+/// [MQTT3-6.0.0-3], [MQTT3-6.0.0-4]
 #[test]
 fn the_subprotocol_is_chosen_from_those_offered() {
     let broker = Broker::listening(WEBSOCKET, "");

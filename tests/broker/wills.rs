@@ -8,13 +8,15 @@ fn will() -> Message {
     Message::new("wills", "gone")
 }
 
-/// [MQTT-3.1.2-8]
+/// [MQTT-3.1.2-7], [MQTT-3.1.2-8], [MQTT-3.1.3-1]
+/// [MQTT3-3.1.2-8], [MQTT3-3.1.3-1]
 #[test]
 fn a_will_is_published_when_the_connection_breaks() {
     let broker = Broker::start();
     let mut watcher = broker.subscriber("wills", 2);
     for (version, qos) in VERSIONS.into_iter().zip(0..) {
-        broker.connect(&Connect::new("a").version(version).will(will().qos(qos))).crash();
+        let connect = Connect::new("a").version(version).login("user", "password");
+        broker.connect(&connect.will(will().qos(qos))).crash();
         let message = watcher.take();
         assert_eq!((message.text(), message.qos), ("gone", qos));
     }
@@ -35,6 +37,7 @@ fn a_will_is_published_after_a_protocol_error_or_a_takeover() {
 }
 
 /// [MQTT-3.1.2-10], [MQTT-3.14.4-3]
+/// [MQTT3-3.1.2-10], [MQTT3-3.14.4-3]
 #[test]
 fn disconnect_withdraws_the_will_unless_it_asks_for_it() {
     let broker = Broker::start();
@@ -47,6 +50,33 @@ fn disconnect_withdraws_the_will_unless_it_asks_for_it() {
     assert_eq!(watcher.take_exactly(1)[0].text(), "asked");
 }
 
+/// [MQTT-3.1.2-10]
+/// [MQTT3-3.1.2-10], [MQTT3-3.1.2-12]
+#[test]
+fn a_will_does_not_pass_to_the_sessions_next_connection() {
+    in_both_standards(|broker, version| {
+        let mut watcher = broker.subscriber("wills", 1);
+        let connect = Connect::persistent("a").version(version);
+        broker.connect(&connect.clone().will(will())).crash();
+        broker.connect(&connect).crash();
+        watcher.take_exactly(1);
+    });
+}
+
+/// [MQTT-3.1.2-14], [MQTT-3.1.2-15]
+/// [MQTT3-3.1.2-16], [MQTT3-3.1.2-17]
+#[test]
+fn a_will_is_retained_only_if_it_says_so() {
+    in_both_standards(|broker, version| {
+        for retain in [false, true] {
+            broker
+                .connect(&Connect::new("a").version(version).will(Message { retain, ..will() }))
+                .crash();
+            broker.subscriber("wills", 1).take_exactly(retain.into());
+        }
+    });
+}
+
 /// [MQTT-3.1.2-15], [MQTT-3.1.3-10]
 #[test]
 fn a_will_keeps_its_retain_flag_and_all_properties_but_its_delay() {
@@ -57,11 +87,12 @@ fn a_will_keeps_its_retain_flag_and_all_properties_but_its_delay() {
         ContentType("text/plain".into()),
         ResponseTopic("condolences".into()),
         CorrelationData(vec![0, 0xFF]),
+        UserProperty(("when".into(), "now".into())),
         UserProperty(("cause".into(), "unknown".into())),
     ];
     let will = Message { properties: properties.clone(), ..will() }.with(WillDelay(0)).retained();
     broker.connect(&Connect::new("a").will(will)).crash();
-    assert_eq!(sorted(watcher.take().properties), properties);
+    assert_eq!(watcher.take().properties, properties);
     assert!(broker.subscriber("wills", 1).take().retain);
 }
 

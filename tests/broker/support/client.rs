@@ -28,6 +28,8 @@ pub struct Client {
     stream: BufReader<Box<dyn Stream>>,
     version: Version,
     last_id: u16,
+    /// What its CONNECT said that it takes.
+    max_packet_size: Option<u32>,
     /// Messages that arrived while the client was waiting for something else.
     inbox: VecDeque<Message>,
     pub session_present: bool,
@@ -52,6 +54,7 @@ impl Client {
             stream: BufReader::new(Box::new(wrap(socket))),
             version,
             last_id: 0,
+            max_packet_size: None,
             inbox: VecDeque::new(),
             session_present: false,
             granted: Vec::new(),
@@ -66,6 +69,7 @@ impl Client {
 
     #[track_caller]
     pub fn log_in(mut self, connect: &Connect) -> Result<Self, u8> {
+        self.max_packet_size = find!(connect.properties, MaximumPacketSize);
         self.send(&connect.encode());
         match self.expect_connack() {
             reason::SUCCESS => Ok(self),
@@ -85,7 +89,17 @@ impl Client {
     #[track_caller]
     pub fn read(&mut self) -> Option<Packet> {
         match read_frame(&mut self.stream) {
-            Ok((first_byte, body)) => Some(Packet::decode(self.version, first_byte, &body)),
+            Ok((first_byte, body)) => {
+                // A server that does not know the client's version says so in MQTT 3.
+                let is_foreign = (first_byte, &body[..]) == (0x20, &[0, 1]);
+                let version = if is_foreign { V311 } else { self.version };
+                let packet = Packet::decode(version, first_byte, &body);
+                rules::check(version, &packet);
+                let size = 1 + body.len().bytes().len() + body.len();
+                let fits = self.max_packet_size.is_none_or(|limit| size <= limit as usize);
+                assert!(fits, "{packet:?} has {size} bytes [MQTT-3.1.2-24]");
+                Some(packet)
+            }
             Err(error) => match error.kind() {
                 ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => None,
                 _ => panic!("no packet arrived: {error}"),
@@ -241,6 +255,14 @@ impl Client {
     #[track_caller]
     pub fn send_step(&mut self, step: Step, id: u16) {
         self.send(&frame(step as u8, &id.bytes()));
+    }
+
+    /// Answers a PUBLISH with a reason code that says no.
+    #[track_caller]
+    pub fn refuse(&mut self, message: &Message) {
+        let step = if message.qos == 1 { Step::PubAck } else { Step::PubRec };
+        let body = [message.id.bytes(), vec![reason::UNSPECIFIED_ERROR]].concat();
+        self.send(&frame(step as u8, &body));
     }
 
     /// The next message, left unacknowledged.

@@ -9,6 +9,8 @@ mod daemon;
 mod packet;
 mod property;
 pub mod reason;
+mod rules;
+mod standards;
 mod websocket;
 mod wire;
 
@@ -23,6 +25,7 @@ pub use packet::Version::{self, *};
 pub use packet::{Connect, Message, Packet, Step, VERSIONS, option};
 pub use property::Property::{self, *};
 pub(crate) use property::find;
+pub use standards::in_both_standards;
 pub use websocket::{WebSocket, opcode};
 pub use wire::{Field, frame};
 

@@ -33,9 +33,13 @@ impl Version {
     }
 
     pub fn unsubscribe(self, id: u16, filter: &str) -> Vec<u8> {
+        self.unsubscribe_all(id, &[filter])
+    }
+
+    pub fn unsubscribe_all(self, id: u16, filters: &[&str]) -> Vec<u8> {
         let mut body = id.bytes();
         self.put_properties(&[], &mut body);
-        filter.to_string().put(&mut body);
+        filters.iter().for_each(|filter| filter.to_string().put(&mut body));
         frame(0xA2, &body)
     }
 
@@ -45,8 +49,14 @@ impl Version {
         }
     }
 
+    /// Their length is there even if they are not [MQTT-2.2.2-1].
     fn take_properties(self, input: &mut &[u8]) -> Vec<Property> {
-        if self == Self::V5 && !input.is_empty() { Field::take(input) } else { Vec::new() }
+        if self == Self::V5 { Field::take(input) } else { Vec::new() }
+    }
+
+    /// For the packets that may end before their properties.
+    fn take_any_properties(self, input: &mut &[u8]) -> Vec<Property> {
+        if input.is_empty() { Vec::new() } else { self.take_properties(input) }
     }
 }
 
@@ -211,7 +221,7 @@ impl Packet {
             step,
             id: Field::take(input),
             reason: optional_reason(input),
-            properties: version.take_properties(input),
+            properties: version.take_any_properties(input),
         };
         let reasons = |input: &mut &[u8]| {
             version.take_properties(input);
@@ -219,7 +229,7 @@ impl Packet {
         };
         let packet = match first_byte {
             0x20 => Self::ConnAck {
-                session_present: u8::take(input) == 1,
+                session_present: u8::take(input).try_into().expect("flags [MQTT-3.2.2-1]"),
                 reason: Field::take(input),
                 properties: version.take_properties(input),
             },
@@ -233,7 +243,7 @@ impl Packet {
             0xD0 => Self::PingResp,
             0xE0 if version == Version::V5 => Self::Disconnect {
                 reason: optional_reason(input),
-                properties: version.take_properties(input),
+                properties: version.take_any_properties(input),
             },
             _ => panic!("no {version:?} server may send a packet that starts {first_byte:#04x}"),
         };

@@ -43,6 +43,7 @@ properties! {
     0x15 AuthenticationMethod(String),
     0x17 RequestProblemInformation(u8),
     0x18 WillDelay(u32),
+    0x19 RequestResponseInformation(u8),
     0x1A ResponseInformation(String),
     0x1F ReasonString(String),
     0x21 ReceiveMaximum(u16),

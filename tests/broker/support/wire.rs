@@ -100,6 +100,7 @@ fn read_variable_integer(input: &mut impl Read) -> io::Result<usize> {
         let byte = read_byte(input)?;
         value |= usize::from(byte & 0x7F) << shift;
         if byte < 0x80 {
+            assert!(byte > 0 || shift == 0, "a length is padded [MQTT-1.5.5-1]");
             return Ok(value);
         }
     }
