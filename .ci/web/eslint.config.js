@@ -6,8 +6,9 @@ const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUn
 
 export default [
   js.configs.recommended,
+  { files: ["src/**"], languageOptions: { globals: globals.browser } },
+  { files: ["tests/**"], languageOptions: { globals: globals.nodeBuiltin } },
   {
-    languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-eval": "error",

@@ -12,6 +12,8 @@ import paho.mqtt.client as mqtt
 # How long to wait for something that must happen. Only a failing test waits this long.
 PATIENCE = 20
 
+SCHEMES = ("mqtt", "mqtts", "ws", "wss")
+
 
 def eventually(what, attempt):
     """Repeats `attempt` until it gives something true, and returns that."""
@@ -20,6 +22,22 @@ def eventually(what, attempt):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)
     return outcome
+
+
+class Transport:
+    """What a listener and its clients need for one of the `SCHEMES`."""
+
+    def __init__(self, scheme, authority):
+        self.scheme = scheme
+        self.websocket = scheme in ("ws", "wss")
+        self.authority = authority if scheme in ("mqtts", "wss") else None
+
+    def listener(self):
+        tls = self.authority.listener() if self.authority else ""
+        return f"websocket = {str(self.websocket).lower()}\n{tls}"
+
+    def paho(self):
+        return {"websocket": self.websocket, "tls": self.authority and self.authority.context()}
 
 
 class Broker:
@@ -120,9 +138,9 @@ class Client:
             raise ConnectionError("the connection ended")
         return answer
 
-    def connect(self, host, port):
+    def connect(self, host, port, **options):
         self.paho.connect_timeout = PATIENCE
-        self.paho.connect(host, port)
+        self.paho.connect(host, port, **options)
         self.paho.loop_start()
         if (reason := self._answer()).is_failure:
             raise Refused(str(reason))

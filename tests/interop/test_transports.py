@@ -1,25 +1,21 @@
-"""paho through every transport."""
+"""paho over IPv6, with each kind of key, through a proxy, and on a socket from systemd."""
 
 import socket
 import ssl
 import subprocess
 from types import SimpleNamespace
 
-import paho.mqtt.client as mqtt
 import pytest
 
 from authority import KEY_KINDS
-from harness import assert_round_trip, eventually
-
-SCHEMES = ["mqtt", "mqtts", "ws", "wss"]
+from harness import SCHEMES, Transport, assert_round_trip, eventually
 
 
 @pytest.fixture(params=SCHEMES)
 def transport(request, authority):
     """The listener's keys and the client's options for one scheme."""
-    websocket, secure = request.param in ("ws", "wss"), request.param in ("mqtts", "wss")
-    keys = f"websocket = {str(websocket).lower()}\n" + (authority.listener() if secure else "")
-    return keys, {"websocket": websocket, "tls": authority.context() if secure else None}
+    transport = Transport(request.param, authority)
+    return transport.listener(), transport.paho()
 
 
 def has_ipv6():
@@ -28,12 +24,6 @@ def has_ipv6():
     except OSError:
         return False
     return True
-
-
-@pytest.mark.parametrize("version", [mqtt.MQTTv31, mqtt.MQTTv311, mqtt.MQTTv5])
-def test_each_version_works(serve, connect, transport, version):
-    keys, options = transport
-    assert_round_trip(connect(serve(keys), version=version, **options))
 
 
 @pytest.mark.skipif(not has_ipv6(), reason="this machine has no IPv6")
