@@ -107,6 +107,8 @@ impl Turn<'_> {
         let adds_session = is_stored && !self.is_persistent();
         if broker.is_stopping() {
             Err(Violation::new(Reason::ServerUnavailable, "the broker is shutting down"))
+        } else if !self.welcome_fits(connect) {
+            Err(Violation::new(Reason::PacketTooLarge, "CONNACK is over the Maximum Packet Size"))
         } else if self.is_bridge() {
             Ok(())
         } else if self.state.connection.is_none()
@@ -155,19 +157,11 @@ impl Turn<'_> {
         }
     }
 
-    fn attach(
-        &mut self,
-        connect: &Connect<'_>,
-        identity: Option<Identity>,
-        origin: &Origin,
-        must_sync: bool,
-    ) -> u32 {
-        let (context, limits) = (&self.broker.context, self.limits);
-        let topic_alias_maximum = connect.peer.topic_alias_maximum.min(limits.topic_alias_maximum);
-        let peer = Peer { topic_alias_maximum, ..connect.peer };
+    fn welcome(&self, connect: &Connect<'_>) -> Welcome<'_> {
+        let limits = self.limits;
         let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
         let imposed_keep_alive = whole_seconds(limits.max_keep_alive).filter(|&limit| {
-            peer.version == Version::V5
+            connect.peer.version == Version::V5
                 && !self.is_bridge()
                 && !(1..=limit).contains(&connect.keep_alive_seconds)
         });
@@ -181,14 +175,39 @@ impl Turn<'_> {
             max_packet_size: max_packet_size as u32,
             topic_alias_maximum: limits.topic_alias_maximum,
         };
-        let welcome = Welcome {
-            session_present: std::mem::replace(&mut self.state.stage, Stage::Begun) == Stage::Begun,
+        Welcome {
+            session_present: self.state.stage == Stage::Begun,
             granted,
             assigned_client_id: connect.client_id.is_empty().then(|| self.client_id()),
             keep_alive_seconds: imposed_keep_alive,
             session_expiry_seconds: Some(expiry_seconds)
                 .filter(|&it| it != connect.session_expiry_seconds),
-        };
+        }
+    }
+
+    /// Within the client's Maximum Packet Size, if it states one [MQTT-3.1.2-24].
+    fn welcome_fits(&self, connect: &Connect<'_>) -> bool {
+        let peer = connect.peer;
+        peer.accepts(MAX_PACKET_SIZE)
+            || peer.accepts(reply::welcome(peer, &self.welcome(connect)).len())
+    }
+
+    fn attach(
+        &mut self,
+        connect: &Connect<'_>,
+        identity: Option<Identity>,
+        origin: &Origin,
+        must_sync: bool,
+    ) -> u32 {
+        let (context, limits) = (&self.broker.context, self.limits);
+        let topic_alias_maximum = connect.peer.topic_alias_maximum.min(limits.topic_alias_maximum);
+        let peer = Peer { topic_alias_maximum, ..connect.peer };
+        let welcome = self.welcome(connect);
+        let Welcome { session_present, granted, keep_alive_seconds: imposed_keep_alive, .. } =
+            welcome;
+        let connack = reply::welcome(peer, &welcome);
+        let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
+        self.state.stage = Stage::Begun;
 
         let (publisher, address) = (PublisherId::of(self.client_id()), origin.address);
         // This also cancels a will that is waiting out its delay [MQTT-3.1.3-9].
@@ -196,9 +215,7 @@ impl Turn<'_> {
         (self.state.expiry_seconds, self.state.offline_since) = (expiry_seconds, Time::NEVER);
         context.agenda.cancel(&mut self.state.alarm);
         let user = identity.as_ref().map(|identity| identity.user.clone());
-        if std::mem::replace(&mut self.state.user, user) != self.state.user
-            || !welcome.session_present
-        {
+        if std::mem::replace(&mut self.state.user, user) != self.state.user || !session_present {
             self.renew_permissions();
         }
         if expiry_seconds > 0 && !self.is_persistent() {
@@ -209,7 +226,7 @@ impl Turn<'_> {
         let must_sync = must_sync || self.is_persistent();
         let gate = if must_sync { context.store.journal().ticket() } else { Ticket::default() };
 
-        let epoch = self.outbox().attach(peer, &reply::welcome(peer, &welcome), gate);
+        let epoch = self.outbox().attach(peer, &connack, gate);
         let certificate_check = origin.certificate_check.clone();
         self.state.connection = Some(Connection {
             epoch,

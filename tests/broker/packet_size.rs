@@ -90,6 +90,20 @@ fn a_list_of_filters_whose_answer_would_not_fit_ends_the_connection_and_changes_
 
 /// [MQTT-3.1.2-24]
 #[test]
+fn a_client_that_its_connack_would_not_fit_is_refused_and_displaces_nobody() {
+    let broker = Broker::with("limits = { max_keep_alive = '1h', max_session_expiry = '1m' }");
+    for connect in [Connect::new("a").keep_alive(60), Connect::persistent("a"), Connect::new("")] {
+        let mut owner = broker.connect(&connect);
+        let size = frame(0x20, &[vec![0, 0], owner.granted.bytes()].concat()).len() as u32;
+        let taking = |size| connect.clone().with(MaximumPacketSize(size));
+        assert_eq!(broker.refusal(&taking(size - 1)), reason::PACKET_TOO_LARGE);
+        owner.ping();
+        broker.connect(&taking(size)).ping();
+    }
+}
+
+/// [MQTT-3.1.2-24]
+#[test]
 fn a_client_that_takes_no_refusal_is_closed_without_one() {
     let broker = Broker::start();
     let mut client = broker.open(V5);
