@@ -84,10 +84,13 @@ impl Turn<'_> {
         let mut result = Ok(());
         while result.is_ok() && !batch.messages.is_empty() {
             result = match self.count_permitted(batch.messages) {
-                0 if self.has_expired(&batch.messages[0]) => {
-                    self.broker.context.metrics.add(Counter::Expired, 1);
+                // It was accepted when it first came, so it cannot be refused [MQTT-4.3.3-10].
+                0 if self.is_repeat(&batch) => {
                     batch.answer(1, AckReason::Success);
                     Ok(())
+                }
+                0 if self.has_expired(&batch.messages[0]) => {
+                    self.expire_first(&mut batch).map_err(Obstacle::Violation)
                 }
                 0 => self.deny_first(&mut batch).map_err(Obstacle::Violation),
                 count => self.route(&mut batch, count),
@@ -95,6 +98,23 @@ impl Turn<'_> {
         }
         self.send_acks(batch.acks, batch.ticket);
         Progress { taken: messages.len() - batch.messages.len(), obstacle: result.err() }
+    }
+
+    /// Whether the first of the batch has a QoS 2 packet id that has not been released.
+    fn is_repeat(&self, batch: &Batch<'_, '_>) -> bool {
+        let received = self.state.received.as_ref();
+        batch.qos() == QoS::ExactlyOnce && received.is_some_and(|it| it.contains(&batch.ids[0]))
+    }
+
+    /// Its exchange goes on as if it had been routed [MQTT-4.3.3-13].
+    #[cold]
+    fn expire_first(&mut self, batch: &mut Batch<'_, '_>) -> Result<(), Violation> {
+        if batch.qos() == QoS::ExactlyOnce {
+            self.note_receipts(&batch.ids[..1])?;
+        }
+        self.broker.context.metrics.add(Counter::Expired, 1);
+        batch.answer(1, AckReason::Success);
+        Ok(())
     }
 
     /// While it was being held.

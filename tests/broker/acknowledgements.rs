@@ -64,6 +64,39 @@ fn the_id_of_a_refused_qos_2_publish_is_free_again() {
     }
 }
 
+/// A refusal would free the id for the client alone, and its next message would pass for a repeat.
+/// [MQTT-4.3.3-10]
+/// [MQTT3-4.3.3-2]
+#[test]
+fn a_repeated_qos_2_publish_is_acknowledged_though_its_topic_is_now_denied() {
+    in_both_standards(|broker, version| {
+        let connect = Connect::persistent("a").version(version);
+        let message = Message::new("t", "x").qos(2);
+        let mut publisher = broker.connect(&connect);
+        publisher.send(&message.encode(version));
+        publisher.expect_step(Step::PubRec, message.id);
+        publisher.crash();
+        let empty_acl = tempfile::NamedTempFile::new().unwrap();
+        broker.reload(&format!("{FREE_PORTS}auth.acl_file = {:?}", empty_acl.path())).unwrap();
+
+        let mut publisher = broker.connect(&connect);
+        publisher.send(&Message { duplicate: true, ..message.clone() }.encode(version));
+        assert_eq!(publisher.expect_step(Step::PubRec, message.id), reason::SUCCESS);
+    });
+}
+
+/// [MQTT-4.3.3-13]
+#[test]
+fn a_qos_2_publish_that_expires_while_it_is_held_is_completed() {
+    let broker = with_no_room_to_retain();
+    let settings = "limits = { max_retained_size = '64KiB', hold_timeout = '1h' }";
+    broker.reload(&format!("{FREE_PORTS}{settings}")).unwrap();
+    let message = Message::new("t", "x").qos(2).retained().with(MessageExpiry(0));
+    let mut subscriber = broker.subscriber("t", 0);
+    broker.connect(&Connect::persistent("a")).publish(message);
+    subscriber.expect_nothing();
+}
+
 /// [MQTT3-3.3.5-2], [MQTT3-4.8.0-2]
 #[test]
 fn mqtt_3_is_disconnected_where_mqtt_5_would_be_refused() {
