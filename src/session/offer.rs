@@ -12,6 +12,9 @@ use crate::store::Ticket;
 pub(super) const MAX_BATCH: usize = 256;
 /// How many copies of its messages one client may make before others get a turn.
 const MAX_COPIES_PER_TURN: usize = 1 << 16;
+/// No fan-out cuts a run below this. Each run costs each subscriber a write, which takes longer.
+const SHORT_RUN: usize = 32;
+const SHORT_RUN_BYTES: usize = 4 << 10;
 
 pub(super) const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
     Reason::ReceiveMaximumExceeded,
@@ -36,6 +39,20 @@ pub(super) enum Obstacle {
 pub(super) fn answer(qos: QoS, packet_id: u16, reason: AckReason) -> Ack {
     let kind = if qos == QoS::ExactlyOnce { AckKind::PubRec } else { AckKind::PubAck };
     Ack::new(kind, packet_id, reason)
+}
+
+/// How many of `waiting` may go to `fan_out` subscribers in one piece.
+#[inline]
+fn longest_fair_run(waiting: &[Publication<'_>], fan_out: usize) -> usize {
+    if waiting.len() * fan_out <= MAX_COPIES_PER_TURN {
+        return waiting.len();
+    }
+    let mut bytes = 0;
+    let short_run = waiting.iter().take(SHORT_RUN).take_while(|message| {
+        bytes += message.content().size();
+        bytes <= SHORT_RUN_BYTES
+    });
+    short_run.count().max(MAX_COPIES_PER_TURN.div_ceil(fan_out))
 }
 
 /// What is left of a batch, and the answers to what has been taken.
@@ -167,7 +184,7 @@ impl Turn<'_> {
                 return Err(Obstacle::TurnIsOver);
             }
             let fan_out = matches.subscriptions().max(1);
-            let most = longest_run.min(MAX_COPIES_PER_TURN.div_ceil(fan_out));
+            let most = longest_run.min(longest_fair_run(waiting, fan_out));
             let (length, next_matches) = routes.run_length(waiting, &matches, most);
             match self.route_run(batch, length, &routes, &matches) {
                 Ok(taken) => {
