@@ -13,6 +13,7 @@ use super::frame::{Directory, Frame, HEADER_BYTES, Kind};
 use super::index::MAX_ENTRIES;
 use super::name::{Name, Status};
 use super::segment::Segment;
+use super::stop_note::StopNote;
 use super::volume::Volume;
 use super::{QueueId, RangeSet, Store, Ticket};
 
@@ -141,11 +142,14 @@ impl Store {
         Ok(())
     }
 
-    /// Commits, then adds an empty frame, so that damage to the last commit cannot pass for a tear.
+    /// Commits, then adds an empty frame and notes where that ends, so that neither damage to the
+    /// last commit nor the loss of the log's end can pass for a tear.
     pub(super) fn finish(&self) -> io::Result<()> {
         self.commit()?;
         let writer = self.writer.lock();
-        self.with_reserve(|| writer.active.append(Kind::Commit, &mut Frame::default())).map(drop)
+        self.with_reserve(|| writer.active.append(Kind::Commit, &mut Frame::default()))?;
+        let note = StopNote { segment: writer.active.name, length: writer.active.length() };
+        self.with_reserve(|| note.write(&self.volume))
     }
 }
 

@@ -24,6 +24,7 @@ mod recovery;
 mod scan;
 mod segment;
 mod space;
+mod stop_note;
 mod survey;
 mod sweep;
 #[cfg(test)]

@@ -12,6 +12,7 @@ use super::ledger::Ledger;
 use super::name::{Name, Status};
 use super::scan::scan;
 use super::segment::Segment;
+use super::stop_note::StopNote;
 use super::volume::Volume;
 
 /// The version is the name of an empty file, which can be neither torn nor damaged.
@@ -40,10 +41,26 @@ pub fn recover(volume: &Arc<Volume>) -> Result<Log, OpenError> {
         }
     };
     sealed.iter().try_for_each(|segment| segment.load_index())?;
-    let (ledger, growth) = replay(&active, &sealed)?;
+    let notes = Vec::from_iter(files.iter().filter_map(|file| StopNote::parse(file)));
+    let (ledger, growth) = replay(&active, &sealed, synced_length(&active, &notes))?;
     // What was just read may so far be only in the page cache.
     volume.sync_file(&*active.file)?;
+    notes.iter().try_for_each(|note| note.remove(volume))?;
     Ok(Log { sealed, active, growth, ledger })
+}
+
+/// How much of the last segment is known to have been synced. Reports a later one that is gone.
+fn synced_length(active: &Segment, notes: &[StopNote]) -> u64 {
+    let mut length = 0;
+    for note in notes {
+        if note.segment == active.name {
+            length = length.max(note.length);
+        } else if note.segment.last >= active.name.last {
+            let file = note.segment.file(Status::Sound);
+            tracing::error!("{file} is missing, and all that was stored in it is lost");
+        }
+    }
+    length
 }
 
 fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
@@ -76,7 +93,11 @@ fn open_segments(volume: &Arc<Volume>, files: &[String]) -> io::Result<Vec<Arc<S
     Ok(segments)
 }
 
-fn replay(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<(Ledger, Growth)> {
+fn replay(
+    active: &Segment,
+    sealed: &[Arc<Segment>],
+    synced_length: u64,
+) -> io::Result<(Ledger, Growth)> {
     let (mut ledger, mut growth) = (None, Growth::default());
     let scan = scan(&*active.file, active.name.salt, true, |frame| {
         match frame.kind {
@@ -105,11 +126,11 @@ fn replay(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<(Ledger, Grow
 
     let tail = scan.end..active.length();
     let is_padding = is_padding(active, &tail)?;
+    if scan.end < synced_length || active.is_damaged() && !is_padding {
+        active.report_lost_frames(&(tail.start..tail.end.max(synced_length)));
+    }
     if active.is_damaged() {
         ledger.skip_ids();
-        if !is_padding {
-            active.report_lost_frames(&tail);
-        }
     } else if !tail.is_empty() {
         if !is_padding {
             let file = active.name.file(Status::Sound);

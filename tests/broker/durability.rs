@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
@@ -67,10 +67,9 @@ fn a_filling_store_is_reported_with_its_largest_queues() {
     assert!(daemon.logged("over 80% full").contains(GROUP));
 }
 
-#[test]
-fn a_backlog_whose_owner_is_lost_to_damage_is_still_served() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut daemon = serve_from(folder.path(), "");
+/// Stores 20 messages for "the-owner" and stops cleanly. Returns the one segment.
+fn stop_with_a_backlog(folder: &Path) -> PathBuf {
+    let mut daemon = serve_from(folder, "");
     let mut owner = Client::connect(daemon.address(), &Connect::persistent("the-owner")).unwrap();
     owner.subscribe("t", 1);
     owner.disconnect();
@@ -78,8 +77,30 @@ fn a_backlog_whose_owner_is_lost_to_damage_is_still_served() {
     daemon.signal(Signal::TERM);
     assert!(daemon.wait().success());
 
-    let mut files = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path());
-    let log = files.find(|file| file.extension().is_some_and(|it| it == "log")).unwrap();
+    let mut files = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    files.find(|file| file.extension().is_some_and(|it| it == "log")).unwrap()
+}
+
+#[test]
+fn a_last_segment_that_is_cut_short_or_missing_after_a_clean_stop_is_an_error() {
+    for is_missing in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let log = stop_with_a_backlog(folder.path());
+        let bytes = fs::read(&log).unwrap();
+        match is_missing {
+            true => fs::remove_file(&log).unwrap(),
+            false => fs::write(&log, &bytes[..bytes.len() - 200]).unwrap(),
+        }
+        let line = serve_from(folder.path(), "").logged("is lost");
+        let name = log.file_stem().unwrap().to_str().unwrap();
+        assert!(line.contains("ERROR") && line.contains(name), "{line}");
+    }
+}
+
+#[test]
+fn a_backlog_whose_owner_is_lost_to_damage_is_still_served() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = stop_with_a_backlog(folder.path());
     let mut bytes = fs::read(&log).unwrap();
     let last_record = memchr::memmem::rfind(&bytes, b"the-owner").unwrap();
     bytes[last_record] ^= 1;

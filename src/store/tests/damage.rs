@@ -132,3 +132,47 @@ fn no_flipped_byte_loses_an_entry_unnoticed_or_serves_a_wrong_one() {
         assert!(count == 95 || damaged_files(&disk) == 1, "round {round}");
     }
 }
+
+#[test]
+fn a_last_segment_cut_short_or_zeroed_after_a_clean_stop_is_damaged() {
+    let whole = segment(&filled_disk(), 2).1;
+    for (cut, is_zeroed) in (0..whole.len())
+        .step_by(97)
+        .chain(frames(&whole))
+        .flat_map(|cut| [(cut, false), (cut, true)])
+    {
+        let disk = filled_disk();
+        let (file, bytes) = segment(&disk, 2);
+        file.truncate(cut as u64).unwrap();
+        if is_zeroed {
+            file.truncate(bytes.len() as u64).unwrap();
+        }
+        assert!(served(&disk).contains(&80), "cut at {cut}");
+        assert_eq!(damaged_files(&disk), 1, "cut at {cut}");
+    }
+}
+
+#[test]
+fn a_tear_after_the_restart_from_a_clean_stop_is_no_damage() {
+    let disk = filled_disk();
+    fill(&open(&disk, 2 * SEGMENT_SIZE).0, QUEUE, 101..102);
+    flip(&disk, 2, offset_of(101));
+    assert_eq!((served(&disk), damaged_files(&disk)), (Vec::from_iter(6..101), 0));
+}
+
+#[test]
+fn a_power_cut_anywhere_in_a_stop_and_a_restart_is_no_damage() {
+    for operations in 0.. {
+        let disk = filled_disk();
+        disk.fail_after(operations);
+        let finished = Store::open(disk.clone(), options(SEGMENT_SIZE)).is_ok_and(|(store, _)| {
+            store.journal().set_mark(QUEUE, 0, 0);
+            store.finish().is_ok()
+        });
+        disk.power_cut();
+        assert_eq!((served(&disk), damaged_files(&disk)), (Vec::from_iter(6..101), 0));
+        if finished {
+            break;
+        }
+    }
+}
