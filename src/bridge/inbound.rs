@@ -88,34 +88,47 @@ impl<'a> Inbound<'a> {
         local: &mut Local,
         now: Time,
     ) -> Result<(), Violation> {
-        let version = self.settings.version;
-        // Other brokers allow topics and properties that divvy does not, and hanging up would only
-        // bring the message again. Read as MQTT 3, it shows enough to be refused.
-        let (publish, flaw) = match Publish::decode(frame, version, self.mapper.last_topic()) {
-            Err(Violation { detail, .. }) => {
-                let topic = Reader::new(frame.body).binary()?;
-                (Publish::decode(frame, Version::V311, topic)?, Some(detail))
-            }
-            Ok(publish) => (publish, None),
+        let publish = match Publish::decode(frame, self.settings.version, self.mapper.last_topic())
+        {
+            Ok(publish) => publish,
+            Err(Violation { detail, .. }) => return self.take_flawed(frame, detail, local, now),
         };
         if publish.topic_alias.is_some() {
             return Err(Violation::forbidden("a topic alias, though none was allowed"));
         }
-        if self.passes_over(publish.qos != QoS::AtMostOnce, now) {
-            return Ok(());
-        }
-        if let Some(cause) = flaw.or_else(|| self.forward(&publish, local).err()) {
-            let topic = quote(publish.topic);
-            self.status.complain(format_args!("cannot take in {topic}: {cause}"), now);
-            let properties = Default::default();
-            local.arrivals.publish(&Publish {
-                topic: STAND_IN_TOPIC,
-                properties,
-                payload: &[],
-                ..publish
-            });
+        if !self.passes_over(publish.qos != QoS::AtMostOnce, now)
+            && let Err(cause) = self.forward(&publish, local)
+        {
+            self.refuse(publish, cause, local, now);
         }
         Ok(())
+    }
+
+    /// Other brokers allow sizes, topics and properties that divvy does not, and hanging up would
+    /// only bring the message again. Read as MQTT 3, it shows enough to be refused.
+    pub fn take_flawed(
+        &mut self,
+        frame: Frame<'_>,
+        flaw: &str,
+        local: &mut Local,
+        now: Time,
+    ) -> Result<(), Violation> {
+        let publish = Publish::decode(frame, Version::V311, Reader::new(frame.body).binary()?)?;
+        if !self.passes_over(publish.qos != QoS::AtMostOnce, now) {
+            self.refuse(publish, flaw, local, now);
+        }
+        Ok(())
+    }
+
+    fn refuse(&self, publish: Publish<'_>, cause: &str, local: &mut Local, now: Time) {
+        let (topic, properties) = (quote(publish.topic), Default::default());
+        self.status.complain(format_args!("cannot take in {topic}: {cause}"), now);
+        local.arrivals.publish(&Publish {
+            topic: STAND_IN_TOPIC,
+            properties,
+            payload: &[],
+            ..publish
+        });
     }
 
     fn forward(&mut self, publish: &Publish<'_>, local: &mut Local) -> Result<(), &'static str> {

@@ -147,6 +147,7 @@ impl<'a> Link<'a> {
         let has_transferred = self.ends.remote.poll_transfer(task, wants_input)?.is_ready();
         if wants_input {
             self.take_from_remote(now)?;
+            self.outbound.mind_silence(self.ends.remote.patience(), now);
         }
         Ok(self.ends.local.feed(now) | has_transferred | output.is_some())
     }
@@ -177,6 +178,10 @@ impl<'a> Link<'a> {
     }
 
     fn take_from_remote(&mut self, now: Time) -> Result<(), LinkError> {
+        if let Some(oversized) = self.ends.remote.incoming.take_oversized() {
+            let flaw = "it is over limits.max_packet_size";
+            self.inbound.take_flawed(oversized.frame(), flaw, &mut self.ends.local, now)?;
+        }
         while let Some(frame) = self.ends.remote.incoming.next_frame()? {
             if frame.is_publish() {
                 self.inbound.take(frame, &mut self.ends.local, now)?;
@@ -188,10 +193,10 @@ impl<'a> Link<'a> {
                         self.outbound.settle(ack, &mut self.ends, now)
                     }
                     AckKind::PubRel => self.inbound.release(ack, &mut self.ends.local, now),
-                    AckKind::PubComp => self.ends.local.answers.ack(ack),
+                    AckKind::PubComp => self.outbound.complete(ack, &mut self.ends),
                 },
                 Response::SubAck { packet_id, verdict } => {
-                    self.requests.remove(&packet_id);
+                    self.close_request(packet_id)?;
                     let rule = self.settings.incoming.get(usize::from(packet_id) - 1);
                     if let Some(rule) = rule.filter(|_| verdict.is_refusal()) {
                         let filter = &rule.subscription;
@@ -199,13 +204,18 @@ impl<'a> Link<'a> {
                             .complain(format_args!("cannot subscribe to {filter}: {verdict}"), now);
                     }
                 }
-                Response::UnsubAck { packet_id } => _ = self.requests.remove(&packet_id),
+                Response::UnsubAck { packet_id } => self.close_request(packet_id)?,
                 Response::Disconnect(verdict) => Err(ClientError::Disconnected(verdict))?,
                 Response::ConnAck { .. } => Err(Violation::forbidden("a second CONNACK"))?,
                 Response::Publish(_) | Response::Pong => {}
             }
         }
         Ok(())
+    }
+
+    fn close_request(&mut self, packet_id: u16) -> Result<(), Violation> {
+        let was_open = self.requests.remove(&packet_id);
+        was_open.then_some(()).ok_or(Violation::forbidden("an answer to no request"))
     }
 
     fn report(&mut self) {

@@ -45,6 +45,10 @@ pub(super) struct Outbound<'a> {
     backoff: Backoff,
     /// The ids of QoS 2 messages whose PUBREL the remote does not expect.
     downgraded: Set<u16>,
+    /// PUBREL packets that the remote has yet to answer.
+    releases: usize,
+    /// Since when the remote has owed an answer and given none.
+    silent_since: Time,
     pub sent: u64,
     pub dropped: usize,
 }
@@ -87,6 +91,8 @@ impl<'a> Outbound<'a> {
             paused_until,
             backoff: QUOTA_BACKOFF,
             downgraded: Set::default(),
+            releases: 0,
+            silent_since: Time::NEVER,
             sent: 0,
             dropped: 0,
         }
@@ -124,6 +130,21 @@ impl<'a> Outbound<'a> {
 
     pub fn deadline(&self, now: Time) -> Time {
         if self.paused_until > now { self.paused_until } else { Time::NEVER }
+    }
+
+    /// The link stays: the remote may be holding the messages until it has room. This needs no
+    /// timer, since pings bring a turn.
+    pub fn mind_silence(&mut self, patience: Duration, now: Time) {
+        if self.unanswered.is_empty() && self.releases == 0 {
+            return;
+        }
+        self.silent_since = self.silent_since.min(now);
+        if self.silent_since + patience <= now {
+            let span = humantime::format_duration(patience);
+            self.status
+                .complain(format_args!("the remote has acknowledged nothing for {span}"), now);
+            self.silent_since = now;
+        }
     }
 
     /// Returns the packet id and the local QoS if the remote is to answer.
@@ -181,6 +202,7 @@ impl<'a> Outbound<'a> {
     pub fn settle(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
         let index = self.unanswered.iter().position(|flight| flight.packet_id == ack.packet_id);
         let Some(flight) = index.and_then(|index| self.unanswered.remove(index)) else { return };
+        self.silent_since = Time::NEVER;
         self.suspect.clear();
         // Only a PUBREL frees an id of QoS 2, so waiting would not help. If the message has been
         // sent before, it is itself what holds the id.
@@ -252,7 +274,14 @@ impl<'a> Outbound<'a> {
             local.answers.ack(Ack::new(AckKind::PubComp, packet_id, AckReason::Success));
         } else {
             remote.outgoing.ack(release);
+            self.releases += 1;
         }
+    }
+
+    /// Takes a PUBCOMP from the remote.
+    pub fn complete(&mut self, completion: Ack, ends: &mut Ends) {
+        (self.releases, self.silent_since) = (self.releases.saturating_sub(1), Time::NEVER);
+        ends.local.answers.ack(completion);
     }
 }
 

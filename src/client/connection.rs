@@ -27,6 +27,8 @@ pub struct Connection {
     needs_flush: bool,
     keep_alive: KeepAlive,
     timer: Pin<Box<Sleep>>,
+    /// While requests are open: how many had been answered, and since when.
+    awaited: Option<(u64, Instant)>,
 }
 
 impl Connection {
@@ -46,6 +48,7 @@ impl Connection {
             needs_flush: false,
             keep_alive: KeepAlive::new(0, Instant::now()),
             timer: Box::pin(sleep_until(Instant::now())),
+            awaited: None,
         };
         connection.outgoing.connect(hello);
         connection.terms = loop {
@@ -85,6 +88,10 @@ impl Connection {
             self.keep_alive.heard(now);
         }
         self.mind_keep_alive(task, now)?;
+        // The answer may be behind input that is unread, or still on its way over a slow link.
+        if self.is_request_overdue(now) && wants_input && self.incoming.is_empty() {
+            return Poll::Ready(Err(ClientError::Unanswered));
+        }
         match self.write(task, now) {
             _ if has_packet => Poll::Ready(Ok(())),
             Ok(false) => Poll::Pending,
@@ -146,6 +153,21 @@ impl Connection {
             (self.needs_flush, has_moved) = (false, true);
         }
         Ok(has_moved)
+    }
+
+    /// How long the broker may take over an answer.
+    pub fn patience(&self) -> Duration {
+        self.keep_alive.patience()
+    }
+
+    /// This needs no timer, since pings bring a turn at least once a period.
+    fn is_request_overdue(&mut self, now: Instant) -> bool {
+        let replies = self.incoming.replies;
+        self.awaited.take_if(|(earlier_replies, _)| *earlier_replies != replies);
+        if replies < self.outgoing.requests && self.outgoing.is_empty() {
+            self.awaited.get_or_insert((replies, now));
+        }
+        self.awaited.is_some_and(|(_, since)| since + self.patience() <= now)
     }
 
     /// The deadline only moves later, so the timer is set once a period and not once a read.

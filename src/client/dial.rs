@@ -14,6 +14,7 @@ use tokio_rustls::TlsConnector;
 use super::{ClientError, Connection, TlsOptions, Url, websocket};
 use crate::net::tls::{self, TlsError};
 use crate::protocol::request::Hello;
+use crate::protocol::{MAX_PACKET_SIZE, Version};
 
 /// From resolving the name to the CONNACK.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
@@ -52,7 +53,10 @@ impl Dialer {
         }
         if let Some(path) = &self.url.websocket_path {
             let authority = self.url.authority();
-            let upgrade = websocket::upgrade(stream, &authority, path, hello.max_packet_size);
+            // MQTT 3 cannot be told the limit, and a packet has to get here to be skipped.
+            let limit =
+                if hello.version == Version::V5 { hello.max_packet_size } else { MAX_PACKET_SIZE };
+            let upgrade = websocket::upgrade(stream, &authority, path, limit);
             stream = Box::new(upgrade.await?);
         }
         Ok(stream)

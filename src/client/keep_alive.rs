@@ -35,6 +35,11 @@ impl KeepAlive {
         Self { period, last_written: now, last_heard: now, ping: None }
     }
 
+    /// How long the broker may take over an answer.
+    pub fn patience(&self) -> Duration {
+        2 * self.period
+    }
+
     pub fn wrote(&mut self, count: usize, now: Instant) {
         self.last_written = now;
         if let Some(ping) = self.ping.as_mut().filter(|ping| ping.bytes_ahead > 0) {

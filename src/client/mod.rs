@@ -32,7 +32,7 @@ use std::io;
 
 pub use connection::Connection;
 pub use dial::Dialer;
-pub use incoming::Incoming;
+pub use incoming::{Incoming, Oversized};
 pub use outgoing::Outgoing;
 
 pub use crate::config::{TlsOptions, Url};
@@ -51,6 +51,8 @@ pub enum ClientError {
     Closed,
     #[error("the broker does not answer")]
     Silent,
+    #[error("the broker does not answer a SUBSCRIBE or UNSUBSCRIBE")]
+    Unanswered,
     #[error("cannot accept what the broker sent: {0}")]
     Violation(#[from] Violation),
     #[error("the client id, user name and password must each be under 64 KiB")]

@@ -13,11 +13,13 @@ pub struct Outgoing {
     version: Version,
     buffer: Vec<u8>,
     written: usize,
+    /// SUBSCRIBE and UNSUBSCRIBE packets so far.
+    pub(super) requests: u64,
 }
 
 impl Outgoing {
     pub fn new(version: Version) -> Self {
-        Self { version, buffer: Vec::new(), written: 0 }
+        Self { version, buffer: Vec::new(), written: 0, requests: 0 }
     }
 
     /// Nothing is ever refused: a caller bounds the buffer by publishing only while this holds.
@@ -65,10 +67,12 @@ impl Outgoing {
     }
 
     pub fn subscribe(&mut self, packet_id: u16, filter: &str, options: SubscriptionOptions) {
+        self.requests += 1;
         request::subscribe(&mut self.buffer, self.version, packet_id, filter, options);
     }
 
     pub fn unsubscribe(&mut self, packet_id: u16, filter: &str) {
+        self.requests += 1;
         request::unsubscribe(&mut self.buffer, self.version, packet_id, filter);
     }
 

@@ -85,3 +85,25 @@ fn a_refused_subscription_is_the_last_error() {
     link.send(&frame(0x90, &[0, 1, 0, 0x87]));
     await_error(&edge, "cannot subscribe to #: not authorized");
 }
+
+#[test]
+fn an_oversized_message_from_mqtt_3_is_skipped_and_the_link_stays() {
+    for (scheme, keys) in [("mqtt", ""), ("ws", "websocket = true")] {
+        let hub = Broker::listening(&format!("{keys}\n[[listener]]\nbind = '127.0.0.1:0'"), "");
+        let rules = "protocol = '3.1.1'\nclient_id = 'edge'\nin = [{ filter = '#', qos = 2 }]";
+        let table = bridge(hub.address(), rules).replace("mqtt:", &format!("{scheme}:"));
+        let edge = Broker::with(&format!("limits.max_packet_size = '1kB'\n{table}"));
+        await_link(&edge);
+        let mut subscriber = edge.subscriber("#", 1);
+        let mut publisher =
+            Client::connect(hub.server().addresses()[1], &Connect::new("")).unwrap();
+        for (size, qos) in [1000, 3 << 20].into_iter().flat_map(|it| [(it, 0), (it, 1), (it, 2)]) {
+            publisher.publish(Message::new("large", vec![0; size]).qos(qos));
+            publisher.publish(Message::new("small", "").qos(qos));
+            assert_eq!(subscriber.take().topic, "small");
+        }
+        await_error(&edge, "\"large\": it is over limits.max_packet_size");
+        eventually("the acknowledgements", || (hub.report("edge").in_flight == 0).then_some(()));
+        assert_eq!(report(&edge).connections, 1);
+    }
+}

@@ -95,3 +95,20 @@ fn the_first_session_at_the_remote_outlasts_its_link() {
         assert_eq!(hub.report("edge").subscriptions, 1);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn without_a_ca_a_bridge_trusts_the_systems_roots_and_no_others() {
+    let (authority, stranger) = (Authority::new(), Authority::new());
+    let hub = Broker::listening(&authority.tls(), "");
+    let config = FREE_PORTS.to_owned()
+        + &bridge(hub.address(), OUT).replace("mqtt://127.0.0.1", "mqtts://localhost");
+    for (roots, words) in [
+        (authority.path("root.pem"), "a bridge has connected"),
+        (stranger.path("root.pem"), "invalid peer certificate"),
+        (authority.path("absent.pem"), "root certificates: there are none"),
+    ] {
+        let trust = |command: &mut std::process::Command| _ = command.env("SSL_CERT_FILE", roots);
+        Daemon::run_with("serve --config divvy.toml", &config, trust).logged(words);
+    }
+}

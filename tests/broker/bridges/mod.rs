@@ -3,9 +3,10 @@
 mod incoming;
 mod lifecycle;
 mod outgoing;
+mod stalls;
 mod two_way;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 
 use divvy_mqtt::bridge::{BridgeReport, LinkState};
 use divvy_mqtt::group::{GroupName, GroupReport};
@@ -62,13 +63,18 @@ impl Remote {
         (Self(listener), Broker::with(&format!("{settings}\n{bridge}")))
     }
 
-    /// The next connection, and the body of its CONNECT.
     #[track_caller]
-    fn answer(&self, version: Version) -> (Client, Vec<u8>) {
+    fn socket(&self) -> TcpStream {
         let (socket, _) = eventually("the bridge", || self.0.accept().ok());
         socket.set_nonblocking(false).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        let mut link = Client::over(socket, version, |socket| socket);
+        socket
+    }
+
+    /// The next connection, and the body of its CONNECT.
+    #[track_caller]
+    fn answer(&self, version: Version) -> (Client, Vec<u8>) {
+        let mut link = Client::over(self.socket(), version, |socket| socket);
         let connect = link.expect_frame(0x10);
         (link, connect)
     }

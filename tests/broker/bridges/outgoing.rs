@@ -210,3 +210,15 @@ fn a_message_passes_between_two_bridges_that_have_one_client_id() {
     one.publish(Message::new("t", "passes"));
     assert_eq!(subscriber.take().text(), "passes");
 }
+
+#[test]
+fn with_one_in_flight_nothing_overtakes_a_message_over_the_quota() {
+    let (remote, edge) = Remote::with_edge("", &format!("{OUT}\nmax_in_flight = 1"));
+    edge.publish_all(numbered("t", 3));
+    let mut link = remote.accept(&[]);
+    for text in ["0", "1", "2"] {
+        let first_try = link.receive();
+        refuse(&mut link, &first_try, reason::QUOTA_EXCEEDED);
+        assert_eq!((first_try.text(), link.take().text()), (text, text));
+    }
+}
