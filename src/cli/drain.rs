@@ -43,38 +43,38 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let address = &parse_address(&arguments.address)?;
-    let node = Node { endpoint: &arguments.endpoint, address, role: Role::Receiver };
-    block_on(async {
-        node.prepare().await?;
-        match node.api_to_browse().await? {
-            Some(api) => browse(arguments, &api, &node.queue())?,
-            None => consume(arguments, address).await?,
-        }
-        node.finish().await
-    })
-}
-
-async fn consume(arguments: &Arguments, address: &Address) -> Outcome {
     let (endpoint, link) = (&arguments.endpoint, &address.options.link);
     // A clean start under a durable link's id would discard all that the link has collected.
     let kind = if link.is_durable { "link" } else { "transient-link" };
     let of_link = || link.name.as_ref().map(|name| format!("divvy-{kind}-{name}"));
     let client_id = endpoint.client_id.clone().or_else(of_link).unwrap_or_else(random_client_id);
-    let hello = Hello {
+    let hello = &Hello {
         clean_start: !link.is_durable,
         session_expiry_seconds: if link.is_durable { u32::MAX } else { 0 },
         receive_maximum: window(arguments.count, link.qos),
         ..endpoint.hello(&client_id)
     };
-    let plan = Plan {
+    let node = Node { endpoint, address, role: Role::Receiver, hello };
+    block_on(async {
+        node.prepare().await?;
+        match node.api_to_browse().await? {
+            Some(api) => browse(arguments, &api, &node.queue())?,
+            None => receive(endpoint.connect(hello).await?, plan(arguments, address)).await?,
+        }
+        node.finish().await
+    })
+}
+
+fn plan(arguments: &Arguments, address: &Address) -> Plan {
+    let link = &address.options.link;
+    Plan {
         subscription: address.subscription(),
         qos: link.qos,
         stays_subscribed: link.is_durable,
         patience: (!arguments.forever).then_some(arguments.timeout),
         count: arguments.count.unwrap_or(u64::MAX),
         is_json: arguments.console.json,
-    };
-    receive(endpoint.connect(&hello).await?, plan).await
+    }
 }
 
 /// A job that is fetched and not printed goes back to its queue with one attempt used up, and at

@@ -1,10 +1,12 @@
 //! One message as one line of `drain`'s output. Nothing in it can act on a terminal.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 use super::console::escape_json;
 use super::text::is_deceptive;
@@ -31,8 +33,14 @@ struct Object<'a> {
     encoding: Encoding,
 }
 
+/// A name that is repeated stands once, where it came first, with an array of its values.
 fn as_map<S: Serializer>(pairs: &[Property<'_>], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+    let mut values = BTreeMap::<&str, Vec<&str>>::new();
+    pairs.iter().for_each(|(key, value)| values.entry(key).or_default().push(value));
+    serializer.collect_map(pairs.iter().filter_map(|(key, _)| match values.remove(&**key)?[..] {
+        [only] => Some((key, Value::from(only))),
+        ref several => Some((key, Value::from(several))),
+    }))
 }
 
 impl Line<'_> {

@@ -14,6 +14,7 @@ use super::{Outcome, exchanges};
 use crate::address::{Address, NodeType, Role};
 use crate::client::Connection;
 use crate::protocol::reply::SubscribeReasonCode;
+use crate::protocol::request::Hello;
 use crate::protocol::{QoS, Response};
 use crate::topic::{ASSERT_PREFIX, ExchangeType, escape_level, queue_subscription};
 
@@ -21,14 +22,8 @@ pub struct Node<'a> {
     pub endpoint: &'a Endpoint,
     pub address: &'a Address,
     pub role: Role,
-}
-
-/// A short connection of its own, so that no stored session starts delivering meanwhile.
-struct Inquiry {
-    connection: Connection,
-    client_id: String,
-    /// `None` if the name is not declared.
-    found: Option<NodeType>,
+    /// The command's own CONNECT. The ACL may go by its client id.
+    pub hello: &'a Hello<'a>,
 }
 
 impl Node<'_> {
@@ -40,18 +35,17 @@ impl Node<'_> {
         if !(creates || asserts || deletes) {
             return Ok(());
         }
-        let mut inquiry = self.inquire().await?;
+        let mut found = self.look_up().await?;
         if deletes {
             // Better to learn now that it cannot be done than after the messages have moved.
-            self.api(&inquiry)?;
+            self.api().await?;
         }
-        if creates && inquiry.found.is_none() {
+        if creates && found.is_none() {
             let node_type = options.node_type.unwrap_or(NodeType::Queue);
-            self.create(&self.api(&inquiry)?, node_type)?;
-            inquiry.found = Some(node_type);
+            self.create(&self.api().await?, node_type)?;
+            found = Some(node_type);
         }
-        inquiry.connection.close().await?;
-        let problem = match (inquiry.found, options.node_type) {
+        let problem = match (found, options.node_type) {
             _ if !asserts => return Ok(()),
             (None, _) => "is not declared",
             (Some(NodeType::Queue), Some(NodeType::Topic)) => "is a queue, not a topic",
@@ -66,26 +60,21 @@ impl Node<'_> {
         if !self.address.options.delete.covers(self.role) {
             return Ok(());
         }
-        let inquiry = self.inquire().await?;
-        match inquiry.found {
-            Some(NodeType::Queue) => self.change_queue(&self.api(&inquiry)?, Method::DELETE)?,
+        match self.look_up().await? {
+            Some(NodeType::Queue) => self.change_queue(&self.api().await?, Method::DELETE),
             Some(NodeType::Topic) => {
-                exchanges::remove(&self.api(&inquiry)?, &self.address.name)?;
+                exchanges::remove(&self.api().await?, &self.address.name).map(drop)
             }
-            None => {}
+            None => Ok(()),
         }
-        Ok(inquiry.connection.close().await?)
     }
 
     /// The API to read the messages from, if the address browses and names a queue.
     pub async fn api_to_browse(&self) -> Result<Option<Api>, Box<dyn Error>> {
-        if !self.address.options.browses {
-            return Ok(None);
+        if self.address.options.browses && self.look_up().await? == Some(NodeType::Queue) {
+            return self.api().await.map(Some);
         }
-        let inquiry = self.inquire().await?;
-        let api = (inquiry.found == Some(NodeType::Queue)).then(|| self.api(&inquiry));
-        inquiry.connection.close().await?;
-        api.transpose()
+        Ok(None)
     }
 
     /// The group that the name is if it is a queue.
@@ -106,28 +95,43 @@ impl Node<'_> {
         api.call::<IgnoredAny>(method, "group", &[("subscription", &self.queue())]).map(drop)
     }
 
-    async fn inquire(&self) -> Result<Inquiry, Box<dyn Error>> {
-        let (client_id, topic) = (random_client_id(), self.address.topic());
-        let mut connection = self.endpoint.connect(&self.endpoint.hello(&client_id)).await?;
+    /// `None` if the name is not declared.
+    async fn look_up(&self) -> Result<Option<NodeType>, Box<dyn Error>> {
+        // A stored session starts delivering once it is resumed, so that is the last resort.
+        if !self.hello.clean_start
+            && let Ok(found) = self.look_up_as(&self.endpoint.hello(&random_client_id())).await
+        {
+            return Ok(found);
+        }
+        self.look_up_as(&Hello { receive_maximum: 1, ..self.hello.clone() }).await
+    }
+
+    async fn look_up_as(&self, hello: &Hello<'_>) -> Result<Option<NodeType>, Box<dyn Error>> {
+        let (mut connection, topic) = (self.endpoint.connect(hello).await?, self.address.topic());
         let mut found = None;
         for (word, node_type) in [("queue", NodeType::Queue), ("topic", NodeType::Topic)] {
             if holds(&mut connection, &format!("{ASSERT_PREFIX}{word}/{topic}")).await? {
                 found = Some(node_type);
             }
         }
-        Ok(Inquiry { connection, client_id, found })
+        connection.close().await?;
+        Ok(found)
     }
 
-    /// The API is found apart from `--broker`, so it has to show that it knows this connection.
-    fn api(&self, inquiry: &Inquiry) -> Result<Api, Box<dyn Error>> {
+    /// The API is found apart from `--broker`, so it has to show that it knows a connection to
+    /// that, under an id that no other broker has.
+    async fn api(&self) -> Result<Api, Box<dyn Error>> {
         let api = Api::of(&self.endpoint.target())
             .map_err(|error| format!("create, delete and browse need the admin token: {error}"))?;
-        api.get::<IgnoredAny>("client", &[("id", &inquiry.client_id)]).map_err(|error| {
+        let client_id = random_client_id();
+        let witness = self.endpoint.connect(&self.endpoint.hello(&client_id)).await?;
+        api.get::<IgnoredAny>("client", &[("id", &client_id)]).map_err(|error| {
             format!(
                 "the admin API that was found is not that of --broker; name its --config or \
                  --data-dir ({error})"
             )
         })?;
+        witness.close().await?;
         Ok(api)
     }
 }

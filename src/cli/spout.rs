@@ -43,11 +43,12 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
 pub fn run(arguments: &Arguments) -> Outcome {
     let (address, endpoint) = (&parse_address(&arguments.address)?, &arguments.endpoint);
     let series = Series::new(arguments, address)?;
-    let node = Node { endpoint, address, role: Role::Sender };
+    let client_id = endpoint.client_id.clone().unwrap_or_else(random_client_id);
+    let hello = &endpoint.hello(&client_id);
+    let node = Node { endpoint, address, role: Role::Sender, hello };
     block_on(async {
         node.prepare().await?;
-        let client_id = endpoint.client_id.clone().unwrap_or_else(random_client_id);
-        let mut connection = endpoint.connect(&endpoint.hello(&client_id)).await?;
+        let mut connection = endpoint.connect(hello).await?;
         series.send(&mut connection).await?;
         if series.qos == QoS::AtMostOnce {
             await_reading(&mut connection, address).await?;

@@ -96,3 +96,39 @@ fn an_assertion_of_any_depth_needs_only_leave_to_read_under_the_name() {
     broker.subscriber(&format!("$assert/topic/news{}", "/**".repeat(21_000)), 0);
     divvy(broker, &["drain", "news/*.sports; {assert: always}", "-t", "0"]);
 }
+
+#[test]
+fn a_repeated_property_is_one_json_key_with_all_of_its_values() {
+    let broker = &Broker::start();
+    divvy(broker, &["spout", "q; {create: always}", "-P", "k=1", "-P", "a=2", "-P", "k=3"]);
+    for address in ["q; {mode: browse}", "q"] {
+        let line = divvy(broker, &["drain", address, "--json", "-f", "-c", "1"]);
+        assert!(line.contains(r#""properties":{"k":["1","3"],"a":"2","spout-id":""#), "{line}");
+    }
+}
+
+#[test]
+fn a_name_is_looked_up_under_the_client_id_that_the_acl_knows() {
+    let acl = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&acl, "pattern %c/#\n").unwrap();
+    let broker = &Broker::with(&format!("auth.acl_file = {:?}", acl.path()));
+    divvy(broker, &["spout", "pump; {create: always, assert: always}", "one", "-i", "pump"]);
+    for address in ["pump; {mode: browse}", "pump; {delete: always}"] {
+        assert!(
+            divvy(broker, &["drain", address, "-i", "pump", "-f", "-c", "1"]).contains("'one'")
+        );
+    }
+    assert_eq!(divvy(broker, &["groups"]), "No groups.\n");
+}
+
+#[test]
+fn a_lookup_under_a_durable_links_id_keeps_what_the_link_has_collected() {
+    let acl = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&acl, "pattern read %c/#\ntopic write +/in\n").unwrap();
+    let broker = &Broker::with(&format!("auth.acl_file = {:?}", acl.path()));
+    divvy(broker, &["exchanges", "add", "topic", "divvy-link-desk"]);
+    let address = "divvy-link-desk; {assert: always, link: {name: desk, durable: true}}";
+    divvy(broker, &["drain", address, "-t", "0"]);
+    broker.publish_all(numbered("divvy-link-desk/in", 2));
+    assert_eq!(take(broker, address, 2), ["0", "1"]);
+}

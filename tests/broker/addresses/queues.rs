@@ -71,7 +71,9 @@ fn create_assert_and_delete_apply_to_the_side_that_they_name() {
 fn only_changes_and_browsing_need_the_token_and_it_must_be_this_brokers() {
     let (broker, other) = (&Broker::with(KEEP), Broker::start());
     let elsewhere = other.data_dir();
-    let arguments = |verb, address| [verb, address, "--data-dir", elsewhere.to_str().unwrap()];
+    let (elsewhere, _namesake) =
+        (elsewhere.to_str().unwrap(), other.connect(&Connect::new("twin")));
+    let arguments = |verb, address| [verb, address, "-i", "twin", "--data-dir", elsewhere];
     divvy(broker, &arguments("spout", "jobs; {create: always, assert: always}"));
     for address in ["new; {create: always}", "jobs; {delete: always}", "jobs; {mode: browse}"] {
         assert!(complaint(broker, &arguments("drain", address)).contains("not that of --broker"));
