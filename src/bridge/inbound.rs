@@ -8,14 +8,11 @@
 use std::time::Duration;
 
 use super::local::Local;
-use super::outbound::CAME_OVER;
-use super::rules::{self, Mapper, quote};
+use super::rules::{Mapper, quote};
 use super::status::Status;
 use crate::clock::Time;
 use crate::config::{Bridge, Limits};
-use crate::protocol::{
-    Ack, AddedProperties, Frame, MAX_PACKET_SIZE, Publish, QoS, Reader, Version, Violation,
-};
+use crate::protocol::{Ack, Frame, MAX_PACKET_SIZE, Publish, QoS, Reader, Version, Violation};
 use crate::topic;
 
 const MAX_WAITING_BYTES: usize = 4 << 20;
@@ -26,7 +23,6 @@ pub(super) struct Inbound<'a> {
     settings: &'a Bridge,
     status: &'a Status,
     mapper: Mapper<'a>,
-    mark: AddedProperties,
     max_topic_levels: usize,
     patience: Duration,
     /// While too much is waiting: when to start passing over.
@@ -37,14 +33,11 @@ pub(super) struct Inbound<'a> {
 }
 
 impl<'a> Inbound<'a> {
-    pub fn new(settings: &'a Bridge, own_mark: &str, limits: &Limits, status: &'a Status) -> Self {
-        let mut mark = AddedProperties::default();
-        mark.user_property(CAME_OVER, own_mark);
+    pub fn new(settings: &'a Bridge, limits: &Limits, status: &'a Status) -> Self {
         Self {
             settings,
             status,
             mapper: Mapper::new(&settings.incoming),
-            mark,
             max_topic_levels: limits.max_topic_levels,
             patience: limits.hold_timeout,
             paused_until: Time::NEVER,
@@ -133,12 +126,7 @@ impl<'a> Inbound<'a> {
 
     fn forward(&mut self, publish: &Publish<'_>, local: &mut Local) -> Result<(), &'static str> {
         let (topic, _) = self.mapper.map(publish.topic)?;
-        let mut publish = Publish { topic, ..publish.clone() };
-        // The router keeps it out of the bridge's own queue, but a group has other members.
-        let mut shared = self.settings.outgoing.iter().filter(|rule| rule.share_name.is_some());
-        if shared.any(|rule| rules::matches(&rule.pattern, topic)) {
-            publish.properties.to_mut().extend_from_slice(self.mark.bytes());
-        }
+        let publish = Publish { topic, ..publish.clone() };
         if topic::is_deeper_than(topic, self.max_topic_levels) {
             return Err("it has more levels than limits.max_topic_levels");
         } else if local.arrivals.size_of(&publish) > MAX_PACKET_SIZE {

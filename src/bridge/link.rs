@@ -60,7 +60,6 @@ impl<'a> Link<'a> {
         broker: &'a Arc<Broker>,
         settings: &'a Bridge,
         status: &'a Status,
-        mark: &'a str,
         suspect: &'a mut Suspect,
         remote: Connection,
     ) -> Self {
@@ -71,8 +70,8 @@ impl<'a> Link<'a> {
             settings,
             status,
             ends: Ends { local, remote },
-            outbound: Outbound::new(&settings.outgoing, mark, status, suspect, now),
-            inbound: Inbound::new(settings, mark, &broker.context.config().limits, status),
+            outbound: Outbound::new(&settings.outgoing, status, suspect, now),
+            inbound: Inbound::new(settings, &broker.context.config().limits, status),
             requests: BTreeSet::new(),
             timer: None,
         }

@@ -19,7 +19,6 @@ pub(super) struct Memo {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Notes {
     /// For a bridge that is given none. Host names are neither unique nor lasting enough.
-    /// Every bridge also marks what has come in over it with this.
     pub client_id: String,
     /// The outgoing filters whose earlier retained messages have been queued.
     pub queued_filters: BTreeSet<String>,

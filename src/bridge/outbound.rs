@@ -21,16 +21,12 @@ const IMPLEMENTATION_SPECIFIC_ERROR: u8 = 0x83;
 const PACKET_ID_IN_USE: u8 = 0x91;
 const DUPLICATE: u8 = 0x08;
 
-/// The user property on a message that came in over a bridge and may be dealt to it by a group.
-pub(super) const CAME_OVER: &str = "divvy-came-over";
 /// The user property that a group adds to a message that it deals again.
 const ATTEMPT: &str = "divvy-attempt";
 
 /// The local session's window bounds all that is held here, in number and in bytes.
 pub(super) struct Outbound<'a> {
     status: &'a Status,
-    /// This bridge's value of `CAME_OVER`.
-    mark: &'a str,
     mapper: Mapper<'a>,
     suspect: &'a mut Suspect,
     /// Not yet sent, or to be sent again.
@@ -70,7 +66,6 @@ struct Flight {
 impl<'a> Outbound<'a> {
     pub fn new(
         rules: &'a [BridgeRule],
-        mark: &'a str,
         status: &'a Status,
         suspect: &'a mut Suspect,
         now: Time,
@@ -81,7 +76,6 @@ impl<'a> Outbound<'a> {
         };
         Self {
             status,
-            mark,
             mapper: Mapper::new(rules),
             suspect,
             waiting: VecDeque::new(),
@@ -176,12 +170,8 @@ impl<'a> Outbound<'a> {
         is_duplicate: bool,
         Ends { remote, .. }: &mut Ends,
     ) -> Result<bool, &'static str> {
-        let own_mark = (CAME_OVER.as_bytes(), self.mark.as_bytes());
-        if user_properties(&publish.properties).any(|property| property == own_mark) {
-            return Ok(false);
-        }
         let (topic, rule_qos) = self.mapper.map(publish.topic)?;
-        let properties = without_last(without_last(&publish.properties, ATTEMPT), CAME_OVER);
+        let properties = without_last(&publish.properties, ATTEMPT);
         let publish = Publish {
             topic,
             qos: lower_qos(publish.qos, lower_qos(rule_qos, remote.terms.maximum_qos)),

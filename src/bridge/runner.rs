@@ -146,10 +146,7 @@ impl Shared {
         memo: &RefCell<Memo>,
     ) -> Result<Infallible, LinkError> {
         let remote = self.connect(client_id).await?;
-        // A configured client id will not do: bridges to different remotes may share one.
-        let mark = memo.borrow().notes().client_id.clone();
-        let mut link =
-            Link::new(&self.broker, &self.settings, &self.status, &mark, suspect, remote);
+        let mut link = Link::new(&self.broker, &self.settings, &self.status, suspect, remote);
         link.subscribe(&memo.borrow().notes().subscriptions);
         while !link.is_subscribed() {
             turn(&mut link).await?;

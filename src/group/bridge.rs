@@ -1,9 +1,9 @@
-//! The little that sets a bridge's queue apart from other groups.
+//! The little that sets a bridge's queue apart from other groups, and a bridge from other members.
 
-use super::{Group, GroupName};
+use super::{Group, GroupName, MemberSpec};
 use crate::clock::Time;
 use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
-use crate::message::Message;
+use crate::message::{Content, Message, PublisherId};
 use crate::queue::{Entry, Place, Terms};
 
 impl GroupName {
@@ -21,6 +21,18 @@ impl GroupName {
     #[inline]
     pub fn leads_back_to(&self, client_id: &str) -> bool {
         self.is_of_bridge() && client_id.strip_prefix(BRIDGE_CLIENT_PREFIX) == Some(&self.filter)
+    }
+}
+
+impl MemberSpec {
+    pub(super) fn is_of_bridge(&self) -> bool {
+        self.outbox.client_id.starts_with(BRIDGE_CLIENT_PREFIX)
+    }
+
+    /// Out of line, since only bridges are asked.
+    #[inline(never)]
+    pub(super) fn has_published(&self, content: Content<'_>) -> bool {
+        content.envelope().publisher == PublisherId::of(&self.outbox.client_id)
     }
 }
 

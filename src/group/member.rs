@@ -43,6 +43,8 @@ pub(super) struct Member {
     /// Of the current connection, or else of the last.
     pub peer: Peer,
     pub is_online: bool,
+    /// It is never dealt what it has brought in, which would go back to where it came from.
+    pub is_bridge: bool,
     /// Whether the group has it counted among those that are serving.
     pub is_counted: bool,
     /// It has unsubscribed, and stays only until it has answered for its jobs.
@@ -67,6 +69,7 @@ pub(super) struct Member {
 impl Member {
     pub fn new(spec: MemberSpec) -> Self {
         Self {
+            is_bridge: spec.is_of_bridge(),
             spec,
             peer: Peer::new(Version::V5),
             is_online: false,
@@ -128,6 +131,7 @@ impl Member {
     pub fn accepts(&self, content: Content<'_>) -> bool {
         self.fits(content)
             && self.spec.screen.as_ref().is_none_or(|screen| screen.may_read(content.topic()))
+            && !(self.is_bridge && self.spec.has_published(content))
     }
 
     /// Like `is_ready_for`, and also asks the outbox, which calls back if it has no room.

@@ -73,3 +73,34 @@ fn an_mqtt_3_bridge_gets_no_local_and_retain_as_published() {
         assert_eq!((message.text(), message.retain), ("another's", true));
     }
 }
+
+#[test]
+fn a_job_that_came_over_the_bridge_goes_to_another_member_of_its_group() {
+    for strategy in ["least_loaded", "round_robin", "random", "sticky", "hash"] {
+        let settings = format!("group_defaults.strategy = '{strategy}'");
+        let keys = format!("{IN}\nout = [{{ filter = '$share/g/#' }}]");
+        let (remote, edge) = Remote::with_edge(&settings, &keys);
+        let mut link = remote.accept_subscriber();
+        let job = |it: usize| Message::new(&format!("t/{it}"), it.to_string()).qos(it as u8 % 3);
+        // These find the bridge alone in the group, and hold up nothing that is to go out.
+        (0..10).for_each(|it| link.publish(job(it)));
+        edge.publish(Message::new("local", ""));
+        assert_eq!(link.take().topic, "local");
+
+        let mut worker = edge.subscriber("$share/g/#", 1);
+        (10..20).for_each(|it| link.publish(job(it)));
+        let jobs = worker.take_exactly(20);
+        assert_eq!(sorted(numbers(&jobs)), up_to(20), "{strategy}");
+        assert!(jobs.iter().all(|job| job.properties.is_empty()));
+    }
+}
+
+#[test]
+fn a_job_that_only_its_own_bridge_could_take_ends_as_a_dead_letter() {
+    let keys = format!("{IN}\nout = [{{ filter = '$share/g/t' }}]");
+    let (remote, edge) = Remote::with_edge("group_defaults.linger = '0s'", &keys);
+    let mut link = remote.accept_subscriber();
+    link.publish(Message::new("t", ""));
+    let group = edge.server().broker().router.groups.get(&GroupName::new("g", "t")).unwrap();
+    eventually("the dead letter", || (group.report().dead == 1).then_some(()));
+}
