@@ -34,6 +34,10 @@ pub enum StartError {
     Io(#[from] io::Error),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the last commit failed, so some messages may be delivered again: {0}")]
+pub struct StopError(io::Error);
+
 /// A running broker, with its own threads. Dropping it stops it.
 pub struct Server {
     broker: Arc<Broker>,
@@ -133,11 +137,12 @@ impl Server {
     }
 
     /// Tells every client, and stores what is not stored yet.
-    pub fn stop(self) {}
-}
+    pub fn stop(mut self) -> Result<(), StopError> {
+        self.wind_down()
+    }
 
-impl Drop for Server {
-    fn drop(&mut self) {
+    /// A second call finds nothing left to stop.
+    fn wind_down(&mut self) -> Result<(), StopError> {
         self.admin.take();
         self.bridges.stop();
         if let Some(mut workers) = self.workers.take() {
@@ -147,8 +152,14 @@ impl Drop for Server {
         }
         self.broker.context.agenda.stop();
         self.housekeeping.take().map(JoinHandle::join);
-        if let Some(Err(error)) = self.store_threads.take().map(store::Threads::stop) {
-            tracing::error!(%error, "the last commit failed, so some messages may be delivered again");
+        self.store_threads.take().map_or(Ok(()), store::Threads::stop).map_err(StopError)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Err(error) = self.wind_down() {
+            tracing::error!("{error}");
         }
     }
 }

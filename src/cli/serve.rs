@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::path::PathBuf;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -48,6 +48,8 @@ fn serve(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
+    // Once this is caught, a write past `ulimit -f` is an error to report and not a core dump.
+    let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let config = load()?;
     let logger = Logger::start(config.log);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), data_dir = ?config.data_dir, "starting");
@@ -79,8 +81,7 @@ fn serve(
     })?;
     systemd::stopping();
     tracing::info!("stopping");
-    server.stop();
-    Ok(())
+    Ok(server.stop()?)
 }
 
 fn reload(

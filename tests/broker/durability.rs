@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rustix::process::Signal;
+use rustix::process::{Resource, Signal};
 
 use crate::support::*;
 
@@ -44,6 +44,20 @@ fn kill_9_under_load_loses_no_acknowledged_job() {
     while !owed.is_empty() {
         owed.remove(&numbers(&[worker.take()])[0]);
     }
+}
+
+#[test]
+fn a_last_commit_that_fails_is_told_and_makes_the_exit_status_1() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut daemon = serve_from(folder.path(), "");
+    let mut worker = worker(&daemon);
+    worker.publish(Message::new("t", vec![0; 100_000]).retained());
+    // The segment is past this, so the worker's disconnection cannot be written.
+    daemon.limit(Resource::Fsize, 50_000);
+    daemon.signal(Signal::TERM);
+    assert_eq!(daemon.wait().code(), Some(1));
+    assert!(daemon.logged("the last commit failed").contains("File too large"));
+    assert!(self::worker(&serve_from(folder.path(), "")).session_present);
 }
 
 #[test]

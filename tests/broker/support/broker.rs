@@ -69,7 +69,7 @@ impl Broker {
     }
 
     pub fn stop(self) {
-        self.server.stop();
+        self.server.stop().unwrap();
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -100,8 +100,12 @@ impl Daemon {
     }
 
     pub fn limit_open_files(&self, count: usize) {
-        let limit = Rlimit { current: Some(count as u64), maximum: Some(count as u64) };
-        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit).unwrap();
+        self.limit(Resource::Nofile, count as u64);
+    }
+
+    pub fn limit(&self, resource: Resource, most: u64) {
+        let limit = Rlimit { current: Some(most), maximum: Some(most) };
+        prlimit(Some(Pid::from_child(&self.child)), resource, limit).unwrap();
     }
 }
 
