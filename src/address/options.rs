@@ -97,8 +97,8 @@ fn read_node(node: &Pair) -> Result<Option<NodeType>, AddressError> {
     for pair in node.map()? {
         match pair.key.item.as_str() {
             "type" => node_type = Some(pair.choice(NODE_TYPES)?),
-            // Every declaration is durable, which satisfies either value.
-            "durable" => _ = pair.choice(TRUTHS)?,
+            "durable" if pair.choice(TRUTHS)? => {}
+            "durable" => return Err(pair.must_be("true, since every queue and exchange is stored")),
             _ => return Err(pair.unsupported("node.")),
         }
     }

@@ -83,6 +83,7 @@ fn a_mistake_is_told_with_its_column() {
         (r"q\ud800", "column 2: this escape needs 4"),
         ("q; {mode: [1, 2]}", "column 11: `mode` must be one of consume, browse"),
         ("q; {link: {durable: true}}", "column 11: `link` must be given a name"),
+        ("q; {node: {durable: false}}", "column 21: `durable` must be true, since every queue"),
         (
             "q; {node: {x-bindings: [{a: 1}, [],]}}",
             "column 12: the option `node.x-bindings` is not",
