@@ -56,7 +56,9 @@ struct Batch {
 
 /// Ctrl-C ends it in good order, unless the broker or the reader is stuck.
 pub async fn receive(mut connection: Connection, plan: Plan) -> Outcome {
-    connection.outgoing.subscribe(1, &plan.subscription, subscription_options(plan.qos));
+    // Nothing else stops a queue from sending, and so losing, more QoS 0 messages than are wanted.
+    let wanted = (&*plan.subscription, subscription_options(plan.qos));
+    connection.outgoing.subscribe_for_count(1, wanted, Some(plan.count));
     let (stage, idle_since) = (Stage::Subscribing, Instant::now());
     let receiver = Receiver { connection, plan, stage, idle_since, unreleased: Set::default() };
     let mut interrupts = signal(SignalKind::interrupt())?;

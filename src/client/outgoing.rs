@@ -71,6 +71,17 @@ impl Outgoing {
         request::subscribe(&mut self.buffer, self.version, packet_id, filter, options);
     }
 
+    /// See [`request::subscribe_for_count`].
+    pub fn subscribe_for_count(
+        &mut self,
+        packet_id: u16,
+        wanted: (&str, SubscriptionOptions),
+        count: Option<u64>,
+    ) {
+        self.requests += 1;
+        request::subscribe_for_count(&mut self.buffer, self.version, packet_id, wanted, count);
+    }
+
     pub fn unsubscribe(&mut self, packet_id: u16, filter: &str) {
         self.requests += 1;
         request::unsubscribe(&mut self.buffer, self.version, packet_id, filter);

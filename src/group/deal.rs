@@ -100,6 +100,7 @@ impl State {
                 member,
                 (&self.totals.completed, now),
             );
+            let length = (length as u64).min(member.still_wanted) as usize;
             let turn = left.iter().take(length).take_while(|next| member.accepts(next.content()));
             let turn @ [_, ..] = &left[..turn.count()] else { break };
             let outbox = member.spec.outbox.clone();
@@ -107,6 +108,7 @@ impl State {
             if member.has_room(&mut outbox, QoS::AtMostOnce, now) {
                 let turn = Run { messages: turn, first: Place::NOWHERE, shared: None };
                 let sent = outbox.send_qos0(turn, &member.terms(first.content()), now);
+                member.still_wanted -= sent as u64;
                 member.complete(sent as u64, &mut self.totals, now);
                 left = &left[sent..];
             } else {

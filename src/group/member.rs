@@ -50,6 +50,8 @@ pub(super) struct Member {
     /// It has unsubscribed, and stays only until it has answered for its jobs.
     pub is_leaving: bool,
     pub credit: Credit,
+    /// What is left of the count that it subscribed with. Unlike credit, this holds for QoS 0 too.
+    pub still_wanted: u64,
     pub in_flight: u32,
     /// Jobs that timed out and that it has not answered. It gets nothing new until it has.
     pub overdue: u32,
@@ -76,6 +78,7 @@ impl Member {
             is_counted: false,
             is_leaving: false,
             credit: Credit::default(),
+            still_wanted: u64::MAX,
             in_flight: 0,
             overdue: 0,
             awaits_buffer: false,
@@ -110,7 +113,10 @@ impl Member {
     pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
         let has_credit = || !self.awaits_window && self.in_flight < self.credit.window(now);
         let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce;
-        self.is_serving() && !self.awaits_buffer && (is_free || has_credit())
+        self.is_serving()
+            && !self.awaits_buffer
+            && self.still_wanted > 0
+            && (is_free || has_credit())
     }
 
     #[inline]
@@ -172,6 +178,7 @@ impl Member {
         let attempt = entry.terms.attempt;
         entry.terms = self.terms(entry.content());
         entry.terms.attempt = attempt;
+        self.still_wanted -= 1;
         let is_job = !entry.is_qos0();
         let mut flight = Flight::new(entry, self.spec.source, now);
         if is_job {

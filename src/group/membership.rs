@@ -42,6 +42,11 @@ impl Group {
         self.change_member(index, now, |member, _| member.spec = spec);
     }
 
+    /// From now on the member is dealt at most `count` messages.
+    pub fn set_count(&self, MemberId(index): MemberId, count: Option<u64>, now: Time) {
+        self.change_member(index, now, |member, _| member.still_wanted = count.unwrap_or(u64::MAX));
+    }
+
     /// The member has a new connection, or with `None`, none any more.
     pub fn set_connection(&self, MemberId(index): MemberId, peer: Option<Peer>, now: Time) {
         self.change_member(index, now, |member, settings| {

@@ -4,6 +4,7 @@
 
 use super::connect::{BRIDGE, CLEAN_START, HAS_PASSWORD, HAS_USER_NAME};
 use super::properties::*;
+use super::subscribe::COUNT;
 use super::wire::{put_binary, put_varint};
 use super::{MAX_PACKET_SIZE, SubscriptionOptions, Version};
 
@@ -89,18 +90,31 @@ pub fn subscribe(
     filter: &str,
     options: SubscriptionOptions,
 ) {
-    let mut body = naming_filter(version, packet_id, filter);
+    subscribe_for_count(out, version, packet_id, (filter, options), None);
+}
+
+/// Over MQTT 5, a group of divvy's then deals at most `count` messages.
+pub fn subscribe_for_count(
+    out: &mut Vec<u8>,
+    version: Version,
+    packet_id: u16,
+    (filter, options): (&str, SubscriptionOptions),
+    count: Option<u64>,
+) {
+    let mut properties = AddedProperties::default();
+    count.inspect(|count| properties.user_property(COUNT, &count.to_string()));
+    let mut body = naming_filter(version, packet_id, properties.bytes(), filter);
     body.push(if version == Version::V5 { options.to_byte() } else { options.qos as u8 });
     put_packet(out, 0x82, &body);
 }
 
 pub fn unsubscribe(out: &mut Vec<u8>, version: Version, packet_id: u16, filter: &str) {
-    put_packet(out, 0xA2, &naming_filter(version, packet_id, filter));
+    put_packet(out, 0xA2, &naming_filter(version, packet_id, &[], filter));
 }
 
-fn naming_filter(version: Version, packet_id: u16, filter: &str) -> Vec<u8> {
+fn naming_filter(version: Version, packet_id: u16, properties: &[u8], filter: &str) -> Vec<u8> {
     let mut body = packet_id.to_be_bytes().to_vec();
-    put_properties(&mut body, version, &[]);
+    put_properties(&mut body, version, properties);
     put_binary(&mut body, filter.as_bytes());
     body
 }

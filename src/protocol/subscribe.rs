@@ -6,6 +6,9 @@
 use super::properties::{self, Allowed, SUBSCRIPTION_ID};
 use super::{QoS, Reader, Version, Violation, qos_from_bits};
 
+/// The user property of a SUBSCRIBE that limits how many messages each of its groups deals.
+pub(super) const COUNT: &str = "divvy-count";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum RetainHandling {
@@ -51,6 +54,7 @@ pub struct Subscribe<'a> {
     pub packet_id: u16,
     /// 0 for none.
     pub subscription_id: u32,
+    pub count: Option<u64>,
     list: Reader<'a>,
 }
 
@@ -64,7 +68,10 @@ impl<'a> Subscribe<'a> {
             }
         })?;
         check_list(reader, |list| request(list, version))?;
-        Ok(Self { packet_id, subscription_id, list: reader })
+        let count = properties::user_properties(block).find(|(name, _)| *name == COUNT.as_bytes());
+        let count = count.map(|(_, value)| String::from_utf8_lossy(value).parse()).transpose();
+        let count = count.map_err(|_| Violation::forbidden("divvy-count is not a whole number"))?;
+        Ok(Self { packet_id, subscription_id, count, list: reader })
     }
 
     pub fn requests(mut self) -> impl Iterator<Item = (&'a str, SubscriptionOptions)> {

@@ -83,7 +83,8 @@ impl Turn<'_> {
             let is_plain = matches!(request, Request::Filter(Filter { share_name: None, .. }));
             options.no_local |= peer.is_bridge && is_plain;
             options.retain_as_published |= peer.is_bridge;
-            match self.subscribe_one(text, request, (options, packet.subscription_id)) {
+            match self.subscribe_one(text, request, (options, packet.subscription_id), packet.count)
+            {
                 Ok(membership) => joined.extend(membership),
                 Err((code, detail)) => {
                     codes.push(code);
@@ -124,6 +125,7 @@ impl Turn<'_> {
         written: &str,
         request: Request<'_>,
         (options, id): (SubscriptionOptions, u32),
+        count: Option<u64>,
     ) -> Result<Option<Source>, Refused> {
         let Some(text) = self.resolve(written, request)? else { return Ok(None) };
         let (filter, address) = match request {
@@ -145,6 +147,9 @@ impl Turn<'_> {
         let outdated = self.take_subscription(written, request, Some(&text));
         let source = self.put_subscription((&text, address), filter, (options, id), sends_retained);
         self.save_subscription(&text);
+        if let Some(Membership { group, member }) = self.state.memberships.get(source.0 as usize) {
+            group.set_count(*member, count, self.now);
+        }
         if let Some(outdated) = outdated {
             self.cancel(*outdated);
         }

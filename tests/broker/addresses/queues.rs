@@ -92,3 +92,44 @@ fn a_queue_that_is_named_like_a_prefix_holds_only_its_own_messages() {
         assert_eq!(take(broker, name, 1), ["own"]);
     }
 }
+
+#[test]
+fn drain_takes_only_its_count_where_nothing_is_acknowledged() {
+    for (published_qos, link) in
+        [(0, ""), (1, "reliability: unreliable"), (0, "name: desk, durable: true")]
+    {
+        let (broker, address) = (&Broker::with(KEEP), &format!("jobs; {{link: {{{link}}}}}"));
+        let mut publisher = broker.client();
+        numbered("jobs", 6).into_iter().for_each(|it| publisher.publish(it.qos(published_qos)));
+        publisher.ping();
+        assert_eq!(take(broker, address, 1), ["0"]);
+        assert_eq!(take(broker, address, 2), ["1", "2"]);
+        assert_eq!(jobs(broker).backlog, 3, "{address}");
+    }
+}
+
+fn count(text: &str) -> [Property; 1] {
+    [UserProperty(("divvy-count".into(), text.into()))]
+}
+
+#[test]
+fn a_member_gets_its_count_of_a_burst_until_it_subscribes_again() {
+    for strategy in ["least_loaded", "round_robin", "random", "sticky", "hash"] {
+        let broker = Broker::with(&format!("{KEEP}strategy = '{strategy}'"));
+        let mut member = broker.client();
+        member.subscribe_with(&[("$queue/jobs/#", 0)], &count("2"));
+        let burst = numbered("jobs", 9).into_iter().flat_map(|it| it.qos(0).encode(V5));
+        member.send(&Vec::from_iter(burst));
+        assert_eq!(numbers(&member.take_exactly(2)), [0, 1]);
+        member.subscribe("$queue/jobs/#", 0);
+        assert_eq!(numbers(&member.take_exactly(7)), Vec::from_iter(2..9));
+    }
+}
+
+#[test]
+fn a_count_that_is_no_number_is_a_protocol_error() {
+    let broker = Broker::start();
+    let mut member = broker.client();
+    member.send(&V5.subscribe(1, &[("$queue/jobs", 0)], &count("-1")));
+    assert_eq!(member.expect_disconnect(), reason::PROTOCOL_ERROR);
+}
