@@ -5,7 +5,7 @@ use std::io;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::paging::Paging;
+use super::paging::{PAGE_BYTES, Paging};
 use crate::admin::error::ApiError;
 use crate::admin::model::{Encoding, Message, Page};
 use crate::clock::Time;
@@ -14,8 +14,6 @@ use crate::protocol::{response_topic, user_properties};
 
 const DEFAULT_PAYLOAD_LIMIT: usize = 4096;
 const MAX_USER_PROPERTIES: usize = 64;
-/// A page ends early once it holds this much.
-pub const PAGE_BYTES: usize = 4 << 20;
 /// A message is read from the disk whole, and may be huge.
 const READ_AT_ONCE: usize = 4;
 const MAX_SEARCHED: u64 = 2000;

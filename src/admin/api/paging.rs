@@ -6,7 +6,10 @@ use serde::Deserialize;
 use crate::admin::model::Page;
 
 const DEFAULT_LIMIT: usize = 100;
-const MAX_LIMIT: usize = 1000;
+/// Each page of names looks at all of them, so a long list is quick only in long pages.
+const MAX_LIMIT: usize = 10_000;
+/// A page ends early once it holds this much.
+pub const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
 pub struct Paging {
@@ -44,10 +47,35 @@ impl Paging {
         if let Some(cursor) = &self.cursor {
             all.retain(|item| name(item) >= cursor.as_str());
         }
-        let next = (all.len() > self.limit())
-            .then(|| name(all.select_nth_unstable_by(self.limit(), order).1).to_owned());
-        all.truncate(self.limit());
+        // One more than the page, which names the next.
+        if all.len() > self.limit() {
+            all.select_nth_unstable_by(self.limit(), order);
+            all.truncate(self.limit() + 1);
+        }
         all.sort_unstable_by(order);
+        let mut bytes = 0;
+        let page = all.iter().take(self.limit()).take_while(|item| {
+            let has_room = bytes < PAGE_BYTES;
+            bytes += name(item).len();
+            has_room
+        });
+        let length = page.count();
+        let next = all.get(length).map(|item| name(item).to_owned());
+        all.truncate(length);
         Page { items: all.into_iter().filter_map(describe).collect(), total, next }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_of_long_names_ends_early_and_names_the_next() {
+        let names = ["d", "b", "a", "c"].map(|letter| letter.repeat(PAGE_BYTES / 2));
+        let paging = Paging { cursor: None, limit: None, search: String::new() };
+        let page = paging.select(names.to_vec(), |name| name, |name| name.chars().next());
+        assert_eq!(page.items, ['a', 'b']);
+        assert!(page.next.as_ref() == Some(&names[3]));
     }
 }

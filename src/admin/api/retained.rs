@@ -4,8 +4,8 @@ use axum::Json;
 use axum::routing::get;
 use serde::Deserialize;
 
-use super::messages::{Excerpt, PAGE_BYTES, text};
-use super::paging::Paging;
+use super::messages::{Excerpt, text};
+use super::paging::{PAGE_BYTES, Paging};
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
 use crate::admin::model::{Affected, Message, Page, TreeEntry};

@@ -90,9 +90,9 @@ fn a_job_is_followed_from_backlog_to_dead_letter_and_back() {
 fn a_list_longer_than_a_page_is_read_to_its_end_or_its_limit() {
     let broker = Broker::start();
     let message = |number| Message::new(&format!("t/{number}"), "x").retained();
-    broker.publish_all((0..1100).map(message).collect());
-    assert_eq!(divvy_json(&broker, "retained t/+").as_array().unwrap().len(), 1100);
-    assert_eq!(divvy(&broker, "retained --limit 1001").lines().count(), 1 + 1001);
+    broker.publish_all((0..10_100).map(message).collect());
+    assert_eq!(divvy_json(&broker, "retained t/+").as_array().unwrap().len(), 10_100);
+    assert_eq!(divvy(&broker, "retained --limit 10001").lines().count(), 1 + 10_001);
 }
 
 #[test]
