@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 
-use super::wire::read_frame;
 use super::*;
 
 /// How many publishes [`Client::publish_all`] leaves unacknowledged.

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::SocketAddr;
+use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
@@ -9,6 +10,15 @@ use tempfile::TempDir;
 
 use super::broker::FREE_PORTS;
 use super::{Client, Connect, eventually};
+
+/// How much of the log a failing test shows.
+const LINES_SHOWN: usize = 50;
+
+/// `$DIVVY`, or the one that was built with the tests.
+fn binary() -> PathBuf {
+    let built = env!("CARGO_BIN_EXE_divvy");
+    path::absolute(std::env::var_os("DIVVY").unwrap_or_else(|| built.into())).unwrap()
+}
 
 pub struct Daemon {
     child: Child,
@@ -28,18 +38,48 @@ impl Daemon {
 
     /// `prepare` may add to the environment.
     pub fn run_with(arguments: &str, config: &str, prepare: impl FnOnce(&mut Command)) -> Self {
+        let mut command = Command::new(binary());
+        command.env_clear();
+        Self::spawn(command, arguments, config, prepare)
+    }
+
+    /// Like `serve`, but an allocation that takes it past `cap_mib` fails, which ends it.
+    pub fn serve_within(cap_mib: usize, settings: &str) -> Self {
+        let mut shell = Command::new("/bin/sh");
+        let script = format!("ulimit -d {} && exec \"$0\" \"$@\"", cap_mib << 10);
+        // The cap counts what is reserved, and the allocator would reserve 1 GiB at a time.
+        shell
+            .env_clear()
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
+            .args(["-c", &script])
+            .arg(binary());
+        Self::spawn(shell, "serve --config divvy.toml", &format!("{FREE_PORTS}{settings}"), |_| {})
+    }
+
+    fn spawn(
+        mut command: Command,
+        arguments: &str,
+        config: &str,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("divvy.toml"), config).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_divvy"));
         command
             .args(arguments.split_whitespace())
             .current_dir(&folder)
-            .env_clear()
             .env("HOME", folder.path())
             .stdout(File::create(folder.path().join("stdout")).unwrap())
             .stderr(File::create(folder.path().join("stderr")).unwrap());
         prepare(&mut command);
         Self { child: command.spawn().unwrap(), folder }
+    }
+
+    /// What a command prints about the broker that runs in `data_dir`.
+    pub fn ask(data_dir: &Path, arguments: &str) -> String {
+        let mut command =
+            Self::run_with(arguments, "", |it| _ = it.arg("--data-dir").arg(data_dir));
+        assert!(command.wait().success(), "divvy {arguments} failed");
+        fs::read_to_string(command.folder.path().join("stdout")).unwrap()
     }
 
     /// Replaces the configuration file, and sends SIGHUP.
@@ -89,10 +129,19 @@ impl Daemon {
         eventually("divvy to exit", || self.child.try_wait().unwrap())
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     pub fn peak_memory_mib(&self) -> usize {
+        self.memory_kib("VmHWM") / 1024
+    }
+
+    /// A field of /proc/PID/status.
+    pub fn memory_kib(&self, field: &str) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let (_, rest) = status.split_once("VmHWM:").unwrap();
-        rest.split_whitespace().next().unwrap().parse::<usize>().unwrap() / 1024
+        let (_, rest) = status.split_once(&format!("{field}:")).expect("divvy has ended");
+        rest.split_whitespace().next().unwrap().parse().unwrap()
     }
 
     pub fn open_files(&self) -> usize {
@@ -115,7 +164,10 @@ impl Drop for Daemon {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("divvy's log:\n{}", self.log());
+            let log = self.log();
+            let lines = Vec::from_iter(log.lines());
+            let last = &lines[lines.len().saturating_sub(LINES_SHOWN)..];
+            eprintln!("the end of divvy's log:\n{}", last.join("\n"));
         }
     }
 }

@@ -27,7 +27,7 @@ pub use property::Property::{self, *};
 pub(crate) use property::find;
 pub use standards::in_both_standards;
 pub use websocket::{WebSocket, opcode};
-pub use wire::{Field, frame};
+pub use wire::{Field, frame, read_frame};
 
 /// How long to wait for something that must happen. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(20);
