@@ -32,7 +32,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use fastrand::Rng;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -53,16 +52,10 @@ fn option<T: FromStr>(name: &str, default: &str) -> T {
 async fn nothing_acknowledged_is_lost_and_nothing_leaks() {
     let duration = option::<humantime::Duration>("SOAK_DURATION", "20m");
     let (seed, devices) = (option("SOAK_SEED", "1"), option("SOAK_DEVICES", "10000"));
-    allow_sockets(devices);
+    support::allow_open_files(devices + 2000);
     println!("\n{duration}, seed {seed}, {devices} devices");
     let faults = LocalSet::new().run_until(soak(*duration, Rng::with_seed(seed), devices)).await;
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
-}
-
-fn allow_sockets(devices: usize) {
-    let (maximum, needed) = (getrlimit(Resource::Nofile).maximum, devices as u64 + 2000);
-    assert!(maximum.is_none_or(|it| it >= needed), "`ulimit -Hn` must be at least {needed}");
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
 }
 
 /// Returns the faults.

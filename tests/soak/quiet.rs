@@ -82,8 +82,7 @@ fn mebibytes(bytes: u64) -> f64 {
 }
 
 fn status(stage: &Stage) -> Status {
-    let json = Daemon::ask(stage.data_dir(), "status --json");
-    serde_json::from_str(&json).unwrap()
+    Daemon::status(stage.data_dir())
 }
 
 async fn work_off_queues(stage: &Rc<Stage>) -> Outcome {

@@ -3,6 +3,7 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -103,9 +104,10 @@ impl Stage {
     /// This blocks every client, so none dials a port that the broker has given up.
     fn restart<T>(&self, signal: Signal, meanwhile: impl FnOnce(&Path) -> T) -> T {
         let mut daemon = self.daemon.borrow_mut();
-        assert!(daemon.is_running(), "the broker has ended by itself");
         daemon.signal(signal);
-        daemon.wait();
+        let ending = daemon.wait();
+        let is_ours = ending.success() || ending.signal() == Some(signal.as_raw());
+        assert!(is_ours, "the broker has ended by itself: {ending}");
         self.check_log(&daemon);
         let result = meanwhile(self.data_dir());
         *daemon = serve(self.data_dir());

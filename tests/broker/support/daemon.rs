@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
+use divvy_mqtt::admin::model::Status;
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit, setrlimit};
 use tempfile::TempDir;
 
 use super::broker::FREE_PORTS;
@@ -18,6 +19,13 @@ const LINES_SHOWN: usize = 50;
 fn binary() -> PathBuf {
     let built = env!("CARGO_BIN_EXE_divvy");
     path::absolute(std::env::var_os("DIVVY").unwrap_or_else(|| built.into())).unwrap()
+}
+
+/// For this process, and for those that it starts.
+pub fn allow_open_files(needed: usize) {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    assert!(maximum.is_none_or(|it| it >= needed as u64), "`ulimit -Hn` must be {needed} or more");
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
 }
 
 pub struct Daemon {
@@ -43,8 +51,8 @@ impl Daemon {
         Self::spawn(command, arguments, config, prepare)
     }
 
-    /// Like `serve`, but an allocation that takes it past `cap_mib` fails, which ends it.
-    pub fn serve_within(cap_mib: usize, settings: &str) -> Self {
+    /// Serves from this file. An allocation that takes it past `cap_mib` fails, which ends it.
+    pub fn serve_within(cap_mib: usize, config: &str) -> Self {
         let mut shell = Command::new("/bin/sh");
         let script = format!("ulimit -d {} && exec \"$0\" \"$@\"", cap_mib << 10);
         // The cap counts what is reserved, and the allocator would reserve 1 GiB at a time.
@@ -53,7 +61,7 @@ impl Daemon {
             .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .args(["-c", &script])
             .arg(binary());
-        Self::spawn(shell, "serve --config divvy.toml", &format!("{FREE_PORTS}{settings}"), |_| {})
+        Self::spawn(shell, "serve --config divvy.toml", config, |_| {})
     }
 
     fn spawn(
@@ -74,12 +82,11 @@ impl Daemon {
         Self { child: command.spawn().unwrap(), folder }
     }
 
-    /// What a command prints about the broker that runs in `data_dir`.
-    pub fn ask(data_dir: &Path, arguments: &str) -> String {
-        let mut command =
-            Self::run_with(arguments, "", |it| _ = it.arg("--data-dir").arg(data_dir));
-        assert!(command.wait().success(), "divvy {arguments} failed");
-        fs::read_to_string(command.folder.path().join("stdout")).unwrap()
+    /// What `divvy status` says of the broker that runs in `data_dir`.
+    pub fn status(data_dir: &Path) -> Status {
+        let mut command = Self::run_with("status --json --data-dir", "", |it| _ = it.arg(data_dir));
+        assert!(command.wait().success(), "divvy status failed");
+        serde_json::from_slice(&fs::read(command.folder.path().join("stdout")).unwrap()).unwrap()
     }
 
     /// Replaces the configuration file, and sends SIGHUP.
@@ -127,10 +134,6 @@ impl Daemon {
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         eventually("divvy to exit", || self.child.try_wait().unwrap())
-    }
-
-    pub fn is_running(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_none()
     }
 
     pub fn peak_memory_mib(&self) -> usize {

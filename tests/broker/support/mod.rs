@@ -20,7 +20,7 @@ pub use broker::{Broker, FREE_PORTS, listener};
 pub use certificates::{Authority, Credentials};
 pub use client::{Client, Stream, dial, work_through};
 #[cfg(target_os = "linux")]
-pub use daemon::Daemon;
+pub use daemon::{Daemon, allow_open_files};
 pub use packet::Version::{self, *};
 pub use packet::{Connect, Message, Packet, Step, VERSIONS, option};
 pub use property::Property::{self, *};

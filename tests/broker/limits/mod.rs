@@ -1,4 +1,11 @@
-//! The configured limits, and what happens when a queue is full.
+//! The configured limits, and what happens when a queue is full. Here the limits are set low.
+
+#[cfg(target_os = "linux")]
+mod capped;
+#[cfg(target_os = "linux")]
+mod defaults;
+#[cfg(target_os = "linux")]
+mod heavy;
 
 use std::time::{Duration, Instant};
 
