@@ -7,6 +7,7 @@ use std::sync::Weak;
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::clock::Time;
 
 pub trait Chore: Send + Sync {
@@ -88,10 +89,16 @@ impl Agenda {
 
     /// The housekeeping thread's loop.
     pub fn run_until_stopped(&self) {
+        let mut release_at = Time::ZERO;
         loop {
-            let was_due = self.run_due(Time::now());
+            let now = Time::now();
+            if now >= release_at {
+                release_free_memory();
+                release_at = now + RELEASE_INTERVAL;
+            }
+            let was_due = self.run_due(now);
             let mut state = self.state.lock();
-            match state.next_due().to_instant() {
+            match state.next_due().min(release_at).to_instant() {
                 _ if state.stopping => return,
                 _ if was_due => {}
                 Some(due) => _ = self.changed.wait_until(&mut state, due),

@@ -6,6 +6,8 @@ pub mod collections;
 
 pub mod clock;
 
+mod allocator;
+
 pub mod agenda;
 
 pub mod budget;

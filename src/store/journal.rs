@@ -13,6 +13,7 @@ use super::entry::{Entry, Key};
 use super::frame::Frame;
 use super::ledger::Ledger;
 use super::{Placement, Pressure, QueueId, Ticket};
+use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 
 /// Work that nobody waits for is committed after this long, or once there is this much.
 const LAZY_DELAY: Duration = Duration::from_millis(50);
@@ -248,7 +249,9 @@ impl Intake {
     pub fn wait_until_due(&self) -> bool {
         let mut pending = self.pending.lock();
         while pending.urgency == Urgency::Idle && !pending.closed {
-            self.urgency_rose.wait(&mut pending);
+            if self.urgency_rose.wait_for(&mut pending, RELEASE_INTERVAL).timed_out() {
+                MutexGuard::unlocked(&mut pending, release_free_memory);
+            }
         }
         let deadline = Instant::now() + LAZY_DELAY;
         while pending.urgency < Urgency::Now
