@@ -99,7 +99,8 @@ impl Turn<'_> {
         }
         held.context.input_memory.set(&mut held.charge, held.bytes);
         if held.bytes > MAX_OVERSHOOT + connection.granted.max_packet_size as usize {
-            return Err(Violation::new(Reason::QuotaExceeded, "too many publishes wait for room"));
+            let detail = "held publishes take 16 MiB more than limits.max_packet_size";
+            return Err(Violation::new(Reason::QuotaExceeded, detail));
         }
         Ok(())
     }

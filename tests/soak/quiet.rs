@@ -18,14 +18,19 @@ const MIB: u64 = 1 << 20;
 /// The segment being written, the two segments of garbage that a sweep leaves, and the half
 /// segment that has not set one off yet. [`Remains`] shows that none of it is live.
 const DISK_TOLERANCE: u64 = SEGMENT_BYTES * 7 / 2;
-const MEMORY_TOLERANCE: u64 = 32 * MIB;
-const GROWTH_TOLERANCE: u64 = 8 * MIB;
+/// The store keeps its write buffers and the room for a segment's index, and tables keep the size
+/// that they have grown to.
+const MEMORY_TOLERANCE: u64 = 24 * MIB;
+/// For each network thread the allocator keeps partly used pages of many block sizes.
+const MEMORY_TOLERANCE_PER_CORE: u64 = 6 * MIB;
+/// All of that has its full size after one round, but for the index, which varies.
+const GROWTH_TOLERANCE: u64 = 6 * MIB;
 
-/// From the end of the load to the measurement. Most of it is the broker waiting out silent sockets.
-pub const USUAL_WAIT: Duration = Duration::from_secs(10);
+/// From the end of the load to the measurement: waiting out silent sockets, and then [`REST`].
+pub const USUAL_WAIT: Duration = Duration::from_secs(16);
 
-/// For the allocator to hand back what is free.
-const REST: Duration = Duration::from_secs(3);
+/// The allocator hands back what is free only every few seconds.
+const REST: Duration = Duration::from_secs(8);
 
 pub const HEADING: &str = "\
 after  connections  acknowledged  repeated  lost  peak MiB  memory MiB  descriptors  disk MiB";
@@ -134,11 +139,13 @@ pub fn compare(stage: &Stage, start: &QuietPoint, points: &[QuietPoint]) {
             format!("{what} went from {from:.1} to {to:.1} MiB, and may grow by {tolerance} MiB")
         });
     };
+    let cores = std::thread::available_parallelism().unwrap().get() as u64;
+    let memory_tolerance = MEMORY_TOLERANCE + cores * MEMORY_TOLERANCE_PER_CORE;
     for point in points {
         let (from, to) = (start.descriptors, point.descriptors);
         stage.check(from == to, || format!("descriptors went from {from} to {to}"));
         within("the log", start.disk, point.disk, DISK_TOLERANCE);
-        within("memory", start.memory, point.memory, MEMORY_TOLERANCE);
+        within("memory", start.memory, point.memory, memory_tolerance);
     }
     // A leak raises the floor. The lower of two points is little moved by the store's cycle.
     let floor = |points: &[QuietPoint]| points.iter().map(|point| point.memory).min().unwrap();
