@@ -49,7 +49,10 @@ impl Partial {
     fn extend(&mut self, more: &[u8], claimed_size: usize) {
         let needed = self.bytes.len() + more.len();
         if needed > self.bytes.capacity() {
-            self.bytes.reserve_exact(claimed_size.clamp(needed, 2 * needed) - self.bytes.len());
+            // Halves of the whole, so that the last step does not copy nearly all of it again.
+            let whole = claimed_size.max(needed);
+            let capacity = whole >> (whole / needed).ilog2();
+            self.bytes.reserve_exact(capacity - self.bytes.len());
         }
         self.bytes.extend_from_slice(more);
         self.context.input_memory.set(&mut self.charge, needed);
