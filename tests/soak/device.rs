@@ -22,27 +22,41 @@ struct Device<'a> {
 }
 
 pub async fn live(stage: &Rc<Stage>, mut random: Rng) -> Outcome {
-    let (name, is_stored) = (stage.new_name(), random.u8(..3) == 0);
-    let connect = if is_stored { Connect::persistent } else { Connect::new };
-    let mut connect = connect(&format!("device-{name}")).keep_alive(600);
-    connect.version = VERSIONS[random.usize(..VERSIONS.len())];
-    if random.bool() {
-        // It reaches the device's own group, where it may linger and become a dead letter.
-        let (_, will) = stage.ledger.borrow_mut().issue(&format!("d/{name}/will"), 2);
-        connect = connect.will(will.with(WillDelay(random.u32(..2))));
-    }
-    let mut device = Device { stage, random, name, connect, sent: Vec::new(), retained: None };
+    let is_stored = random.u8(..3) == 0;
+    let mut device = Device::new(stage, random, is_stored);
     let visit = device.visit().await;
     if is_stored {
-        while device.come_back().await.is_err() && !stage.has_faults() {}
+        device.finish().await;
     } else if visit.is_err() {
         device.sent.iter().for_each(|&serial| stage.ledger.borrow_mut().excuse(serial));
     }
     visit
 }
 
-impl Device<'_> {
-    async fn visit(&mut self) -> Outcome {
+/// Kills the broker the moment that it has acknowledged, when a promise made too early is broken.
+pub async fn kill_broker(stage: &Rc<Stage>, random: Rng) {
+    let mut device = Device::new(stage, random, true);
+    let _link = device.arrive().await;
+    stage.kill_broker();
+    device.finish().await;
+}
+
+impl<'a> Device<'a> {
+    fn new(stage: &'a Rc<Stage>, mut random: Rng, is_stored: bool) -> Self {
+        let name = stage.new_name();
+        let connect = if is_stored { Connect::persistent } else { Connect::new };
+        let mut connect = connect(&format!("device-{name}")).keep_alive(600);
+        connect.version = VERSIONS[random.usize(..VERSIONS.len())];
+        if random.bool() {
+            // It reaches the device's own group, where it may linger and become a dead letter.
+            let (_, will) = stage.ledger.borrow_mut().issue(&format!("d/{name}/will"), 2);
+            connect = connect.will(will.with(WillDelay(random.u32(..2))));
+        }
+        Self { stage, random, name, connect, sent: Vec::new(), retained: None }
+    }
+
+    /// Connects, subscribes and publishes.
+    async fn arrive(&mut self) -> Outcome<Link> {
         let (name, is_stored) = (self.name, !self.connect.clean_start);
         let mut link = Link::connect(self.stage, &self.connect).await?;
         link.takes_messages = !is_stored;
@@ -54,7 +68,12 @@ impl Device<'_> {
         };
         link.subscribe(&filter, self.random.u8(1..=2)).await?;
         link.publish(self.messages()).await?;
-        if !is_stored {
+        Ok(link)
+    }
+
+    async fn visit(&mut self) -> Outcome {
+        let mut link = self.arrive().await?;
+        if self.connect.clean_start {
             link.collect(&self.sent).await?;
         }
         link.serve_until(self.stage.stays_open_for(millis(self.random.u64(..30_000)))).await?;
@@ -86,6 +105,10 @@ impl Device<'_> {
             messages.push((None, state.retained().with(MessageExpiry(2))));
         }
         messages
+    }
+
+    async fn finish(&mut self) {
+        while self.come_back().await.is_err() && !self.stage.has_faults() {}
     }
 
     /// Collects what the broker owes it, and has everything of its own removed.

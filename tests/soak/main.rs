@@ -118,10 +118,13 @@ fn let_clients_in(stage: &Rc<Stage>, random: &mut Rng, devices: usize) -> JoinSe
 }
 
 /// Some kills find the broker under full load, and some while its clients are still coming back.
-async fn kill_now_and_then(stage: &Stage, mut random: Rng, until: Instant) {
+async fn kill_now_and_then(stage: &Rc<Stage>, mut random: Rng, until: Instant) {
     while Instant::now() < until {
-        let longest = if random.u8(..4) == 0 { 1000 } else { 20_000 };
+        let longest = if random.bool() { 1000 } else { 15_000 };
         sleep(millis(random.u64(..longest)).min(until - Instant::now())).await;
-        stage.kill_broker();
+        match random.bool() {
+            true => device::kill_broker(stage, random.fork()).await,
+            false => stage.kill_broker(),
+        }
     }
 }

@@ -13,7 +13,6 @@ use super::capped::*;
 use crate::support::reason::*;
 use crate::support::*;
 
-const BAD_USER_NAME_OR_PASSWORD: u8 = 0x86;
 const SERVER_UNAVAILABLE: u8 = 0x88;
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -279,15 +278,15 @@ fn a_login_may_wait_60_seconds_past_the_connect_timeout() {
     let sample = include_str!("../../data/auth/mosquitto.passwd").lines().next().unwrap();
     let line = |user| sample.replace("ada:$7$101$", &format!("{user}:$7$5000000$")) + "\n";
     let passwords = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&passwords, String::from_iter((0..1500).map(line))).unwrap();
+    std::fs::write(&passwords, String::from_iter((0..1500).map(line)) + sample).unwrap();
     let settings = format!("auth.password_file = {:?}", passwords.path());
     let mut broker = Capped::at(256, &settings);
+    broker.connect(&Connect::new("").login("ada", "ada password"));
     let mut logins = Vec::from_iter((0..1500).map(|user| {
         let mut client = broker.open();
         client.send(&Connect::new("").login(&user.to_string(), "wrong").encode());
         (client, Instant::now())
     }));
-    assert_eq!(logins[0].0.expect_connack(), BAD_USER_NAME_OR_PASSWORD);
     broker.expect_unharmed();
     let (last, sent) = logins.last_mut().unwrap();
     std::thread::sleep(MINUTE.saturating_sub(sent.elapsed()));
