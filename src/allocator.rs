@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-/// The longest that a thread sleeps before it asks.
-pub const RELEASE_INTERVAL: Duration = Duration::from_secs(1);
+/// About as often as the allocator does it by itself under load.
+pub const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Memory that was freed only a moment ago is kept, since a busy broker needs it again.
+/// The empty pages that this thread keeps in reserve go too.
 pub fn release_free_memory() {
-    mimalloc::collect(false);
+    mimalloc::collect(true);
 }

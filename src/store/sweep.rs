@@ -12,7 +12,6 @@ use super::name::Name;
 use super::segment::Segment;
 use super::survey::Survey;
 use super::{Pressure, Store};
-use crate::allocator::release_free_memory;
 
 /// This many small neighbours are merged even if they hold no garbage, to bound the files.
 const MERGE_COUNT: usize = 4;
@@ -63,7 +62,6 @@ impl Store {
         if self.sweep_is_due() {
             let unswept = self.unswept_bytes.load(Relaxed);
             swept = self.sweep(surveys);
-            release_free_memory();
             if swept.is_ok() {
                 self.unswept_bytes.fetch_sub(unswept, Relaxed);
             }

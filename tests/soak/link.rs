@@ -81,7 +81,7 @@ impl Link {
     pub async fn connect(stage: &Rc<Stage>, connect: &Connect) -> Outcome<Self> {
         let mut link = Self::open(stage, connect.version).await?;
         link.send(&connect.encode()).await?;
-        match link.read_in_time().await? {
+        match link.read_in_time("to get CONNACK").await? {
             Packet::ConnAck { reason: reason::SUCCESS, .. } => Ok(link),
             other => Err(link.witness.broken("to connect", other)),
         }
@@ -119,18 +119,18 @@ impl Link {
 
     async fn await_answers(&mut self) -> Outcome {
         while !self.unanswered.is_empty() {
-            let packet = self.read_in_time().await?;
+            let packet = self.read_in_time("to get an answer").await?;
             self.handle(packet).await?;
         }
         Ok(())
     }
 
-    /// Takes messages until none of these is owed. Those that never come stay owed.
+    /// Takes messages until none of these is owed.
     pub async fn collect(&mut self, serials: &[Serial]) -> Outcome {
         for &serial in serials {
             while self.witness.stage.ledger.borrow().is_owed(serial) {
-                let Ok(packet) = timeout(PATIENCE, self.read()).await else { return Ok(()) };
-                self.handle(packet?).await?;
+                let packet = self.read_in_time("to get an acknowledged message").await?;
+                self.handle(packet).await?;
             }
         }
         Ok(())
@@ -157,9 +157,9 @@ impl Link {
         Ok(self.socket)
     }
 
-    async fn read_in_time(&mut self) -> Outcome<Packet> {
+    async fn read_in_time(&mut self, what: &str) -> Outcome<Packet> {
         let packet = timeout(PATIENCE, self.read()).await;
-        packet.map_err(|late| self.witness.broken("to get an answer", late))?
+        packet.map_err(|late| self.witness.broken(what, late))?
     }
 
     /// It can be cancelled without losing bytes.

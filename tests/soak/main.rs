@@ -11,7 +11,8 @@
 //!
 //! The first round kills the broker again and again. The others share one process, so that no
 //! restart hides a leak. Each round ends at a quiet point: all clients have left, all sessions have
-//! expired, and the broker is measured.
+//! expired, and the broker is measured. `quiet.rs` has the tolerances. A round takes at least 16
+//! seconds, whatever the duration.
 
 #![cfg(target_os = "linux")]
 
@@ -33,7 +34,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::task::{JoinSet, LocalSet};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use quiet::{QuietPoint, Remains};
 use stage::{Stage, millis};
@@ -75,7 +76,7 @@ async fn soak(duration: Duration, mut random: Rng, devices: usize) -> Vec<String
         if round == 0 {
             kill_now_and_then(&stage, random.fork(), load_ends_at).await;
         }
-        sleep_until(load_ends_at).await;
+        stage.stays_open_for(load_ends_at - Instant::now()).await;
         stage.set_open(false);
         clients.join_all().await;
         points.push(QuietPoint::reach(&stage, name, &start).await);
@@ -119,7 +120,7 @@ fn let_clients_in(stage: &Rc<Stage>, random: &mut Rng, devices: usize) -> JoinSe
 
 /// Some kills find the broker under full load, and some while its clients are still coming back.
 async fn kill_now_and_then(stage: &Rc<Stage>, mut random: Rng, until: Instant) {
-    while Instant::now() < until {
+    while Instant::now() < until && !stage.has_faults() {
         let longest = if random.bool() { 1000 } else { 15_000 };
         sleep(millis(random.u64(..longest)).min(until - Instant::now())).await;
         match random.bool() {

@@ -29,7 +29,7 @@ const GROWTH_TOLERANCE: u64 = 6 * MIB;
 /// From the end of the load to the measurement: waiting out silent sockets, and then [`REST`].
 pub const USUAL_WAIT: Duration = Duration::from_secs(16);
 
-/// The allocator hands back what is free only every few seconds.
+/// The broker hands free memory back only every five seconds.
 const REST: Duration = Duration::from_secs(8);
 
 pub const HEADING: &str = "\

@@ -146,9 +146,11 @@ impl Stage {
         abandoned.truncate(MAX_ABANDONED);
     }
 
+    /// A fault ends the round.
     pub fn check(&self, holds: bool, fault: impl FnOnce() -> String) {
         if !holds && self.faults.borrow().len() < MAX_FAULTS {
             self.faults.borrow_mut().push(fault());
+            self.set_open(false);
         }
     }
 
