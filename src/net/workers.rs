@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::{Entrance, Listener};
+use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::clock::Time;
 
 /// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
@@ -39,7 +40,9 @@ impl Workers {
             let (stop, stopped) = oneshot::channel();
             workers.runtimes.push(runtime.handle().clone());
             let thread = thread::Builder::new().name(format!("network-{number}"));
-            workers.threads.push((stop, thread.spawn(move || _ = runtime.block_on(stopped))?));
+            workers
+                .threads
+                .push((stop, thread.spawn(move || runtime.block_on(run_until(stopped)))?));
         }
         Ok(workers)
     }
@@ -80,6 +83,12 @@ impl Drop for Workers {
             drop(stop);
             _ = thread.join();
         }
+    }
+}
+
+async fn run_until(mut stopped: oneshot::Receiver<()>) {
+    while tokio::time::timeout(RELEASE_INTERVAL, &mut stopped).await.is_err() {
+        release_free_memory();
     }
 }
 

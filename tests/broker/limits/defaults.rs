@@ -134,6 +134,24 @@ fn qos_0_waits_up_to_16_mib_and_is_then_dropped_and_counted() {
 }
 
 #[test]
+fn memory_goes_back_to_the_system_once_the_broker_is_quiet() {
+    let broker = Capped::at(256, "");
+    let memory = || broker.daemon.memory_kib("RssAnon") * KIB;
+    let before = memory();
+    let stalled = ["a", "b", "c", "d", "e", "f"].map(|topic| {
+        let mut client = broker.client();
+        client.subscribe(topic, 0);
+        let mut publisher = broker.client();
+        publisher.send(&Message::new(topic, [0; 8000]).qos(0).encode(V5).repeat(1800));
+        publisher.ping();
+        client
+    });
+    assert!(memory() > before + 40 * MIB);
+    drop(stalled);
+    eventually("the memory to go back", || (memory() < before + 16 * MIB).then_some(()));
+}
+
+#[test]
 fn a_websocket_message_may_be_a_little_larger_than_a_packet() {
     let mut broker = Capped::at(128, "limits.max_packet_size = '1MiB'");
     let (before_connack, after) = (256 * KIB + 64 * KIB, MIB + 4 * MIB);
