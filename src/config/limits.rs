@@ -45,8 +45,11 @@ impl LimitsTable {
             None => default.max_connect_size.min(max_packet_size),
         };
         let max_buffer_memory = match self.max_buffer_memory {
-            Some(size) if size.get_ref().0 < max_packet_size => {
-                let message = format!("must hold one `max_packet_size`, {max_packet_size} bytes");
+            // Only half of it is for input.
+            Some(size) if size.get_ref().0 / 2 < max_packet_size => {
+                let message = format!(
+                    "must be at least twice `max_packet_size`, which is {max_packet_size} bytes"
+                );
                 return Err(Mistake::at(&size, message));
             }
             Some(size) => size.get_ref().0,

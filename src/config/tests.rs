@@ -139,7 +139,7 @@ fn values_of_the_wrong_kind_or_out_of_range_are_refused() {
         ("limits.max_packet_size = '257MiB'", "at most 268435460 bytes"),
         ("limits.max_packet_size = '1,5MiB'", "expected a size"),
         ("limits.max_connect_size = '33MiB'", "`max_packet_size`"),
-        ("limits.max_buffer_memory = '1MiB'", "`max_packet_size`"),
+        ("limits.max_buffer_memory = '63MiB'", "twice `max_packet_size`"),
         ("limits.connect_timeout = '0s'", "longer than zero"),
         ("limits.hold_timeout = 5", "with a unit"),
         ("limits.hold_timeout = '5'", "with a unit"),

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Broker, Origin, Session, connect};
+use super::{Broker, Origin, Session, connect, partial};
 use crate::auth::{Attempt, Denial, Identity, PendingLogin};
+use crate::budget::Charge;
 use crate::clock::Time;
+use crate::context::Context;
 use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::reply::{self, Peer};
@@ -16,9 +18,12 @@ use crate::protocol::{Connect, Frame, Reason, Version, Violation};
 const HASH_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Handshake {
+    context: Arc<Context>,
     origin: Origin,
     /// The CONNECT, and whatever the client has sent behind it.
     received: Vec<u8>,
+    charge: Charge,
+    has_grown: bool,
     max_size: usize,
     connect_by: Time,
     login: Option<PendingLogin>,
@@ -39,8 +44,11 @@ impl Handshake {
     pub fn new(broker: &Broker, origin: Origin, now: Time) -> Box<Self> {
         let limits = &broker.context.config().limits;
         Box::new(Self {
+            context: broker.context.clone(),
             origin,
             received: Vec::new(),
+            charge: Charge::default(),
+            has_grown: false,
             max_size: limits.max_connect_size,
             connect_by: now + limits.connect_timeout,
             login: None,
@@ -50,6 +58,8 @@ impl Handshake {
 
     pub fn receive(&mut self, input: &[u8]) {
         self.received.extend_from_slice(input);
+        self.context.input_memory.set(&mut self.charge, self.received.len());
+        self.has_grown = true;
     }
 
     /// It goes on reading while a login is checked, so as to notice a client that gives up.
@@ -74,7 +84,17 @@ impl Handshake {
         // Before decoding, or each byte that trickles in would cost a whole CONNECT's work.
         let is_waiting = self.login.is_some() && self.poll_login(waker, now).is_pending();
         let outcome = if is_waiting { None } else { self.conclude(broker, waker, now) };
-        outcome.or_else(|| self.is_abandoned().then_some(Outcome::Refused(None)))
+        outcome
+            .or_else(|| self.is_abandoned().then_some(Outcome::Refused(None)))
+            .or_else(|| self.refuse_if_out_of_room(broker))
+    }
+
+    /// Only when it has grown, so that those who came later are the ones to go.
+    fn refuse_if_out_of_room(&mut self, broker: &Broker) -> Option<Outcome> {
+        let has_grown = std::mem::take(&mut self.has_grown);
+        let cause = partial::check_room(&self.context, self.received.len()).err();
+        let cause = cause.filter(|_| has_grown)?;
+        Some(self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause))
     }
 
     /// What a client sent before it closed is still served, unless that would use up a turn.
@@ -221,5 +241,11 @@ impl Handshake {
             reply::refusal(&mut connack, peer, cause);
             peer.accepts(connack.len()).then(|| Output::from_bytes(connack))
         }))
+    }
+}
+
+impl Drop for Handshake {
+    fn drop(&mut self) {
+        self.context.input_memory.set(&mut self.charge, 0);
     }
 }

@@ -13,6 +13,15 @@ const SMALL: usize = 64 << 10;
 /// How long a larger one may hold its memory without growing.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// Whether a connection may go on holding this much input that it cannot serve yet.
+pub(super) fn check_room(context: &Context, bytes: usize) -> Result<(), Violation> {
+    if bytes > SMALL && context.input_memory.is_spent() {
+        let detail = "packets being received are at limits.max_buffer_memory";
+        return Err(Violation::new(Reason::QuotaExceeded, detail));
+    }
+    Ok(())
+}
+
 pub(super) struct Partial {
     context: Arc<Context>,
     bytes: Vec<u8>,
@@ -37,9 +46,8 @@ impl Partial {
         let size = Frame::claimed_size(&self.bytes)?.unwrap_or(self.bytes.len() + 1);
         let (more, rest) = input.split_at(input.len().min(size - self.bytes.len()));
         let is_finished = self.bytes.len() + more.len() == size;
-        if !is_finished && self.bytes.len() > SMALL && self.context.input_memory.is_spent() {
-            let detail = "packets being received are at limits.max_buffer_memory";
-            return Err(Violation::new(Reason::QuotaExceeded, detail));
+        if !is_finished {
+            check_room(&self.context, self.bytes.len())?;
         }
         self.extend(more, size);
         self.grown_at = now;

@@ -104,7 +104,7 @@ fn a_large_frame_is_refused_before_connect_but_not_right_behind_it() {
 fn an_unfinished_frame_counts_against_the_buffer_memory() {
     let broker = Broker::listening(
         WEBSOCKET,
-        "limits = { max_packet_size = '1MiB', max_buffer_memory = '1MiB' }",
+        "limits = { max_packet_size = '512KiB', max_buffer_memory = '1MiB' }",
     );
     let memory = &broker.server().broker().context.input_memory;
     let mut socket = connected(&broker);

@@ -28,6 +28,32 @@ fn connect_may_take_256_kib() {
     broker.expect_refusal(&mut over, PACKET_TOO_LARGE, "limits.max_connect_size");
 }
 
+#[test]
+fn the_least_buffer_memory_takes_the_largest_packet() {
+    let mut broker = Capped::at(256, "limits.max_buffer_memory = '64MiB'");
+    let mut client = broker.client();
+    client.send(&publish_of_size(32 * MIB));
+    assert_eq!(client.expect_step(Step::PubAck, 1), NO_MATCHING_SUBSCRIBERS);
+    broker.expect_unharmed();
+}
+
+#[test]
+fn unfinished_connects_count_against_the_buffer_memory() {
+    let mut broker =
+        Capped::at(128, "limits = { max_packet_size = '256KiB', max_buffer_memory = '512KiB' }");
+    let connect = connect_of_size(256 * KIB);
+    let (most, last) = connect.split_at(connect.len() - 1);
+    let (mut first, mut second) = (broker.open(), broker.open());
+    first.send(most);
+    eventually("it to be read", || {
+        (broker.status().totals.bytes_in > most.len() as u64).then_some(())
+    });
+    second.send(most);
+    broker.expect_refusal(&mut second, QUOTA_EXCEEDED, "limits.max_buffer_memory");
+    first.send(last);
+    assert_eq!(first.expect_connack(), SUCCESS);
+}
+
 /// [MQTT-3.3.4-7]
 #[test]
 fn a_client_may_leave_1024_publishes_unreleased() {
