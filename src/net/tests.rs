@@ -59,7 +59,7 @@ async fn a_large_websocket_message_may_crawl_but_not_stop() {
         assert!(timeout(Duration::from_secs(59), socket.read_u8()).await.is_err());
     }
     let outcome = timeout(Duration::from_secs(2), socket.read_u8()).await.unwrap();
-    assert_eq!(outcome.unwrap_err().to_string(), "a large message stopped half way");
+    assert_eq!(outcome.unwrap_err().to_string(), "a large message stopped for 60 seconds");
     drop(socket);
     assert_eq!(context.input_memory.used(), 0);
 }

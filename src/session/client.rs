@@ -145,7 +145,8 @@ impl Client {
         self.advance_handshake(waker, now);
         let stalls_at = self.partial.as_ref().map_or(Time::NEVER, |partial| partial.deadline());
         if stalls_at <= now && self.wants_input {
-            let cause = Violation::new(Reason::KeepAliveTimeout, "a large packet stopped half way");
+            let cause =
+                Violation::new(Reason::KeepAliveTimeout, "a large packet stopped for 60 seconds");
             self.close(Ending::ByBroker(cause), now);
         }
         if let Some(polled) = self.turn(now, |turn| turn.poll(waker, has_written_all)) {

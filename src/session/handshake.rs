@@ -203,7 +203,15 @@ impl Handshake {
     ) -> Poll<Result<Option<Identity>, Violation>> {
         let Some(login) = &mut self.login else { return Poll::Ready(Ok(None)) };
         let verdict = match login.poll(waker, now) {
-            Poll::Pending if now >= self.gives_up_at() => Poll::Ready(Err(Denial::Busy)),
+            Poll::Pending if now >= self.gives_up_at() => {
+                let detail = match self.login.as_ref().is_some_and(PendingLogin::is_awaiting_turn) {
+                    true => "after repeated failures, no turn came within limits.connect_timeout",
+                    false => {
+                        "the login was not checked within 60 seconds past limits.connect_timeout"
+                    }
+                };
+                return Poll::Ready(Err(Violation::new(Reason::ServerUnavailable, detail)));
+            }
             verdict => verdict,
         };
         verdict.map_ok(Some).map_err(|denial| match denial {

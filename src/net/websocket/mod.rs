@@ -65,6 +65,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
                 (CloseCode::UNSUPPORTED_DATA, Err(invalid("a WebSocket text frame")))
             }
             Some(Ok(_)) | None => (CloseCode::NORMAL_CLOSURE, Ok(None)),
+            Some(Err(error @ Error::PayloadTooLong { .. })) => {
+                let key =
+                    if self.has_sent_connack { "max_packet_size" } else { "max_connect_size" };
+                let cause = format!("WebSocket: {error}, which follows from limits.{key}");
+                (CloseCode::MESSAGE_TOO_BIG, Err(invalid(cause)))
+            }
             Some(Err(error)) => (CloseCode::PROTOCOL_ERROR, Err(into_io(error))),
         };
         _ = self.poll_close(task, code);

@@ -72,7 +72,9 @@ fn accept(bytes: &[u8], listener: &Listener) -> Result<String, Refusal> {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     if !request.parse(bytes).is_ok_and(|status| status.is_complete()) {
-        return Err(bad_request("a malformed or oversized HTTP request"));
+        return Err(bad_request(
+            "an HTTP request that is malformed, or over 16 KiB or 100 headers",
+        ));
     }
     let values = |name: &'static str| {
         (request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name)))

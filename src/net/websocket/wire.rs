@@ -81,7 +81,7 @@ impl<S> Wire<S> {
             return Poll::Pending;
         }
         let stall = self.stall.get_or_insert_with(|| Box::pin(tokio::time::sleep(PATIENCE)));
-        stall.as_mut().poll(task).map(|()| Err(invalid("a large message stopped half way")))
+        stall.as_mut().poll(task).map(|()| Err(invalid("a large message stopped for 60 seconds")))
     }
 }
 

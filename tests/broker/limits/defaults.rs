@@ -187,7 +187,7 @@ fn a_websocket_message_may_be_a_little_larger_than_a_packet() {
     client.send(&publish_of_size(MIB).repeat(5));
     (0..6).for_each(|_| assert_eq!(client.expect_step(Step::PubAck, 1), NO_MATCHING_SUBSCRIBERS));
 
-    for limit in [before_connack, after] {
+    for (limit, key) in [(before_connack, "max_connect_size"), (after, "max_packet_size")] {
         let mut socket = WebSocket::open(broker.dial_websocket());
         if limit == after {
             socket.send(opcode::BINARY, &Connect::new("").encode());
@@ -195,7 +195,7 @@ fn a_websocket_message_may_be_a_little_larger_than_a_packet() {
         }
         socket.send_part(opcode::BINARY, limit + 1, &[]).unwrap();
         assert_eq!(socket.expect_close(), 1009);
-        broker.expect_logged(&format!("limit of {limit}"));
+        broker.expect_logged(&format!("limit of {limit}, which follows from limits.{key}"));
     }
 }
 
@@ -208,7 +208,7 @@ fn a_websocket_upgrade_may_take_16_kib_in_100_headers() {
     let many = |count| status("A: b\r\n".repeat(count - OWN.0));
     let long = |size| status(format!("A: {}\r\n", "b".repeat(size - OWN.1 - 5)));
     assert_eq!([many(100), many(101), long(16 * KIB), long(16 * KIB + 1)], [101, 400, 101, 400]);
-    broker.expect_logged("oversized HTTP request");
+    broker.expect_logged("16 KiB or 100 headers");
 }
 
 #[test]

@@ -266,7 +266,7 @@ fn a_large_packet_may_pause_for_60_seconds() {
     std::thread::sleep(MINUTE - Duration::from_secs(2));
     slow.send(end);
     assert_eq!(slow.expect_step(Step::PubAck, 1), NO_MATCHING_SUBSCRIBERS);
-    broker.expect_refusal(&mut stuck, KEEP_ALIVE_TIMEOUT, "a large packet stopped");
+    broker.expect_refusal(&mut stuck, KEEP_ALIVE_TIMEOUT, "stopped for 60 seconds");
     assert!(sent.elapsed() >= MINUTE);
 }
 
@@ -290,6 +290,6 @@ fn a_login_may_wait_60_seconds_past_the_connect_timeout() {
     broker.expect_unharmed();
     let (last, sent) = logins.last_mut().unwrap();
     std::thread::sleep(MINUTE.saturating_sub(sent.elapsed()));
-    broker.expect_refusal(last, SERVER_UNAVAILABLE, "logins");
+    broker.expect_refusal(last, SERVER_UNAVAILABLE, "60 seconds past limits.connect_timeout");
     assert!(sent.elapsed() >= MINUTE + Duration::from_secs(9));
 }
