@@ -29,13 +29,17 @@ pub enum Reach {
 pub fn of<'a>(filter: &str, roots: impl Iterator<Item = &'a Node>, names: &'a Names) -> Reach {
     let has_gaps = gapped_pattern(filter).is_some();
     // A topic has at least one level, so `#` has no parent to match.
-    let levels = match without_prefix(filter) {
+    let pattern = match without_prefix(filter) {
         "#" => "+/#",
         GAP if has_gaps => "+/#",
         pattern => pattern,
     };
+    // Neighbouring gaps mean the same as one. Without them at least every other level of the filter
+    // takes a level of a rule, so the depth of the rules bounds the recursion.
+    let mut levels = SmallVec::<[&str; 16]>::from_iter(pattern.split('/'));
+    levels.dedup_by(|one, next| has_gaps && *one == GAP && *next == GAP);
     let mut search = Search { names, has_gaps, steps_left: MAX_STEPS, readable: None };
-    match search.explore(&Position::new(roots.collect(), Access::NONE), levels.split('/')) {
+    match search.explore(&Position::new(roots.collect(), Access::NONE), &levels) {
         Err(Undecided) => Reach::Some,
         Ok(()) if search.readable == Some(true) => Reach::Everything,
         Ok(()) => Reach::Nothing,
@@ -79,7 +83,7 @@ struct Search<'a> {
     readable: Option<bool>,
 }
 
-type Levels<'a> = std::str::Split<'a, char>;
+type Levels<'a> = &'a [&'a str];
 
 impl Search<'_> {
     fn explore(&mut self, position: &Position, levels: Levels) -> Result<(), Undecided> {
@@ -87,23 +91,22 @@ impl Search<'_> {
             return self.note(readable);
         }
         let ending_here = || position.sum(|node| node.exact).allows(Access::READ);
-        let mut rest = levels.clone();
-        match rest.next() {
-            None => self.note(ending_here()),
-            Some("#") => self.note(ending_here()).and_then(|()| self.try_all(position, levels)),
-            Some(GAP) if self.has_gaps => {
+        match levels {
+            [] => self.note(ending_here()),
+            ["#", ..] => self.note(ending_here()).and_then(|()| self.try_all(position, levels)),
+            [GAP, rest @ ..] if self.has_gaps => {
                 self.explore(position, rest).and_then(|()| self.try_all(position, levels))
             }
-            Some("+") => self.try_all(position, rest),
-            Some(level) => self.try_level(position, level.as_bytes(), rest),
+            ["+", rest @ ..] => self.try_all(position, rest),
+            [level, rest @ ..] => self.try_level(position, level.as_bytes(), rest),
         }
     }
 
     fn try_all(&mut self, position: &Position, rest: Levels) -> Result<(), Undecided> {
-        self.try_level(position, OTHER_LEVEL, rest.clone())?;
+        self.try_level(position, OTHER_LEVEL, rest)?;
         let names = self.names;
         let mut named = position.nodes.iter().flat_map(|node| node.named_levels(names));
-        named.try_for_each(|level| self.try_level(position, &level, rest.clone()))
+        named.try_for_each(|level| self.try_level(position, &level, rest))
     }
 
     fn try_level(&mut self, from: &Position, level: &[u8], rest: Levels) -> Result<(), Undecided> {

@@ -82,3 +82,17 @@ fn a_bad_line_is_located() {
         assert!(matches!(error, Some(AuthError::Invalid { line: 3, .. })), "{line}");
     }
 }
+
+#[test]
+fn the_deepest_rule_and_the_longest_filters_fit_a_threads_stack() {
+    let deepest = format!("topic read {}a", "+/".repeat(255));
+    let permissions = permissions(&deepest, None, "7");
+    for (levels, reach) in [("**/", Reach::Some), ("+/", Reach::Nothing)] {
+        let filter = format!("$match/{}a", levels.repeat(65_000 / levels.len()));
+        assert_eq!(permissions.reach(&filter), reach, "{levels}");
+    }
+    assert_ne!(
+        permissions.reach(&format!("$match/{}a", "**/+/".repeat(13_000))),
+        Reach::Everything
+    );
+}
