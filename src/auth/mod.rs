@@ -18,8 +18,8 @@ pub use gatekeeper::{Attempt, Gatekeeper, PendingLogin};
 pub use hash::{Hash, MAX_ITERATIONS};
 use identity::Proof;
 pub use identity::{Denial, Identity};
-use passwords::Passwords;
-pub use passwords::{check_user_name, with_user, without_user};
+
+pub use passwords::{Passwords, check_user_name, with_user, without_user};
 use token::TokenRules;
 
 use crate::config;
