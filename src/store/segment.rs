@@ -215,7 +215,7 @@ impl Segment {
         while let Some((span, count)) = next_read(entries.clone().map(|entry| entry.body)) {
             let end = span.end.min(self.length());
             bytes.resize(end.saturating_sub(span.start) as usize, 0);
-            self.file.read_at(&mut bytes, span.start)?;
+            self.file.read_at(&mut bytes, span.start.min(end))?;
             let mut checked = (None, None);
             for entry in entries.by_ref().take(count) {
                 if checked.0 != Some(entry.body) {

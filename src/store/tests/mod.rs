@@ -3,6 +3,7 @@
 mod crashes;
 mod damage;
 mod folder;
+mod forged;
 mod queues;
 mod space;
 
