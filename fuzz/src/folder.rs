@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+use std::task::Waker;
 
 use arbitrary::Arbitrary;
+use bytes::Buf;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::Config;
-use divvy_mqtt::session::Broker;
+use divvy_mqtt::protocol::{Frame, Reader};
+use divvy_mqtt::session::{Broker, Client, Origin};
 use divvy_mqtt::store::{Disk, Options, QueueId, Recovered, SimulatedDisk, Store};
 
 use crate::support::*;
@@ -35,7 +38,7 @@ pub fn disk_with(files: &Files) -> SimulatedDisk {
 }
 
 /// With small segments, so that maintenance has work to do.
-pub fn open(disk: &SimulatedDisk) -> (std::sync::Arc<Store>, Recovered) {
+pub fn open(disk: &SimulatedDisk) -> (Arc<Store>, Recovered) {
     let options = Options { max_size: None, segment_size: 1 << 10 };
     Store::open(disk.clone(), options).expect("no contents may keep the store from opening")
 }
@@ -85,14 +88,12 @@ pub fn serve(disk: &SimulatedDisk, copy: &SimulatedDisk) {
         group.replay_dead_letters(world.now());
     }
     for client_id in BTreeSet::from_iter(world.broker.client_ids()) {
-        let mut link = Link::open(&world, Version::V5);
-        link.send(&Connect::persistent(&client_id).encode());
-        for message in link.arrived().iter().filter(|message| message.qos == 1) {
-            link.send_step(Step::PubAck, message.id, 0);
-        }
-        link.crash();
+        consume(&world, Connect::persistent(&client_id).encode());
     }
-    world.subscriber(&Connect::new(""), "#", 0).arrived();
+    consume(
+        &world,
+        [Connect::new("").encode(), Version::V5.subscribe(1, &[("#", 2)], &[])].concat(),
+    );
 
     let mut worker = world.subscriber(&Connect::persistent(""), "$queue/$new", 1);
     world.connect(&Connect::new("")).publish(numbered("$new", 0..2));
@@ -100,4 +101,30 @@ pub fn serve(disk: &SimulatedDisk, copy: &SimulatedDisk) {
     world.advance(seconds(2));
     world.store().maintain().unwrap();
     assert!(starts(disk), "the broker has written what it cannot read");
+}
+
+/// Answers all that comes. A stored topic and properties are trusted for their checksum and are not
+/// checked again, so this reads no more of a packet than its id.
+fn consume(world: &World, mut input: Vec<u8>) {
+    let origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
+    let mut client = Client::new(world.broker.clone(), origin, world.now());
+    for _ in 0..6 {
+        client.receive(&std::mem::take(&mut input), world.now());
+        world.settle();
+        let Some(mut output) = client.poll(Waker::noop(), true, world.now()) else { continue };
+        let mut bytes = &output.copy_to_bytes(output.remaining())[..];
+        while let Some((packet, rest)) = Frame::split(bytes).unwrap() {
+            let mut reader = Reader::new(packet.body);
+            let answer = match packet.first_byte & 0xF6 {
+                0x32 => reader.binary().ok().and(Some(Step::PubAck)),
+                0x34 => reader.binary().ok().and(Some(Step::PubRec)),
+                0x62 => Some(Step::PubComp),
+                _ => None,
+            };
+            input.extend(answer.map_or(vec![], |it| frame(it as u8, reader.bytes(2).unwrap())));
+            bytes = rest;
+        }
+        assert!(bytes.is_empty(), "the output ends within a packet");
+    }
+    client.hang_up(world.now());
 }
