@@ -51,7 +51,7 @@ fn each_job_is_purged_or_done_while_the_backlog_is_read_from_disk() {
                 assert!(
                     waiting.iter().all(|it| it.message.content().topic().starts_with(b"jobs/"))
                 );
-                dawdle();
+                pause();
                 purged.fetch_add(group.purge(Time::now()), SeqCst);
             },
         ]);

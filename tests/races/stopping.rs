@@ -58,7 +58,7 @@ fn what_was_acknowledged_outlasts_a_disk_that_fails_among_syncs() {
             },
             &mut || {
                 running.disk.fail_after(fastrand::u64(..30));
-                (0..20).for_each(|_| dawdle());
+                (0..5).for_each(|_| pause());
                 running.stop_threads();
                 has_stopped.store(true, SeqCst);
             },

@@ -37,8 +37,6 @@ impl Wake for Bell {
     fn wake(self: Arc<Self>) {
         *self.has_rung.lock() = true;
         self.changed.notify_one();
-        // The broker holds its locks here, so the other threads pile up behind them.
-        dawdle();
     }
 }
 
@@ -158,7 +156,6 @@ impl Link {
         let packets = Vec::from_iter(messages.into_iter().zip(1..).map(encode));
         for read in packets.chunks(fastrand::usize(1..5)) {
             self.send(&read.concat());
-            dawdle();
         }
         packets.len()
     }

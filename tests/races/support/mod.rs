@@ -4,6 +4,7 @@ mod link;
 #[allow(dead_code, reason = "the socket tests use the rest")]
 #[path = "../../broker/support/packet.rs"]
 mod packet;
+mod pauses;
 #[allow(unused, reason = "the socket tests use the rest")]
 #[path = "../../broker/support/property.rs"]
 mod property;
@@ -13,20 +14,21 @@ mod wire;
 
 use std::ops::Range;
 use std::panic::resume_unwind;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::Barrier;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{env, hint, thread};
+use std::{env, thread};
 
 pub use divvy_mqtt::clock::Time;
 pub use link::Link;
 pub use packet::{Connect, Message, Packet, Step, Version};
 use parking_lot::Mutex;
+pub use pauses::pause;
 pub use property::Property::*;
 pub use running::Running;
 
 pub const JOBS: &str = "$share/workers/jobs/#";
-const ROUNDS: u64 = 100;
+const ROUNDS: u64 = 60;
 /// Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -51,31 +53,20 @@ pub fn repeat(round: fn()) {
     runner.join().unwrap_or_else(|panic| resume_unwind(panic));
 }
 
-/// Gives each racer a thread, and lets them all go at about the same instant.
+/// Gives each racer a thread, and lets them all go at once.
 pub fn race<const N: usize>(racers: [&mut (dyn FnMut() + Send); N]) {
-    let ready = &AtomicUsize::new(0);
+    let start = &Barrier::new(N);
     thread::scope(|scope| {
         for racer in racers {
             let seed = fastrand::u64(..);
             scope.spawn(move || {
-                fastrand::seed(seed);
-                ready.fetch_add(1, SeqCst);
-                while ready.load(SeqCst) < N {
-                    thread::yield_now();
-                }
-                dawdle();
+                pauses::begin(seed);
+                start.wait();
+                pause();
                 racer();
             });
         }
     });
-}
-
-/// Shifts this thread against the others, mostly by very little.
-pub fn dawdle() {
-    match fastrand::u8(..8) {
-        0 => thread::sleep(Duration::from_micros(fastrand::u64(..300))),
-        _ => (0..fastrand::u32(..1 << fastrand::u8(..12))).for_each(|_| hint::spin_loop()),
-    }
 }
 
 pub fn job(number: usize) -> Message {

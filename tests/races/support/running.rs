@@ -32,8 +32,11 @@ impl Running {
         let options = Options { max_size: None, segment_size: 2 << 10 };
         let (store, recovered) = Store::open(disk.clone(), options).unwrap();
         let broker = Broker::open(config(settings), store.clone(), recovered, Time::now()).unwrap();
-        let context = broker.context.clone();
-        let housekeeping = thread::spawn(move || context.agenda.run_until_stopped());
+        let (context, seed) = (broker.context.clone(), fastrand::u64(..));
+        let housekeeping = thread::spawn(move || {
+            pauses::begin(seed);
+            context.agenda.run_until_stopped()
+        });
         Self { broker, disk, threads: Some((housekeeping, store.start(|_| {}).unwrap())).into() }
     }
 
