@@ -12,7 +12,7 @@ use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::Config;
 use divvy_mqtt::protocol::{Frame, Reader};
 use divvy_mqtt::session::{Broker, Client, Origin};
-use divvy_mqtt::store::{Disk, Options, QueueId, Recovered, SimulatedDisk, Store};
+use divvy_mqtt::store::{Disk, OpenError, Options, QueueId, Recovered, SimulatedDisk, Store};
 
 use crate::support::*;
 
@@ -38,9 +38,12 @@ pub fn disk_with(files: &Files) -> SimulatedDisk {
 }
 
 /// With small segments, so that maintenance has work to do.
+pub fn try_open(disk: &SimulatedDisk) -> Result<(Arc<Store>, Recovered), OpenError> {
+    Store::open(disk.clone(), Options { max_size: None, segment_size: 1 << 10 })
+}
+
 pub fn open(disk: &SimulatedDisk) -> (Arc<Store>, Recovered) {
-    let options = Options { max_size: None, segment_size: 1 << 10 };
-    Store::open(disk.clone(), options).expect("no contents may keep the store from opening")
+    try_open(disk).unwrap()
 }
 
 pub fn live_entries(store: &Store, recovered: &Recovered) -> Entries {

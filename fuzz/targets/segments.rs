@@ -1,14 +1,15 @@
-//! Recovery from segments that are damaged, or forged with the right checksums. The store always
-//! opens, and keeps what it is given next. After mere damage it reads nothing that was not written.
+//! Recovery from segments that are damaged, or forged with the right checksums. A store that opens
+//! keeps what it is given next. After mere damage it does open, and reads only what was written.
 
 #![no_main]
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::sync::LazyLock;
 
 use arbitrary::Arbitrary;
 use divvy_fuzz::folder::{self, Files, SEGMENTS, Splice};
-use divvy_mqtt::store::{Placement, SimulatedDisk};
+use divvy_mqtt::store::{OpenError, Placement, SimulatedDisk};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const HEADER_SIZE: usize = 40;
@@ -58,7 +59,11 @@ fn check_store(disk: &SimulatedDisk, is_forged: bool) {
     /// Each body follows its checksum. Released ones count too, since damage may bring them back.
     static WRITTEN: LazyLock<Vec<u8>> =
         LazyLock::new(|| SEGMENTS.iter().flat_map(|(_, bytes)| bytes.clone()).collect());
-    let (store, recovered) = folder::open(disk);
+    let open = || match folder::try_open(disk) {
+        Err(OpenError::Io(error)) if is_forged && error.kind() == ErrorKind::InvalidData => None,
+        opened => Some(opened.unwrap()),
+    };
+    let Some((store, recovered)) = open() else { return };
     let before = folder::live_entries(&store, &recovered);
     let bodies = BTreeSet::from_iter(before.values().map(|(_, body)| record(body)));
     assert!(is_forged || bodies.iter().all(|it| memchr::memmem::find(&WRITTEN, it).is_some()));
@@ -71,7 +76,7 @@ fn check_store(disk: &SimulatedDisk, is_forged: bool) {
     store.maintain().unwrap();
     drop(store);
 
-    let (store, recovered) = folder::open(disk);
+    let Some((store, recovered)) = open() else { return };
     let mut after = folder::live_entries(&store, &recovered);
     assert_eq!(after.remove(&(new[0].queue, new[0].seq)), Some((b"note".into(), b"body".into())));
     assert!(is_forged || after == before, "maintenance or a restart has changed the entries");

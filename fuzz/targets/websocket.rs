@@ -5,11 +5,13 @@
 
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use divvy_fuzz::net;
 use divvy_fuzz::support::World;
 use divvy_mqtt::config::Listener;
+use divvy_mqtt::context;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 const UPGRADE: &[u8] = b"GET / HTTP/1.1\r\nHost: localhost\r\nConnection: upgrade\r\n\
@@ -56,7 +58,7 @@ fn exchange(sent: &[u8], proxy_protocol: bool, lengths: [u8; 3]) -> Option<Vec<u
 async fn echo(
     socket: &mut Socket<'_>,
     listener: &Listener,
-    context: std::sync::Arc<divvy_mqtt::context::Context>,
+    context: Arc<context::Context>,
 ) -> Option<(Vec<u8>, usize)> {
     let mut stream = net::accept(socket, listener, context).await.ok()?;
     let (mut received, mut echoed_size, mut buffer) = (Vec::new(), 0, [0; 300]);
