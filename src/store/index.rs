@@ -117,8 +117,8 @@ impl SealedIndex {
         file.read_at(&mut trailer, trailer_offset)?;
         Ok(StoredFrame::read(file, length, salt, u64::from_le_bytes(trailer))?
             .filter(|frame| frame.kind == Kind::Index && frame.end == length)
-            .filter(|frame| frame.directory.entries.iter().all(|fence| fence.body.end() <= length))
-            .map(|frame| Self::new(frame.offset, &frame.directory.entries)))
+            .map(|frame| Self::new(frame.offset, &frame.directory.entries))
+            .filter(|index| index.0.iter().all(|fence| fence.block.end() <= length)))
     }
 
     /// Visits the entries within `keys`. Returns the key to go on from if a block is damaged.
