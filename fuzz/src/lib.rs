@@ -4,7 +4,7 @@ pub mod files;
 pub mod folder;
 pub mod naive;
 pub mod net;
-#[allow(dead_code, unused_imports, reason = "the simulation uses the rest")]
+#[allow(unused, unfulfilled_lint_expectations, reason = "it is written to be private to tests")]
 #[path = "../../tests/simulation/support/mod.rs"]
 pub mod support;
 

@@ -86,7 +86,7 @@ fn the_jobs_of_members_that_crash_or_time_out_are_done_by_another() {
             &mut || {
                 for _ in 0..3 {
                     let mut doomed = running.subscriber(&any_worker("doomed"), JOBS);
-                    doomed.message_unless(|| fastrand::bool());
+                    doomed.message_unless(fastrand::bool);
                 }
             },
             &mut || (1..4).for_each(|step| running.hurry(2 * step)),
