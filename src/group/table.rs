@@ -43,7 +43,7 @@ impl fmt::Debug for GroupName {
 /// A group is here while it has members, is kept, or holds messages.
 pub struct Groups {
     context: Arc<Context>,
-    /// Its locks are never held while a group is locked.
+    /// No group is locked under its locks.
     groups: DashMap<GroupName, Arc<Group>, Seeded>,
 }
 

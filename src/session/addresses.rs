@@ -54,8 +54,7 @@ impl Turn<'_> {
                 _ => Err((SubscribeReasonCode::TopicFilterInvalid, "the address is too long")),
             },
             Request::Assertion { is_queue, named, topic } => {
-                // The answer is about the name alone. The levels after it have passed no limit on
-                // their depth, so they must stay out of `reach`, which recurses on them.
+                // The answer is about the name alone, whatever levels follow it.
                 let is_stranger = |permissions: &Permissions| {
                     !permissions.may_write(topic.as_bytes())
                         && permissions.reach(&named.everything()) == Reach::Nothing

@@ -28,7 +28,7 @@ pub struct Broker {
     pub router: Router,
     auth: ArcSwap<Auth>,
     pub(super) gatekeeper: Gatekeeper,
-    /// Its locks are never held while a session is locked.
+    /// No session is locked under its locks.
     sessions: DashMap<Arc<str>, Arc<Session>, Seeded>,
     pub(super) connected: AtomicUsize,
     pub(super) persistent: AtomicUsize,

@@ -189,7 +189,7 @@ impl Store {
         Ok((Arc::new(store), recovered))
     }
 
-    /// Locks the journal. The lock is never held during I/O, and no other is taken under it.
+    /// Locks the journal. The lock is never held during I/O.
     pub fn journal(&self) -> Journal<'_> {
         self.intake.journal()
     }
