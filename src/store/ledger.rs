@@ -1,6 +1,7 @@
 //! Which entries are live. It follows the log and never runs ahead of what is synced.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 
 use ahash::AHashMap;
@@ -90,6 +91,16 @@ impl Ledger {
     /// Passes over the ids that frames lost to damage may have given out.
     pub fn skip_ids(&mut self) {
         self.last_id.0 = self.last_id.0.saturating_add(1 << 32);
+    }
+
+    /// Ids and seqs only count up, so one that wrapped around would be given out twice.
+    pub fn check_headroom(&self) -> io::Result<()> {
+        let seqs = self.queues.values().map(|queue| queue.last_seq);
+        if seqs.chain([self.last_id.0]).any(|number| number >= 1 << 63) {
+            let cause = "the log has a queue id or a seq that no broker reaches";
+            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+        }
+        Ok(())
     }
 
     /// The changes that turn a new ledger into this one.

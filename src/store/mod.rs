@@ -165,6 +165,7 @@ impl Store {
     pub fn open(disk: impl Disk, options: Options) -> Result<(Arc<Self>, Recovered), OpenError> {
         let volume = Arc::new(Volume::new(disk));
         let Log { sealed: mut segments, active, growth, ledger } = recovery::recover(&volume)?;
+        ledger.check_headroom()?;
         segments.push(Arc::clone(&active));
         let used = total_length(&segments);
         let recovered = ledger.recovered();

@@ -3,8 +3,9 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::*;
+use crate::store::change::{Change, Run};
 use crate::store::entry::{Entry, Extent, Key};
-use crate::store::frame::HEADER_BYTES;
+use crate::store::frame::{Frame, HEADER_BYTES, Kind};
 
 #[test]
 fn an_entry_that_points_past_its_file_is_damage() {
@@ -36,4 +37,16 @@ fn an_index_whose_blocks_lie_past_its_file_is_rebuilt() {
     file.truncate(0).and_then(|()| file.write_at(&bytes, 0)).unwrap();
 
     assert_eq!(readable(&open(&disk, 4096).0, QUEUE, &(1..51).into()), Vec::from_iter(1..51));
+}
+
+#[test]
+fn a_log_whose_numbers_would_wrap_around_is_refused() {
+    let last_seq = Run { queue: QUEUE, seqs: u64::MAX..u64::MAX, body_bytes: 0 };
+    for change in [Change::IdsUsed(QueueId(u64::MAX)), Change::Live(last_seq)] {
+        let (disk, mut frame) = (SimulatedDisk::new(0), Frame::default());
+        change.encode(&mut frame.directory.changes);
+        open(&disk, 4096).0.segments()[0].append(Kind::Commit, &mut frame).unwrap();
+        let error = Store::open(disk, options(4096)).err().unwrap();
+        assert!(error.to_string().contains("no broker reaches"), "{error}");
+    }
 }
