@@ -7,13 +7,15 @@ use super::{Group, State};
 use crate::clock::Time;
 use crate::message::Message;
 use crate::metrics::Counter;
-use crate::queue::{self, Burial, Cause, Entry, Place, Terms};
+use crate::queue::{self, Burial, Cause, ENTRY_OVERHEAD, Entry, Place, Terms};
 use crate::store::Pressure;
 
 /// How many messages move between backlog and dead letters before other chores get a turn.
 const MOVES_PER_TURN: usize = 2048;
 const BUSY_STORE_PAUSE: Duration = Duration::from_millis(2);
 const FULL_STORE_PAUSE: Duration = Duration::from_millis(250);
+/// A group that needs the store only for its dead letters may add this much to a full one.
+const MAX_BURIED_WHILE_FULL: u64 = 256 << 10;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct DeadLetter {
@@ -45,7 +47,7 @@ impl Group {
     /// Returns how many were deleted.
     pub fn purge_dead_letters(&self, now: Time) -> u64 {
         self.change(now, |state| {
-            state.replays_left = 0;
+            (state.replays_left, state.buried_while_full, state.is_stalled) = (0, 0, false);
             state.dead.purge()
         })
     }
@@ -61,10 +63,39 @@ impl State {
         let expires_at = self.settings.dead_letter_expiry.map_or(Time::NEVER, |span| now + span);
         let burial = Burial { cause, member, time: now, expires_at };
         let terms = Terms::buried(entry.content().envelope().qos, burial);
-        self.dead.push(Entry { message: entry.message.clone(), terms, place: Place::NOWHERE }, now);
+        let letter = Entry { message: entry.message.clone(), terms, place: Place::NOWHERE };
+        self.charge_if_full(&letter);
+        self.dead.push(letter, now);
         self.totals.buried += 1;
         // In this order, so that a crash in between loses nothing.
         self.discard(&entry, Counter::DeadLetters);
+    }
+
+    /// A job that is in flight cannot wait for room to be buried, so it is the dealing that stops.
+    fn charge_if_full(&mut self, letter: &Entry) {
+        let store = &self.context.store;
+        let is_stored = self.dead.gauge().is_durable() || self.dead.has_spilled();
+        if !is_stored || store.pressure() != Pressure::Full {
+            return;
+        }
+        let bytes = (letter.size() + ENTRY_OVERHEAD) as u64;
+        self.buried_while_full += bytes;
+        store.overdraw(bytes);
+        if store.is_overdrawn() && !std::mem::replace(&mut self.is_stalled, true) {
+            tracing::warn!(
+                group = ?self.name,
+                "the disk has no room for more dead letters: the group deals no jobs until it \
+                 has, or until they are purged"
+            );
+        }
+    }
+
+    pub(super) fn look_for_room(&mut self) {
+        let store = &self.context.store;
+        if store.pressure() != Pressure::Full {
+            self.buried_while_full = 0;
+        }
+        self.is_stalled &= self.buried_while_full > 0 && store.is_overdrawn();
     }
 
     /// Moves one slice of an ended group's backlog to the dead letters, or of a replay back.
@@ -112,16 +143,13 @@ impl State {
     /// look again, or to call `move_dead_letters`. What is on disk is read in first.
     #[inline]
     pub(super) fn tend_dead_letters(&mut self, now: Time) -> Time {
-        let is_blocked = self.dead.has_spilled() && self.context.store.pressure() == Pressure::Full;
-        self.backlog.set_blocked(is_blocked);
+        self.backlog.set_blocked(self.is_stalled || self.buried_while_full > MAX_BURIED_WHILE_FULL);
         let can_move = self.replays_left > 0 && self.dead.ready() > 0
             || self.linger_until <= now && self.backlog.ready() > 0;
         let next_move = if can_move { self.moves_resume.max(now) } else { Time::NEVER };
         let linger_ends = if self.linger_until > now { self.linger_until } else { Time::NEVER };
-        next_move.min(linger_ends).min(if is_blocked {
-            now + FULL_STORE_PAUSE
-        } else {
-            Time::NEVER
-        })
+        let next_look =
+            if self.buried_while_full > 0 { now + FULL_STORE_PAUSE } else { Time::NEVER };
+        next_move.min(linger_ends).min(next_look)
     }
 }

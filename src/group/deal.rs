@@ -118,9 +118,9 @@ impl State {
         run.len() - left.len()
     }
 
-    /// The backlog's next message, unless the look-ahead is used up.
+    /// The backlog's next message, unless the look-ahead is used up or dealing has just stalled.
     pub(super) fn pop_for_parking(&mut self) -> Option<Entry> {
-        if self.parked.is_full() { None } else { self.backlog.pop() }
+        if self.parked.is_full() || self.is_stalled { None } else { self.backlog.pop() }
     }
 
     /// For a message that the member whose turn it is cannot take. It is parked if it has to wait.

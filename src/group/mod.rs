@@ -93,6 +93,10 @@ struct State {
     replays_left: u64,
     /// Nothing moves to or from the dead letters before this, since the store had no room.
     moves_resume: Time,
+    /// The size of the dead letters that it has stored since the store became full.
+    buried_while_full: u64,
+    /// It deals nothing, since the disk could not take the jobs as dead letters.
+    is_stalled: bool,
     totals: GroupTotals,
     last_burial_logged: Time,
     /// It has left the table, and takes no more members.
@@ -134,6 +138,8 @@ impl Group {
                 linger_until: Time::NEVER,
                 replays_left: 0,
                 moves_resume: Time::ZERO,
+                buried_while_full: 0,
+                is_stalled: false,
                 totals: GroupTotals::default(),
                 last_burial_logged: Time::ZERO,
                 is_retired: false,
@@ -180,6 +186,7 @@ impl Chore for Group {
                 state.drop_parked(spot, Counter::Expired);
             }
             state.check_members(now);
+            state.look_for_room();
             state.move_dead_letters(now);
         });
     }
@@ -192,7 +199,7 @@ impl State {
 
     #[inline]
     fn is_dealing(&self) -> bool {
-        self.serving > 0 && !self.is_paused
+        self.serving > 0 && !self.is_paused && !self.is_stalled
     }
 
     /// Called after every change to a member.

@@ -19,6 +19,8 @@ pub struct Space {
     /// What the log can grow to: the maximum size, or less on a disk that cannot hold that.
     capacity: AtomicU64,
     reserve: Mutex<Reserve>,
+    /// What may still be written, before the next measurement, that could have been avoided.
+    overdraft: AtomicU64,
 }
 
 /// A file that holds nothing but space. While it is given up, the store is full.
@@ -40,6 +42,7 @@ impl Space {
             largest_segment_size: options.segment_size,
             capacity: AtomicU64::new(max_size),
             reserve: Mutex::new(Reserve { file, held_bytes }),
+            overdraft: AtomicU64::new(0),
         })
     }
 
@@ -56,6 +59,10 @@ impl Space {
         let scaled = (self.capacity.load(Relaxed) / 16).max(MIN_SCALED_SEGMENT_BYTES);
         scaled.min(self.largest_segment_size)
     }
+
+    fn reserve_size(&self) -> u64 {
+        (self.capacity.load(Relaxed) / 4).clamp(1, MAX_RESERVE_BYTES)
+    }
 }
 
 impl Store {
@@ -68,8 +75,22 @@ impl Store {
         let (used, max_size) = (self.used_bytes(), self.max_size());
         let within_reach = available.saturating_add(used + reserve.held_bytes);
         self.space.capacity.store(max_size.min(within_reach), Relaxed);
+        // Half of the reserve is for releases and compaction alone. The rest is offered by halves,
+        // since what was drawn before this measurement may not have been written yet.
+        let spare = (within_reach - used).saturating_sub(self.space.reserve_size() / 2);
+        self.space.overdraft.store(spare / 2, Relaxed);
         let on_disk = if reserve.held_bytes == 0 { 0 } else { available };
         publish(max_size.saturating_sub(used).min(on_disk));
+    }
+
+    /// Notes a write that had to be made although the store is full.
+    pub fn overdraw(&self, bytes: u64) {
+        self.space.overdraft.update(Relaxed, Relaxed, |left| left.saturating_sub(bytes));
+    }
+
+    /// Whether whatever causes such writes must stop, or the disk may have no room for a commit.
+    pub fn is_overdrawn(&self) -> bool {
+        self.space.overdraft.load(Relaxed) == 0
     }
 
     pub(super) fn refresh_room(&self) {
@@ -106,7 +127,7 @@ impl Store {
     /// Claims the reserve if it is given up or too small, provided that some room remains.
     pub(super) fn restore_reserve(&self) -> io::Result<()> {
         self.refresh_room();
-        let wanted = (self.space.capacity.load(Relaxed) / 4).clamp(1, MAX_RESERVE_BYTES);
+        let wanted = self.space.reserve_size();
         let mut reserve = self.space.reserve.lock();
         let missing = wanted.saturating_sub(reserve.held_bytes);
         if missing > 0 && self.volume.disk.available_bytes()? >= missing + wanted / 4 {

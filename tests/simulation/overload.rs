@@ -213,6 +213,50 @@ fn dead_letters_do_not_overfill_the_store() {
 }
 
 #[test]
+fn refusing_a_backlog_on_a_full_disk_leaves_the_store_room_to_commit() {
+    let world = World::new("storage.max_size = '1MiB'\nsessions.max_backlog = '1GB'");
+    world.disk.set_capacity(world.disk.used_bytes() + 900_000);
+    // It shares the jobs' bodies, so releasing a job frees nothing.
+    world.subscriber(&Connect::persistent("archive"), "jobs/#", 1).disconnect();
+    let mut fussy = world.worker(&Connect::persistent("fussy").with(ReceiveMaximum(10)));
+    let accepted = fill(&mut world.connect(&Connect::new("filler")), "jobs/a");
+    while let jobs @ [_, ..] = &fussy.arrived()[..] {
+        jobs.iter().for_each(|job| fussy.send_step(Step::PubAck, job.id, 0x80));
+        world.store().commit().unwrap();
+        world.store().maintain().unwrap();
+    }
+    let report = world.report();
+    assert!(report.dead > 0 && report.backlog > 0);
+    assert_eq!(report.dead + report.backlog, accepted as u64);
+
+    assert_eq!(world.connect(&Connect::persistent("archive")).drain().len(), accepted);
+    world.disk.set_capacity(1 << 30);
+    world.store().maintain().unwrap();
+    world.advance(seconds(1));
+    assert_eq!(fussy.drain().len() as u64, report.backlog, "it goes on once there is room");
+}
+
+#[test]
+fn old_dead_letters_do_not_make_a_group_depend_on_a_full_store() {
+    let world = World::new("storage.max_size = '256KiB'");
+    let mut worker = world.worker(&Connect::new("a"));
+    world.worker(&Connect::persistent("passing")).unsubscribe(JOBS);
+    let refuse_one = |worker: &mut Link| {
+        world.publish(numbered("jobs/a", 0..1));
+        let id = worker.arrived()[0].id;
+        worker.send_step(Step::PubAck, id, 0x80);
+    };
+    refuse_one(&mut worker);
+    world.subscriber(&Connect::persistent("away"), "$queue/bulk", 1).disconnect();
+    fill(&mut world.connect(&Connect::new("filler")), "bulk");
+    assert_eq!(world.store().pressure(), Pressure::Full);
+
+    refuse_one(&mut worker);
+    world.publish(numbered("jobs/a", 1..4));
+    assert_eq!((numbers(&worker.drain()), world.report().dead), (vec![1, 2, 3], 2));
+}
+
+#[test]
 fn held_publishes_count_against_the_receive_maximum_and_can_expire() {
     let world = World::new("limits.receive_maximum = 5\ngroup_defaults.max_backlog = '10kB'");
     let mut worker = world.worker(&Connect::new("a"));
