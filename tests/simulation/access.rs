@@ -21,10 +21,7 @@ impl Acl {
 }
 
 pub fn connack(world: &World, connect: &Connect) -> u8 {
-    let mut link = Link::open(world, connect.version);
-    link.send(&connect.encode());
-    let Some(Packet::ConnAck { reason, .. }) = link.reply() else { panic!("no CONNACK") };
-    reason
+    world.try_connect(connect).err().unwrap_or(0)
 }
 
 fn one_each(topics: &[&str]) -> Vec<Message> {

@@ -1,30 +1,73 @@
 //! Random clients against a simple model of divvy's promises.
 //!
 //! Publishers, group members and plain subscribers of all three versions connect, crash, take over,
-//! subscribe, answer and refuse, while the clock jumps, settings are reloaded and the power fails.
+//! subscribe, answer and refuse, at every QoS and with wills and retained messages. Meanwhile the
+//! clock jumps, limits change, the disk fills, the broker restarts and the power fails.
+//!
+//! `run` and `restart` take the steps. `ledger` knows what was published, `plain` and `group` what
+//! each destination may and must get of that, and `ending` that nothing is left over.
 //!
 //! A failure names its seed. `DIVVY_SEEDS=7..8 cargo test --test simulation model` replays it, and
-//! a wider range searches further.
+//! a wider range searches further. With `DIVVY_TRACE=1` it prints every step and packet.
 
+/// Prints a line of the trace.
+macro_rules! trace {
+    ($($line:tt)*) => {
+        if *$crate::model::IS_TRACED {
+            println!($($line)*);
+        }
+    };
+}
+
+mod client;
+mod ending;
+mod group;
 mod ledger;
+mod plain;
 mod publisher;
 mod receiver;
+mod restart;
 mod run;
+mod settings;
+mod situation;
+mod will;
 
 use std::ops::Range;
 use std::panic::catch_unwind;
+use std::sync::LazyLock;
 
 use run::Run;
+use situation::Tally;
+
+const QUICK_SET: Range<u64> = 0..200;
+
+static IS_TRACED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("DIVVY_TRACE").is_some());
 
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("DIVVY_SEEDS") else { return 0..200 };
+    let Ok(range) = std::env::var("DIVVY_SEEDS") else { return QUICK_SET };
     let (start, end) = range.split_once("..").expect("DIVVY_SEEDS is START..END");
     start.parse().unwrap()..end.parse().unwrap()
 }
 
+fn play(seed: u64) -> Tally {
+    catch_unwind(|| Run::new(seed).play()).unwrap_or_else(|_| {
+        panic!("seed {seed} failed; DIVVY_SEEDS={seed}..{} DIVVY_TRACE=1 replays it", seed + 1)
+    })
+}
+
 #[test]
 fn every_promise_holds_under_random_clients() {
-    for seed in seeds() {
-        assert!(catch_unwind(|| Run::new(seed).play()).is_ok(), "seed {seed} failed");
+    let mut total = Tally::default();
+    seeds().for_each(|seed| total.add(&play(seed)));
+    println!("{total}");
+    if seeds().count() >= QUICK_SET.count() {
+        assert_eq!(total.missing(), [], "these situations never arose");
+    }
+}
+
+#[test]
+fn a_seed_plays_the_same_way_each_time() {
+    for seed in seeds().take(10) {
+        assert!(play(seed) == play(seed), "seed {seed} does not replay");
     }
 }

@@ -1,28 +1,29 @@
-//! A client that receives: a member of the group, or a plain subscriber.
+//! The receiving side of the QoS 1 and 2 exchanges.
 
 use divvy_mqtt::clock::Time;
 
-use super::ledger::Ledger;
+use super::situation::{Situation, Tally};
 use crate::support::*;
 
+#[derive(Default)]
 pub struct Receiver {
-    pub connect: Connect,
-    pub qos: u8,
     pub link: Option<Link>,
-    pub is_subscribed: bool,
-    /// Names its current session.
-    pub session: usize,
+    pub receive_maximum: Option<usize>,
     /// Oldest first.
     pub held: Vec<Held>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Held {
-    pub number: usize,
-    pub id: u16,
+    /// `None` for the deletion of a retained message.
+    pub number: Option<usize>,
     pub qos: u8,
+    pub is_job: bool,
+    pub is_retained: bool,
     pub since: Time,
-    pub is_redelivery: bool,
+    pub may_be_redelivery: bool,
     pub is_overdue: bool,
+    id: u16,
     stage: Stage,
 }
 
@@ -35,44 +36,26 @@ enum Stage {
     Released,
 }
 
+pub fn number_of(message: &Message) -> Option<usize> {
+    message.payload.split(|&byte| byte == b' ').next().filter(|it| !it.is_empty()).map(number)
+}
+
 impl Receiver {
-    pub fn new(connect: Connect, qos: u8) -> Self {
-        Self { connect, qos, link: None, is_subscribed: false, session: 0, held: Vec::new() }
-    }
-
-    pub fn receive_maximum(&self) -> Option<usize> {
-        find!(self.connect.properties, ReceiveMaximum).map(usize::from)
-    }
-
-    /// This takes over its own connection if it has one.
-    pub fn connect(&mut self, world: &World, ledger: &mut Ledger) {
-        self.lose_connection(world);
-        let link = world.connect(&self.connect);
-        if !link.session_present {
-            ledger.sessions_begun += 1;
-            (self.session, self.is_subscribed) = (ledger.sessions_begun, false);
-            self.held.clear();
-        }
-        self.link = Some(link);
-    }
-
     /// Returns the link, for the caller to break or not.
-    pub fn lose_connection(&mut self, world: &World) -> Option<Link> {
+    pub fn lose_connection(&mut self) -> Option<Link> {
         self.held.retain(|held| held.qos == 2);
         self.held.iter_mut().for_each(|held| held.stage = Stage::AwaitingResend);
-        self.notice_end_of_session(world);
         self.link.take()
     }
 
-    pub fn notice_end_of_session(&mut self, world: &World) {
-        if world.broker.client(&self.connect.client_id, world.now()).is_none() {
-            self.held.clear();
-            self.is_subscribed = false;
-        }
-    }
-
-    /// The next message that is new to this session. `None` once there is nothing more to read.
-    pub fn receive(&mut self, packet: Packet, now: Time) -> Option<Message> {
+    /// Returns the message, unless the packet only goes on with a QoS 2 exchange.
+    pub fn receive(
+        &mut self,
+        packet: Packet,
+        is_member: bool,
+        tally: &mut Tally,
+        now: Time,
+    ) -> Option<Message> {
         let link = self.link.as_mut()?;
         let known = |held: &[Held], id| held.iter().position(|held| held.id == id);
         match packet {
@@ -80,59 +63,61 @@ impl Receiver {
                 Some(index) => self.held[index].stage = Stage::Released,
                 None => link.send_step(Step::PubComp, id, 0),
             },
+            Packet::Publish(message) if message.qos == 0 => return Some(message),
             Packet::Publish(message) => {
                 if let Some(index) = known(&self.held, message.id) {
                     let held = &mut self.held[index];
-                    assert!(
-                        message.duplicate && held.stage == Stage::AwaitingResend,
-                        "[MQTT-2.2.1-4]"
-                    );
-                    assert_eq!(held.number, number(&message.payload));
+                    let is_resend = message.duplicate && held.stage == Stage::AwaitingResend;
+                    assert!(is_resend && held.number == number_of(&message), "[MQTT-2.2.1-4]");
                     held.stage = Stage::Unanswered;
+                    tally.note(Situation::Qos2ResentByBroker);
                     return None;
                 }
                 self.held.push(Held {
-                    number: number(&message.payload),
-                    id: message.id,
+                    number: number_of(&message),
                     qos: message.qos,
+                    is_job: is_member && message.topic.starts_with("jobs/"),
+                    is_retained: message.retain,
                     since: now,
-                    is_redelivery: attempt(&message) != Some(1)
-                        && (attempt(&message).is_some() || link.version != Version::V5),
+                    may_be_redelivery: attempt(&message) > Some(1) || link.version != Version::V5,
                     is_overdue: false,
+                    id: message.id,
                     stage: Stage::Unanswered,
                 });
-                assert!(
-                    self.held.len() <= self.receive_maximum().unwrap_or(usize::MAX),
-                    "[MQTT-3.3.4-9]"
-                );
+                let window = self.receive_maximum.unwrap_or(usize::MAX);
+                assert!(self.held.len() <= window, "[MQTT-3.3.4-9]");
                 return Some(message);
             }
+            // Operator, shutdown and overflow.
+            Packet::Disconnect { reason: 0x98 | 0x8B | 0x97, .. } => {}
             other => panic!("unexpected {other:?}"),
         }
         None
     }
 
-    /// Takes the next step for one message. Returns the message if that answered it in time.
-    pub fn answer(&mut self, index: usize, refuses: bool) -> Option<usize> {
-        let (link, held) = (self.link.as_mut()?, self.held.get_mut(index)?);
-        let reason = if refuses && link.version == Version::V5 { 0x80 } else { 0 };
-        match (held.stage, held.qos) {
-            (Stage::Unanswered, 1) => link.send_step(Step::PubAck, held.id, reason),
-            (Stage::Unanswered, _) => {
-                link.send_step(Step::PubRec, held.id, reason);
-                held.stage = Stage::AwaitingRelease;
-                if reason == 0 {
-                    return Some(held.number);
-                }
-            }
-            (Stage::Released, _) => link.send_step(Step::PubComp, held.id, 0),
+    /// Takes the next step for one message. If that is PUBACK or PUBREC, returns the message and
+    /// whether it was refused, which only MQTT 5 can do and the model does only to jobs.
+    pub fn answer(&mut self, index: usize, would_refuse: bool) -> Option<(Held, bool)> {
+        let (link, held) = (self.link.as_mut()?, *self.held.get(index)?);
+        let refuses = would_refuse && held.is_job && link.version == Version::V5;
+        let step = match (held.stage, held.qos) {
+            (Stage::Unanswered, 1) => Step::PubAck,
+            (Stage::Unanswered, _) => Step::PubRec,
+            (Stage::Released, _) => Step::PubComp,
             (Stage::AwaitingResend | Stage::AwaitingRelease, _) => return None,
+        };
+        trace!("  {step:?} for {:?}, refused {refuses}", held.number);
+        link.send_step(step, held.id, if refuses && step != Step::PubComp { 0x80 } else { 0 });
+        if step == Step::PubRec && !refuses {
+            self.held[index].stage = Stage::AwaitingRelease;
+        } else {
+            self.held.remove(index);
         }
-        let held = self.held.remove(index);
-        (!held.is_overdue && reason == 0).then_some(held.number)
+        (step != Step::PubComp).then_some((held, refuses))
     }
 
-    pub fn has(&self, number: usize) -> bool {
-        self.held.iter().any(|held| held.number == number && !held.is_overdue)
+    /// The jobs that are this member's and no one else's.
+    pub fn jobs(&self) -> impl Iterator<Item = usize> {
+        self.held.iter().filter(|held| held.is_job && !held.is_overdue).filter_map(|it| it.number)
     }
 }

@@ -1,342 +1,368 @@
-//! One seed: its settings, its random steps, and the checks after each.
+//! One seed: its random steps, and reading what comes of each.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use divvy_mqtt::clock::Time;
+use divvy_mqtt::store::Pressure;
+use fastrand::Rng;
 
-use divvy_mqtt::metrics::Counter;
-
-use super::ledger::Ledger;
+use super::client::Client;
+use super::group::Group;
+use super::ledger::{Ledger, NOT_YET, Tick};
 use super::publisher::Publisher;
-use super::receiver::Receiver;
+use super::receiver::number_of;
+use super::settings::{AMPLE_STORE, Settings};
+use super::situation::Situation::*;
+use super::situation::Tally;
 use crate::support::*;
 
-const STRATEGIES: [&str; 5] = ["least_loaded", "round_robin", "random", "hash", "sticky"];
-const STEPS: usize = 250;
-const ACK_TIMEOUT: Duration = seconds(10);
+const STEPS: usize = 300;
+/// Each with the group that it joins.
+const CLIENTS: [(&str, Option<usize>); 8] = [
+    ("a", Some(0)),
+    ("b", Some(0)),
+    ("c", Some(0)),
+    ("d", Some(1)),
+    ("e", Some(1)),
+    ("x", None),
+    ("y", None),
+    ("z", None),
+];
 
 pub struct Run {
-    random: fastrand::Rng,
-    world: World,
-    ledger: Ledger,
-    strategy: &'static str,
-    prefetch: Option<usize>,
-    /// Only then is everything durable, so that the power may fail.
-    is_kept: bool,
-    has_lost_power: bool,
-    /// A member has been away with a QoS 2 job for the ack timeout, so its key may have moved on.
-    is_key_order_waived: bool,
-    publishers: Vec<Publisher>,
-    members: Vec<Receiver>,
-    /// Each with the messages that it has seen.
-    subscribers: Vec<(Receiver, BTreeSet<usize>)>,
-}
-
-fn settings(strategy: &str, prefetch: Option<usize>, is_kept: bool) -> String {
-    let prefetch = prefetch.map(|count| format!("prefetch = {count}")).unwrap_or_default();
-    format!(
-        "[[group]]\nname = 'workers'\nfilter = 'jobs/#'\nkeep = {is_kept}\nstrategy = '{strategy}'
-        ack_timeout = '{}s'\nlinger = '8s'\nmax_attempts = 3\n{prefetch}",
-        ACK_TIMEOUT.as_secs()
-    )
-}
-
-fn random_member(random: &mut fastrand::Rng, name: &str) -> Receiver {
-    let mut connect = Connect::new(name);
-    connect.clean_start = random.bool();
-    if random.u8(..3) == 0 {
-        connect.version = Version::V311;
-    } else {
-        connect
-            .properties
-            .extend(random.choice([None, Some(5), Some(u32::MAX)]).flatten().map(SessionExpiry));
-        connect.properties.extend(random.bool().then(|| ReceiveMaximum(random.u16(1..5))));
-    }
-    Receiver::new(connect, random.u8(1..=2))
+    pub random: Rng,
+    pub world: World,
+    pub settings: Settings,
+    pub ledger: Ledger,
+    pub publishers: Vec<Publisher>,
+    pub clients: Vec<Client>,
+    pub groups: [Group; 2],
+    /// When sessions were last looked at for overflow.
+    overflow_checked: Tick,
+    was_full: bool,
 }
 
 impl Run {
     pub fn new(seed: u64) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let strategy = STRATEGIES[seed as usize % STRATEGIES.len()];
-        let (prefetch, is_kept) = (random.bool().then(|| random.usize(1..6)), random.bool());
-        let world = World::seeded(&settings(strategy, prefetch, is_kept), seed);
-        let subscriber = |qos: u8| {
-            let connect = Connect::persistent(&format!("plain-{qos}")).with(ReceiveMaximum(3));
-            world.subscriber(&connect, "jobs/#", qos).disconnect();
-            (Receiver::new(connect, qos), BTreeSet::new())
-        };
+        let mut random = Rng::with_seed(seed);
+        let settings = Settings::new(&mut random);
+        trace!("{}", settings.file());
+        let world = World::seeded(&settings.file(), seed);
         let old_version = if random.bool() { Version::V31 } else { Version::V311 };
-        Self {
+        let mut clients = Vec::from(CLIENTS.map(|(name, it)| Client::new(name, it, &mut random)));
+        // What they are sent is finished at once, so it is read before what may follow it.
+        clients.sort_by_key(|client| client.qos > 0);
+        let mut run = Self {
             publishers: vec![
                 Publisher::new(&world, "new", Version::V5),
                 Publisher::new(&world, "old", old_version),
             ],
-            members: ["a", "b", "c", "d"].map(|name| random_member(&mut random, name)).into(),
-            subscribers: vec![subscriber(1), subscriber(2)],
+            groups: [0, 1].map(|index| Group::new(index, &settings.groups[index])),
             ledger: Ledger::default(),
-            has_lost_power: false,
-            is_key_order_waived: false,
+            overflow_checked: 0,
+            was_full: false,
+            clients,
             random,
             world,
-            strategy,
-            prefetch,
-            is_kept,
-        }
+            settings,
+        };
+        run.follow_members();
+        run.settle();
+        run
     }
 
-    pub fn play(mut self) {
+    pub fn play(mut self) -> Tally {
+        (0..CLIENTS.len()).for_each(|index| self.subscribe(index));
         for _ in 0..STEPS {
             self.step();
-            self.read();
+            while self.read() {}
         }
-        self.finish();
+        self.finish()
     }
 
     fn step(&mut self) {
-        let (random, world, ledger) = (&mut self.random, &self.world, &mut self.ledger);
-        let publisher = &mut self.publishers[random.usize(..2)];
-        let (chosen, span) = (random.usize(..4), seconds(random.u64(1..5)));
-        let member = &mut self.members[chosen];
-        let (subscriber, _) = &mut self.subscribers[random.usize(..2)];
-        match random.u8(..100) {
-            0..14 => {
-                let collects =
-                    self.is_kept || world.group().is_some_and(|it| it.report().members > 0);
-                publisher.publish(ledger, random, collects);
-            }
-            14..48 => {
-                for _ in 0..random.u8(1..4) {
-                    let index = if random.u8(..4) == 0 { random.usize(..4) } else { 0 };
-                    let answered = member.answer(index, random.u8(..20) == 0);
-                    answered.inspect(|&number| ledger.jobs[number].is_answered = true);
+        let (client, publisher) = (self.random.usize(..CLIENTS.len()), self.random.usize(..2));
+        let (step, now) = (self.random.u8(..100), self.world.now());
+        trace!("step {step} with {}", self.clients[client].name);
+        match step {
+            0..16 => self.publishers[publisher].publish(&mut self.ledger, &mut self.random, now),
+            16..56 => {
+                for _ in 0..self.random.u8(1..6) {
+                    let index = if self.random.u8(..4) == 0 { self.random.usize(..4) } else { 0 };
+                    let would_refuse = self.random.u8(..15) == 0;
+                    self.answer(client, index, would_refuse);
+                    while self.read() {}
                 }
             }
-            48..60 => (0..3).for_each(|index| _ = subscriber.answer(index % 2, false)),
-            60..70 => self.join(chosen),
-            70..72 => member.connect(world, ledger),
+            56..68 => self.subscribe(client),
+            68..72 => self.connect(client),
             72..74 => {
-                member.link.iter_mut().for_each(|link| link.unsubscribe(JOBS));
-                member.is_subscribed &= member.link.is_none();
+                let filter = self.clients[client].random_filter(&mut self.random);
+                self.clients[client].unsubscribe(filter, &mut self.ledger);
+                self.follow_members();
             }
-            74..78 => {
-                member.lose_connection(world).map(if random.bool() {
-                    Link::crash
-                } else {
-                    Link::disconnect
-                });
-                member.notice_end_of_session(world);
+            74..77 => _ = self.go_offline(client, true).map(Link::crash),
+            77..79 => _ = self.go_offline(client, false).map(Link::disconnect),
+            79 => self.publishers[publisher].reconnect(&self.world, &mut self.ledger),
+            80..86 => (0..self.random.u8(1..5)).for_each(|_| self.pass_a_second()),
+            86 => {
+                self.settle();
+                self.groups.iter_mut().for_each(|it| it.replay(&mut self.ledger, &self.world));
             }
-            78..81 => subscriber.connect(world, ledger),
-            81 => _ = subscriber.lose_connection(world).map(Link::crash),
-            82 => publisher.reconnect(world),
-            83..88 => self.advance(span),
-            88 => self.replay(),
-            89 => {
-                self.prefetch = random.bool().then(|| random.usize(1..6));
-                self.world.reload(&settings(self.strategy, self.prefetch, self.is_kept));
+            87 => {
+                self.settings.vary(&mut self.random);
+                self.reload();
             }
-            90..92 => world.store().maintain().unwrap(),
-            92..95 if self.is_kept => self.cut_power(),
+            88..90 => self.maintain(),
+            90..92 if self.settings.may_fill && self.was_full => self.make_room(),
+            90..92 if self.settings.may_fill => self.take_room(),
+            92..94 => self.cut_power(),
+            94 => self.restart(),
             _ => self.settle(),
         }
     }
 
-    fn join(&mut self, index: usize) {
-        let member = &mut self.members[index];
-        if member.link.is_none() {
-            member.connect(&self.world, &mut self.ledger);
-        }
-        member.link.iter_mut().for_each(|link| link.subscribe(JOBS, member.qos));
-        member.is_subscribed = true;
+    pub fn connect(&mut self, index: usize) {
+        let was_online = self.clients[index].is_online();
+        self.clients[index].connect(
+            &self.world,
+            &mut self.ledger,
+            &self.settings,
+            &mut self.random,
+        );
+        self.note_change_of(index, was_online);
+        while self.read() {}
     }
 
-    /// Returns whether anything had come.
-    fn read(&mut self) -> bool {
-        let (mut has_read, now) = (false, self.world.now());
-        self.publishers
-            .iter_mut()
-            .for_each(|publisher| has_read |= publisher.read(&mut self.ledger));
-        for index in 0..self.members.len() {
-            for packet in self.members[index].link.as_mut().map(Link::packets).unwrap_or_default() {
-                has_read = true;
-                if let Some(job) = self.members[index].receive(packet, now) {
-                    self.check_job(index, &job);
-                }
-            }
+    fn subscribe(&mut self, index: usize) {
+        if !self.clients[index].is_online() {
+            self.connect(index);
         }
-        for (subscriber, seen) in &mut self.subscribers {
-            for packet in subscriber.link.as_mut().map(Link::packets).unwrap_or_default() {
+        let filter = self.clients[index].random_filter(&mut self.random);
+        self.clients[index].subscribe(filter, &self.world, &mut self.ledger);
+        self.follow_members();
+        while self.read() {}
+    }
+
+    pub fn go_offline(&mut self, index: usize, keeps_will: bool) -> Option<Link> {
+        let link = self.clients[index].go_offline(keeps_will, &mut self.ledger, self.world.now());
+        self.note_change_of(index, link.is_some());
+        link
+    }
+
+    fn note_change_of(&mut self, index: usize, has_lost_connection: bool) {
+        if let Some(group) = self.clients[index].group.filter(|_| has_lost_connection) {
+            self.groups[group].excuse_qos0(&self.ledger);
+        }
+        self.follow_members();
+    }
+
+    pub fn follow_members(&mut self) {
+        for (group, settings) in self.groups.iter_mut().zip(&self.settings.groups) {
+            group.follow(&self.clients, settings.is_kept, &mut self.ledger);
+        }
+    }
+
+    pub fn answer(&mut self, client: usize, index: usize, would_refuse: bool) {
+        let client = &mut self.clients[client];
+        let Some((held, is_refused)) = client.receiver.answer(index, would_refuse) else { return };
+        let Some(number) = held.number.filter(|_| !held.is_overdue) else { return };
+        if let Some(group) = client.group.filter(|_| held.is_job) {
+            self.groups[group].note_answer(number, is_refused, &mut self.ledger);
+        } else if let Some(session) = client.session.as_mut().filter(|_| held.qos == 1) {
+            session.plain.acknowledge(number, held.is_retained, self.ledger.tick());
+        }
+    }
+
+    pub fn reload(&mut self) {
+        trace!("{}", self.settings.file());
+        self.world.reload(&self.settings.file());
+        self.ledger.tally.note(Reload);
+        self.follow_members();
+        self.settle();
+    }
+
+    /// Leaves the store a few kilobytes, by its limit or by its disk.
+    fn take_room(&mut self) {
+        let room = self.random.u64(..3000);
+        if self.random.bool() {
+            self.settings.max_size = self.world.store().stats().disk_bytes + room;
+            self.reload();
+        } else {
+            self.world.disk.set_capacity(self.world.disk.used_bytes() + room);
+        }
+    }
+
+    pub fn make_room(&mut self) {
+        self.world.disk.set_capacity(1 << 40);
+        self.settings.max_size = AMPLE_STORE;
+        self.reload();
+        self.maintain();
+    }
+
+    fn maintain(&mut self) {
+        self.world.store().maintain().unwrap();
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.world.store().pressure() == Pressure::Full
+    }
+
+    /// Takes what has come without a sync. Returns whether there was anything.
+    pub fn read(&mut self) -> bool {
+        let (mut has_read, now) = (false, self.world.now());
+        self.note_overflows();
+        for publisher in &mut self.publishers {
+            has_read |= publisher.read(&mut self.ledger, &self.settings, now);
+        }
+        self.note_overflows();
+        for index in 0..self.clients.len() {
+            let link = self.clients[index].receiver.link.as_mut();
+            for packet in link.map(Link::packets).unwrap_or_default() {
                 has_read = true;
-                let Some(message) = subscriber.receive(packet, now) else { continue };
-                let number = number(&message.payload);
-                assert_eq!(message.qos, subscriber.qos.min(self.ledger.jobs[number].qos));
-                assert!(
-                    seen.insert(number) || message.qos == 1,
-                    "QoS 2 message {number} came twice"
-                );
-                assert!(
-                    self.ledger.predecessors(number).all(|(it, _)| seen.contains(&it)),
-                    "[MQTT-4.6.0-5]"
-                );
+                self.receive(index, packet, now);
             }
+            has_read |= self.end_if_spent(index);
+        }
+        let (is_full, tally) = (self.is_full(), &mut self.ledger.tally);
+        if std::mem::replace(&mut self.was_full, is_full) != is_full {
+            let is_limited = self.settings.max_size < AMPLE_STORE;
+            let cause = if is_limited { StoreAtMaxSize } else { DiskFull };
+            tally.note(if is_full { cause } else { RoomReturned });
         }
         has_read
     }
 
-    fn check_job(&mut self, index: usize, message: &Message) {
-        self.note_dead_letters();
-        let (number, member) = (number(&message.payload), &self.members[index]);
-        let others = || self.members.iter().filter(|other| !std::ptr::eq(*other, member));
-        let job = &self.ledger.jobs[number];
-        assert!(job.is_for_group && (!job.is_answered || job.may_repeat), "{number} came again");
-        assert!(!others().any(|other| other.has(number)), "{number} is in flight twice");
-        assert!(
-            job.bound_to.is_none_or(|session| session == member.session),
-            "[MQTT-4.8.2-5] {number}"
-        );
-        if self.strategy == "hash" && !job.was_dead && !self.is_key_order_waived {
-            let held = others().flat_map(|other| &other.held).filter(|held| !held.is_overdue);
-            let mut topics = held.map(|held| &self.ledger.jobs[held.number].topic);
-            assert!(
-                !topics.any(|topic| *topic == job.topic),
-                "the key of {number} is with two members"
-            );
-            for (earlier, job) in
-                self.ledger.predecessors(number).filter(|(_, job)| job.is_for_group)
-            {
-                assert!(
-                    job.is_answered || job.was_dead || member.has(earlier),
-                    "{number} overtook {earlier}"
-                );
+    fn receive(&mut self, index: usize, packet: Packet, now: Time) {
+        let (client, ledger) = (&mut self.clients[index], &mut self.ledger);
+        let message =
+            client.receiver.receive(packet, client.group.is_some(), &mut ledger.tally, now);
+        let Some((message, number)) =
+            message.and_then(|it| number_of(&it).map(|number| (it, number)))
+        else {
+            return;
+        };
+        let Message { qos, retain, duplicate, .. } = message;
+        trace!("  {} gets {number} at QoS {qos}, retain {retain}, DUP {duplicate}", client.name);
+        ledger.check_delivery(number, &message, client.qos, now);
+        let version = client.version as usize - Version::V31 as usize;
+        let (by_qos, by_version) = match client.group.filter(|_| ledger[number].topic.is_job) {
+            Some(group) => {
+                let member = (&self.clients[index], &self.clients[..]);
+                self.groups[group].check_delivery((number, qos), member, ledger, &self.world);
+                ([JobAtQos0, JobAtQos1, JobAtQos2], [JobOverMqtt31, JobOverMqtt311, JobOverMqtt5])
             }
-        }
-        self.ledger.jobs[number].bound_to = (message.qos == 2).then_some(member.session);
+            None => {
+                let session = client.session.as_mut().expect("it is connected");
+                session.plain.check_delivery(number, &message, ledger, now);
+                let by_version = [PlainOverMqtt31, PlainOverMqtt311, PlainOverMqtt5];
+                ([PlainAtQos0, PlainAtQos1, PlainAtQos2], by_version)
+            }
+        };
+        let will_delay = ledger[number].will_delay;
+        ledger.tally.note(by_qos[usize::from(qos)]);
+        ledger.tally.note(by_version[version]);
+        ledger.tally.note_if(retain, RetainedDelivered);
+        ledger.tally.note_if(will_delay == Some(0), WillDelivered);
+        ledger.tally.note_if(will_delay > Some(0), DelayedWillDelivered);
     }
 
-    fn note_dead_letters(&mut self) {
-        self.world.dead().iter().for_each(|&(number, _)| self.ledger.jobs[number].was_dead = true);
-    }
-
-    /// Lets everything happen that can, and checks that no member idles beside waiting work.
-    fn settle(&mut self) {
-        while {
-            self.world.settle();
-            self.read()
-        } {}
-        self.world.settle();
-        self.read();
-        if self.world.group().is_none_or(|group| group.report().backlog == 0) {
+    /// When a session overflows depends on sizes that the model does not follow, so it asks.
+    /// A power cut may undo an overflow, and then nothing may be missing.
+    pub fn note_overflows(&mut self) {
+        if !self.settings.is_tight {
             return;
         }
-        let mut serving =
-            self.members.iter().filter(|it| it.link.is_some() && it.is_subscribed).peekable();
-        if matches!(self.strategy, "hash" | "sticky") {
-            let is_anyone_busy = self.members.iter().any(|member| !member.held.is_empty());
-            let is_anyone_away = self.world.report().in_flight > 0;
-            return assert!(
-                serving.peek().is_none() || is_anyone_busy || is_anyone_away,
-                "all idle"
-            );
-        }
-        for member in serving {
-            let window =
-                member.receive_maximum().into_iter().chain(self.prefetch).min().unwrap_or(2);
-            let is_held_back = member.held.iter().any(|held| held.is_overdue || held.is_redelivery);
-            assert!(member.held.len() >= window || is_held_back, "a member with credit idles");
-        }
-    }
-
-    fn advance(&mut self, span: Duration) {
-        for _ in 0..span.as_secs() {
-            self.settle();
-            self.world.advance(seconds(1));
-            for member in self.world.group().iter().flat_map(|it| it.members(self.world.now())) {
-                let client = self.world.broker.client(&member.client_id, self.world.now());
-                let is_long_gone = |since| since + ACK_TIMEOUT <= self.world.now();
-                self.is_key_order_waived |=
-                    member.in_flight > 0 && client.unwrap().offline_since.is_some_and(is_long_gone);
-            }
-            for member in &mut self.members {
-                member.notice_end_of_session(&self.world);
-                let mut overdue_keys = BTreeSet::new();
-                for held in member.held.iter_mut().filter(|held| held.qos == 1 && !held.is_overdue)
-                {
-                    let key =
-                        (self.strategy == "hash").then_some(&self.ledger.jobs[held.number].topic);
-                    held.is_overdue =
-                        held.since + ACK_TIMEOUT <= self.world.now() || overdue_keys.contains(&key);
-                    overdue_keys.extend(key.filter(|_| held.is_overdue).map(Some));
-                }
+        let checked = std::mem::replace(&mut self.overflow_checked, self.ledger.tick());
+        for client in &mut self.clients {
+            let report = self.world.broker.client(client.name, self.world.now());
+            if let Some((session, report)) = client.session.as_mut().zip(report) {
+                let until = &mut session.plain.collects_until;
+                *until = if report.has_overflowed { checked.min(*until) } else { NOT_YET };
             }
         }
     }
 
-    fn replay(&mut self) {
-        self.settle();
-        for (number, _) in self.world.dead() {
-            let job = &mut self.ledger.jobs[number];
-            (job.was_dead, job.may_repeat, job.bound_to) = (true, true, None);
-        }
-        self.world.group().map(|group| group.replay_dead_letters(self.world.now()));
-        self.settle();
-    }
-
-    /// The power fails before, during or after a commit.
-    fn cut_power(&mut self) {
-        self.world.disk.fail_after(self.random.u64(..4));
-        if self.world.store().commit().is_ok() && self.random.bool() {
-            _ = self.world.store().maintain();
-        }
-        self.world.power_cut(seconds(self.random.u64(..3)));
-        self.has_lost_power = true;
-        self.ledger.jobs.iter_mut().for_each(|job| job.may_repeat |= job.bound_to.is_none());
-        let subscribers = self.subscribers.iter_mut().map(|(subscriber, _)| subscriber);
-        self.members
-            .iter_mut()
-            .chain(subscribers)
-            .for_each(|it| _ = it.lose_connection(&self.world));
-        self.publishers.iter_mut().for_each(|publisher| publisher.reconnect(&self.world));
-    }
-
-    /// Everyone comes back and answers everything. Then every message has to be accounted for.
-    fn finish(mut self) {
-        self.subscribers.iter_mut().for_each(|(it, _)| it.connect(&self.world, &mut self.ledger));
-        for index in 0..self.members.len() {
-            self.join(index);
-            self.read();
-        }
-        self.settle();
-        while self
-            .members
-            .iter()
-            .chain(self.subscribers.iter().map(|(it, _)| it))
-            .any(|it| !it.held.is_empty())
-        {
-            for index in 0..self.members.len() {
-                self.members[index]
-                    .answer(0, false)
-                    .inspect(|&it| self.ledger.jobs[it].is_answered = true);
-                self.read();
+    /// A session that has overflowed is ended once it has delivered what it held.
+    fn end_if_spent(&mut self, index: usize) -> bool {
+        let (client, now) = (&mut self.clients[index], self.world.now());
+        let Some(session) = client.session.as_ref().filter(|it| it.plain.collects_until != NOT_YET)
+        else {
+            return false;
+        };
+        let is_spent = client.receiver.link.as_ref().is_some_and(Link::has_closed)
+            && self.world.broker.client(client.name, now).is_none();
+        if is_spent {
+            trace!("  {} has overflowed", client.name);
+            session.plain.check_caught_up(&self.ledger, now);
+            self.ledger.tally.note(SessionOverflowed);
+            client.go_offline(true, &mut self.ledger, now);
+            client.end_session();
+            if let Some(will) = &mut client.will {
+                will.hasten(now);
+                will.open_if_due(now, &mut self.ledger);
             }
-            self.subscribers.iter_mut().for_each(|(it, _)| _ = it.answer(0, false));
+            self.note_change_of(index, true);
+            self.world.settle();
+        }
+        is_spent
+    }
+
+    /// Lets everything happen that can at this instant, and checks that no one is kept waiting.
+    pub fn settle(&mut self) {
+        while self.read() {}
+        self.world.settle();
+        while self.read() {
+            self.world.settle();
+        }
+        // Reading may have set off housekeeping, as when a message in flight is on disk.
+        while self.world.broker.context.agenda.next_due() <= self.world.now() {
             self.settle();
         }
-        let report = self.world.report();
-        assert_eq!((report.backlog, report.in_flight), (0, 0));
-        assert!(self.publishers.iter().all(Publisher::is_finished));
-
-        let dead = BTreeSet::from_iter(self.world.dead().into_iter().map(|(number, _)| number));
-        let mut expired = 0;
-        for (number, job) in self.ledger.jobs.iter().enumerate().filter(|(_, job)| job.is_accepted)
-        {
-            let is_missing_from_group =
-                job.is_for_group && !job.is_answered && !dead.contains(&number);
-            let missing =
-                self.subscribers.iter().filter(|(_, seen)| !seen.contains(&number)).count();
-            let missing = missing + usize::from(is_missing_from_group);
-            assert!(missing == 0 || job.can_expire, "message {number} was lost");
-            expired += missing as u64;
+        self.world.settle();
+        self.note_sync();
+        let now = self.world.now();
+        for client in &mut self.clients {
+            client.check_session(&self.world, &mut self.ledger);
+            let is_idle = client.is_online() && client.receiver.held.is_empty();
+            let idle = client.session.as_ref().filter(|_| is_idle);
+            idle.inspect(|session| session.plain.check_caught_up(&self.ledger, now));
         }
-        assert!(self.has_lost_power || expired <= self.world.count(Counter::Expired));
+        for (group, settings) in self.groups.iter().zip(&self.settings.groups) {
+            group.check_no_one_idles(&self.clients, settings, &self.world);
+        }
+    }
+
+    /// All that has happened is on disk, the wills that were due included.
+    pub fn note_sync(&mut self) {
+        let (now, is_safe) = (self.world.now(), !self.settings.may_lack_room());
+        for client in &mut self.clients {
+            if let Some(will) = client.will.take_if(|will| will.is_past(now)) {
+                will.close(is_safe, &mut self.ledger, now);
+            }
+        }
+        self.ledger.synced = self.ledger.tick();
+    }
+
+    pub fn pass_a_second(&mut self) {
+        self.settle();
+        trace!("  a second passes");
+        self.open_wills(self.world.now() + seconds(1));
+        self.world.advance(seconds(1));
+        self.note_time();
+        self.settle();
+    }
+
+    /// Called before the broker gets to `time`.
+    pub fn open_wills(&mut self, time: Time) {
+        let wills = self.clients.iter().filter_map(|client| client.will.as_ref());
+        wills.for_each(|will| will.open_if_due(time, &mut self.ledger));
+    }
+
+    /// The clock has moved.
+    pub fn note_time(&mut self) {
+        self.clients.iter_mut().for_each(|it| it.check_session(&self.world, &mut self.ledger));
+        self.follow_members();
+        for group in &mut self.groups {
+            group.note_timeouts(&mut self.clients, &mut self.ledger, &self.world);
+        }
     }
 }

@@ -141,6 +141,11 @@ impl Link {
 
     pub fn is_closed(&mut self) -> bool {
         self.settle();
+        self.has_closed()
+    }
+
+    /// Without the disk syncing or housekeeping running.
+    pub fn has_closed(&self) -> bool {
         self.client.is_closed()
     }
 
@@ -220,10 +225,18 @@ impl Link {
 
     #[track_caller]
     pub fn subscribe(&mut self, filter: &str, options: u8) {
-        let id = self.next_id();
-        self.send(&self.version.subscribe(id, &[(filter, options)], &[]));
-        let suback = self.take(|packet| matches!(packet, Packet::SubAck { .. }));
-        assert_eq!(suback, Some(Packet::SubAck { id, reasons: vec![options & 3] }));
+        assert_eq!(self.try_subscribe(filter, options), options & 3);
+    }
+
+    /// Returns the reason code.
+    #[track_caller]
+    pub fn try_subscribe(&mut self, filter: &str, options: u8) -> u8 {
+        let sent = self.next_id();
+        self.send(&self.version.subscribe(sent, &[(filter, options)], &[]));
+        match self.take(|packet| matches!(packet, Packet::SubAck { .. })) {
+            Some(Packet::SubAck { id, reasons }) if (id, reasons.len()) == (sent, 1) => reasons[0],
+            other => panic!("expected SUBACK {sent}, got {other:?}"),
+        }
     }
 
     #[track_caller]

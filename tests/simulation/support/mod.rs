@@ -13,11 +13,11 @@ mod world;
 use std::time::Duration;
 
 pub use link::Link;
-pub use packet::{Connect, Message, Packet, Step, Version};
+pub use packet::{Connect, Message, Packet, Step, VERSIONS, Version};
 pub use property::Property::{self, *};
 pub(crate) use property::find;
 pub use wire::{Field, frame};
-pub use world::World;
+pub use world::{World, dead_letters};
 
 /// The group of most tests.
 pub const JOBS: &str = "$share/workers/jobs/#";

@@ -12,7 +12,7 @@ use divvy_mqtt::group::{Group, GroupName, GroupReport};
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::queue::Cause;
 use divvy_mqtt::session::Broker;
-use divvy_mqtt::store::{Disk, Options, SimulatedDisk, Store};
+use divvy_mqtt::store::{Disk, Options, Recovered, SimulatedDisk, Store};
 
 use super::*;
 
@@ -33,6 +33,12 @@ pub struct World {
 fn config(settings: &str) -> Config {
     let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
     Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap()
+}
+
+/// The numbers in a group's dead letters, and their causes.
+pub fn dead_letters(group: &Group) -> Vec<(usize, Cause)> {
+    let letters = group.dead_letters(0, usize::MAX).unwrap().into_iter();
+    letters.map(|it| (number(it.message.content().payload()), it.burial.cause)).collect()
 }
 
 impl World {
@@ -66,6 +72,18 @@ impl World {
         self.disk.power_cut();
         *self =
             Self::open(self.disk.clone(), self.disk.clone(), &self.settings, self.now() + downtime);
+    }
+
+    /// What the store would find if it were opened now.
+    pub fn stored(&self) -> Recovered {
+        let copy = SimulatedDisk::new(0);
+        for name in self.disk.list().unwrap().iter().filter(|name| *name != "reserve") {
+            let file = self.disk.open(name).unwrap();
+            let mut bytes = vec![0; file.length().unwrap() as usize];
+            file.read_at(&mut bytes, 0).unwrap();
+            copy.open(name).unwrap().write_at(&bytes, 0).unwrap();
+        }
+        Store::open(copy, Options::default()).unwrap().1
     }
 
     pub fn reload(&mut self, settings: &str) {
@@ -118,22 +136,27 @@ impl World {
 
     /// The numbers in the dead letters of `JOBS`, and their causes.
     pub fn dead(&self) -> Vec<(usize, Cause)> {
-        let letters = self.group().map(|group| group.dead_letters(0, usize::MAX).unwrap());
-        let letters = letters.unwrap_or_default().into_iter();
-        letters.map(|it| (number(it.message.content().payload()), it.burial.cause)).collect()
+        self.group().as_deref().map(dead_letters).unwrap_or_default()
     }
 
     #[track_caller]
     pub fn connect(&self, connect: &Connect) -> Link {
+        self.try_connect(connect).expect("the connection was refused")
+    }
+
+    /// The error is the CONNACK's reason code.
+    #[track_caller]
+    pub fn try_connect(&self, connect: &Connect) -> Result<Link, u8> {
         let mut link = Link::open(self, connect.version);
         link.send(&connect.encode());
         match link.reply() {
             Some(Packet::ConnAck { reason: 0, session_present, .. }) => {
-                link.session_present = session_present
+                link.session_present = session_present;
+                Ok(link)
             }
+            Some(Packet::ConnAck { reason, .. }) => Err(reason),
             other => panic!("expected CONNACK, got {other:?}"),
         }
-        link
     }
 
     #[track_caller]

@@ -1,0 +1,258 @@
+//! What one group may and must do with each job.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use divvy_mqtt::clock::Time;
+use divvy_mqtt::group::{self, GroupName};
+use divvy_mqtt::queue::Cause;
+
+use super::client::Client;
+use super::ledger::{Ledger, NOT_YET, Record, Span, Tick};
+use super::settings::{ACK_TIMEOUT, GROUPS, GroupSettings};
+use super::situation::Situation::*;
+use crate::support::*;
+
+#[derive(Clone, Copy, Default)]
+struct Job {
+    was_dealt: bool,
+    /// When a member acknowledged or refused it in time, after which it must not come again.
+    answered: Option<Tick>,
+    /// A member has acknowledged it, or got it at QoS 0.
+    is_done: bool,
+    /// It has been refused or seen among the dead letters, so later jobs have gone past it.
+    was_dead: bool,
+    /// The group is not bound to have kept it.
+    is_excused: bool,
+    /// The session that got it at QoS 2.
+    bound_to: Option<Tick>,
+}
+
+pub struct Group {
+    index: usize,
+    is_by_key: bool,
+    jobs: BTreeMap<usize, Job>,
+    collecting: Vec<Span>,
+    /// What it held until then is stored.
+    durable_until: Tick,
+    /// A member has been away with a QoS 2 job for the ack timeout, so its key may have moved on.
+    is_key_order_waived: bool,
+}
+
+impl Group {
+    pub fn new(index: usize, settings: &GroupSettings) -> Self {
+        Self {
+            index,
+            is_by_key: settings.strategy == "hash",
+            jobs: BTreeMap::new(),
+            collecting: Vec::new(),
+            durable_until: 0,
+            is_key_order_waived: false,
+        }
+    }
+
+    pub fn real(&self, world: &World) -> Option<Arc<group::Group>> {
+        world.broker.router.groups.get(&GroupName::new(GROUPS[self.index], "jobs/#"))
+    }
+
+    fn dead(&self, world: &World) -> Vec<(usize, Cause)> {
+        self.real(world).as_deref().map(dead_letters).unwrap_or_default()
+    }
+
+    fn job(&self, number: usize) -> Job {
+        self.jobs.get(&number).copied().unwrap_or_default()
+    }
+
+    fn job_mut(&mut self, number: usize) -> &mut Job {
+        self.jobs.entry(number).or_default()
+    }
+
+    fn members<'a>(&self, clients: &'a [Client]) -> impl Iterator<Item = &'a Client> + use<'a> {
+        let index = self.index;
+        clients.iter().filter(move |client| client.group == Some(index))
+    }
+
+    /// Called after every change to its members or settings.
+    pub fn follow(&mut self, clients: &[Client], is_kept: bool, ledger: &mut Ledger) {
+        let subscribed = || self.members(clients).filter(|member| member.is_member());
+        let collects = is_kept || subscribed().next().is_some();
+        let is_durable = is_kept || subscribed().any(Client::is_persistent);
+        let tick = ledger.tick();
+        self.durable_until = if is_durable { NOT_YET } else { self.durable_until.min(tick) };
+        match self.collecting.last_mut().filter(|span| span.is_open()) {
+            None if collects => self.collecting.push(Span::starting(tick)),
+            Some(span) if !collects => span.end = tick,
+            _ => {}
+        }
+    }
+
+    /// QoS 0 goes with a connection, and does not become a dead letter.
+    pub fn excuse_qos0(&mut self, ledger: &Ledger) {
+        self.excuse(ledger, |record| record.qos == 0);
+    }
+
+    fn excuse(&mut self, ledger: &Ledger, may_be_lost: impl Fn(&Record) -> bool) {
+        let sent = ledger.all().filter(|(_, record)| record.topic.is_job && record.may_exist());
+        sent.filter(|(_, it)| may_be_lost(it))
+            .for_each(|(it, _)| self.job_mut(it).is_excused = true);
+    }
+
+    /// The jobs that it must account for and has not finished.
+    fn unfinished<'a>(
+        &'a self,
+        ledger: &'a Ledger,
+        now: Time,
+    ) -> impl Iterator<Item = (usize, &'a Record)> {
+        ledger.all().filter(move |&(number, record)| {
+            record.topic.is_job
+                && record.is_promised(now)
+                && self.collecting.iter().any(|span| span.covers(record.routed))
+                && (record.qos > 0 || self.has_collected_since(record.routed.start))
+                && !(self.job(number).is_done || self.job(number).is_excused)
+        })
+    }
+
+    fn has_collected_since(&self, tick: Tick) -> bool {
+        self.collecting.last().is_some_and(|span| span.is_open() && span.start < tick)
+    }
+
+    pub fn check_delivery(
+        &mut self,
+        (number, qos): (usize, u8),
+        (member, clients): (&Client, &[Client]),
+        ledger: &mut Ledger,
+        world: &World,
+    ) {
+        let (job, routed) = (self.job(number), ledger[number].routed);
+        let session = member.session.as_ref().map(|session| session.began);
+        assert!(self.collecting.iter().any(|it| it.overlaps(routed)), "{number} was not collected");
+        assert!(job.answered.is_none(), "{number} came again");
+        let holders = self.members(clients).flat_map(|it| it.receiver.jobs());
+        let copies = holders.filter(|&held| held == number).count();
+        assert_eq!(copies, usize::from(qos > 0), "{number} is in flight twice");
+        assert!(job.bound_to.is_none() || job.bound_to == session, "{number}: [MQTT-4.8.2-5]");
+        if self.is_by_key && !self.is_key_order_waived && ledger[number].qos > 0 {
+            self.check_key_order(number, (member, clients), ledger, world);
+        }
+        ledger.tally.note_if(job.was_dealt, JobDealtAgain);
+        let job = self.job_mut(number);
+        (job.was_dealt, job.bound_to) = (true, session.filter(|_| qos == 2));
+        if qos == 0 {
+            self.note_answer(number, false, ledger);
+        }
+    }
+
+    fn check_key_order(
+        &self,
+        number: usize,
+        (member, clients): (&Client, &[Client]),
+        ledger: &Ledger,
+        world: &World,
+    ) {
+        let record = &ledger[number];
+        let others = self.members(clients).filter(|other| other.name != member.name);
+        let mut elsewhere = others.flat_map(|other| other.receiver.jobs());
+        assert!(!elsewhere.any(|it| ledger[it].topic == record.topic), "{number}: key is split");
+        for (earlier, other) in self.unfinished(ledger, world.now()) {
+            let is_overtaken = earlier < number
+                && other.qos > 0
+                && other.precedes(record)
+                && !self.job(earlier).was_dead
+                && !member.receiver.jobs().any(|held| held == earlier)
+                && !self.dead(world).iter().any(|&(dead, _)| dead == earlier);
+            assert!(!is_overtaken, "{number} overtook {earlier}");
+        }
+    }
+
+    pub fn note_answer(&mut self, number: usize, is_refused: bool, ledger: &mut Ledger) {
+        ledger.tally.note_if(is_refused, JobRefused);
+        let job = self.job_mut(number);
+        job.answered = Some(ledger.tick());
+        job.is_done |= !is_refused;
+        job.was_dead |= is_refused;
+    }
+
+    /// The clock has moved. A key's later jobs time out along with an earlier one.
+    pub fn note_timeouts(&mut self, clients: &mut [Client], ledger: &mut Ledger, world: &World) {
+        let is_long_ago = |time: Time| time + ACK_TIMEOUT <= world.now();
+        for member in clients.iter_mut().filter(|client| client.group == Some(self.index)) {
+            let mut keys = Vec::new();
+            let held = member.receiver.held.iter_mut();
+            for job in held.filter(|held| held.is_job && held.qos == 1 && !held.is_overdue) {
+                let key = job.number.filter(|_| self.is_by_key).map(|it| ledger[it].topic);
+                job.is_overdue = is_long_ago(job.since) || key.is_some_and(|it| keys.contains(&it));
+                keys.extend(key.filter(|_| job.is_overdue));
+                ledger.tally.note_if(job.is_overdue, JobTimedOut);
+            }
+            if self.is_by_key
+                && let Some(report) = world.broker.client(member.name, world.now())
+            {
+                self.is_key_order_waived |=
+                    report.in_flight > 0 && report.offline_since.is_some_and(is_long_ago);
+            }
+        }
+    }
+
+    pub fn replay(&mut self, ledger: &mut Ledger, world: &World) {
+        for (number, cause) in self.dead(world) {
+            let job = self.job_mut(number);
+            (job.was_dead, job.answered, job.bound_to) = (true, None, None);
+            ledger.tally.note(DeadLetterReplayed);
+            ledger.tally.note_if(cause == Cause::SessionEnded, BuriedForSessionEnd);
+            ledger.tally.note_if(cause == Cause::MaxAttempts, BuriedForMaxAttempts);
+            ledger.tally.note_if(cause == Cause::GroupEnded, BuriedForGroupEnd);
+        }
+        self.real(world).map(|group| group.replay_dead_letters(world.now()));
+    }
+
+    /// The broker stops, and what is not stored is gone.
+    pub fn stop(&mut self, ledger: &Ledger) {
+        let durable_until = self.durable_until;
+        self.excuse(ledger, |record| record.qos == 0 || durable_until < record.routed.end);
+    }
+
+    /// Answers since the last sync may be forgotten, but never a QoS 2 exchange that is stored.
+    pub fn lose_power(&mut self, ledger: &Ledger) {
+        for job in self.jobs.values_mut() {
+            job.bound_to.take_if(|_| job.is_excused);
+            if !(job.is_done && job.bound_to.is_some()) {
+                job.answered.take_if(|at| *at > ledger.synced);
+            }
+        }
+    }
+
+    /// For when nothing more can happen at this instant.
+    pub fn check_no_one_idles(&self, clients: &[Client], settings: &GroupSettings, world: &World) {
+        let Some(report) = self.real(world).map(|it| it.report()).filter(|it| it.backlog > 0)
+        else {
+            return;
+        };
+        let serving = self.members(clients).filter(|it| it.is_member() && it.is_online());
+        for receiver in serving.map(|member| &member.receiver) {
+            if matches!(settings.strategy, "hash" | "sticky") {
+                let is_anyone_busy = self.members(clients).any(|it| !it.receiver.held.is_empty());
+                assert!(is_anyone_busy || report.in_flight > 0, "all members idle");
+                continue;
+            }
+            let window = receiver.receive_maximum.into_iter().chain(settings.prefetch).min();
+            let jobs = || receiver.held.iter().filter(|held| held.is_job);
+            let is_full = jobs().count() >= window.unwrap_or(2)
+                || Some(receiver.held.len()) == receiver.receive_maximum;
+            let is_held_back = jobs().any(|job| job.is_overdue || job.may_be_redelivery);
+            assert!(is_full || is_held_back, "a member with credit idles");
+        }
+    }
+
+    /// For when its members have answered everything.
+    pub fn check_drained(&self, ledger: &Ledger, world: &World) {
+        let report = self.real(world).expect("it has members").report();
+        assert_eq!((report.backlog, report.backlog_bytes, report.in_flight), (0, 0, 0));
+        let dead = self.dead(world);
+        for (number, record) in self.unfinished(ledger, world.now()) {
+            assert!(dead.iter().any(|it| it.0 == number), "job {number} was lost: {record:?}");
+        }
+        for (number, _) in dead {
+            assert!(ledger[number].may_exist(), "{number} was refused, and is a dead letter");
+        }
+    }
+}
