@@ -145,9 +145,38 @@ impl Client {
         Some(link)
     }
 
-    pub fn end_session(&mut self) {
+    fn end_session(&mut self) {
         self.session = None;
         self.receiver.held.clear();
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.plain.collects_until != NOT_YET)
+    }
+
+    /// Whether the broker has ended its session, as it does once that has overflowed and delivered
+    /// what it held.
+    pub fn is_spent(&self, world: &World) -> bool {
+        self.has_overflowed()
+            && self.receiver.link.as_ref().is_some_and(Link::has_closed)
+            && world.broker.client(self.name, world.now()).is_none()
+    }
+
+    pub fn poll(&mut self, world: &World, ledger: &mut Ledger) -> Vec<Packet> {
+        let packets = self.receiver.link.as_mut().map(Link::packets).unwrap_or_default();
+        if self.is_spent(world) {
+            self.will.iter().for_each(|will| will.open_if_due(Time::NEVER, ledger));
+        }
+        packets
+    }
+
+    pub fn end_spent_session(&mut self, ledger: &mut Ledger, now: Time) {
+        trace!("  {} has overflowed", self.name);
+        self.session.iter().for_each(|session| session.plain.check_caught_up(ledger, now));
+        ledger.tally.note(SessionOverflowed);
+        self.go_offline(true, ledger, now);
+        self.will.iter_mut().for_each(|will| will.hasten(now));
+        self.end_session();
     }
 
     /// The power has failed, and the broker starts again at `restart`.

@@ -41,11 +41,11 @@ struct Request {
     is_in_force: bool,
 }
 
+#[derive(Default)]
 struct Seen {
     at: Tick,
-    /// When it was acknowledged, after which it must not come again.
-    finished: Option<Tick>,
-    copies: usize,
+    /// When each copy was finished. At QoS 1 a copy comes again until it is acknowledged.
+    finished: Vec<Tick>,
 }
 
 pub struct Plain {
@@ -150,12 +150,10 @@ impl Plain {
         if self.is_reliable(record) {
             self.check_order(number, message.retain, ledger, now);
         }
-        let unseen = Seen { at, finished: None, copies: 0 };
-        let seen = self.seen.entry((number, message.retain)).or_insert(unseen);
-        // At QoS 1 a message comes again until it is acknowledged.
-        seen.copies += usize::from(seen.finished.take().is_some() || seen.copies == 0);
-        assert!(seen.copies <= most_copies, "{number} came again");
-        (seen.at, seen.finished) = (at, (message.qos != 1).then_some(at));
+        let seen = self.seen.entry((number, message.retain)).or_default();
+        assert!(seen.finished.len() < most_copies, "{number} came again");
+        seen.at = at;
+        seen.finished.extend((message.qos != 1).then_some(at));
     }
 
     fn requests_that_may_find(&self, number: usize, ledger: &Ledger) -> usize {
@@ -190,14 +188,14 @@ impl Plain {
     }
 
     pub fn acknowledge(&mut self, number: usize, is_retained: bool, at: Tick) {
-        self.seen.entry((number, is_retained)).and_modify(|seen| seen.finished = Some(at));
+        self.seen.entry((number, is_retained)).and_modify(|seen| seen.finished.push(at));
     }
 
     /// Below QoS 2, what was finished since the last sync may come again.
     pub fn lose_power(&mut self, ledger: &Ledger) {
         for (&(number, _), seen) in &mut self.seen {
             if self.qos.min(ledger[number].qos) < 2 {
-                seen.finished.take_if(|at| *at > ledger.synced);
+                seen.finished.retain(|&at| at < ledger.synced);
             }
         }
     }

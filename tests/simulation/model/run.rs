@@ -1,6 +1,7 @@
 //! One seed: its random steps, and reading what comes of each.
 
 use divvy_mqtt::clock::Time;
+use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::store::Pressure;
 use fastrand::Rng;
 
@@ -37,6 +38,7 @@ pub struct Run {
     pub groups: [Group; 2],
     /// When sessions were last looked at for overflow.
     overflow_checked: Tick,
+    is_room_taken: bool,
     was_full: bool,
 }
 
@@ -58,6 +60,7 @@ impl Run {
             groups: [0, 1].map(|index| Group::new(index, &settings.groups[index])),
             ledger: Ledger::default(),
             overflow_checked: 0,
+            is_room_taken: false,
             was_full: false,
             clients,
             random,
@@ -112,8 +115,8 @@ impl Run {
                 self.reload();
             }
             88..90 => self.maintain(),
-            90..92 if self.settings.may_fill && self.was_full => self.make_room(),
-            90..92 if self.settings.may_fill => self.take_room(),
+            90 if self.is_room_taken => self.make_room(),
+            90..92 if self.settings.may_fill && !self.is_room_taken => self.take_room(),
             92..94 => self.cut_power(),
             94 => self.restart(),
             _ => self.settle(),
@@ -180,8 +183,10 @@ impl Run {
         self.settle();
     }
 
-    /// Leaves the store a few kilobytes, by its limit or by its disk.
+    /// Leaves the store a few kilobytes, by its limit or by its disk. Never by both, since the
+    /// reserve for so low a limit would not hold one message.
     fn take_room(&mut self) {
+        self.is_room_taken = true;
         let room = self.random.u64(..3000);
         if self.random.bool() {
             self.settings.max_size = self.world.store().stats().disk_bytes + room;
@@ -192,6 +197,7 @@ impl Run {
     }
 
     pub fn make_room(&mut self) {
+        self.is_room_taken = false;
         self.world.disk.set_capacity(1 << 40);
         self.settings.max_size = AMPLE_STORE;
         self.reload();
@@ -214,13 +220,19 @@ impl Run {
             has_read |= publisher.read(&mut self.ledger, &self.settings, now);
         }
         self.note_overflows();
+        let poll = |client: &mut Client| client.poll(&self.world, &mut self.ledger);
+        let polled = Vec::from_iter(self.clients.iter_mut().map(poll));
+        for (index, packets) in polled.into_iter().enumerate() {
+            has_read |= !packets.is_empty();
+            packets.into_iter().for_each(|packet| self.receive(index, packet, now));
+        }
         for index in 0..self.clients.len() {
-            let link = self.clients[index].receiver.link.as_mut();
-            for packet in link.map(Link::packets).unwrap_or_default() {
+            if self.clients[index].is_spent(&self.world) {
+                self.clients[index].end_spent_session(&mut self.ledger, now);
+                self.note_change_of(index, true);
+                self.world.settle();
                 has_read = true;
-                self.receive(index, packet, now);
             }
-            has_read |= self.end_if_spent(index);
         }
         let (is_full, tally) = (self.is_full(), &mut self.ledger.tally);
         if std::mem::replace(&mut self.was_full, is_full) != is_full {
@@ -267,11 +279,15 @@ impl Run {
 
     /// When a session overflows depends on sizes that the model does not follow, so it asks.
     /// A power cut may undo an overflow, and then nothing may be missing.
-    pub fn note_overflows(&mut self) {
-        if !self.settings.is_tight {
+    fn note_overflows(&mut self) {
+        let checked = std::mem::replace(&mut self.overflow_checked, self.ledger.tick());
+        let has_any = || {
+            self.clients.iter().any(Client::has_overflowed)
+                || self.world.count(Counter::SessionsOverflowed) > 0
+        };
+        if !self.settings.is_tight || !has_any() {
             return;
         }
-        let checked = std::mem::replace(&mut self.overflow_checked, self.ledger.tick());
         for client in &mut self.clients {
             let report = self.world.broker.client(client.name, self.world.now());
             if let Some((session, report)) = client.session.as_mut().zip(report) {
@@ -279,31 +295,6 @@ impl Run {
                 *until = if report.has_overflowed { checked.min(*until) } else { NOT_YET };
             }
         }
-    }
-
-    /// A session that has overflowed is ended once it has delivered what it held.
-    fn end_if_spent(&mut self, index: usize) -> bool {
-        let (client, now) = (&mut self.clients[index], self.world.now());
-        let Some(session) = client.session.as_ref().filter(|it| it.plain.collects_until != NOT_YET)
-        else {
-            return false;
-        };
-        let is_spent = client.receiver.link.as_ref().is_some_and(Link::has_closed)
-            && self.world.broker.client(client.name, now).is_none();
-        if is_spent {
-            trace!("  {} has overflowed", client.name);
-            session.plain.check_caught_up(&self.ledger, now);
-            self.ledger.tally.note(SessionOverflowed);
-            client.go_offline(true, &mut self.ledger, now);
-            client.end_session();
-            if let Some(will) = &mut client.will {
-                will.hasten(now);
-                will.open_if_due(now, &mut self.ledger);
-            }
-            self.note_change_of(index, true);
-            self.world.settle();
-        }
-        is_spent
     }
 
     /// Lets everything happen that can at this instant, and checks that no one is kept waiting.
