@@ -39,6 +39,10 @@ impl Saved {
         self.seq != 0
     }
 
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
     pub fn replace(&mut self, kind: StateKind, record: &[u8], journal: &mut Journal<'_>) {
         self.discard(journal);
         let mut placement = [Placement { queue: STATE_QUEUE, note: &[kind as u8], seq: 0 }];

@@ -135,7 +135,9 @@ impl Router {
 
     /// Applies the configuration to the groups there are, and makes those that it keeps.
     pub fn reconfigure_groups(&self, now: Time) {
-        for group in self.groups.all() {
+        let mut groups = self.groups.all();
+        groups.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+        for group in groups {
             self.follow(&group, || group.reconfigure(now));
         }
         for rule in self.context.config().groups.iter().filter(|rule| rule.settings.keep) {

@@ -251,6 +251,8 @@ impl Routes<'_> {
         storing: &Storing,
     ) -> Ticket {
         let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
+        // Not in a hash table's order, so that the same traffic always writes the same log.
+        targets.sort_unstable_by_key(|target| target.place.queue);
         let stored = targets.iter().filter(|target| is_stored(target));
         let notes: SmallVec<[_; 4]> =
             stored.map(|one| (one.place.queue, one.terms.note())).collect();

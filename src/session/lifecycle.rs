@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use smallvec::SmallVec;
+
 use super::access::may_publish;
 use super::{Session, Stage, Turn};
 use crate::agenda::Chore;
@@ -144,9 +146,11 @@ impl Turn<'_> {
             self.state.saved.discard(&mut context.store.journal());
             self.broker.persistent.fetch_sub(1, SeqCst);
         }
-        for subscription in std::mem::take(&mut self.state.subscriptions).into_values() {
-            self.cancel(*subscription);
-        }
+        let subscriptions = std::mem::take(&mut self.state.subscriptions).into_values();
+        let mut subscriptions = SmallVec::<[_; 4]>::from_iter(subscriptions);
+        // Records that were written in a row are then released as one range.
+        subscriptions.sort_unstable_by_key(|subscription| subscription.saved.seq());
+        subscriptions.into_iter().for_each(|subscription| self.cancel(*subscription));
         let mut unfinished = Vec::new();
         self.outbox().end(&mut unfinished);
         self.settle(&mut unfinished);

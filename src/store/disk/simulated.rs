@@ -38,6 +38,8 @@ struct NameChange {
 
 #[derive(Default)]
 struct Contents {
+    /// The operation that created the file.
+    created: u64,
     bytes: Vec<u8>,
     durable: Vec<u8>,
     unsynced: Vec<Edit>,
@@ -78,7 +80,7 @@ impl SimulatedDisk {
             }
         }
         state.names = state.durable_names.clone();
-        for contents in state.names.values() {
+        for (_, contents) in state.files() {
             contents.lock().power_cut(&mut state.random);
         }
     }
@@ -134,6 +136,16 @@ impl SimulatedDisk {
 }
 
 impl State {
+    /// Names have random parts, so the order goes by age instead, and turns with each power cut.
+    fn files(&self) -> Vec<(String, Arc<Mutex<Contents>>)> {
+        let mut files = Vec::from_iter(self.names.clone());
+        files.sort_by_cached_key(|(_, contents)| contents.lock().created);
+        if self.power_cuts % 2 == 1 {
+            files.reverse();
+        }
+        files
+    }
+
     fn used_bytes(&self) -> u64 {
         self.names.values().map(|contents| contents.lock().length()).sum()
     }
@@ -207,16 +219,15 @@ impl Edit {
 
 impl Disk for SimulatedDisk {
     fn list(&self) -> io::Result<Vec<String>> {
-        Ok(self.operate_with_descriptor()?.names.keys().cloned().collect())
+        Ok(self.operate_with_descriptor()?.files().into_iter().map(|(name, _)| name).collect())
     }
 
     fn open(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
         let mut state = self.operate_with_descriptor()?;
         if !state.names.contains_key(name) {
-            state.change_names(NameChange {
-                remove: None,
-                add: Some((name.into(), Arc::default())),
-            });
+            let contents = Contents { created: state.operations, ..Contents::default() };
+            let add = Some((name.into(), Arc::new(contents.into())));
+            state.change_names(NameChange { remove: None, add });
         }
         let (contents, power_cuts) = (state.find(name)?, state.power_cuts);
         Ok(Box::new(SimulatedFile { disk: self.clone(), contents, power_cuts }))

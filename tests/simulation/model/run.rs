@@ -84,7 +84,8 @@ impl Run {
     fn step(&mut self) {
         let (client, publisher) = (self.random.usize(..CLIENTS.len()), self.random.usize(..2));
         let (step, now) = (self.random.u8(..100), self.world.now());
-        trace!("step {step} with {}", self.clients[client].name);
+        let (name, stored) = (self.clients[client].name, self.world.store());
+        trace!("step {step} with {name}; the log has {} bytes", stored.stats().disk_bytes);
         match step {
             0..16 => self.publishers[publisher].publish(&mut self.ledger, &mut self.random, now),
             16..56 => {
