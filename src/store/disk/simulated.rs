@@ -136,13 +136,15 @@ impl SimulatedDisk {
 }
 
 impl State {
-    /// Names have random parts, so the order goes by age instead, and turns with each power cut.
+    /// A segment's name ends in a random part, which must not decide the order. Age does instead,
+    /// one way or the other as the power cuts go by.
     fn files(&self) -> Vec<(String, Arc<Mutex<Contents>>)> {
         let mut files = Vec::from_iter(self.names.clone());
-        files.sort_by_cached_key(|(_, contents)| contents.lock().created);
-        if self.power_cuts % 2 == 1 {
-            files.reverse();
-        }
+        files.sort_by_cached_key(|(name, contents)| {
+            let stem = name.rsplit_once('-').map_or(&name[..], |(stem, _)| stem).to_owned();
+            let created = contents.lock().created;
+            (stem, if self.power_cuts.is_multiple_of(2) { created } else { !created })
+        });
         files
     }
 
