@@ -291,8 +291,9 @@ impl Queue {
 
     fn close(&mut self) {
         if !self.gauge.is_closed() {
-            self.gauge.close();
+            // First, so that a publisher that finds it closed can wait for the mark.
             self.set_mark(marks::CLOSED, 0);
+            self.gauge.close();
         }
     }
 

@@ -151,7 +151,8 @@ impl Routes<'_> {
         let has_subscribers = !targets.is_empty();
         let storing = self.admit(run, &mut targets, offer, now)?;
         let mut ticket = Ticket::default();
-        if storing.has_copies || envelope.retain || !offer.receipts.is_empty() {
+        if storing.has_copies || storing.must_sync || envelope.retain || !offer.receipts.is_empty()
+        {
             ticket = self.store(run, &mut targets, offer, &storing);
         }
         let encodings = Encodings::default();
@@ -201,6 +202,8 @@ impl Routes<'_> {
             let obstacle = match gauge.admission(target.terms.qos, now) {
                 Admission::InMemory => return true,
                 Admission::Closed => {
+                    // Or a crash could undo the overflow, and its client never learn of the gap.
+                    storing.must_sync |= gauge.is_durable() && target.terms.qos != QoS::AtMostOnce;
                     left_out += run.len();
                     return false;
                 }

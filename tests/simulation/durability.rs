@@ -58,6 +58,15 @@ fn traffic_between_clean_sessions_never_touches_the_disk() {
 }
 
 #[test]
+fn a_message_that_an_overflowed_session_misses_waits_until_the_overflow_is_stored() {
+    let world = World::new("sessions.max_backlog = '1kB'");
+    world.subscriber(&Connect::persistent("away"), "t", 1).disconnect();
+    let [mut first, mut second] = ["first", "second"].map(|id| world.connect(&Connect::new(id)));
+    first.start_publishing([Message::new("t", vec![0; 2000])]);
+    assert_waits_for_sync(&world, &mut second, &Message::new("t", "x").encode(Version::V5));
+}
+
+#[test]
 fn a_failed_sync_is_never_followed_by_an_acknowledgement() {
     let world = World::new("");
     let mut link = world.connect(&Connect::new("a"));
