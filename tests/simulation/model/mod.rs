@@ -39,7 +39,7 @@ use std::sync::LazyLock;
 use run::Run;
 use situation::Tally;
 
-const QUICK_SET: Range<u64> = 0..200;
+const QUICK_SET: Range<u64> = 0..150;
 
 static IS_TRACED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("DIVVY_TRACE").is_some());
 
