@@ -25,6 +25,8 @@ pub struct Held {
     pub is_overdue: bool,
     id: u16,
     stage: Stage,
+    /// Once it has been, it is not refused when it is sent again.
+    is_accepted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +85,7 @@ impl Receiver {
                     is_overdue: false,
                     id: message.id,
                     stage: Stage::Unanswered,
+                    is_accepted: false,
                 });
                 let window = self.receive_maximum.unwrap_or(usize::MAX);
                 assert!(self.held.len() <= window, "[MQTT-3.3.4-9]");
@@ -99,7 +102,8 @@ impl Receiver {
     /// whether it was refused, which only MQTT 5 can do and the model does only to jobs.
     pub fn answer(&mut self, index: usize, would_refuse: bool) -> Option<(Held, bool)> {
         let (link, held) = (self.link.as_mut()?, *self.held.get(index)?);
-        let refuses = would_refuse && held.is_job && link.version == Version::V5;
+        let refuses =
+            would_refuse && held.is_job && !held.is_accepted && link.version == Version::V5;
         let step = match (held.stage, held.qos) {
             (Stage::Unanswered, 1) => Step::PubAck,
             (Stage::Unanswered, _) => Step::PubRec,
@@ -109,7 +113,7 @@ impl Receiver {
         trace!("  {step:?} for {:?}, refused {refuses}", held.number);
         link.send_step(step, held.id, if refuses && step != Step::PubComp { 0x80 } else { 0 });
         if step == Step::PubRec && !refuses {
-            self.held[index].stage = Stage::AwaitingRelease;
+            self.held[index] = Held { stage: Stage::AwaitingRelease, is_accepted: true, ..held };
         } else {
             self.held.remove(index);
         }
