@@ -18,6 +18,8 @@ struct Job {
     was_dealt: bool,
     /// When a member acknowledged or refused it in time, after which it must not come again.
     answered: Option<Tick>,
+    /// Of the latest answer.
+    is_refused: bool,
     /// A member has acknowledged it, or got it at QoS 0.
     is_done: bool,
     /// It has been refused or seen among the dead letters, so later jobs have gone past it.
@@ -167,7 +169,7 @@ impl Group {
     pub fn note_answer(&mut self, number: usize, is_refused: bool, ledger: &mut Ledger) {
         ledger.tally.note_if(is_refused, JobRefused);
         let job = self.job_mut(number);
-        job.answered = Some(ledger.tick());
+        (job.answered, job.is_refused) = (Some(ledger.tick()), is_refused);
         job.is_done |= !is_refused;
         job.was_dead |= is_refused;
     }
@@ -215,7 +217,7 @@ impl Group {
     pub fn lose_power(&mut self, ledger: &Ledger) {
         for job in self.jobs.values_mut() {
             job.bound_to.take_if(|_| job.is_excused);
-            if !(job.is_done && job.bound_to.is_some()) {
+            if job.is_refused || job.bound_to.is_none() {
                 job.answered.take_if(|at| *at > ledger.synced);
             }
         }
