@@ -151,7 +151,8 @@ impl Routes<'_> {
         let has_subscribers = !targets.is_empty();
         let storing = self.admit(run, &mut targets, offer, now)?;
         let mut ticket = Ticket::default();
-        if storing.has_copies || envelope.retain || !offer.receipts.is_empty() {
+        if storing.has_copies || storing.must_sync || envelope.retain || !offer.receipts.is_empty()
+        {
             ticket = self.store(run, &mut targets, offer, &storing);
         }
         let encodings = Encodings::default();
@@ -201,6 +202,8 @@ impl Routes<'_> {
             let obstacle = match gauge.admission(target.terms.qos, now) {
                 Admission::InMemory => return true,
                 Admission::Closed => {
+                    // Or a crash could undo the overflow, and its client never learn of the gap.
+                    storing.must_sync |= gauge.is_durable() && target.terms.qos != QoS::AtMostOnce;
                     left_out += run.len();
                     return false;
                 }
@@ -251,6 +254,8 @@ impl Routes<'_> {
         storing: &Storing,
     ) -> Ticket {
         let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
+        // Not in a hash table's order, so that the same traffic always writes the same log.
+        targets.sort_unstable_by_key(|target| target.place.queue);
         let stored = targets.iter().filter(|target| is_stored(target));
         let notes: SmallVec<[_; 4]> =
             stored.map(|one| (one.place.queue, one.terms.note())).collect();
