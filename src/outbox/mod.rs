@@ -60,8 +60,6 @@ pub struct State {
     resends_left: u32,
     /// Messages for the session's plain subscriptions.
     pub backlog: Queue,
-    /// The backlog pauses at this position while retained messages are sent.
-    barrier: u64,
     waiters: Option<Box<Waiters>>,
     /// `None` without an ACL. Whatever has waited is checked as it is sent.
     permissions: Option<Arc<Permissions>>,
@@ -103,7 +101,6 @@ impl Outbox {
                 in_flight: InFlight::default(),
                 resends_left: 0,
                 backlog,
-                barrier: u64::MAX,
                 waiters: None,
                 permissions: None,
                 must_screen: false,
@@ -157,17 +154,15 @@ impl State {
 
     /// Has the backlog pause after all that it holds now, if not sooner. Returns that position.
     pub fn bar_at_end(&mut self) -> u64 {
-        let end = self.backlog.removed() + self.backlog.len();
-        self.barrier = self.barrier.min(end);
-        end
+        self.backlog.add_fence()
     }
 
     pub fn set_barrier(&mut self, position: Option<u64>) {
-        self.barrier = position.unwrap_or(u64::MAX);
+        self.backlog.remove_fences_before(position);
     }
 
     pub fn is_at_barrier(&self) -> bool {
-        self.backlog.removed() >= self.barrier
+        self.backlog.is_at_fence()
     }
 
     /// Whether nothing is waiting for room.

@@ -46,7 +46,7 @@ impl Outbox {
 impl State {
     #[inline]
     fn take(&mut self, run: Run<'_>, terms: &Terms, now: Time) {
-        let is_clear = self.backlog.is_empty() && self.barrier == u64::MAX;
+        let is_clear = self.backlog.is_empty() && !self.backlog.has_fence();
         let (count, mut sent) = (run.messages.len(), 0);
         if is_clear && terms.qos == QoS::AtMostOnce {
             sent = self.send_qos0(run, terms, now);
@@ -202,7 +202,7 @@ impl State {
 
     /// Sends from the backlog while there is room. Returns whether it sent anything.
     pub fn send_backlog(&mut self, now: Time) -> bool {
-        let before = self.backlog.removed();
+        let before = self.backlog.ready();
         while let Some(qos) = self.backlog.front(now).map(|entry| entry.terms.qos)
             && !self.is_at_barrier()
             && self.lacks(qos).is_none()
@@ -210,6 +210,6 @@ impl State {
         {
             self.send_own(entry, now);
         }
-        self.backlog.removed() > before
+        self.backlog.ready() < before
     }
 }

@@ -3,6 +3,7 @@
 //! Its owner pushes and pops under its own lock, then calls [`Queue::settle`] once for the batch.
 
 mod entry;
+mod fences;
 mod gauge;
 pub mod marks;
 mod paging;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use entry::{Burial, Cause, Entry, Place, Terms, release};
+use fences::Fences;
 pub use gauge::{Admission, Gauge};
 pub use paging::{Snapshot, page_in, read_one};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
@@ -54,8 +56,8 @@ pub struct Queue {
     qos0_memory: usize,
     /// The size of entries that the owner has popped and keeps waiting elsewhere.
     lent_bytes: usize,
-    /// Entries that have left, ever. With `len` it names a position in the queue.
-    removed: u64,
+    /// Only a session's backlog has any, and nothing is put back in that.
+    fences: Option<Box<Fences>>,
     head_expiry: Time,
     /// Whether a consumer is there to read ahead for.
     attended: bool,
@@ -79,7 +81,7 @@ impl Queue {
             head_bytes: 0,
             qos0_memory: 0,
             lent_bytes: 0,
-            removed: 0,
+            fences: None,
             head_expiry: Time::NEVER,
             attended: false,
             is_blocked: false,
@@ -112,10 +114,6 @@ impl Queue {
     /// What counts against `max_backlog`.
     pub fn bytes(&self) -> u64 {
         (self.head_bytes + self.lent_bytes) as u64 + self.tail.as_ref().map_or(0, |tail| tail.bytes)
-    }
-
-    pub fn removed(&self) -> u64 {
-        self.removed
     }
 
     pub fn must_drop_oldest(&self) -> bool {
@@ -158,11 +156,14 @@ impl Queue {
             if self.gauge.is_dropping(now) && self.qos0_memory > self.qos0_allowance() {
                 return self.context.metrics.add(Counter::DroppedSlow, 1);
             }
-        } else if self.tail.is_some() {
+        } else if self.tail.is_some() || self.gauge.is_durable() {
             self.store(&mut entry);
+        }
+        if let Some(fences) = &mut self.fences {
+            fences.note_push(&entry);
+        }
+        if self.tail.is_some() && !entry.is_qos0() {
             return self.add_to_tail(&entry);
-        } else if self.gauge.is_durable() {
-            self.store(&mut entry);
         }
         self.count_in(&entry);
         self.head.push_back(entry);
@@ -188,7 +189,9 @@ impl Queue {
     pub fn pop(&mut self) -> Option<Entry> {
         let entry = self.head.pop_front()?;
         self.count_out(&entry);
-        self.removed += 1;
+        if let Some(fences) = &mut self.fences {
+            fences.note_pop(&entry);
+        }
         Some(entry)
     }
 
@@ -200,20 +203,20 @@ impl Queue {
 
     /// Removes the entries in memory that `is_unwanted`. Returns how many.
     pub fn drop_where(&mut self, is_unwanted: impl Fn(&Entry) -> bool) -> usize {
+        self.move_fences_in_head(&is_unwanted);
         let (unwanted, kept): (VecDeque<_>, _) = self.head.drain(..).partition(is_unwanted);
         self.head = kept;
         unwanted.iter().for_each(|entry| self.count_out(entry));
-        self.removed += unwanted.len() as u64;
         release(&self.context.store, &unwanted);
         unwanted.len()
     }
 
-    /// Removes everything. Returns how many entries there were.
+    /// Removes everything, fences too. Returns how many entries there were.
     pub fn purge(&mut self) -> u64 {
         let count = self.len();
+        self.fences = None;
         self.drop_where(|_| true);
         if let (Some(tail), Some(id)) = (self.tail.take(), self.gauge.store_id()) {
-            self.removed += tail.seqs.len();
             self.unsettled = true;
             tail.release_all(id, &mut self.context.store.journal());
         }

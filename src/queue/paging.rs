@@ -160,7 +160,7 @@ impl Queue {
             }
             Ok((mut entries, next)) if read.is_sweep => {
                 tail.sweep(&mut entries, next, now);
-                self.removed += entries.len() as u64;
+                self.move_fences_in_tail(entries.iter().map(|entry| entry.place.seq), &tail.seqs);
                 self.context.metrics.add(Counter::Expired, entries.len());
                 release(&read.store, &entries);
             }
@@ -168,21 +168,28 @@ impl Queue {
             Ok(_) if tail.seqs.first_range().is_none_or(|seqs| seqs.start != read.seqs.start) => {}
             Ok((entries, next)) => {
                 self.head.reserve(entries.len());
-                for entry in entries.into_iter().filter(|entry| tail.remove(entry)) {
-                    self.count_in(&entry);
-                    self.head.push_back(entry);
+                for entry in entries {
+                    self.give_up_before(entry.place.seq, &mut tail, read);
+                    if tail.remove(&entry) {
+                        self.count_in(&entry);
+                        self.head.push_back(entry);
+                    }
                 }
-                // What the store passed over is damaged, and it has said so.
-                while let Some(lost) = tail.seqs.first_range().filter(|seqs| seqs.start < next) {
-                    let lost = lost.start..lost.end.min(next);
-                    self.removed += lost.end - lost.start;
-                    tail.seqs.remove_range(lost.clone());
-                    read.store.journal().release_range(read.queue, lost, 0);
-                }
+                self.give_up_before(next, &mut tail, read);
             }
         }
         self.tail = Some(tail).filter(|tail| !tail.seqs.is_empty());
         self.unsettled = true;
+    }
+
+    /// What the store passed over is damaged, and it has said so.
+    fn give_up_before(&mut self, seq: u64, tail: &mut Tail, read: &Read) {
+        while let Some(lost) = tail.seqs.first_range().filter(|seqs| seqs.start < seq) {
+            let lost = lost.start..lost.end.min(seq);
+            tail.seqs.remove_range(lost.clone());
+            self.move_fences_in_tail(lost.clone(), &tail.seqs);
+            read.store.journal().release_range(read.queue, lost, 0);
+        }
     }
 
     /// Makes this empty queue the durable one that was stored. Returns the entries that were in

@@ -55,6 +55,16 @@ pub struct RetainedScan {
 }
 
 impl RetainedScan {
+    /// Goes on with a walk that had come to this [`RetainedScan::bookmark`].
+    pub fn resumed(filter: &str, (newest, topic): (u64, &[u8])) -> Self {
+        Self { filter: filter.into(), newest, cursor: Some(topic.into()) }
+    }
+
+    /// How far it has come, in terms that outlast a restart. `None` at the end.
+    pub fn bookmark(&self) -> Option<(u64, &[u8])> {
+        Some((self.newest, self.cursor.as_deref()?))
+    }
+
     pub fn is_done(&self) -> bool {
         self.cursor.is_none()
     }

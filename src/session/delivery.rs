@@ -1,6 +1,7 @@
 //! Keeping a client's outbox full: its acknowledgements make room, and its sources take turns.
 
-use super::Turn;
+use super::record::ScanRecord;
+use super::{Scans, Turn};
 use crate::message::{Message, PublisherId};
 use crate::outbox::{self, Settled, Source};
 use crate::protocol::reply::Peer;
@@ -16,13 +17,36 @@ const SCAN_BUDGET: usize = 64;
 /// they had all been queued then, so that no older value follows a newer one.
 pub(super) struct Scan {
     pub cursor: RetainedScan,
-    /// The position in the backlog.
+    /// The number of its fence in the backlog.
     pub position: u64,
     /// The scan is void unless its subscription still has this number.
     pub number: u32,
 }
 
+impl Scan {
+    /// Numbers rise along `scans`, and may wrap.
+    pub fn find(scans: &Scans, number: u32) -> Option<&Self> {
+        let first = scans.front()?.number;
+        let offset = |number: u32| number.wrapping_sub(first);
+        scans.get(scans.binary_search_by_key(&offset(number), |scan| offset(scan.number)).ok()?)
+    }
+}
+
 impl Turn<'_> {
+    /// Goes on with the scans that a restart interrupted.
+    pub(super) fn restore_scans(&mut self, mut records: Vec<ScanRecord>) {
+        records.sort_by_key(|record| record.last_seq);
+        for ScanRecord { cursor, last_seq } in records {
+            let position = self.outbox().backlog.restore_fence(last_seq);
+            self.state.scans_begun += 1;
+            let number = self.state.scans_begun;
+            if let Some(subscription) = self.state.subscriptions.get_mut(&cursor.filter) {
+                subscription.scan_number = number;
+            }
+            self.state.scans.get_or_insert_default().push_back(Scan { cursor, position, number });
+        }
+    }
+
     /// Takes the acknowledgements at the front of `input`, and returns the rest.
     pub(super) fn receive_acks<'i>(
         &mut self,
@@ -100,7 +124,10 @@ impl Turn<'_> {
         if groups_go_first {
             self.resume_groups();
         }
-        let has_more = self.send_own();
+        let mut advanced = Vec::new();
+        let has_more = self.send_own(&mut advanced);
+        // After the messages, so that a crash in between loses none.
+        advanced.iter().for_each(|filter| self.save_subscription(filter));
         if !groups_go_first {
             self.resume_groups();
         }
@@ -118,11 +145,11 @@ impl Turn<'_> {
     }
 
     /// Sends from the backlog and the scans in it. Returns whether it stopped short.
-    fn send_own(&mut self) -> bool {
+    fn send_own(&mut self, advanced: &mut Vec<Box<str>>) -> bool {
         let (mut outbox, mut spent) = (self.outbox(), 0);
         while spent < SCAN_BUDGET {
             self.state.is_groups_turn |= outbox.send_backlog(self.now);
-            if !outbox.is_at_barrier() || !self.advance_scan(&mut outbox) {
+            if !outbox.is_at_barrier() || !self.advance_scan(&mut outbox, advanced) {
                 return false;
             }
             let Some(scans) = &mut self.state.scans else { return false };
@@ -135,7 +162,8 @@ impl Turn<'_> {
     }
 
     /// Goes on with the first scan. Returns false if the outbox ran out of room.
-    fn advance_scan(&mut self, outbox: &mut outbox::State) -> bool {
+    /// Its filter is added to `advanced` if what is stored of it is now out of date.
+    fn advance_scan(&mut self, outbox: &mut outbox::State, advanced: &mut Vec<Box<str>>) -> bool {
         let (publisher, state) = (PublisherId::of(self.client_id()), &mut *self.state);
         let scan = state.scans.as_mut().and_then(|scans| scans.front_mut());
         let Some(scan) = scan.filter(|_| state.connection.is_some()) else { return false };
@@ -144,7 +172,7 @@ impl Turn<'_> {
             scan.cursor.abandon();
             return true;
         };
-        let mut has_room = true;
+        let (mut has_room, mut has_sent) = (true, false);
         self.broker.router.retained.advance(&mut scan.cursor, self.now, |message: &Message| {
             let envelope = message.content().envelope();
             let qos = lower_qos(envelope.qos, subscription.options.qos);
@@ -156,10 +184,15 @@ impl Turn<'_> {
                     Entry { message: message.clone(), terms, place: Place::NOWHERE },
                     self.now,
                 );
-                state.is_groups_turn = true;
+                has_sent = true;
             }
             has_room
         });
+        state.is_groups_turn |= has_sent;
+        let is_outdated = subscription.saved.exists() && (has_sent || scan.cursor.is_done());
+        if is_outdated && advanced.last() != Some(&scan.cursor.filter) {
+            advanced.push(scan.cursor.filter.clone());
+        }
         has_room
     }
 }

@@ -1,11 +1,13 @@
 //! Sessions and subscriptions in the store. docs/storage.md describes the stored forms.
 
 use super::Turn;
+use super::delivery::Scan;
 use super::lifecycle::Will;
 use crate::clock::Time;
 use crate::message::Message;
 use crate::protocol::{Reader, SubscriptionOptions, Version, Violation, put_binary};
 use crate::queue::StateKind;
+use crate::router::RetainedScan;
 use crate::store::QueueId;
 
 pub(super) struct SessionRecord<'a> {
@@ -25,6 +27,14 @@ pub(super) struct SubscriptionRecord<'a> {
     pub id: u32,
     pub text: &'a str,
     pub address: Option<&'a str>,
+    pub scan: Option<ScanRecord>,
+}
+
+/// A subscription's unfinished walk through the retained messages.
+pub(super) struct ScanRecord {
+    pub cursor: RetainedScan,
+    /// It comes after the entries of the session's backlog up to this one.
+    pub last_seq: u64,
 }
 
 const NO_WILL: u8 = 0;
@@ -65,8 +75,17 @@ impl Turn<'_> {
         record.push(subscription.options.to_byte());
         record.extend(subscription.id.to_be_bytes());
         put_binary(&mut record, text.as_bytes());
-        if let Some(address) = &subscription.address {
-            put_binary(&mut record, address.as_bytes());
+        let scan =
+            self.state.scans.as_ref().and_then(|it| Scan::find(it, subscription.scan_number));
+        let scan = scan.and_then(|scan| Some((scan.position, scan.cursor.bookmark()?)));
+        if subscription.address.is_some() || scan.is_some() {
+            put_binary(&mut record, subscription.address.as_deref().unwrap_or_default().as_bytes());
+        }
+        if let Some((position, (newest, topic))) = scan {
+            let last_seq =
+                self.session.outbox.lock(self.now).backlog.last_seq_before_fence(position);
+            record.extend([last_seq, newest].into_iter().flat_map(u64::to_be_bytes));
+            record.extend(topic);
         }
         let mut journal = self.broker.context.store.journal();
         subscription.saved.replace(StateKind::Subscription, &record, &mut journal);
@@ -99,12 +118,16 @@ impl<'a> SessionRecord<'a> {
 impl<'a> SubscriptionRecord<'a> {
     pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(record);
-        Ok(Self {
-            session: QueueId(reader.u64()?),
-            options: SubscriptionOptions::from_byte(reader.u8()?, Version::V5)?,
-            id: reader.u32()?,
-            text: reader.string()?,
-            address: (!reader.is_empty()).then(|| reader.string()).transpose()?,
-        })
+        let session = QueueId(reader.u64()?);
+        let options = SubscriptionOptions::from_byte(reader.u8()?, Version::V5)?;
+        let (id, text) = (reader.u32()?, reader.string()?);
+        let address = (!reader.is_empty()).then(|| reader.string()).transpose()?;
+        let mut scan = None;
+        if !reader.is_empty() {
+            let (last_seq, newest) = (reader.u64()?, reader.u64()?);
+            let cursor = RetainedScan::resumed(text, (newest, reader.rest()));
+            scan = Some(ScanRecord { cursor, last_seq });
+        }
+        Ok(Self { session, options, id, text, address: address.filter(|it| !it.is_empty()), scan })
     }
 }

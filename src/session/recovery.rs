@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::record::{SessionRecord, SubscriptionRecord};
+use super::record::{ScanRecord, SessionRecord, SubscriptionRecord};
 use super::{Broker, Session, Stage, Turn};
 use crate::agenda::Chore;
 use crate::auth::{Auth, Reach};
@@ -33,6 +33,7 @@ struct Revived {
     session: Arc<Session>,
     flights: Vec<(Entry, Progress, Source)>,
     last_packet_id: u16,
+    scans: Vec<ScanRecord>,
 }
 
 impl Broker {
@@ -98,7 +99,7 @@ impl Recovery {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
             }
             StateKind::Subscription => Ok(self.restore_subscription(
-                &SubscriptionRecord::decode(record).map_err(unreadable)?,
+                SubscriptionRecord::decode(record).map_err(unreadable)?,
                 saved,
             )),
         }
@@ -146,13 +147,14 @@ impl Recovery {
         let flights =
             started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
         self.broker.persistent.fetch_add(1, SeqCst);
-        self.sessions.insert(record.queue, Revived { session, flights, last_packet_id });
+        self.sessions
+            .insert(record.queue, Revived { session, flights, last_packet_id, scans: Vec::new() });
         Ok(true)
     }
 
-    fn restore_subscription(&mut self, record: &SubscriptionRecord<'_>, saved: &mut Saved) -> bool {
+    fn restore_subscription(&mut self, record: SubscriptionRecord<'_>, saved: &mut Saved) -> bool {
         let (Some(revived), Ok(filter)) =
-            (self.sessions.get(&record.session), Filter::parse(record.text))
+            (self.sessions.get_mut(&record.session), Filter::parse(record.text))
         else {
             return false;
         };
@@ -166,6 +168,7 @@ impl Recovery {
                 (record.options, record.id),
                 false,
             );
+            revived.scans.extend(record.scan);
             let subscription = turn.state.subscriptions.get_mut(record.text);
             subscription.map(|subscription| subscription.saved = std::mem::take(saved)).is_some()
         })
@@ -213,9 +216,10 @@ impl Recovery {
             .keys()
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
-        for (queue, Revived { session, flights, last_packet_id }) in self.sessions {
+        for (queue, Revived { session, flights, last_packet_id, scans }) in self.sessions {
             session.with(&broker, now, |turn| {
                 turn.outbox().restore(flights, last_packet_id, now);
+                turn.restore_scans(scans);
                 // When the crash came is not known, and a timer must not fire early.
                 if turn.state.offline_since == Time::NEVER {
                     turn.state.offline_since = now;

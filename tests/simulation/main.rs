@@ -12,6 +12,7 @@ mod durability;
 mod logins;
 mod model;
 mod overload;
+mod retained_walk;
 mod stored_format;
 mod strategies;
 mod timers;

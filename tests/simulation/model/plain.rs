@@ -175,8 +175,10 @@ impl Plain {
     fn check_order(&self, number: usize, is_retained: bool, ledger: &Ledger, now: Time) {
         let record = &ledger[number];
         for (earlier, other) in self.missing(ledger, now).filter(|(_, it)| self.is_reliable(it)) {
-            let is_ahead = !is_retained && earlier < number && other.precedes(record);
+            let is_ahead = earlier < number && other.precedes(record);
             assert!(!is_ahead, "{number} overtook {earlier} [MQTT-4.6.0-5]");
+            let is_older = is_retained && other.routed.end < record.routed.start;
+            assert!(!is_older, "retained {number} overtook the older {earlier}");
         }
         if !is_retained {
             let owed = self.missing_retained(ledger, now);
@@ -187,11 +189,6 @@ impl Plain {
 
     pub fn acknowledge(&mut self, number: usize, is_retained: bool, at: Tick) {
         self.seen.entry((number, is_retained)).and_modify(|seen| seen.finished.push(at));
-    }
-
-    /// Walks through the retained messages end with the broker.
-    pub fn forget_requests(&mut self) {
-        self.requests.iter_mut().for_each(|request| request.is_in_force = false);
     }
 
     /// Below QoS 2, what was finished since the last sync may come again.

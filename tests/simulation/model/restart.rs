@@ -70,8 +70,6 @@ impl Run {
         self.ledger.tally.note_if(is_owed, RestartWithRetainedOwed);
         self.ledger.tally.note_if(is_full, RestartWhileFull);
         self.collect_counters();
-        let sessions = self.clients.iter_mut().filter_map(|client| client.session.as_mut());
-        sessions.for_each(|session| session.plain.forget_requests());
 
         self.follow_members();
         self.open_wills(now + downtime);
