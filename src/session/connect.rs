@@ -37,12 +37,15 @@ pub(super) fn admit(
         ("", ..) => return Err(Violation::new(Reason::ClientIdInvalid, "the client id is empty")),
         _ => None,
     };
-    let mut has_ended_stored = false;
+    let (mut has_ended_stored, mut has_storage) = (false, false);
     loop {
         let session = broker.session(assigned_id.as_deref().unwrap_or(connect.client_id));
         let epoch = session.with(broker, now, |turn| {
             let allowed = turn.check_access(connect, identity.as_ref(), origin);
-            allowed.and_then(|()| turn.check_room(connect)).inspect_err(|_| turn.end_if_new())?;
+            let allowed = allowed.and_then(|()| turn.check_room(connect, has_storage));
+            allowed.inspect_err(|_| turn.end_if_new())?;
+            // The old session may end now, and then it is too late for a full store to refuse.
+            has_storage = true;
             has_ended_stored |= turn.is_persistent();
             turn.make_way(connect.clean_start);
             let is_open = turn.state.stage != Stage::Ended;
@@ -101,7 +104,7 @@ impl Turn<'_> {
     }
 
     /// A client that takes the place of its own connection or session needs no more room.
-    fn check_room(&self, connect: &Connect<'_>) -> Result<(), Violation> {
+    fn check_room(&self, connect: &Connect<'_>, has_storage: bool) -> Result<(), Violation> {
         let (broker, limits) = (self.broker, self.limits);
         let is_stored = self.granted_expiry(connect.session_expiry_seconds) > 0;
         let adds_session = is_stored && !self.is_persistent();
@@ -117,7 +120,7 @@ impl Turn<'_> {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_connections"))
         } else if adds_session && broker.persistent_count() >= limits.max_sessions {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_sessions"))
-        } else if is_stored && !self.has_room_to_store(connect) {
+        } else if is_stored && !has_storage && !self.has_room_to_store(connect) {
             Err(Violation::new(Reason::QuotaExceeded, "the disk is full, or at storage.max_size"))
         } else {
             Ok(())

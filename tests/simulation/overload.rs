@@ -297,10 +297,14 @@ fn a_full_store_refuses_new_sessions_and_larger_wills_but_no_resume() {
 
     assert_eq!(connack(&world, &with_will("new", 60_000)), 0x97);
     assert_eq!(connack(&world, &with_will("willing", 61_000)), 0x97);
+    let _fleeting = world.connect(&Connect::new("upgraded"));
+    assert_eq!(connack(&world, &with_will("upgraded", 20_000)), 0, "it is charged only once");
     let is_refused =
         |number: usize| connack(&world, &Connect::persistent(&number.to_string())) == 0x97;
     assert!((0..2000).any(is_refused));
     assert_eq!(connack(&world, &with_will("willing", 60_000)), 0);
     assert_eq!(connack(&world, &Connect::persistent("worker")), 0);
     assert_eq!(connack(&world, &Connect::new("passing")), 0);
+    let afresh = Connect { clean_start: true, ..with_will("willing", 60_000) };
+    assert_eq!(connack(&world, &afresh), 0, "it takes the place of its own session");
 }
