@@ -4,8 +4,6 @@
 //! `values` refuse whatever is wrong in a single value. Each table's `resolve` then fills in the
 //! defaults and refuses keys that contradict each other. The result is a [`Config`].
 
-#[cfg(test)]
-mod bridge_tests;
 mod bridges;
 mod document;
 mod error;

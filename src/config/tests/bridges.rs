@@ -1,6 +1,3 @@
-use std::path::Path;
-
-use super::tests::{assert_refused, parse};
 use super::*;
 
 const HUB: &str = "[[bridge]]\nname = 'hub'\nurl = 'mqtt://hub'\n";
