@@ -30,13 +30,23 @@ pub fn statement(line: &str) -> Option<&str> {
     Some(trim(line)).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
+/// An editor shows a lone carriage return as a line break. So what follows one looks like a rule,
+/// but would be read as part of the comment or rule before it.
+pub fn check_line_ends(text: &str) -> Result<(), &'static str> {
+    match text.lines().any(|line| trim(line).contains('\r')) {
+        true => Err("a carriage return has no line feed; save the file with LF or CRLF line ends"),
+        false => Ok(()),
+    }
+}
+
 /// Shows `accept` each statement of `file`, and stops at the first that it refuses.
 pub fn for_each_statement(
     file: &Path,
     mut accept: impl FnMut(&str) -> Result<(), &'static str>,
 ) -> Result<(), AuthError> {
     read(file)?.lines().zip(1..).try_for_each(|(text, line)| {
-        let outcome = statement(text).map_or(Ok(()), &mut accept);
+        let outcome =
+            check_line_ends(text).and_then(|()| statement(text).map_or(Ok(()), &mut accept));
         outcome.map_err(|cause| AuthError::Invalid { file: file.into(), line, cause })
     })
 }

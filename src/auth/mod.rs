@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use acl::Acl;
 pub use acl::{Permissions, Reach};
-pub use file::AuthError;
+pub use file::{AuthError, check_line_ends};
 pub use gatekeeper::{Attempt, Gatekeeper, PendingLogin};
 pub use hash::{Hash, MAX_ITERATIONS};
 use identity::Proof;

@@ -8,7 +8,9 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{self, Path, PathBuf};
 
 use super::Outcome;
-use crate::auth::{Hash, MAX_ITERATIONS, check_user_name, with_user, without_user};
+use crate::auth::{
+    Hash, MAX_ITERATIONS, check_line_ends, check_user_name, with_user, without_user,
+};
 
 /// For a password that a person may have chosen.
 const SHORT_PASSWORD_ITERATIONS: u32 = 210_000;
@@ -91,6 +93,7 @@ fn rewrite(file: &Path, edit: impl FnOnce(&str) -> io::Result<String>) -> io::Re
         Err(error) if error.kind() == ErrorKind::NotFound => (String::new(), None),
         Err(error) => return Err(error),
     };
+    check_line_ends(&text).map_err(io::Error::other)?;
     let text = edit(&text)?;
     let draft = file.with_added_extension("divvy-new");
     // A run that was killed may have left one.
@@ -143,6 +146,17 @@ mod tests {
         std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| append(&link)))));
         assert_eq!(fs::read_to_string(&file).unwrap(), "xxxxx");
         assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn a_file_with_lone_carriage_returns_is_refused_and_keeps_its_users() {
+        const USERS: &str = "ada:$6$a$a\rbo:$6$b$b\r";
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("passwd");
+        fs::write(&file, USERS).unwrap();
+        let error = rewrite(&file, |text| Ok(with_user(text, "ada", "$6$c$c"))).unwrap_err();
+        assert!(error.to_string().contains("carriage return"), "{error}");
+        assert_eq!(fs::read_to_string(&file).unwrap(), USERS);
     }
 
     #[test]

@@ -33,6 +33,14 @@ fn denials_win_but_topic_lines_outrank_patterns() {
 }
 
 #[test]
+fn a_lone_carriage_return_is_refused_so_that_it_cannot_hide_a_denial() {
+    for hidden in ["# no payroll\rtopic deny payroll", "topic a\rtopic deny payroll"] {
+        let error = load_acl(&format!("topic #\n{hidden}\n")).err().expect(hidden).to_string();
+        assert!(error.contains(":2: a carriage return"), "{error}");
+    }
+}
+
+#[test]
 fn only_a_rule_that_starts_with_a_dollar_reaches_such_topics() {
     let text = "topic #\npattern %c/#\ntopic read $SYS/load";
     assert_eq!(modes(&permissions(text, None, "$SYS"), &["$SYS/x", "$SYS/load"]), "-- r-");
