@@ -182,8 +182,6 @@ fn skip_to_value(reader: &mut Reader<'_>, id: u8) -> Option<()> {
 pub struct AddedProperties(SmallVec<[u8; 32]>);
 
 impl AddedProperties {
-    pub const TOPIC_ALIAS_SIZE: usize = 3;
-
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
