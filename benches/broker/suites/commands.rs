@@ -38,7 +38,7 @@ fn time(
     Ok(reading)
 }
 
-/// Through a queue, which is on disk in between.
+/// Through a queue, which is on disk in between. `drain` shows that `spout` has done its work.
 fn spout_and_drain(rig: &Rig, kind: Kind, count: usize) -> Result<Vec<Reading>> {
     const CONTENT: &str = "resize photo 17";
     let broker = rig.start(kind, &Setup::default())?;
@@ -56,7 +56,7 @@ fn list_sessions(rig: &Rig, kind: Kind, count: usize) -> Result<Vec<Reading>> {
     let broker = rig.start(kind, &Setup::default())?;
     Backlog::prepare(&broker, Traffic { topics: count, ..Traffic::new(Shape::Pairs, 1, count) })?;
     Ok(vec![
-        time("status", &broker, &["status"], (ROLE, 0))?,
+        time("status", &broker, &["status"], (&format!(" {count} offline"), 1))?,
         time("search", &broker, &["clients", "--search", "subscriber-0"], (ROLE, 1))?,
         time("list all", &broker, &["clients"], (ROLE, count))?,
     ])

@@ -29,7 +29,7 @@ pub fn workloads() -> Vec<Workload> {
         throughput("share-100k-topics", Traffic { topics: 100_000, ..share }),
         throughput("share-2000", windowed(12_800, Traffic::share(50, 2000))),
         throughput("pairs-2000", windowed(8000, pairs(2000))),
-        throughput("fanout-5000", windowed(16, broadcast)),
+        throughput("fanout-5000", windowed(100, broadcast)),
         throughput("wild-1m", wild),
         throughput("size-1k", sized(1 << 10, 4096, share)),
         throughput("size-8k", sized(8 << 10, 1024, share)),
