@@ -63,12 +63,20 @@ impl Fences {
     }
 
     fn add(&mut self, ahead: Lanes<u64>, last_seq: u64) -> u64 {
+        // Entries that expire at the front leave past the first fence, which may stand for long.
+        while self.is_reached(1) {
+            self.all.remove(1);
+        }
         let after = [0, RELIABLE].map(|lane| self.popped[lane] + ahead[lane]);
         if self.all.back().is_none_or(|last| last.after != after) {
             self.all.push_back(Fence { number: self.next_number, after, last_seq });
         }
         self.next_number += 1;
         self.next_number - 1
+    }
+
+    fn is_reached(&self, index: usize) -> bool {
+        self.all.get(index).is_some_and(|fence| (0..2).all(|it| self.popped[it] >= fence.after[it]))
     }
 
     fn index_of(&self, number: u64) -> usize {
@@ -118,10 +126,7 @@ impl Queue {
     /// Whether nothing is ahead of the first fence.
     #[inline]
     pub fn is_at_fence(&self) -> bool {
-        self.fences.as_ref().is_some_and(|fences| {
-            let is_reached = |first: &Fence| (0..2).all(|it| fences.popped[it] >= first.after[it]);
-            fences.all.front().is_some_and(is_reached)
-        })
+        self.fences.as_ref().is_some_and(|fences| fences.is_reached(0))
     }
 
     /// What [`Queue::restore_fence`] takes, for a durable queue.
@@ -152,5 +157,24 @@ impl Queue {
             (ahead, counted_to) = (*index + 1, seq);
         }
         fences.note_removal(RELIABLE, &indexes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As when a client subscribes again and again without reading, and messages expire meanwhile.
+    #[test]
+    fn fences_do_not_pile_up_while_entries_leave_past_the_first() {
+        let mut fences = Fences::default();
+        let first = fences.add([0, 0], 0);
+        for seq in 1..=1000 {
+            fences.add([0, 1], seq);
+            fences.popped[RELIABLE] += 1;
+        }
+        let last = fences.add([0, 1], 1001);
+        assert_eq!(fences.all.len(), 2);
+        assert_eq!([first, last - 1, last].map(|number| fences.index_of(number)), [0, 0, 1]);
     }
 }

@@ -84,3 +84,29 @@ fn a_walk_goes_on_where_it_was_after_each_restart_and_ends_for_good() {
     }
     assert_eq!(seen, [0, 1, 2, 3, 4]);
 }
+
+#[test]
+fn messages_in_flight_stay_ahead_of_retained_ones_across_a_restart() {
+    let mut world = World::new("");
+    let reader = Connect::persistent("reader").with(ReceiveMaximum(2));
+    let mut link = world.subscriber(&reader, "t/+", 1);
+    ask_behind_older_values(&world, &mut link);
+    assert_eq!(numbers(&link.arrived()), [1, 2]);
+    world.power_cut(seconds(1));
+    assert_eq!(numbers(&world.connect(&reader).drain()), [1, 2, 2]);
+}
+
+#[test]
+fn walks_that_messages_have_expired_between_all_run_before_later_ones() {
+    let mut world = World::new("");
+    world.publish((1..4).map(|it| Message::new(&format!("r/{it}"), it.to_string()).retained()));
+    let (mut link, _) = busy_reader(&world);
+    for topic in ["r/1", "r/2", "r/3"] {
+        world.publish([Message::new("t/b", "9").with(MessageExpiry(1))]);
+        link.subscribe(topic, 1);
+        world.advance(millis(1001));
+    }
+    world.publish(numbered("t/a", [4]));
+    world.power_cut(seconds(1));
+    assert_eq!(numbers(&world.connect(&reader()).drain()), [0, 1, 2, 3, 4]);
+}
