@@ -1,8 +1,8 @@
 //! Sessions and subscriptions in the store. docs/storage.md describes the stored forms.
 
 use super::Turn;
-use super::delivery::Scan;
 use super::lifecycle::Will;
+use super::scan::Scan;
 use crate::clock::Time;
 use crate::message::Message;
 use crate::protocol::{Reader, SubscriptionOptions, Version, Violation, put_binary};

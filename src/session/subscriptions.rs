@@ -1,14 +1,10 @@
 //! SUBSCRIBE and UNSUBSCRIBE.
 
-use std::sync::Arc;
-
-use super::Turn;
 use super::addresses::Request;
-use super::delivery::Scan;
+use super::{Membership, Scan, Turn};
 use crate::auth::Reach;
-use crate::clock::Time;
 use crate::collections::Keyed;
-use crate::group::{Group, GroupName, MemberId, MemberSpec};
+use crate::group::GroupName;
 use crate::outbox::Source;
 use crate::protocol::reply::{self, Peer, SubscribeReasonCode, UnsubAckReason};
 use crate::protocol::{
@@ -45,12 +41,6 @@ impl Keyed for Box<Subscription> {
     fn has_key(&self, text: &str) -> bool {
         *self.text == *text
     }
-}
-
-/// It outlasts its subscription while jobs are in flight.
-pub(super) struct Membership {
-    pub group: Arc<Group>,
-    pub member: MemberId,
 }
 
 /// Why one subscription was not made.
@@ -253,63 +243,6 @@ impl Turn<'_> {
             subscription.scan_number = self.state.scans_begun;
             self.add_scan(Scan { cursor, position, number: subscription.scan_number });
         }
-    }
-
-    fn member_spec(
-        &self,
-        source: Source,
-        (options, id): (SubscriptionOptions, u32),
-        reach: Reach,
-    ) -> MemberSpec {
-        MemberSpec {
-            outbox: self.session.outbox.clone(),
-            source,
-            qos: options.qos,
-            retain_as_published: options.retain_as_published,
-            subscription_id: id,
-            is_persistent: self.is_persistent(),
-            is_barred: reach == Reach::Nothing,
-            screen: self.state.permissions.clone().filter(|_| reach != Reach::Everything),
-        }
-    }
-
-    pub(super) fn add_membership(
-        &mut self,
-        terms: (SubscriptionOptions, u32),
-        reach: Reach,
-        join: impl FnOnce(MemberSpec, Time) -> (Arc<Group>, MemberId),
-    ) -> Source {
-        let source = Source(self.state.memberships.vacant_key() as u32);
-        let (group, member) = join(self.member_spec(source, terms, reach), self.now);
-        self.state.memberships.insert(Membership { group, member });
-        source
-    }
-
-    pub(super) fn update_membership(&self, subscription: &Subscription, reach: Reach) {
-        let Subscription { source, options, id, .. } = *subscription;
-        let Membership { group, member } = &self.state.memberships[source.0 as usize];
-        group.resubscribe(*member, self.member_spec(source, (options, id), reach), self.now);
-    }
-
-    pub(super) fn drop_membership(&mut self, source: Source) {
-        self.state.memberships.remove(source.0 as usize);
-        self.outbox().stop_waiting(source);
-    }
-
-    fn add_scan(&mut self, scan: Scan) {
-        let (scans, subscriptions) =
-            (self.state.scans.get_or_insert_default(), &self.state.subscriptions);
-        // A client that subscribes again and again without reading piles up void scans.
-        if scans.len() > 2 * subscriptions.len() + 16 {
-            scans.retain(|old| {
-                subscriptions.get(&old.cursor.filter).is_some_and(|it| it.scan_number == old.number)
-            });
-            self.session
-                .outbox
-                .lock(self.now)
-                .set_barrier(Some(scans.front().unwrap_or(&scan).position));
-        }
-        scans.push_back(scan);
     }
 
     pub(super) fn unsubscribe(
