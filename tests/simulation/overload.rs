@@ -212,9 +212,8 @@ fn dead_letters_do_not_overfill_the_store() {
     assert_eq!(publisher.step(Step::PubAck), Some(0));
 }
 
-#[test]
-fn refusing_a_backlog_on_a_full_disk_leaves_the_store_room_to_commit() {
-    let world = World::new("storage.max_size = '1MiB'\nsessions.max_backlog = '1GB'");
+/// Fills the disk with jobs. Returns the worker that refuses them, and how many there are.
+fn refuse_until_dealing_stops(world: &World) -> (Link, usize) {
     world.disk.set_capacity(world.disk.used_bytes() + 900_000);
     // It shares the jobs' bodies, so releasing a job frees nothing.
     world.subscriber(&Connect::persistent("archive"), "jobs/#", 1).disconnect();
@@ -225,6 +224,13 @@ fn refusing_a_backlog_on_a_full_disk_leaves_the_store_room_to_commit() {
         world.store().commit().unwrap();
         world.store().maintain().unwrap();
     }
+    (fussy, accepted)
+}
+
+#[test]
+fn refusing_a_backlog_on_a_full_disk_leaves_the_store_room_to_commit() {
+    let world = World::new("storage.max_size = '1MiB'\nsessions.max_backlog = '1GB'");
+    let (mut fussy, accepted) = refuse_until_dealing_stops(&world);
     let report = world.report();
     assert!(report.dead > 0 && report.backlog > 0);
     assert_eq!(report.dead + report.backlog, accepted as u64);
@@ -234,6 +240,21 @@ fn refusing_a_backlog_on_a_full_disk_leaves_the_store_room_to_commit() {
     world.store().maintain().unwrap();
     world.advance(seconds(1));
     assert_eq!(fussy.drain().len() as u64, report.backlog, "it goes on once there is room");
+}
+
+#[test]
+fn a_group_that_has_no_room_for_dead_letters_deals_again_once_they_are_purged() {
+    for strategy in ["least_loaded", "round_robin", "random", "hash", "sticky"] {
+        let world = World::new(&format!(
+            "storage.max_size = '1MiB'\nsessions.max_backlog = '1GB'\n\
+             group_defaults.strategy = '{strategy}'"
+        ));
+        let (mut fussy, _) = refuse_until_dealing_stops(&world);
+        let waiting = world.report().backlog;
+        assert!(waiting > 0, "{strategy}");
+        world.group().unwrap().purge_dead_letters(world.now());
+        assert_eq!(fussy.drain().len() as u64, waiting, "{strategy}");
+    }
 }
 
 #[test]
