@@ -4,13 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio::time::timeout;
 
 use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
 use super::websocket;
 use crate::clock::Time;
 use crate::config::{Config, Overrides};
+use crate::context::Context;
 use crate::session::{Broker, Client, Origin};
 use crate::store::{Options, SimulatedDisk, Store};
 
@@ -41,16 +42,38 @@ async fn a_publish_that_ends_exactly_with_a_full_read_is_still_acknowledged() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_large_websocket_message_may_crawl_but_not_stop() {
+/// The client's end, which takes `room` bytes unread, and the broker's.
+async fn upgraded(context: Arc<Context>, room: usize) -> (DuplexStream, impl AsyncRead + Unpin) {
     const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\
         Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\
         Sec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: mqtt\r\n\r\n";
-    let context = broker().context.clone();
-    let (mut peer, stream) = duplex(1 << 20);
+    let (mut peer, stream) = duplex(room);
     peer.write_all(UPGRADE.as_bytes()).await.unwrap();
     let listener = context.config().listeners[0].clone();
-    let mut socket = websocket::accept(stream, &listener, context.clone()).await.unwrap();
+    (peer, websocket::accept(stream, &listener, context).await.unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_websocket_client_may_leave_16_kib_of_pongs_unread() {
+    let (mut peer, mut socket) = upgraded(broker().context.clone(), 512).await;
+    let ping = [&[0x89, 0x80 | 125][..], &[0; 4 + 125]].concat();
+    let mut pong_bytes = 0;
+    let error = loop {
+        peer.write_all(&ping).await.unwrap();
+        match timeout(Duration::from_secs(1), socket.read_u8()).await {
+            Ok(outcome) => break outcome.unwrap_err(),
+            Err(_) => pong_bytes += 2 + 125,
+        }
+        assert!(pong_bytes < 17 << 10);
+    };
+    assert!(pong_bytes >= 16 << 10);
+    assert!(error.to_string().contains("over 16 KiB"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_websocket_message_may_crawl_but_not_stop() {
+    let context = broker().context.clone();
+    let (mut peer, mut socket) = upgraded(context.clone(), 1 << 20).await;
     let header = [&[0x82, 0xFF][..], &100_000_u64.to_be_bytes(), &[0; 4]].concat();
     peer.write_all(&[header, vec![0; 80_000]].concat()).await.unwrap();
 

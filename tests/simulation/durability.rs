@@ -45,6 +45,22 @@ fn acknowledgements_keep_their_order_and_nothing_else_waits_for_them() {
 }
 
 #[test]
+fn a_client_is_not_read_while_over_256_kib_of_its_acknowledgements_wait_for_a_sync() {
+    const FITTING: usize = (256 << 10) / 4;
+    let world = World::new("");
+    let mut link = world.connect(&Connect::new("a").version(Version::V311));
+    link.start_publishing([Message::new("kept", "x").retained()]);
+    let unheard = Message::new("nobody", "").encode(Version::V311);
+    link.send(&unheard.repeat(FITTING - 1));
+    assert!(link.is_read());
+    link.send(&unheard);
+    assert!(!link.is_read());
+    world.store().commit().unwrap();
+    assert_eq!(link.packets().len(), FITTING + 1);
+    assert!(link.is_read());
+}
+
+#[test]
 fn traffic_between_clean_sessions_never_touches_the_disk() {
     let world = World::new("");
     let before = world.disk.operations();

@@ -177,7 +177,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Wire<S> {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         if self.control.len() > MAX_CONTROL_BYTES {
-            return Poll::Ready(Err(invalid("WebSocket pings whose pongs are not read")));
+            return Poll::Ready(Err(invalid("over 16 KiB of WebSocket pongs are unread")));
         }
         self.control.extend_from_slice(bytes);
         Poll::Ready(Ok(bytes.len()))
