@@ -84,6 +84,17 @@ impl Store {
         self.volume.check()
     }
 
+    /// Lets go of the memory that is kept only to make a busy store faster.
+    pub(super) fn trim(&self) {
+        let writer = &mut *self.writer.lock();
+        if writer.unwritten.is_none() {
+            writer.frame = Frame::default();
+        }
+        writer.active.trim_index();
+        self.intake.trim();
+        self.bookmarks.forget_all();
+    }
+
     fn write_frame(&self, writer: &mut Writer) -> io::Result<()> {
         let Some(ticket) = writer.unwritten else { return Ok(()) };
         let Writer { active, frame, .. } = writer;

@@ -98,6 +98,12 @@ impl Entries {
         self.slots.clear();
         self.notes.clear();
     }
+
+    /// Leaves room to double, so that trimming and growing do not alternate.
+    pub fn trim(&mut self) {
+        self.slots.shrink_to(2 * self.slots.len());
+        self.notes.shrink_to(2 * self.notes.len());
+    }
 }
 
 /// Codes each entry as its difference from the one before: about five bytes and the note.

@@ -46,6 +46,10 @@ impl MemoryIndex {
         Self { entries: self.entries, positions: BTreeMap::new() }
     }
 
+    pub fn trim(&mut self) {
+        self.entries.trim();
+    }
+
     /// The entries from `start` on, in key order.
     pub fn iter_from(&self, start: Key) -> impl Iterator<Item = Entry<'_>> {
         let entry = |position: &u32| self.entries.get(*position as usize);

@@ -13,7 +13,7 @@ use super::entry::{Entry, Key};
 use super::frame::Frame;
 use super::ledger::Ledger;
 use super::{Placement, Pressure, QueueId, Ticket};
-use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
+use crate::allocator::RELEASE_INTERVAL;
 
 /// Work that nobody waits for is committed after this long, or once there is this much.
 const LAZY_DELAY: Duration = Duration::from_millis(50);
@@ -245,12 +245,19 @@ impl Intake {
         }
     }
 
-    /// Blocks until a commit is due. Returns false once closed.
-    pub fn wait_until_due(&self) -> bool {
+    pub fn trim(&self) {
+        let mut pending = self.pending.lock();
+        if pending.frame.size() == 0 {
+            pending.frame = Frame::default();
+        }
+    }
+
+    /// Blocks until a commit is due, and calls `while_idle` now and then. Returns false once closed.
+    pub fn wait_until_due(&self, while_idle: impl Fn()) -> bool {
         let mut pending = self.pending.lock();
         while pending.urgency == Urgency::Idle && !pending.closed {
             if self.urgency_rose.wait_for(&mut pending, RELEASE_INTERVAL).timed_out() {
-                MutexGuard::unlocked(&mut pending, release_free_memory);
+                MutexGuard::unlocked(&mut pending, &while_idle);
             }
         }
         let deadline = Instant::now() + LAZY_DELAY;

@@ -19,6 +19,10 @@ const MAX_BOOKMARKS: usize = 100_000;
 pub struct Bookmarks(Mutex<AHashMap<QueueId, (u64, u64)>>);
 
 impl Bookmarks {
+    pub fn forget_all(&self) {
+        *self.0.lock() = AHashMap::default();
+    }
+
     fn earliest_segment(&self, queue: QueueId, from: u64) -> u64 {
         self.0.lock().get(&queue).filter(|(seq, _)| *seq <= from).map_or(0, |&(_, number)| number)
     }

@@ -102,6 +102,12 @@ impl Segment {
         }
     }
 
+    pub fn trim_index(&self) {
+        if let Index::Memory(index) = &mut *self.index.write() {
+            index.trim();
+        }
+    }
+
     /// Appends the index to the file. The segment can go on growing until it is sealed with it.
     pub fn write_index(&self) -> io::Result<SealedIndex> {
         let mut frame = match &*self.index.read() {

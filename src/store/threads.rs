@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::{Pressure, Store};
+use crate::allocator::release_free_memory;
 
 /// How often to look again when a step failed or the store is full.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
@@ -64,7 +65,11 @@ impl Store {
     }
 
     fn keep_committing(&self) {
-        while self.intake.wait_until_due() {
+        let give_memory_back = || {
+            self.trim();
+            release_free_memory();
+        };
+        while self.intake.wait_until_due(give_memory_back) {
             let mut complaint = Complaint::default();
             while complaint.note("commit", self.commit()) {
                 if self.volume.check().is_err() || self.intake.is_closed() {

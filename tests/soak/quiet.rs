@@ -18,8 +18,8 @@ const MIB: u64 = 1 << 20;
 /// The segment being written, the two segments of garbage that a sweep leaves, and the half
 /// segment that has not set one off yet. [`Remains`] shows that none of it is live.
 const DISK_TOLERANCE: u64 = SEGMENT_BYTES * 7 / 2;
-/// The store keeps its write buffers and the room for a segment's index, and tables keep the size
-/// that they have grown to.
+/// The store keeps the index of the segment being written, and tables keep the size that they have
+/// grown to.
 const MEMORY_TOLERANCE: u64 = 24 * MIB;
 /// For each network thread the allocator keeps partly used pages of many block sizes.
 const MEMORY_TOLERANCE_PER_CORE: u64 = 6 * MIB;

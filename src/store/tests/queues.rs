@@ -133,3 +133,18 @@ fn the_store_is_busy_while_much_waits_to_be_written() {
     store.commit().unwrap();
     assert_eq!(store.pressure(), Pressure::Fine);
 }
+
+#[test]
+fn trimming_loses_nothing_that_is_written_pending_or_waiting_for_room() {
+    let disk = SimulatedDisk::new(0);
+    let (store, _) = open(&disk, 1 << 20);
+    fill(&store, QUEUE, 1..11);
+    disk.set_capacity(0);
+    (11..1000).for_each(|seq| _ = append(&store, QUEUE, &body(seq)));
+    store.commit().unwrap_err();
+    append(&store, QUEUE, &body(1000));
+    store.trim();
+    disk.set_capacity(u64::MAX);
+    store.commit().unwrap();
+    assert_eq!(readable(&store, QUEUE, &(1..1001).into()), Vec::from_iter(1..1001));
+}
