@@ -35,7 +35,7 @@ fn acl(criterion: &mut Criterion) {
             bencher.iter(|| in_turn.next().map(|topic| permissions.may_write(topic)));
         });
         group.bench_function("subscribe", |bencher| {
-            bencher.iter(|| permissions.reach(black_box("sites/#")));
+            bencher.iter(|| permissions.read_scope(black_box("sites/#")));
         });
         group.bench_function("connect", |bencher| bencher.iter(connect));
         group.finish();

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arc_swap::{ArcSwap, Guard};
 
-use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::store::{Pressure, Store};
+use crate::timer::TimerQueue;
 
 /// The part of all backlogs that stays in memory; the rest is on disk.
 const BACKLOG_MEMORY: usize = 48 << 20;
@@ -20,7 +20,7 @@ pub struct Context {
     config: ArcSwap<Config>,
     pub metrics: Metrics,
     pub store: Arc<Store>,
-    pub agenda: Agenda,
+    pub timers: TimerQueue,
     /// Packets partly received, and publishes being held.
     pub input_memory: Budget,
     /// Bytes to write, messages in flight, and waiting QoS 0 messages.
@@ -36,7 +36,7 @@ impl Context {
             config: ArcSwap::from_pointee(config.clone()),
             metrics: Metrics::default(),
             store,
-            agenda: Agenda::default(),
+            timers: TimerQueue::default(),
             input_memory: Budget::new(0, 16 << 10),
             output_memory: Budget::new(0, 32 << 10),
             backlog_memory: Budget::new(BACKLOG_MEMORY, 1 << 10),

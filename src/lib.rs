@@ -8,7 +8,7 @@ pub mod clock;
 
 mod allocator;
 
-pub mod agenda;
+pub mod timer;
 
 pub mod budget;
 

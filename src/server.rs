@@ -10,7 +10,6 @@ use std::time::Duration;
 use tokio::sync::SetOnce;
 
 use crate::admin::{self, Admin};
-use crate::agenda::{Alarm, Chore};
 use crate::bridge::{Bridges, Plan, PlanError};
 use crate::clock::Time;
 use crate::config::Config;
@@ -18,6 +17,7 @@ use crate::net::tls::TlsError;
 use crate::net::{Certificates, Entrance, Listener, Workers};
 use crate::session::Broker;
 use crate::store::{self, Folder, OpenError, Store};
+use crate::timer::{Timer, TimerTask};
 
 /// How long clients get to take their DISCONNECT and close.
 const STOP_PATIENCE: Duration = Duration::from_millis(500);
@@ -76,7 +76,7 @@ impl Server {
         server.store_threads = Some(store.start(move |error| _ = failure.set(error.to_string()))?);
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
-        server.housekeeping = Some(thread.spawn(move || context.agenda.run_until_stopped())?);
+        server.housekeeping = Some(thread.spawn(move || context.timers.run_until_stopped())?);
         server.admin =
             Some(Admin::start(broker.clone(), server.bridges.clone(), admin_certificate)?);
         let workers = server.workers.insert(Workers::start()?);
@@ -106,8 +106,8 @@ impl Server {
 
     /// Resolves once the housekeeping thread and every network thread have shown that they work.
     pub async fn respond(&self) {
-        let (probe, agenda) = (Arc::<Probe>::default(), &self.broker.context.agenda);
-        agenda.ring_by(&mut Alarm::default(), Time::ZERO, &Arc::downgrade(&probe));
+        let (probe, timers) = (Arc::<Probe>::default(), &self.broker.context.timers);
+        timers.schedule(&mut Timer::default(), Time::ZERO, &Arc::downgrade(&probe));
         probe.0.wait().await;
         if let Some(workers) = &self.workers {
             workers.respond().await;
@@ -150,7 +150,7 @@ impl Server {
             self.broker.shut_down(Time::now());
             workers.wait_for_connections(STOP_PATIENCE);
         }
-        self.broker.context.agenda.stop();
+        self.broker.context.timers.stop();
         self.housekeeping.take().map(JoinHandle::join);
         self.store_threads.take().map_or(Ok(()), store::Threads::stop).map_err(StopError)
     }
@@ -168,8 +168,8 @@ impl Drop for Server {
 #[derive(Default)]
 struct Probe(SetOnce<()>);
 
-impl Chore for Probe {
-    fn attend(&self, _: Time) {
+impl TimerTask for Probe {
+    fn on_timer(&self, _: Time) {
         _ = self.0.set(());
     }
 }

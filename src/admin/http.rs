@@ -137,7 +137,7 @@ async fn accept(
         let routes = routes.clone().layer(Extension(Peer(peer.ip())));
         let certificate = certificate();
         tokio::spawn(async move {
-            if let Err(error) = attend(stream, certificate, routes).await {
+            if let Err(error) = on_timer(stream, certificate, routes).await {
                 tracing::debug!(%peer, %error, "an admin connection failed");
             }
             drop(place);
@@ -145,7 +145,7 @@ async fn accept(
     }
 }
 
-async fn attend(stream: TcpStream, certificate: Certificate, routes: Router) -> io::Result<()> {
+async fn on_timer(stream: TcpStream, certificate: Certificate, routes: Router) -> io::Result<()> {
     stream.set_nodelay(true)?;
     match certificate {
         Certificate(Some(tls)) => {

@@ -57,7 +57,7 @@ const GROUP_COUNTERS: &[GroupFigure] = &[
     ("group_messages_received", "Messages collected.", |it| it.report.totals.received.total()),
     ("group_messages_completed", "Jobs done.", |it| it.report.totals.completed.total()),
     ("group_messages_redelivered", "Jobs dealt again.", |it| it.report.totals.redelivered),
-    ("group_messages_dead_lettered", "Jobs made dead letters.", |it| it.report.totals.buried),
+    ("group_messages_dead_lettered", "Jobs made dead letters.", |it| it.report.totals.dead_lettered),
 ];
 
 type BridgeFigure = (&'static str, &'static str, fn(&BridgeReport) -> u64);

@@ -12,7 +12,7 @@ mod token_key;
 use std::sync::Arc;
 
 use acl::Acl;
-pub use acl::{Permissions, Reach};
+pub use acl::{AclScope, Permissions};
 pub use file::{AuthError, check_line_ends};
 pub use gatekeeper::{Attempt, Gatekeeper, PendingLogin};
 pub use hash::{Hash, MAX_ITERATIONS};

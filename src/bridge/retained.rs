@@ -54,7 +54,7 @@ impl EarlierRetained {
                     {
                         return true;
                     }
-                    let admission = queue.gauge.admission(envelope.qos, now);
+                    let admission = queue.admission.check(envelope.qos, now);
                     let has_room = !matches!(admission, Admission::Full | Admission::Stall)
                         && store.pressure() == Pressure::Fine;
                     has_room.then(|| queue.add_earlier(message.clone(), now)).is_some()

@@ -44,7 +44,7 @@ impl Dialer {
     }
 
     async fn dial(&self, hello: &Hello<'_>) -> io::Result<Box<dyn Stream>> {
-        let socket = self.reach().await?;
+        let socket = self.read_scope().await?;
         socket.set_nodelay(true)?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
         if let Some(config) = &self.tls {
@@ -62,7 +62,7 @@ impl Dialer {
         Ok(stream)
     }
 
-    async fn reach(&self) -> io::Result<TcpStream> {
+    async fn read_scope(&self) -> io::Result<TcpStream> {
         let mut failure = io::Error::other("the name has no address");
         for address in lookup_host((&*self.url.host, self.url.port)).await? {
             match timeout(ADDRESS_PATIENCE, TcpStream::connect(address)).await {

@@ -6,7 +6,7 @@ use super::{Group, MemberId, State};
 use crate::clock::Time;
 use crate::collections::Set;
 use crate::metrics::Counter;
-use crate::outbox::{Outcome, Settled};
+use crate::outbox::{Finished, Outcome};
 use crate::protocol::QoS;
 use crate::queue::marks::Progress;
 use crate::queue::{self, Cause, Entry};
@@ -19,14 +19,17 @@ const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 impl Group {
     /// Takes note of a member's jobs that are no longer in flight, oldest first.
     /// Returns whether that was the last of a member that has unsubscribed.
-    pub fn settle(&self, MemberId(index): MemberId, jobs: &mut [Settled], now: Time) -> bool {
+    pub fn settle(&self, MemberId(index): MemberId, jobs: &mut [Finished], now: Time) -> bool {
         self.change(now, |state| {
             state.count_answers(index, jobs, now);
             let done = jobs.iter().filter(|job| job.outcome == Outcome::Acknowledged);
-            queue::release(&state.context.store, done.filter_map(|job| job.flight.entry.as_ref()));
+            queue::release(
+                &state.context.store,
+                done.filter_map(|job| job.delivery.entry.as_ref()),
+            );
             let mut returned = Vec::new();
-            for Settled { flight, outcome } in jobs {
-                let Some(entry) = &flight.entry else {
+            for Finished { delivery, outcome } in jobs {
+                let Some(entry) = &delivery.entry else {
                     state.members[index].overdue -= 1;
                     continue;
                 };
@@ -35,7 +38,7 @@ impl Group {
                     Outcome::Acknowledged => continue,
                     Outcome::Returned { is_to_blame } => {
                         state.members[index].set_online(false, now);
-                        returned.extend(flight.entry.take().map(|entry| (entry, is_to_blame)));
+                        returned.extend(delivery.entry.take().map(|entry| (entry, is_to_blame)));
                         continue;
                     }
                     // No other member may get these [MQTT-4.8.2-5, -6].
@@ -43,7 +46,7 @@ impl Group {
                     Outcome::SessionEnded => Cause::SessionEnded,
                     Outcome::Undeliverable => Cause::Undeliverable,
                 };
-                if let Some(entry) = flight.entry.take() {
+                if let Some(entry) = delivery.entry.take() {
                     state.bury(entry, cause, Some(index), now);
                 }
             }
@@ -57,9 +60,10 @@ impl Group {
 impl State {
     /// Answers earn credit. Jobs that were sent together are counted together.
     #[inline]
-    fn count_answers(&mut self, index: usize, jobs: &[Settled], now: Time) {
+    fn count_answers(&mut self, index: usize, jobs: &[Finished], now: Time) {
         let member = &mut self.members[index];
-        let kind = |job: &Settled| (job.outcome, job.flight.sent_at, job.flight.entry.is_some());
+        let kind =
+            |job: &Finished| (job.outcome, job.delivery.sent_at, job.delivery.entry.is_some());
         for alike in jobs.chunk_by(|one, next| kind(one) == kind(next)) {
             let (outcome @ (Outcome::Acknowledged | Outcome::Refused(_)), sent_at, true) =
                 kind(&alike[0])
@@ -69,7 +73,7 @@ impl State {
             let (took, count) = (now - sent_at, alike.len() as u32);
             alike
                 .iter()
-                .take_while(|job| job.flight.is_probe)
+                .take_while(|job| job.delivery.is_probe)
                 .for_each(|_| member.credit.sample(sent_at, now));
             member.credit.acknowledged(count, now);
             member.last_progress = now;
@@ -96,17 +100,17 @@ impl State {
     /// up an attempt; the others were merely prefetched beside it.
     fn take_back(&mut self, index: usize, jobs: Vec<(Entry, bool)>, now: Time) {
         for (mut entry, is_to_blame) in jobs.into_iter().rev() {
-            let attempt = entry.terms.attempt.max(1);
+            let attempt = entry.options.attempt.max(1);
             if is_to_blame && attempt >= self.settings.max_attempts {
                 self.bury(entry, Cause::MaxAttempts, Some(index), now);
                 continue;
             }
-            entry.terms.attempt = attempt + u16::from(is_to_blame);
-            if self.backlog.gauge().is_durable() || self.backlog.has_spilled() {
+            entry.options.attempt = attempt + u16::from(is_to_blame);
+            if self.backlog.admission().is_durable() || self.backlog.has_spilled() {
                 self.backlog.store(&mut entry);
             }
             if is_to_blame && entry.place.is_stored() {
-                let progress = Progress { attempt: entry.terms.attempt, ..Progress::default() };
+                let progress = Progress { attempt: entry.options.attempt, ..Progress::default() };
                 progress.save(entry.place, &mut self.context.store.journal());
             }
             self.context.metrics.add(Counter::Redelivered, 1);

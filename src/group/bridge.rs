@@ -4,7 +4,7 @@ use super::{Group, GroupName, MemberSpec};
 use crate::clock::Time;
 use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
 use crate::message::{Content, Message, PublisherId};
-use crate::queue::{Entry, Place, Terms};
+use crate::queue::{DeliveryOptions, Entry, Place};
 
 impl GroupName {
     pub fn of_bridge(name: &str) -> Self {
@@ -39,8 +39,8 @@ impl MemberSpec {
 impl Group {
     /// Stores and queues a message that was published before the group collected it.
     pub fn add_earlier(&self, message: Message, now: Time) {
-        let terms = Terms::new(message.content().envelope().qos, false, 0);
-        let mut entry = Entry { message, terms, place: Place::NOWHERE };
+        let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
+        let mut entry = Entry { message, options, place: Place::NOWHERE };
         self.change(now, |state| {
             state.totals.received.add(1, now);
             if !entry.is_qos0() {

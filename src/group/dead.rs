@@ -7,7 +7,7 @@ use super::{Group, State};
 use crate::clock::Time;
 use crate::message::Message;
 use crate::metrics::Counter;
-use crate::queue::{self, Burial, Cause, ENTRY_OVERHEAD, Entry, Place, Terms};
+use crate::queue::{self, Cause, DeadLetterInfo, DeliveryOptions, ENTRY_OVERHEAD, Entry, Place};
 use crate::store::Pressure;
 
 /// How many messages move between backlog and dead letters before other chores get a turn.
@@ -20,7 +20,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct DeadLetter {
     pub message: Message,
-    pub burial: Burial,
+    pub info: DeadLetterInfo,
 }
 
 impl Group {
@@ -28,7 +28,7 @@ impl Group {
     pub fn dead_letters(&self, skip: u64, count: usize) -> io::Result<Vec<DeadLetter>> {
         let snapshot = self.state.lock().dead.snapshot(skip, count);
         let letter = |entry: Entry| {
-            Some(DeadLetter { burial: entry.terms.burial()?.clone(), message: entry.message })
+            Some(DeadLetter { info: entry.options.dead_letter()?.clone(), message: entry.message })
         };
         Ok(snapshot.read()?.into_iter().filter_map(letter).collect())
     }
@@ -61,12 +61,12 @@ impl State {
             tracing::warn!(group = ?self.name, client = member, %cause, "a job became a dead letter");
         }
         let expires_at = self.settings.dead_letter_expiry.map_or(Time::NEVER, |span| now + span);
-        let burial = Burial { cause, member, time: now, expires_at };
-        let terms = Terms::buried(entry.content().envelope().qos, burial);
-        let letter = Entry { message: entry.message.clone(), terms, place: Place::NOWHERE };
+        let info = DeadLetterInfo { cause, member, time: now, expires_at };
+        let options = DeliveryOptions::of_dead_letter(entry.content().envelope().qos, info);
+        let letter = Entry { message: entry.message.clone(), options, place: Place::NOWHERE };
         self.charge_if_full(&letter);
         self.dead.push(letter, now);
-        self.totals.buried += 1;
+        self.totals.dead_lettered += 1;
         // In this order, so that a crash in between loses nothing.
         self.discard(&entry, Counter::DeadLetters);
     }
@@ -74,7 +74,7 @@ impl State {
     /// A job that is in flight cannot wait for room to be buried, so it is the dealing that stops.
     fn charge_if_full(&mut self, letter: &Entry) {
         let store = &self.context.store;
-        let is_stored = self.dead.gauge().is_durable() || self.dead.has_spilled();
+        let is_stored = self.dead.admission().is_durable() || self.dead.has_spilled();
         if !is_stored || store.pressure() != Pressure::Full {
             return;
         }
@@ -121,8 +121,8 @@ impl State {
 
     fn replay_one(&mut self, now: Time) {
         let Some(letter) = self.dead.pop() else { return };
-        let terms = Terms::new(letter.terms.qos, false, 0);
-        let mut job = Entry { message: letter.message.clone(), terms, place: Place::NOWHERE };
+        let options = DeliveryOptions::new(letter.options.qos, false, 0);
+        let mut job = Entry { message: letter.message.clone(), options, place: Place::NOWHERE };
         if self.saved.exists() {
             self.backlog.store(&mut job);
         }

@@ -65,7 +65,7 @@ impl State {
                     (&self.totals.completed, now),
                 ),
             };
-            outbox.reserve_flights(if qos == QoS::AtMostOnce {
+            outbox.reserve_deliveries(if qos == QoS::AtMostOnce {
                 0
             } else {
                 left.min(self.backlog.ready()).min(64)
@@ -107,7 +107,7 @@ impl State {
             let mut outbox = outbox.lock(now);
             if member.has_room(&mut outbox, QoS::AtMostOnce, now) {
                 let turn = Run { messages: turn, first: Place::NOWHERE, shared: None };
-                let sent = outbox.send_qos0(turn, &member.terms(first.content()), now);
+                let sent = outbox.send_qos0(turn, &member.options(first.content()), now);
                 member.still_wanted -= sent as u64;
                 member.complete(sent as u64, &mut self.totals, now);
                 left = &left[sent..];

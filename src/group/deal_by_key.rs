@@ -103,7 +103,7 @@ impl State {
                 return Ok(());
             }
         };
-        let qos = self.members[index].terms(entry.content()).qos;
+        let qos = self.members[index].options(entry.content()).qos;
         if keys.active.get(&hash).is_some_and(|key| key.blocks(index, qos)) {
             return Err((entry, None));
         }

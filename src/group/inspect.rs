@@ -20,7 +20,7 @@ pub struct GroupTotals {
     /// Acknowledged by a member, or sent to one at QoS 0.
     pub completed: Meter,
     pub redelivered: u64,
-    pub buried: u64,
+    pub dead_lettered: u64,
     pub ack_times: Histogram,
 }
 
@@ -71,7 +71,7 @@ impl Group {
         GroupReport {
             settings: state.settings.clone(),
             is_declared: state.is_declared,
-            is_durable: self.gauge.is_durable(),
+            is_durable: self.admission.is_durable(),
             is_paused: state.is_paused,
             members: state.subscribed,
             serving: state.serving,
@@ -112,8 +112,10 @@ impl Group {
         let rest = state.backlog.snapshot(skip, count - entries.len());
         drop(state);
         entries.extend(rest.read()?);
-        let waiting =
-            |entry: Entry| WaitingMessage { attempt: entry.terms.attempt, message: entry.message };
+        let waiting = |entry: Entry| WaitingMessage {
+            attempt: entry.options.attempt,
+            message: entry.message,
+        };
         Ok(entries.into_iter().map(waiting).collect())
     }
 

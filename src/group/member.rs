@@ -11,10 +11,10 @@ use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::message::Content;
 use crate::metrics::Meter;
-use crate::outbox::{self, Flight, Need, Outbox, Source};
+use crate::outbox::{self, Delivery, Need, Outbox, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
-use crate::queue::{Entry, Terms};
+use crate::queue::{DeliveryOptions, Entry};
 
 /// A job on its third attempt, or on its last, is suspected of bringing its workers down.
 #[inline]
@@ -35,7 +35,7 @@ pub struct MemberSpec {
     /// The ACL has come to shut it out of the group.
     pub is_barred: bool,
     /// Set if it may read only some of the group's topics.
-    pub screen: Option<Arc<Permissions>>,
+    pub acl_filter: Option<Arc<Permissions>>,
 }
 
 pub(super) struct Member {
@@ -120,23 +120,27 @@ impl Member {
     }
 
     #[inline]
-    pub fn terms(&self, content: Content<'_>) -> Terms {
+    pub fn options(&self, content: Content<'_>) -> DeliveryOptions {
         let MemberSpec { qos, retain_as_published, subscription_id, .. } = self.spec;
         let envelope = content.envelope();
         let retain = envelope.retain && retain_as_published;
-        Terms::new(lower_qos(envelope.qos, qos), retain, subscription_id)
+        DeliveryOptions::new(lower_qos(envelope.qos, qos), retain, subscription_id)
     }
 
     #[inline(always)]
     pub fn fits(&self, content: Content<'_>) -> bool {
-        outbox::fits(&self.peer, content, &self.terms(content))
+        outbox::fits(&self.peer, content, &self.options(content))
     }
 
     /// Whether it could ever be sent this message.
     #[inline(always)]
     pub fn accepts(&self, content: Content<'_>) -> bool {
         self.fits(content)
-            && self.spec.screen.as_ref().is_none_or(|screen| screen.may_read(content.topic()))
+            && self
+                .spec
+                .acl_filter
+                .as_ref()
+                .is_none_or(|acl_filter| acl_filter.may_read(content.topic()))
             && !(self.is_bridge && self.spec.has_published(content))
     }
 
@@ -175,15 +179,15 @@ impl Member {
         totals: &mut GroupTotals,
         now: Time,
     ) -> bool {
-        let attempt = entry.terms.attempt;
-        entry.terms = self.terms(entry.content());
-        entry.terms.attempt = attempt;
+        let attempt = entry.options.attempt;
+        entry.options = self.options(entry.content());
+        entry.options.attempt = attempt;
         self.still_wanted -= 1;
         let is_job = !entry.is_qos0();
-        let mut flight = Flight::new(entry, self.spec.source, now);
+        let mut delivery = Delivery::new(entry, self.spec.source, now);
         if is_job {
-            flight.is_probe = self.credit.probe(self.in_flight, now);
-            flight.is_suspect = is_suspect(attempt, settings);
+            delivery.is_probe = self.credit.probe(self.in_flight, now);
+            delivery.is_suspect = is_suspect(attempt, settings);
             if self.in_flight == 0 {
                 (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
             } else if self.next_timeout == Time::NEVER {
@@ -193,7 +197,7 @@ impl Member {
         } else {
             self.complete(1, totals, now);
         }
-        outbox.send(flight);
+        outbox.send(delivery);
         is_job
     }
 }

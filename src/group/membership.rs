@@ -124,7 +124,7 @@ impl State {
         }
         self.backlog.destroy();
         self.dead.destroy();
-        self.context.agenda.cancel(&mut self.alarm);
+        self.context.timers.cancel(&mut self.timer);
         if let Some(table) = self.table.upgrade() {
             table.remove(&self.name);
         }

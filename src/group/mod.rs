@@ -35,18 +35,18 @@ pub use record::GroupRecord;
 use slab::Slab;
 pub use table::{GroupName, Groups};
 
-use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::context::Context;
 use crate::metrics::Counter;
 use crate::outbox::Run;
 use crate::protocol::QoS;
-use crate::queue::{self, Gauge, Limit, Queue, Saved, Terms};
+use crate::queue::{self, AdmissionState, DeliveryOptions, Limit, Queue, Saved};
+use crate::timer::{Timer, TimerTask};
 
 pub struct Group {
     pub name: GroupName,
-    pub gauge: Arc<Gauge>,
+    pub admission: Arc<AdmissionState>,
     state: Mutex<State>,
 }
 
@@ -102,7 +102,7 @@ struct State {
     /// It has left the table, and takes no more members.
     is_retired: bool,
     saved: Saved,
-    alarm: Alarm,
+    timer: Timer,
 }
 
 impl Group {
@@ -112,7 +112,7 @@ impl Group {
         let dealer = Dealer::new(&settings.strategy);
         Arc::new_cyclic(|group| Self {
             name: name.clone(),
-            gauge: backlog.gauge().clone(),
+            admission: backlog.admission().clone(),
             state: Mutex::new(State {
                 dead: Queue::new(context.clone(), Limit::NONE),
                 context,
@@ -144,7 +144,7 @@ impl Group {
                 last_burial_logged: Time::ZERO,
                 is_retired: false,
                 saved: Saved::default(),
-                alarm: Alarm::default(),
+                timer: Timer::default(),
             }),
         })
     }
@@ -168,18 +168,18 @@ impl Group {
             let dealt = if is_direct { state.deal_qos0(run.messages, now) } else { 0 };
             state.backlog.reserve(count - dealt);
             for index in dealt..count {
-                state.backlog.push(run.entry(index, Terms::new(qos, false, 0)), now);
+                state.backlog.push(run.entry(index, DeliveryOptions::new(qos, false, 0)), now);
             }
         });
     }
 }
 
-impl Chore for Group {
-    fn attend(&self, now: Time) {
+impl TimerTask for Group {
+    fn on_timer(&self, now: Time) {
         queue::page_in(&self.state, |state| &mut state.backlog, now);
         queue::page_in(&self.state, |state| &mut state.dead, now);
         self.change(now, |state| {
-            state.context.agenda.cancel(&mut state.alarm);
+            state.context.timers.cancel(&mut state.timer);
             state.backlog.expire(now);
             state.dead.expire(now);
             for spot in state.parked.expired(now) {
@@ -225,17 +225,17 @@ impl State {
             return;
         }
         self.settle_parked(now);
-        self.backlog.set_attended(self.is_dealing() || self.linger_until <= now);
-        self.dead.set_attended(self.replays_left > 0);
+        self.backlog.set_has_consumer(self.is_dealing() || self.linger_until <= now);
+        self.dead.set_has_consumer(self.replays_left > 0);
         if self.in_flight > 0 && self.members_due == Time::NEVER {
             self.members_due = self.next_member_check(now);
         }
-        if self.backlog.is_about_to_spill() && !self.backlog.gauge().is_durable() {
+        if self.backlog.is_about_to_spill() && !self.backlog.admission().is_durable() {
             self.store_taken(now);
         }
         let dead_due = self.dead.settle(now).min(self.tend_dead_letters(now));
         let due = self.backlog.settle(now).min(dead_due).min(self.members_due);
         let due = due.min(self.parked.next_expiry).min(self.review_due());
-        self.context.agenda.ring_by(&mut self.alarm, due, &self.group);
+        self.context.timers.schedule(&mut self.timer, due, &self.group);
     }
 }

@@ -54,7 +54,7 @@ impl GroupRecord {
 impl State {
     /// Stores all that the group holds, oldest first.
     pub(super) fn make_durable(&mut self, now: Time) {
-        if self.backlog.gauge().is_durable() {
+        if self.backlog.admission().is_durable() {
             return;
         }
         self.store_taken(now);
@@ -85,7 +85,8 @@ impl State {
     }
 
     fn save(&mut self) {
-        let (backlog, dead) = (self.backlog.gauge().store_id(), self.dead.gauge().store_id());
+        let (backlog, dead) =
+            (self.backlog.admission().store_id(), self.dead.admission().store_id());
         let Some((backlog, dead)) = backlog.zip(dead) else { return };
         let (name, linger_until) = (self.name.clone(), self.linger_until);
         let flags =
@@ -111,7 +112,7 @@ impl Group {
         state.dead.recover(record.dead, recovered, identity)?;
         let started = state.backlog.recover(record.backlog, recovered, identity)?;
         // A queue that was missing has been made anew.
-        let queues = [&state.backlog, &state.dead].map(|queue| queue.gauge().store_id());
+        let queues = [&state.backlog, &state.dead].map(|queue| queue.admission().store_id());
         if queues != [Some(record.backlog), Some(record.dead)] {
             state.save();
         }
@@ -134,12 +135,12 @@ impl Group {
         MemberId(self.state.lock().members.insert(Member { is_leaving: true, ..Member::new(spec) }))
     }
 
-    /// Notes that a member has this QoS 2 job in flight, and sets the terms for sending it again.
+    /// Notes that a member has this QoS 2 job in flight, and sets the options for sending it again.
     pub fn recover_job(&self, MemberId(index): MemberId, entry: &mut Entry) {
         let state = &mut *self.state.lock();
-        let (member, attempt) = (&mut state.members[index], entry.terms.attempt);
-        entry.terms = member.terms(entry.content());
-        (entry.terms.qos, entry.terms.attempt) = (QoS::ExactlyOnce, attempt);
+        let (member, attempt) = (&mut state.members[index], entry.options.attempt);
+        entry.options = member.options(entry.content());
+        (entry.options.qos, entry.options.attempt) = (QoS::ExactlyOnce, attempt);
         member.in_flight += 1;
         state.in_flight += 1;
         if let Some(keys) = state.dealer.keys() {

@@ -1,13 +1,13 @@
-//! How a flight ends: the client answers, or takes too long.
+//! How a delivery ends: the client answers, or takes too long.
 
-use super::{Awaiting, Flight, Link, Source, State};
+use super::{Awaiting, Delivery, Link, Source, State};
 use crate::clock::Time;
 use crate::protocol::{Ack, AckKind, AckReason, Violation};
 use crate::queue::{Entry, Queue};
 
-/// A flight that has ended. Its source is told once the outbox is unlocked.
-pub struct Settled {
-    pub flight: Flight,
+/// A delivery that has ended. Its source is told once the outbox is unlocked.
+pub struct Finished {
+    pub delivery: Delivery,
     pub outcome: Outcome,
 }
 
@@ -28,8 +28,8 @@ pub enum Outcome {
 impl State {
     /// Takes a PUBACK, PUBREC or PUBCOMP. One for a packet id that is not in use is harmless.
     #[inline(always)]
-    pub fn acknowledge(&mut self, ack: Ack, settled: &mut Vec<Settled>) -> Result<(), Violation> {
-        let awaiting = self.in_flight.get_mut(ack.packet_id).map(|flight| flight.awaiting);
+    pub fn acknowledge(&mut self, ack: Ack, finished: &mut Vec<Finished>) -> Result<(), Violation> {
+        let awaiting = self.in_flight.get_mut(ack.packet_id).map(|delivery| delivery.awaiting);
         let outcome = match (ack.kind, awaiting) {
             (AckKind::PubAck, Some(Awaiting::PubAck))
             | (AckKind::PubRec, Some(Awaiting::PubRec))
@@ -47,7 +47,7 @@ impl State {
             (_, None) => return Ok(()),
             _ => return Err(Violation::forbidden("the acknowledgement is of the wrong kind")),
         };
-        self.end_flight(ack.packet_id, outcome, settled);
+        self.finish(ack.packet_id, outcome, finished);
         if let Some(link) = &mut self.link {
             link.has_made_progress = true;
         }
@@ -55,23 +55,24 @@ impl State {
     }
 
     #[inline(always)]
-    pub(super) fn end_flight(&mut self, id: u16, outcome: Outcome, settled: &mut Vec<Settled>) {
-        let must_be_told = |flight: &Flight| {
-            self.resends_left -= u32::from(flight.needs_resend);
-            flight.source != Source::OWN
-                || flight.entry.as_ref().is_some_and(|it| it.place.is_stored())
+    pub(super) fn finish(&mut self, id: u16, outcome: Outcome, finished: &mut Vec<Finished>) {
+        let must_be_told = |delivery: &Delivery| {
+            self.resends_left -= u32::from(delivery.needs_resend);
+            delivery.source != Source::OWN
+                || delivery.entry.as_ref().is_some_and(|it| it.place.is_stored())
         };
-        self.in_flight.remove(id, must_be_told, |flight| settled.push(Settled { flight, outcome }));
+        self.in_flight
+            .remove(id, must_be_told, |delivery| finished.push(Finished { delivery, outcome }));
     }
 
     /// Sends PUBREL. The PUBLISH is never sent again after that [MQTT-4.3.3-6].
     pub(super) fn release_to_client(&mut self, packet_id: u16) {
         let mut reason = AckReason::PacketIdNotFound;
-        if let Some(flight) = self.in_flight.get_mut(packet_id) {
-            (reason, flight.awaiting) = (AckReason::Success, Awaiting::PubComp);
-            self.resends_left -= u32::from(std::mem::take(&mut flight.needs_resend));
-            if let Some(entry) = flight.entry.as_ref().filter(|entry| entry.place.is_stored()) {
-                let (place, attempt) = (entry.place, entry.terms.attempt);
+        if let Some(delivery) = self.in_flight.get_mut(packet_id) {
+            (reason, delivery.awaiting) = (AckReason::Success, Awaiting::PubComp);
+            self.resends_left -= u32::from(std::mem::take(&mut delivery.needs_resend));
+            if let Some(entry) = delivery.entry.as_ref().filter(|entry| entry.place.is_stored()) {
+                let (place, attempt) = (entry.place, entry.options.attempt);
                 self.save_progress(place, attempt, packet_id, Awaiting::PubComp);
             }
         }
@@ -90,14 +91,14 @@ impl State {
     ) -> (Vec<Entry>, Time) {
         let (mut recalled, mut oldest_left) = (Vec::new(), Time::NEVER);
         for id in self.in_flight.ids() {
-            if let Some(flight) = self.in_flight.get_mut(id)
-                && (flight.source, flight.awaiting) == (source, Awaiting::PubAck)
-                && let Some(entry) = &flight.entry
+            if let Some(delivery) = self.in_flight.get_mut(id)
+                && (delivery.source, delivery.awaiting) == (source, Awaiting::PubAck)
+                && let Some(entry) = &delivery.entry
             {
-                if must_go(entry, flight.sent_at) {
+                if must_go(entry, delivery.sent_at) {
                     recalled.extend(self.in_flight.abandon(id));
                 } else {
-                    oldest_left = oldest_left.min(flight.sent_at);
+                    oldest_left = oldest_left.min(delivery.sent_at);
                 }
             }
         }
@@ -109,13 +110,13 @@ impl State {
     /// For a group that turns durable: stores its jobs that are in flight here in its `backlog`.
     pub fn store_jobs(&mut self, source: Source, backlog: &Queue) {
         for id in self.in_flight.ids() {
-            if let Some(flight) =
-                self.in_flight.get_mut(id).filter(|flight| flight.source == source)
-                && let Some(entry) = flight.entry.as_mut().filter(|it| !it.place.is_stored())
+            if let Some(delivery) =
+                self.in_flight.get_mut(id).filter(|delivery| delivery.source == source)
+                && let Some(entry) = delivery.entry.as_mut().filter(|it| !it.place.is_stored())
             {
                 backlog.store(entry);
                 let (place, attempt, awaiting) =
-                    (entry.place, entry.terms.attempt, flight.awaiting);
+                    (entry.place, entry.options.attempt, delivery.awaiting);
                 if awaiting != Awaiting::PubAck {
                     self.save_progress(place, attempt, id, awaiting);
                 }

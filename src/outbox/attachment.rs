@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use super::{Awaiting, Flight, Link, Outcome, Output, Settled, Source, State};
+use super::{Awaiting, Delivery, Finished, Link, Outcome, Output, Source, State};
 use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::protocol::Violation;
@@ -20,7 +20,7 @@ impl State {
         self.epoch = self.epoch.wrapping_add(1);
         (self.link, self.waiters) = (Some(Link::new(peer)), None);
         self.reply(connack, gate);
-        self.backlog.set_attended(true);
+        self.backlog.set_has_consumer(true);
         self.plan_resends();
         self.epoch
     }
@@ -37,7 +37,7 @@ impl State {
         self.link.as_ref().is_some_and(|link| link.reply_bytes > MAX_REPLY_BYTES)
     }
 
-    pub fn flights(&self) -> usize {
+    pub fn in_flight_count(&self) -> usize {
         self.in_flight.count()
     }
 
@@ -59,7 +59,7 @@ impl State {
         }
     }
 
-    /// Ends the connection, telling it the `cause` if divvy ends it. QoS 1 jobs are settled as
+    /// Ends the connection, telling it the `cause` if divvy ends it. QoS 1 jobs are finished as
     /// returned, which section 4.8.2 allows; all else in flight stays for the next connection.
     ///
     /// The oldest job is blamed, unless the client `is_blameless` given whether it did any work.
@@ -67,7 +67,7 @@ impl State {
         &mut self,
         cause: Option<Violation>,
         is_blameless: impl FnOnce(bool) -> bool,
-        settled: &mut Vec<Settled>,
+        finished: &mut Vec<Finished>,
     ) {
         let Some(link) = &mut self.link else { return };
         if let Some(cause) = cause {
@@ -80,19 +80,19 @@ impl State {
             self.handover.get_or_insert_default().farewells.push((self.epoch, farewell));
         }
         (self.link, self.waiters) = (None, None);
-        self.backlog.set_attended(false);
+        self.backlog.set_has_consumer(false);
         self.backlog.drop_where(Entry::is_qos0);
 
         for id in self.in_flight.ids() {
-            let Some(flight) = self.in_flight.get_mut(id) else { continue };
-            flight.needs_resend = false;
+            let Some(delivery) = self.in_flight.get_mut(id) else { continue };
+            delivery.needs_resend = false;
             // A group's job is left whole, because the group may need it at any time.
-            if flight.source == Source::OWN {
-                flight.entry = flight.entry.take().map(Entry::shed);
-            } else if flight.awaiting != Awaiting::PubComp {
+            if delivery.source == Source::OWN {
+                delivery.entry = delivery.entry.take().map(Entry::shed);
+            } else if delivery.awaiting != Awaiting::PubComp {
                 let is_to_blame = std::mem::take(&mut must_blame);
-                if flight.awaiting == Awaiting::PubAck {
-                    self.end_flight(id, Outcome::Returned { is_to_blame }, settled);
+                if delivery.awaiting == Awaiting::PubAck {
+                    self.finish(id, Outcome::Returned { is_to_blame }, finished);
                 }
             }
         }
@@ -118,32 +118,32 @@ impl State {
     }
 
     /// The session has ended. It has no connection, and no subscriptions any more.
-    pub fn end(&mut self, settled: &mut Vec<Settled>) {
+    pub fn end(&mut self, finished: &mut Vec<Finished>) {
         for id in self.in_flight.ids() {
-            let outcome = match self.in_flight.get_mut(id).map(|flight| flight.awaiting) {
+            let outcome = match self.in_flight.get_mut(id).map(|delivery| delivery.awaiting) {
                 Some(Awaiting::PubComp) => Outcome::Acknowledged,
                 _ => Outcome::SessionEnded,
             };
-            self.end_flight(id, outcome, settled);
+            self.finish(id, outcome, finished);
         }
         self.backlog.destroy();
     }
 
-    /// Puts back the flights from before a restart. Packet ids go on after `last_id`.
+    /// Puts back the deliveries from before a restart. Packet ids go on after `last_id`.
     pub fn restore(
         &mut self,
-        mut flights: Vec<(Entry, Progress, Source)>,
+        mut deliveries: Vec<(Entry, Progress, Source)>,
         last_id: u16,
         now: Time,
     ) {
         self.in_flight.continue_after(last_id);
-        flights.sort_by_key(|(_, progress, _)| progress.packet_id.wrapping_sub(last_id));
-        for (entry, progress, source) in flights {
-            let mut flight = Flight::new(entry, source, now);
+        deliveries.sort_by_key(|(_, progress, _)| progress.packet_id.wrapping_sub(last_id));
+        for (entry, progress, source) in deliveries {
+            let mut delivery = Delivery::new(entry, source, now);
             if progress.is_received {
-                flight.awaiting = Awaiting::PubComp;
+                delivery.awaiting = Awaiting::PubComp;
             }
-            self.in_flight.restore(progress.packet_id, flight);
+            self.in_flight.restore(progress.packet_id, delivery);
         }
     }
 }

@@ -30,7 +30,7 @@ impl Awaiting {
     }
 }
 
-pub struct Flight {
+pub struct Delivery {
     /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
     pub entry: Option<Entry>,
     pub source: Source,
@@ -44,10 +44,10 @@ pub struct Flight {
     pub(super) needs_resend: bool,
 }
 
-impl Flight {
+impl Delivery {
     #[inline]
     pub fn new(entry: Entry, source: Source, now: Time) -> Self {
-        let awaiting = Awaiting::first(entry.terms.qos);
+        let awaiting = Awaiting::first(entry.options.qos);
         let entry = Some(entry);
         Self {
             entry,
@@ -66,10 +66,10 @@ impl Flight {
     }
 }
 
-/// Ids are given in turn and mostly come back in turn, so a flight is found by its offset.
+/// Ids are given in turn and mostly come back in turn, so a delivery is found by its offset.
 #[derive(Default)]
 pub(super) struct InFlight {
-    recent: VecDeque<Option<Flight>>,
+    recent: VecDeque<Option<Delivery>>,
     /// The id of `recent[0]`, less one.
     first: u16,
     /// Flights that stayed behind while many later ones ended.
@@ -82,7 +82,7 @@ pub(super) struct InFlight {
 #[derive(Default)]
 struct Stragglers {
     /// Each with its place in the order of sending.
-    flights: Map<u16, (u64, Flight)>,
+    deliveries: Map<u16, (u64, Delivery)>,
     added: u64,
 }
 
@@ -124,12 +124,12 @@ impl InFlight {
         loop {
             while self.recent.len() > self.count() + 1024 {
                 let id = self.id_at(0);
-                if let Some(flight) = self.pop_front() {
-                    self.add_straggler(id, flight);
+                if let Some(delivery) = self.pop_front() {
+                    self.add_straggler(id, delivery);
                 }
             }
             let id = self.id_at(self.recent.len());
-            if !self.stragglers.as_ref().is_some_and(|old| old.flights.contains_key(&id)) {
+            if !self.stragglers.as_ref().is_some_and(|old| old.deliveries.contains_key(&id)) {
                 return;
             }
             self.recent.push_back(None);
@@ -137,19 +137,19 @@ impl InFlight {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, flight: Flight) {
-        self.has_suspect |= flight.is_suspect;
+    pub fn push(&mut self, delivery: Delivery) {
+        self.has_suspect |= delivery.is_suspect;
         self.count += 1;
-        self.bytes += flight.size();
-        self.recent.push_back(Some(flight));
+        self.bytes += delivery.size();
+        self.recent.push_back(Some(delivery));
     }
 
-    /// Puts back a flight from before a restart.
-    pub fn restore(&mut self, id: u16, flight: Flight) {
+    /// Puts back a delivery from before a restart.
+    pub fn restore(&mut self, id: u16, delivery: Delivery) {
         self.remove(id, |_| false, drop);
         self.count += 1;
-        self.bytes += flight.size();
-        self.add_straggler(id, flight);
+        self.bytes += delivery.size();
+        self.add_straggler(id, delivery);
     }
 
     /// Only before the first `push`.
@@ -157,34 +157,34 @@ impl InFlight {
         self.first = id % u16::MAX;
     }
 
-    fn add_straggler(&mut self, id: u16, flight: Flight) {
+    fn add_straggler(&mut self, id: u16, delivery: Delivery) {
         let stragglers = self.stragglers.get_or_insert_default();
         stragglers.added += 1;
-        stragglers.flights.insert(id, (stragglers.added, flight));
+        stragglers.deliveries.insert(id, (stragglers.added, delivery));
     }
 
     #[inline]
-    fn pop_front(&mut self) -> Option<Flight> {
+    fn pop_front(&mut self) -> Option<Delivery> {
         self.first = self.id_at(1) - 1;
         self.recent.pop_front().flatten()
     }
 
     #[inline(always)]
-    pub fn get_mut(&mut self, id: u16) -> Option<&mut Flight> {
+    pub fn get_mut(&mut self, id: u16) -> Option<&mut Delivery> {
         let offset = self.offset_of(id);
         match self.recent.get_mut(offset) {
-            Some(Some(flight)) => Some(flight),
-            _ => self.stragglers.as_mut()?.flights.get_mut(&id).map(|(_, flight)| flight),
+            Some(Some(delivery)) => Some(delivery),
+            _ => self.stragglers.as_mut()?.deliveries.get_mut(&id).map(|(_, delivery)| delivery),
         }
     }
 
-    /// Ends a flight, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
+    /// Ends a delivery, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
     #[inline(always)]
     pub fn remove(
         &mut self,
         id: u16,
-        is_wanted: impl FnOnce(&Flight) -> bool,
-        keep: impl FnMut(Flight),
+        is_wanted: impl FnOnce(&Delivery) -> bool,
+        keep: impl FnMut(Delivery),
     ) {
         let offset = self.offset_of(id);
         let mut straggler;
@@ -195,11 +195,11 @@ impl InFlight {
                 &mut straggler
             }
         };
-        let Some(flight) = slot else { return };
-        self.has_suspect &= !flight.is_suspect;
+        let Some(delivery) = slot else { return };
+        self.has_suspect &= !delivery.is_suspect;
         self.count -= 1;
-        self.bytes -= flight.size();
-        if is_wanted(flight) {
+        self.bytes -= delivery.size();
+        if is_wanted(delivery) {
             slot.take().into_iter().for_each(keep);
         } else {
             *slot = None;
@@ -210,16 +210,17 @@ impl InFlight {
     }
 
     #[cold]
-    fn remove_straggler(&mut self, id: u16) -> Option<Flight> {
-        let (_, flight) = self.stragglers.as_mut()?.flights.remove(&id)?;
-        self.stragglers.take_if(|old| old.flights.is_empty());
-        Some(flight)
+    fn remove_straggler(&mut self, id: u16) -> Option<Delivery> {
+        let (_, delivery) = self.stragglers.as_mut()?.deliveries.remove(&id)?;
+        self.stragglers.take_if(|old| old.deliveries.is_empty());
+        Some(delivery)
     }
 
-    /// Takes a flight's entry and leaves its id taken.
+    /// Takes a delivery's entry and leaves its id taken.
     pub fn abandon(&mut self, id: u16) -> Option<Entry> {
-        let flight = self.get_mut(id)?;
-        let (entry, was_suspect) = (flight.entry.take()?, std::mem::take(&mut flight.is_suspect));
+        let delivery = self.get_mut(id)?;
+        let (entry, was_suspect) =
+            (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
         self.has_suspect &= !was_suspect;
         self.bytes -= entry.size();
         Some(entry)
@@ -227,7 +228,7 @@ impl InFlight {
 
     /// In the order of sending.
     pub fn ids(&self) -> Vec<u16> {
-        let stragglers = self.stragglers.iter().flat_map(|old| &old.flights);
+        let stragglers = self.stragglers.iter().flat_map(|old| &old.deliveries);
         let mut old: Vec<_> = stragglers.map(|(&id, &(order, _))| (order, id)).collect();
         old.sort_unstable();
         let recent = (0..self.recent.len()).filter(|&offset| self.recent[offset].is_some());
@@ -260,7 +261,7 @@ mod tests {
             assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
             let (source, sent_at, awaiting) = (Source::OWN, Time(step), Awaiting::PubAck);
             let (is_probe, is_suspect, needs_resend) = (false, false, false);
-            in_flight.push(Flight {
+            in_flight.push(Delivery {
                 entry: None,
                 source,
                 sent_at,

@@ -10,7 +10,7 @@ use crate::collections::Map;
 use crate::message::{Content, Message};
 use crate::protocol::reply::Peer;
 use crate::protocol::{AddedProperties, PublishHeader, Version};
-use crate::queue::Terms;
+use crate::queue::DeliveryOptions;
 use crate::store::Ticket;
 
 /// From this size on, sharing a payload is cheaper than copying it.
@@ -45,20 +45,20 @@ struct Aliases(Map<Box<[u8]>, u16>);
 
 /// One PUBLISH to write.
 #[derive(Clone, Copy)]
-pub(super) struct Delivery<'a> {
+pub(super) struct OutgoingPublish<'a> {
     pub content: Content<'a>,
-    pub terms: &'a Terms,
+    pub options: &'a DeliveryOptions,
     pub packet_id: u16,
     pub duplicate: bool,
 }
 
-impl<'a> Delivery<'a> {
+impl<'a> OutgoingPublish<'a> {
     #[inline(always)]
     fn header(&self, version: Version) -> PublishHeader<'a> {
         PublishHeader {
             version,
-            qos: self.terms.qos,
-            retain: self.terms.retain,
+            qos: self.options.qos,
+            retain: self.options.retain,
             duplicate: self.duplicate,
             packet_id: self.packet_id,
             topic: self.content.topic(),
@@ -75,22 +75,22 @@ impl<'a> Delivery<'a> {
             // What is left of it [MQTT-3.3.2-6].
             added.message_expiry((expires_at - now).as_micros().div_ceil(1_000_000) as u32);
         }
-        self.terms.subscription_ids().for_each(|id| added.subscription_id(id));
+        self.options.subscription_ids().for_each(|id| added.subscription_id(id));
         added
     }
 }
 
 /// Whether the message is within the client's Maximum Packet Size [MQTT-3.1.2-24].
 #[inline(always)]
-pub fn fits(peer: &Peer, content: Content<'_>, terms: &Terms) -> bool {
-    !terms.has_subscription_id() && peer.accepts(content.size() + MAX_FRAMING)
-        || fits_exactly(peer, content, terms)
+pub fn fits(peer: &Peer, content: Content<'_>, options: &DeliveryOptions) -> bool {
+    !options.has_subscription_id() && peer.accepts(content.size() + MAX_FRAMING)
+        || fits_exactly(peer, content, options)
 }
 
-fn fits_exactly(peer: &Peer, content: Content<'_>, terms: &Terms) -> bool {
-    let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
-    let added = delivery.required_properties(Time::ZERO);
-    let header = PublishHeader { added_properties: added.bytes(), ..delivery.header(peer.version) };
+fn fits_exactly(peer: &Peer, content: Content<'_>, options: &DeliveryOptions) -> bool {
+    let publish = OutgoingPublish { content, options, packet_id: 0, duplicate: false };
+    let added = publish.required_properties(Time::ZERO);
+    let header = PublishHeader { added_properties: added.bytes(), ..publish.header(peer.version) };
     peer.accepts(header.packet_size())
 }
 
@@ -143,9 +143,9 @@ impl Link {
 
     /// Writes a whole run at QoS 0 with one copy, if nothing sets this client's packets apart.
     #[inline]
-    pub fn write_encoded(&mut self, run: Run<'_>, terms: &Terms, now: Time) -> bool {
+    pub fn write_encoded(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> bool {
         let is_plain =
-            !terms.retain && !terms.has_subscription_id() && self.peer.topic_alias_maximum == 0;
+            !options.retain && !options.has_subscription_id() && self.peer.topic_alias_maximum == 0;
         let packets = is_plain.then(|| run.encoded(self.peer.version, now)).flatten();
         let Some(packets) = packets.filter(|all| self.peer.accepts(all.len())) else {
             return false;
@@ -157,19 +157,24 @@ impl Link {
 
     /// Writes a PUBLISH that [`fits`].
     #[inline(always)]
-    pub fn write(&mut self, delivery: Delivery<'_>, now: Time, share: impl FnOnce() -> Message) {
-        let Delivery { content, terms, .. } = delivery;
+    pub fn write(
+        &mut self,
+        publish: OutgoingPublish<'_>,
+        now: Time,
+        share: impl FnOnce() -> Message,
+    ) {
+        let OutgoingPublish { content, options, .. } = publish;
         let is_plain = content.envelope().expires_at == Time::NEVER
-            && !terms.has_subscription_id()
-            && terms.attempt == 0
+            && !options.has_subscription_id()
+            && options.attempt == 0
             && self.peer.topic_alias_maximum == 0;
         let version = self.peer.version;
         let output = if is_plain || version != Version::V5 {
             let output = self.output();
-            delivery.header(version).encode(&mut output.bytes);
+            publish.header(version).encode(&mut output.bytes);
             output
         } else {
-            self.write_header_with_properties(delivery, now);
+            self.write_header_with_properties(publish, now);
             self.output()
         };
         match content.payload() {
@@ -180,13 +185,13 @@ impl Link {
     }
 
     /// The attempt and the alias are left out of a packet that they would make too large.
-    fn write_header_with_properties(&mut self, delivery: Delivery<'_>, now: Time) {
+    fn write_header_with_properties(&mut self, publish: OutgoingPublish<'_>, now: Time) {
         const MAX_OPTIONAL: usize = 32;
-        let mut header = delivery.header(Version::V5);
-        let mut added = delivery.required_properties(now);
+        let mut header = publish.header(Version::V5);
+        let mut added = publish.required_properties(now);
         if self.peer.accepts(header.packet_size() + added.bytes().len() + MAX_OPTIONAL) {
-            if delivery.terms.attempt > 0 {
-                added.user_property("divvy-attempt", &delivery.terms.attempt.to_string());
+            if publish.options.attempt > 0 {
+                added.user_property("divvy-attempt", &publish.options.attempt.to_string());
             }
             if let Some((alias, is_known)) = self.alias(header.topic) {
                 added.topic_alias(alias);

@@ -15,25 +15,25 @@ mod waiters;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 
-pub use answers::{Outcome, Settled};
+pub use answers::{Finished, Outcome};
 use in_flight::InFlight;
-pub use in_flight::{Awaiting, Flight};
+pub use in_flight::{Awaiting, Delivery};
 pub use link::fits;
-use link::{Delivery, Link};
+use link::{Link, OutgoingPublish};
 pub use output::Output;
 use parking_lot::{Mutex, MutexGuard};
 pub use run::{Encodings, Run};
 pub use waiters::Need;
 use waiters::Waiters;
 
-use crate::agenda::{Alarm, Chore};
 use crate::auth::Permissions;
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
 use crate::message::Content;
 use crate::metrics::Counter;
-use crate::queue::{self, Gauge, Limit, Queue};
+use crate::queue::{self, AdmissionState, Limit, Queue};
+use crate::timer::{Timer, TimerTask};
 
 /// Where a delivery came from: one of the session's group memberships, or its own backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl Source {
 
 pub struct Outbox {
     pub client_id: Arc<str>,
-    pub gauge: Arc<Gauge>,
+    pub admission: Arc<AdmissionState>,
     state: Mutex<State>,
 }
 
@@ -64,9 +64,9 @@ pub struct State {
     /// `None` without an ACL. Whatever has waited is checked as it is sent.
     permissions: Option<Arc<Permissions>>,
     /// Whether some subscription matches topics that the client may not read.
-    must_screen: bool,
+    needs_acl_filter: bool,
     has_reported_overflow: bool,
-    alarm: Alarm,
+    timer: Timer,
     charge: Charge,
 }
 
@@ -91,7 +91,7 @@ impl Outbox {
         let backlog = Queue::new(context.clone(), backlog_limit(&context));
         Arc::new_cyclic(|outbox| Self {
             client_id,
-            gauge: backlog.gauge().clone(),
+            admission: backlog.admission().clone(),
             state: Mutex::new(State {
                 context,
                 outbox: outbox.clone(),
@@ -103,9 +103,9 @@ impl Outbox {
                 backlog,
                 waiters: None,
                 permissions: None,
-                must_screen: false,
+                needs_acl_filter: false,
                 has_reported_overflow: false,
-                alarm: Alarm::default(),
+                timer: Timer::default(),
                 charge: Charge::default(),
             }),
         })
@@ -123,12 +123,12 @@ fn backlog_limit(context: &Context) -> Limit {
     Limit { max_bytes, overflow: sessions.overflow }
 }
 
-impl Chore for Outbox {
-    fn attend(&self, now: Time) {
+impl TimerTask for Outbox {
+    fn on_timer(&self, now: Time) {
         queue::page_in(&self.state, |state| &mut state.backlog, now);
         self.fill_stubs(now);
         let state = &mut *self.lock(now);
-        state.context.agenda.cancel(&mut state.alarm);
+        state.context.timers.cancel(&mut state.timer);
         state.backlog.expire(now);
         // The connection sends what was read, between its other sources.
         if let Some(link) = &mut state.link {
@@ -138,8 +138,12 @@ impl Chore for Outbox {
 }
 
 impl State {
-    pub fn set_permissions(&mut self, permissions: Option<Arc<Permissions>>, must_screen: bool) {
-        (self.permissions, self.must_screen) = (permissions, must_screen);
+    pub fn set_permissions(
+        &mut self,
+        permissions: Option<Arc<Permissions>>,
+        needs_acl_filter: bool,
+    ) {
+        (self.permissions, self.needs_acl_filter) = (permissions, needs_acl_filter);
     }
 
     #[inline]
@@ -173,14 +177,16 @@ impl State {
 
     /// Whether the session has overflowed and has since delivered all that it held.
     pub fn is_spent(&self) -> bool {
-        self.backlog.gauge().is_closed() && self.backlog.is_empty() && self.in_flight.count() == 0
+        self.backlog.admission().is_closed()
+            && self.backlog.is_empty()
+            && self.in_flight.count() == 0
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
         self.context.output_memory.set(&mut self.charge, 0);
-        self.context.agenda.cancel(&mut self.alarm);
+        self.context.timers.cancel(&mut self.timer);
     }
 }
 
@@ -203,13 +209,13 @@ impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let state = &mut *self.state;
         let due = state.backlog.settle(self.now);
-        state.context.agenda.ring_by(&mut state.alarm, due, &state.outbox);
+        state.context.timers.schedule(&mut state.timer, due, &state.outbox);
         let memory = state.in_flight.bytes() + state.link.as_ref().map_or(0, Link::memory);
         state.context.output_memory.set(&mut state.charge, memory);
         if let Some(link) = &mut state.link {
             link.wake_for_news();
         }
-        if state.backlog.gauge().is_closed() && !state.has_reported_overflow {
+        if state.backlog.admission().is_closed() && !state.has_reported_overflow {
             state.has_reported_overflow = true;
             report_overflow(&state.context, self.client_id);
         }

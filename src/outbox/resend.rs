@@ -1,9 +1,9 @@
 //! Sending again what an earlier connection left unacknowledged [MQTT-4.4.0-1].
 //!
-//! While a session is offline, its larger flights keep only a stub of their message, since the
+//! While a session is offline, its larger deliveries keep only a stub of their message, since the
 //! rest is on disk. The housekeeping thread reads that back as the resending gets to it.
 
-use super::{Awaiting, Delivery, Outbox, Outcome, Settled, Source, State, fits};
+use super::{Awaiting, Finished, Outbox, Outcome, OutgoingPublish, Source, State, fits};
 use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
@@ -17,8 +17,8 @@ impl State {
     pub(super) fn plan_resends(&mut self) {
         let mut resends = self.in_flight.ids();
         resends.retain(|&id| match self.in_flight.get_mut(id) {
-            Some(flight) if flight.awaiting != Awaiting::PubComp => {
-                flight.needs_resend = true;
+            Some(delivery) if delivery.awaiting != Awaiting::PubComp => {
+                delivery.needs_resend = true;
                 true
             }
             // Receive Maximum does not hold back PUBREL [MQTT-3.3.4-10].
@@ -39,31 +39,31 @@ impl State {
     }
 
     /// Goes as far as this connection's Receive Maximum allows.
-    pub fn resend(&mut self, settled: &mut Vec<Settled>, now: Time) {
+    pub fn resend(&mut self, finished: &mut Vec<Finished>, now: Time) {
         while let Some(packet_id) = self.next_resend()
             && self.lacks(QoS::AtMostOnce).is_none()
             && let Some(link) = &mut self.link
             && self.in_flight.count() - (self.resends_left as usize)
                 < link.peer.receive_maximum.into()
         {
-            if let Some(flight) = self.in_flight.get_mut(packet_id).filter(|it| it.needs_resend)
-                && let Some(entry) = &flight.entry
+            if let Some(delivery) = self.in_flight.get_mut(packet_id).filter(|it| it.needs_resend)
+                && let Some(entry) = &delivery.entry
             {
                 if entry.message.is_stub() {
-                    return self.context.agenda.ring_by(&mut self.alarm, now, &self.outbox);
+                    return self.context.timers.schedule(&mut self.timer, now, &self.outbox);
                 }
-                let (content, terms) = (entry.content(), &entry.terms);
+                let (content, options) = (entry.content(), &entry.options);
                 let may_read =
                     self.permissions.as_ref().is_none_or(|it| it.may_read(content.topic()));
-                if may_read && fits(&link.peer, content, terms) {
-                    let delivery = Delivery { content, terms, packet_id, duplicate: true };
-                    link.write(delivery, now, || entry.message.clone());
-                    flight.needs_resend = false;
+                if may_read && fits(&link.peer, content, options) {
+                    let publish = OutgoingPublish { content, options, packet_id, duplicate: true };
+                    link.write(publish, now, || entry.message.clone());
+                    delivery.needs_resend = false;
                     self.resends_left -= 1;
                 } else {
-                    let is_dropped = may_read && flight.source == Source::OWN;
+                    let is_dropped = may_read && delivery.source == Source::OWN;
                     self.context.metrics.add(Counter::DroppedTooLarge, is_dropped.into());
-                    self.end_flight(packet_id, Outcome::Undeliverable, settled);
+                    self.finish(packet_id, Outcome::Undeliverable, finished);
                 }
             }
             self.handover.as_mut().map(|handover| handover.resends.pop());
@@ -99,7 +99,7 @@ impl Outbox {
         for (id, place) in stubs {
             let stored = queue::read_one(&store, place);
             let mut state = self.lock(now);
-            let entry = state.in_flight.get_mut(id).and_then(|flight| flight.entry.as_mut());
+            let entry = state.in_flight.get_mut(id).and_then(|delivery| delivery.entry.as_mut());
             match (entry.filter(|entry| entry.place == place), stored) {
                 (None, _) => {}
                 (Some(entry), Ok(Some(stored))) => entry.message = stored.message,
@@ -112,7 +112,7 @@ impl Outbox {
                     );
                     // After a mere read error it stays stored, and is sent after a restart.
                     queue::release(&store, error.is_none().then_some(&*entry));
-                    state.end_flight(id, Outcome::Undeliverable, &mut Vec::new());
+                    state.finish(id, Outcome::Undeliverable, &mut Vec::new());
                 }
             }
         }

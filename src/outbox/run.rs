@@ -2,12 +2,12 @@
 
 use std::cell::OnceCell;
 
-use super::link::{Delivery, Link};
+use super::link::{Link, OutgoingPublish};
 use crate::clock::Time;
 use crate::message::{Message, Publication};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version};
-use crate::queue::{Entry, Place, Terms};
+use crate::queue::{DeliveryOptions, Entry, Place};
 
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
@@ -30,20 +30,24 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    pub fn entry(&self, index: usize, terms: Terms) -> Entry {
-        Entry { message: self.message(index), terms, place: self.first.later_by(index) }
+    pub fn entry(&self, index: usize, options: DeliveryOptions) -> Entry {
+        Entry { message: self.message(index), options, place: self.first.later_by(index) }
     }
 
     /// `None` unless that saves work.
     pub(super) fn encoded(&self, version: Version, now: Time) -> Option<&'a [u8]> {
         let Encodings(by_version) = self.shared.filter(|_| self.messages.len() > 1)?;
         let encode = || {
-            let (mut link, terms) =
-                (Link::new(Peer::new(version)), &Terms::new(QoS::AtMostOnce, false, 0));
+            let (mut link, options) =
+                (Link::new(Peer::new(version)), &DeliveryOptions::new(QoS::AtMostOnce, false, 0));
             for message in self.messages {
-                let delivery =
-                    Delivery { content: message.content(), terms, packet_id: 0, duplicate: false };
-                link.write(delivery, now, || message.keep());
+                let publish = OutgoingPublish {
+                    content: message.content(),
+                    options,
+                    packet_id: 0,
+                    duplicate: false,
+                };
+                link.write(publish, now, || message.keep());
             }
             link.take()?.into_bytes()
         };

@@ -1,13 +1,15 @@
 //! Messages go out as far as the client has room, and otherwise wait in its backlog.
 
 use super::in_flight::InFlight;
-use super::{Awaiting, Delivery, Encodings, Flight, Need, Outbox, Run, Source, State, fits};
+use super::{
+    Awaiting, Delivery, Encodings, Need, Outbox, OutgoingPublish, Run, Source, State, fits,
+};
 use crate::clock::Time;
 use crate::message::Message;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::marks::{self, Progress};
-use crate::queue::{self, Entry, Place, Terms};
+use crate::queue::{self, DeliveryOptions, Entry, Place};
 
 /// Past this many unwritten bytes, messages wait in a backlog.
 const MAX_PENDING_BYTES: usize = 1 << 20;
@@ -17,10 +19,10 @@ const PACKET_ID_LEASE: u16 = 1024;
 
 impl Outbox {
     /// Takes messages for the session's plain subscriptions.
-    pub fn deliver(&self, run: Run<'_>, terms: &Terms, now: Time) {
+    pub fn deliver(&self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         let mut state = self.lock(now);
-        if !state.must_screen {
-            return state.take(run, terms, now);
+        if !state.needs_acl_filter {
+            return state.take(run, options, now);
         }
         let mut first = run.first;
         for messages in
@@ -30,7 +32,7 @@ impl Outbox {
                 let encodings = Encodings::default();
                 state.take(
                     Run { messages, first, shared: run.shared.and(Some(&encodings)) },
-                    terms,
+                    options,
                     now,
                 );
             } else if first.is_stored() {
@@ -45,24 +47,25 @@ impl Outbox {
 
 impl State {
     #[inline]
-    fn take(&mut self, run: Run<'_>, terms: &Terms, now: Time) {
+    fn take(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         let is_clear = self.backlog.is_empty() && !self.backlog.has_fence();
         let (count, mut sent) = (run.messages.len(), 0);
-        if is_clear && terms.qos == QoS::AtMostOnce {
-            sent = self.send_qos0(run, terms, now);
-        } else if is_clear && self.lacks(terms.qos).is_none() {
+        if is_clear && options.qos == QoS::AtMostOnce {
+            sent = self.send_qos0(run, options, now);
+        } else if is_clear && self.lacks(options.qos).is_none() {
             self.in_flight.reserve(count);
-            while sent < count && self.lacks(terms.qos).is_none() {
+            while sent < count && self.lacks(options.qos).is_none() {
                 let (message, place) = (run.message(sent), run.first.later_by(sent));
-                if self.transmit(&message, terms, place, Source::OWN, now) {
-                    let entry = Entry { message, terms: terms.clone(), place };
-                    self.in_flight.push(Flight::new(entry, Source::OWN, now));
+                if self.transmit(&message, options, place, Source::OWN, now) {
+                    let entry = Entry { message, options: options.clone(), place };
+                    self.in_flight.push(Delivery::new(entry, Source::OWN, now));
                 }
                 sent += 1;
             }
         }
-        if terms.qos != QoS::AtMostOnce || self.link.is_some() {
-            (sent..count).for_each(|index| self.backlog.push(run.entry(index, terms.clone()), now));
+        if options.qos != QoS::AtMostOnce || self.link.is_some() {
+            (sent..count)
+                .for_each(|index| self.backlog.push(run.entry(index, options.clone()), now));
         }
     }
 
@@ -95,24 +98,24 @@ impl State {
         self.link.as_ref().is_some_and(|link| link.pending_bytes() > 0)
     }
 
-    pub fn reserve_flights(&mut self, count: usize) {
+    pub fn reserve_deliveries(&mut self, count: usize) {
         self.in_flight.reserve(count);
     }
 
     /// Copies QoS 0 messages from the publisher's buffer while there is room. Returns how many.
-    pub fn send_qos0(&mut self, run: Run<'_>, terms: &Terms, now: Time) -> usize {
+    pub fn send_qos0(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> usize {
         let Some(link) = &mut self.link else { return 0 };
         let limit = self.context.buffer_limit(MAX_PENDING_BYTES);
-        if link.pending_bytes() < limit && link.write_encoded(run, terms, now) {
+        if link.pending_bytes() < limit && link.write_encoded(run, options, now) {
             return run.messages.len();
         }
         for (index, publication) in run.messages.iter().enumerate() {
             let content = publication.content();
             if link.pending_bytes() >= limit {
                 return index;
-            } else if fits(&link.peer, content, terms) {
-                let delivery = Delivery { content, terms, packet_id: 0, duplicate: false };
-                link.write(delivery, now, || publication.keep());
+            } else if fits(&link.peer, content, options) {
+                let publish = OutgoingPublish { content, options, packet_id: 0, duplicate: false };
+                link.write(publish, now, || publication.keep());
             } else {
                 self.context.metrics.add(Counter::DroppedTooLarge, 1);
             }
@@ -126,19 +129,19 @@ impl State {
         if !self.may_read(entry.content()) {
             return queue::release(&self.context.store, [&entry]);
         }
-        if self.backlog.gauge().is_durable() {
+        if self.backlog.admission().is_durable() {
             self.backlog.store(&mut entry);
         }
-        self.send(Flight::new(entry, Source::OWN, now));
+        self.send(Delivery::new(entry, Source::OWN, now));
     }
 
     /// Sends a message for which nothing `lacks`.
     #[inline(always)]
-    pub fn send(&mut self, flight: Flight) {
-        if let Some(Entry { message, terms, place }) = &flight.entry
-            && self.transmit(message, terms, *place, flight.source, flight.sent_at)
+    pub fn send(&mut self, delivery: Delivery) {
+        if let Some(Entry { message, options, place }) = &delivery.entry
+            && self.transmit(message, options, *place, delivery.source, delivery.sent_at)
         {
-            self.in_flight.push(flight);
+            self.in_flight.push(delivery);
         }
     }
 
@@ -147,19 +150,21 @@ impl State {
     fn transmit(
         &mut self,
         message: &Message,
-        terms: &Terms,
+        options: &DeliveryOptions,
         place: Place,
         source: Source,
         now: Time,
     ) -> bool {
         let (Some(link), content) = (&mut self.link, message.content()) else { return false };
-        let packet_id = if terms.qos == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
+        let packet_id = if options.qos == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
         // A group has checked the size before it chose this member.
-        let is_sent = source != Source::OWN || fits(&link.peer, content, terms);
+        let is_sent = source != Source::OWN || fits(&link.peer, content, options);
         if is_sent {
-            link.write(Delivery { content, terms, packet_id, duplicate: false }, now, || {
-                message.clone()
-            });
+            link.write(
+                OutgoingPublish { content, options, packet_id, duplicate: false },
+                now,
+                || message.clone(),
+            );
         } else {
             // It is done with as if it had been sent [MQTT-3.1.2-25].
             self.context.metrics.add(Counter::DroppedTooLarge, 1);
@@ -171,8 +176,8 @@ impl State {
             return false;
         }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
-        if place.is_stored() && (source == Source::OWN || terms.qos == QoS::ExactlyOnce) {
-            self.save_progress(place, terms.attempt, packet_id, Awaiting::first(terms.qos));
+        if place.is_stored() && (source == Source::OWN || options.qos == QoS::ExactlyOnce) {
+            self.save_progress(place, options.attempt, packet_id, Awaiting::first(options.qos));
         }
         if packet_id % PACKET_ID_LEASE == 1 {
             // Ids count on after a restart, so that a late acknowledgement completes nothing else.
@@ -192,7 +197,7 @@ impl State {
         awaiting: Awaiting,
     ) {
         let (session, is_received) =
-            (self.backlog.gauge().durable_id(), awaiting == Awaiting::PubComp);
+            (self.backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
         let mut journal = self.context.store.journal();
         Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
         if let Some(link) = self.link.as_mut().filter(|_| awaiting != Awaiting::PubAck) {
@@ -203,7 +208,7 @@ impl State {
     /// Sends from the backlog while there is room. Returns whether it sent anything.
     pub fn send_backlog(&mut self, now: Time) -> bool {
         let before = self.backlog.ready();
-        while let Some(qos) = self.backlog.front(now).map(|entry| entry.terms.qos)
+        while let Some(qos) = self.backlog.front(now).map(|entry| entry.options.qos)
             && !self.is_at_barrier()
             && self.lacks(qos).is_none()
             && let Some(entry) = self.backlog.pop()

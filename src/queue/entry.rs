@@ -12,7 +12,7 @@ use crate::store::{Journal, Placement, QueueId, Store};
 #[derive(Clone)]
 pub struct Entry {
     pub message: Message,
-    pub terms: Terms,
+    pub options: DeliveryOptions,
     pub place: Place,
 }
 
@@ -40,7 +40,7 @@ impl Place {
 
 /// How a message is to be delivered to one subscriber.
 #[derive(Clone)]
-pub struct Terms {
+pub struct DeliveryOptions {
     pub qos: QoS,
     pub retain: bool,
     /// For a job that came back to its group, the number of its next attempt. Otherwise 0.
@@ -53,19 +53,19 @@ pub struct Terms {
 #[derive(Clone, Default)]
 struct Rare {
     more_subscription_ids: Vec<u32>,
-    burial: Option<Burial>,
+    info: Option<DeadLetterInfo>,
 }
 
 impl Rare {
     fn size(&self) -> usize {
-        let member = self.burial.as_ref().and_then(|burial| burial.member.as_ref());
+        let member = self.info.as_ref().and_then(|info| info.member.as_ref());
         4 * self.more_subscription_ids.len() + member.map_or(0, String::len)
     }
 }
 
 /// How a message became a dead letter.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Burial {
+pub struct DeadLetterInfo {
     pub cause: Cause,
     /// The client id of the member that had it last.
     pub member: Option<String>,
@@ -94,17 +94,19 @@ impl Entry {
     /// What it counts for in every limit.
     #[inline]
     pub fn size(&self) -> usize {
-        self.content().size() + self.terms.rare.as_deref().map_or(0, Rare::size)
+        self.content().size() + self.options.rare.as_deref().map_or(0, Rare::size)
     }
 
     #[inline]
     pub fn is_qos0(&self) -> bool {
-        self.terms.qos == QoS::AtMostOnce
+        self.options.qos == QoS::AtMostOnce
     }
 
     #[inline]
     pub fn expires_at(&self) -> Time {
-        self.terms.burial().map_or(self.content().envelope().expires_at, |burial| burial.expires_at)
+        self.options
+            .dead_letter()
+            .map_or(self.content().envelope().expires_at, |info| info.expires_at)
     }
 
     /// Leaves only a stub of a stored message in memory, unless that would save next to nothing.
@@ -114,14 +116,18 @@ impl Entry {
     }
 
     pub(super) fn store(&mut self, queue: QueueId, journal: &mut Journal<'_>) {
-        let note = self.terms.note();
+        let note = self.options.note();
         let mut placement = [Placement { queue, note: &note, seq: 0 }];
         self.content().with_stored(|body| journal.append(&mut placement, body));
         self.place = Place { queue, seq: placement[0].seq };
     }
 
     pub(super) fn from_stored(place: Place, note: &[u8], body: &[u8]) -> Result<Self, Violation> {
-        Ok(Self { message: Message::from_stored(body)?, terms: Terms::from_note(note)?, place })
+        Ok(Self {
+            message: Message::from_stored(body)?,
+            options: DeliveryOptions::from_note(note)?,
+            place,
+        })
     }
 }
 
@@ -136,22 +142,22 @@ pub fn release<'a>(store: &Store, entries: impl IntoIterator<Item = &'a Entry>) 
 }
 
 const RETAIN: u8 = 0x04;
-const BURIED: u8 = 0x08;
+const DEAD_LETTER: u8 = 0x08;
 
-impl Terms {
+impl DeliveryOptions {
     #[inline]
     pub fn new(qos: QoS, retain: bool, subscription_id: u32) -> Self {
         Self { qos, retain, attempt: 0, subscription_id, rare: None }
     }
 
-    pub fn buried(qos: QoS, burial: Burial) -> Self {
-        let rare = Rare { burial: Some(burial), ..Rare::default() };
+    pub fn of_dead_letter(qos: QoS, info: DeadLetterInfo) -> Self {
+        let rare = Rare { info: Some(info), ..Rare::default() };
         Self { rare: Some(Box::new(rare)), ..Self::new(qos, false, 0) }
     }
 
     #[inline]
-    pub fn burial(&self) -> Option<&Burial> {
-        self.rare.as_ref()?.burial.as_ref()
+    pub fn dead_letter(&self) -> Option<&DeadLetterInfo> {
+        self.rare.as_ref()?.info.as_ref()
     }
 
     /// Makes one delivery serve another subscription of the same client too.
@@ -183,12 +189,12 @@ impl Terms {
     pub fn note(&self) -> SmallVec<[u8; 16]> {
         let mut note = SmallVec::new();
         note.push(self.qos as u8 | if self.retain { RETAIN } else { 0 });
-        if let Some(burial) = self.burial() {
-            let member = burial.member.as_deref().unwrap_or_default();
-            note[0] |= BURIED;
-            note.push(burial.cause.to_byte());
-            note.extend(burial.time.0.to_be_bytes());
-            note.extend(burial.expires_at.0.to_be_bytes());
+        if let Some(info) = self.dead_letter() {
+            let member = info.member.as_deref().unwrap_or_default();
+            note[0] |= DEAD_LETTER;
+            note.push(info.cause.to_byte());
+            note.extend(info.time.0.to_be_bytes());
+            note.extend(info.expires_at.0.to_be_bytes());
             note.extend((member.len() as u16).to_be_bytes());
             note.extend_from_slice(member.as_bytes());
         }
@@ -199,17 +205,20 @@ impl Terms {
     fn from_note(note: &[u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(note);
         let flags = reader.u8()?;
-        let mut terms = Self::new(qos_from_bits(flags)?, flags & RETAIN != 0, 0);
-        if flags & BURIED != 0 {
+        let mut options = Self::new(qos_from_bits(flags)?, flags & RETAIN != 0, 0);
+        if flags & DEAD_LETTER != 0 {
             let cause = Cause::from_byte(reader.u8()?);
             let (time, expires_at) = (Time(reader.u64()?), Time(reader.u64()?));
             let member = Some(reader.string()?).filter(|id| !id.is_empty()).map(String::from);
-            terms = Self::buried(terms.qos, Burial { cause, member, time, expires_at });
+            options = Self::of_dead_letter(
+                options.qos,
+                DeadLetterInfo { cause, member, time, expires_at },
+            );
         }
         while !reader.is_empty() {
-            terms.add_subscription_id(reader.u32()?);
+            options.add_subscription_id(reader.u32()?);
         }
-        Ok(terms)
+        Ok(options)
     }
 }
 

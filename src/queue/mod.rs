@@ -2,9 +2,9 @@
 //!
 //! Its owner pushes and pops under its own lock, then calls [`Queue::settle`] once for the batch.
 
+mod admission;
 mod entry;
 mod fences;
-mod gauge;
 pub mod marks;
 mod paging;
 mod saved;
@@ -14,9 +14,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use entry::{Burial, Cause, Entry, Place, Terms, release};
+pub use admission::{Admission, AdmissionState};
+pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, Place, release};
 use fences::Fences;
-pub use gauge::{Admission, Gauge};
 pub use paging::{Snapshot, page_in, read_one};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use tail::Tail;
@@ -45,7 +45,7 @@ impl Limit {
 
 pub struct Queue {
     context: Arc<Context>,
-    gauge: Arc<Gauge>,
+    admission: Arc<AdmissionState>,
     limit: Limit,
     /// QoS 0 entries wait only here, so they overtake what is on disk.
     head: VecDeque<Entry>,
@@ -60,7 +60,7 @@ pub struct Queue {
     fences: Option<Box<Fences>>,
     head_expiry: Time,
     /// Whether a consumer is there to read ahead for.
-    attended: bool,
+    has_consumer: bool,
     is_blocked: bool,
     /// Whether anything has changed since `settle`.
     unsettled: bool,
@@ -74,7 +74,7 @@ impl Queue {
     pub fn new(context: Arc<Context>, limit: Limit) -> Self {
         Self {
             context,
-            gauge: Arc::default(),
+            admission: Arc::default(),
             limit,
             head: VecDeque::new(),
             tail: None,
@@ -83,7 +83,7 @@ impl Queue {
             lent_bytes: 0,
             fences: None,
             head_expiry: Time::NEVER,
-            attended: false,
+            has_consumer: false,
             is_blocked: false,
             unsettled: false,
             head_has_grown: false,
@@ -93,8 +93,8 @@ impl Queue {
         }
     }
 
-    pub fn gauge(&self) -> &Arc<Gauge> {
-        &self.gauge
+    pub fn admission(&self) -> &Arc<AdmissionState> {
+        &self.admission
     }
 
     #[inline]
@@ -124,9 +124,9 @@ impl Queue {
         (self.limit, self.unsettled) = (limit, true);
     }
 
-    pub fn set_attended(&mut self, attended: bool) {
-        if self.attended != attended {
-            (self.attended, self.unsettled, self.head_has_grown) = (attended, true, true);
+    pub fn set_has_consumer(&mut self, has_consumer: bool) {
+        if self.has_consumer != has_consumer {
+            (self.has_consumer, self.unsettled, self.head_has_grown) = (has_consumer, true, true);
         }
     }
 
@@ -153,10 +153,10 @@ impl Queue {
     pub fn push(&mut self, mut entry: Entry, now: Time) {
         self.unsettled = true;
         if entry.is_qos0() {
-            if self.gauge.is_dropping(now) && self.qos0_memory > self.qos0_allowance() {
+            if self.admission.is_dropping(now) && self.qos0_memory > self.qos0_allowance() {
                 return self.context.metrics.add(Counter::DroppedSlow, 1);
             }
-        } else if self.tail.is_some() || self.gauge.is_durable() {
+        } else if self.tail.is_some() || self.admission.is_durable() {
             self.store(&mut entry);
         }
         if let Some(fences) = &mut self.fences {
@@ -216,7 +216,7 @@ impl Queue {
         let count = self.len();
         self.fences = None;
         self.drop_where(|_| true);
-        if let (Some(tail), Some(id)) = (self.tail.take(), self.gauge.store_id()) {
+        if let (Some(tail), Some(id)) = (self.tail.take(), self.admission.store_id()) {
             self.unsettled = true;
             tail.release_all(id, &mut self.context.store.journal());
         }
@@ -226,7 +226,7 @@ impl Queue {
     /// Removes the queue from the store, with all that its owner has in flight.
     pub fn destroy(&mut self) {
         self.purge();
-        if let Some(id) = self.gauge.forget_store() {
+        if let Some(id) = self.admission.forget_store() {
             self.context.store.journal().delete_queue(id);
         }
     }
@@ -279,13 +279,14 @@ impl Queue {
             self.head.shrink_to(2 * self.head.len());
         }
         let is_over = self.bytes() > self.limit.max_bytes;
-        self.gauge.set_full(self.is_blocked || is_over && self.limit.overflow == Overflow::Refuse);
+        self.admission
+            .set_full(self.is_blocked || is_over && self.limit.overflow == Overflow::Refuse);
         if is_over && self.limit.overflow == Overflow::EndSession {
             self.close();
         }
-        self.gauge.set_spilling(self.tail.is_some());
+        self.admission.set_spilling(self.tail.is_some());
         let allowance = if self.qos0_memory == 0 { 0 } else { self.qos0_allowance() };
-        self.gauge.weigh_qos0(self.qos0_memory, allowance, self.attended, now);
+        self.admission.weigh_qos0(self.qos0_memory, allowance, self.has_consumer, now);
         let head_memory = self.head_memory();
         self.context.backlog_memory.set(&mut self.head_charge, head_memory);
         self.context.output_memory.set(&mut self.qos0_charge, self.qos0_memory);
@@ -293,10 +294,10 @@ impl Queue {
     }
 
     fn close(&mut self) {
-        if !self.gauge.is_closed() {
+        if !self.admission.is_closed() {
             // First, so that a publisher that finds it closed can wait for the mark.
             self.set_mark(marks::CLOSED, 0);
-            self.gauge.close();
+            self.admission.close();
         }
     }
 
@@ -313,8 +314,8 @@ impl Queue {
     /// Stores what the queue holds and all that it is given from now on.
     pub fn make_durable(&mut self) -> QueueId {
         let id = self.store_id();
-        if !self.gauge.is_durable() {
-            self.gauge.set_durable(true);
+        if !self.admission.is_durable() {
+            self.admission.set_durable(true);
             self.store_head();
             self.unsettled = true;
         }
@@ -323,7 +324,7 @@ impl Queue {
 
     /// What is stored already stays so.
     pub fn end_durability(&mut self) {
-        self.gauge.set_durable(false);
+        self.admission.set_durable(false);
     }
 
     /// Stores the entry in this queue, unless it is there or is QoS 0.
@@ -343,16 +344,16 @@ impl Queue {
 
     /// Made when first needed: most queues never touch the store.
     fn store_id(&self) -> QueueId {
-        self.gauge.store_id().unwrap_or_else(|| {
+        self.admission.store_id().unwrap_or_else(|| {
             let id = self.context.store.journal().create_queue();
-            self.gauge.set_store_id(id);
+            self.admission.set_store_id(id);
             id
         })
     }
 
     /// Does nothing for a queue that would not survive a restart.
     pub fn set_mark(&self, key: u64, value: u128) {
-        if let Some(id) = self.gauge.durable_id() {
+        if let Some(id) = self.admission.durable_id() {
             self.context.store.journal().set_mark(id, key, value);
         }
     }
@@ -361,7 +362,7 @@ impl Queue {
     fn mark_if_expiring(&mut self) {
         let tail_expires = self.tail.as_ref().is_some_and(|tail| tail.has_expiring());
         let expires = self.head_expiry != Time::NEVER || tail_expires;
-        if expires && !self.marked_expiring && self.gauge.is_durable() {
+        if expires && !self.marked_expiring && self.admission.is_durable() {
             self.marked_expiring = true;
             self.set_mark(marks::EXPIRING, 0);
         }

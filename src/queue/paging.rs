@@ -62,9 +62,9 @@ impl Queue {
     fn head_limit(&self) -> usize {
         let budget = &self.context.backlog_memory;
         match budget.used() / budget.limit() {
-            _ if !self.attended && self.gauge.is_durable() => 0,
+            _ if !self.has_consumer && self.admission.is_durable() => 0,
             0 => 8 << 20,
-            _ if !self.attended => 0,
+            _ if !self.has_consumer => 0,
             1 => 256 << 10,
             _ => 4 << 10,
         }
@@ -100,8 +100,8 @@ impl Queue {
         }
         let mut stays = self.head.len();
         // The store does not give attempts back on a read, so jobs that have any stay.
-        for entry in self.head.iter().skip(self.attended.into()).rev() {
-            if excess == 0 || entry.terms.attempt > 0 {
+        for entry in self.head.iter().skip(self.has_consumer.into()).rev() {
+            if excess == 0 || entry.options.attempt > 0 {
                 break;
             }
             let freed = if entry.is_qos0() { 0 } else { entry.size() + ENTRY_OVERHEAD };
@@ -128,7 +128,7 @@ impl Queue {
             return Some((self.bytes() - self.limit.max_bytes).min(1 << 20) as usize);
         }
         let limit = self.head_limit();
-        (self.attended && self.head_memory() <= limit / 2).then_some(limit / 8)
+        (self.has_consumer && self.head_memory() <= limit / 2).then_some(limit / 8)
     }
 
     pub(super) fn next_read(&self, now: Time) -> Time {
@@ -144,7 +144,7 @@ impl Queue {
         let from = if wanted.is_some() { 0 } else { tail.sweep_from() };
         Some(Read {
             store: self.context.store.clone(),
-            queue: self.gauge.store_id()?,
+            queue: self.admission.store_id()?,
             seqs: tail.seqs.range_from(from).unwrap_or(from..from),
             max_bytes: wanted.unwrap_or(SWEEP_PAGE_BYTES),
             is_sweep: wanted.is_none(),
@@ -193,7 +193,7 @@ impl Queue {
     }
 
     /// Makes this empty queue the durable one that was stored. Returns the entries that were in
-    /// flight or had come back, oldest first, for the owner to place. Each goes through `prepare` as it is read.
+    /// delivery or had come back, oldest first, for the owner to place. Each goes through `prepare` as it is read.
     pub fn recover(
         &mut self,
         id: QueueId,
@@ -205,21 +205,21 @@ impl Queue {
             self.make_durable();
             return Ok(Vec::new());
         };
-        self.gauge.set_store_id(id);
-        self.gauge.set_durable(true);
+        self.admission.set_store_id(id);
+        self.admission.set_durable(true);
         stored.marks.sort_unstable();
         let mut started = Vec::new();
         for (key, value) in stored.marks {
             self.marked_expiring |= key == marks::EXPIRING;
             if key == marks::CLOSED {
-                self.gauge.close();
+                self.admission.close();
             } else if marks::is_seq(key)
                 && stored.live.remove(key)
                 && let Some(mut entry) =
                     read_one(&self.context.store, Place { queue: id, seq: key })?
             {
                 let progress = Progress::from_mark(value);
-                entry.terms.attempt = progress.attempt;
+                entry.options.attempt = progress.attempt;
                 stored.body_bytes = stored.body_bytes.saturating_sub(entry.size() as u64);
                 started.push((prepare(entry), progress));
             }
@@ -242,7 +242,7 @@ impl Queue {
             skip -= start - seqs.start;
             on_disk.insert_range(start..start.saturating_add(wanted).min(seqs.end));
         }
-        let (store, queue) = (self.context.store.clone(), self.gauge.store_id());
+        let (store, queue) = (self.context.store.clone(), self.admission.store_id());
         Snapshot { entries, store, queue, on_disk }
     }
 }

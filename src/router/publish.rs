@@ -16,7 +16,7 @@ use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::outbox::{Encodings, Outbox, Run};
 use crate::protocol::{QoS, lower_qos};
-use crate::queue::{Admission, Place, RETAINED_QUEUE, Terms, marks};
+use crate::queue::{Admission, DeliveryOptions, Place, RETAINED_QUEUE, marks};
 use crate::store::{Placement, Pressure, QueueId, Ticket};
 use crate::topic::Trie;
 
@@ -81,7 +81,7 @@ pub enum Refusal {
 
 struct Target<'a> {
     subscriber: &'a Subscriber,
-    terms: Terms,
+    options: DeliveryOptions,
     /// The queue to store the run in, and then the place of its first message.
     place: Place,
 }
@@ -157,11 +157,11 @@ impl Routes<'_> {
         }
         let encodings = Encodings::default();
         let shared = (targets.len() > 1 || envelope.retain).then_some(&encodings);
-        for Target { subscriber, terms, place } in &targets {
+        for Target { subscriber, options, place } in &targets {
             let run = Run { messages: run, first: *place, shared };
             match subscriber {
-                Subscriber::Session { outbox, .. } => outbox.deliver(run, terms, now),
-                Subscriber::Group(group) => group.deliver(run, terms.qos, now),
+                Subscriber::Session { outbox, .. } => outbox.deliver(run, options, now),
+                Subscriber::Group(group) => group.deliver(run, options.qos, now),
             }
         }
         Ok(Accepted { has_subscribers, ticket })
@@ -195,15 +195,16 @@ impl Routes<'_> {
             || *known_obstacle.get_or_insert_with(|| store_obstacle(context, run, offer.patience));
         let (mut storing, mut refusal, mut left_out) = (Storing::default(), None, 0);
         targets.retain(|target| {
-            let (gauge, full) = match target.subscriber {
-                Subscriber::Session { outbox, .. } => (&outbox.gauge, SESSION_FULL),
-                Subscriber::Group(group) => (&group.gauge, GROUP_FULL),
+            let (admission, full) = match target.subscriber {
+                Subscriber::Session { outbox, .. } => (&outbox.admission, SESSION_FULL),
+                Subscriber::Group(group) => (&group.admission, GROUP_FULL),
             };
-            let obstacle = match gauge.admission(target.terms.qos, now) {
+            let obstacle = match admission.check(target.options.qos, now) {
                 Admission::InMemory => return true,
                 Admission::Closed => {
                     // Or a crash could undo the overflow, and its client never learn of the gap.
-                    storing.must_sync |= gauge.is_durable() && target.terms.qos != QoS::AtMostOnce;
+                    storing.must_sync |=
+                        admission.is_durable() && target.options.qos != QoS::AtMostOnce;
                     left_out += run.len();
                     return false;
                 }
@@ -237,7 +238,7 @@ impl Routes<'_> {
         }
         if let Some(Refusal::Full(cause)) = refusal {
             let topic = String::from_utf8_lossy(run[0].content().topic());
-            tracing::warn!(topic = &*topic, cause, "a will did not reach all of its destinations");
+            tracing::warn!(topic = &*topic, cause, "a will did not scope all of its destinations");
         }
         if left_out > 0 {
             context.metrics.add(Counter::DroppedOverflow, left_out);
@@ -258,7 +259,7 @@ impl Routes<'_> {
         targets.sort_unstable_by_key(|target| target.place.queue);
         let stored = targets.iter().filter(|target| is_stored(target));
         let notes: SmallVec<[_; 4]> =
-            stored.map(|one| (one.place.queue, one.terms.note())).collect();
+            stored.map(|one| (one.place.queue, one.options.note())).collect();
         let mut copies: SmallVec<[_; 4]> =
             notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
         let is_retained = run[0].content().envelope().retain;
@@ -281,7 +282,7 @@ impl Routes<'_> {
                 stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
             }
         }
-        if let Some(session) = offer.publisher.and_then(|outbox| outbox.gauge.durable_id()) {
+        if let Some(session) = offer.publisher.and_then(|outbox| outbox.admission.durable_id()) {
             offer.receipts.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
         }
         let must_sync = storing.must_sync || !offer.receipts.is_empty();
@@ -328,13 +329,13 @@ fn find_targets<'a>(
 ) {
     targets.reserve(matches.subscriptions());
     for subscriber in matches.0.iter().flat_map(|subscribers| subscribers.iter()) {
-        let terms = match subscriber {
+        let options = match subscriber {
             Subscriber::Group(group)
                 if publisher.is_some_and(|it| group.name.leads_back_to(&it.client_id)) =>
             {
                 continue;
             }
-            Subscriber::Group(_) => Terms::new(qos, retain, 0),
+            Subscriber::Group(_) => DeliveryOptions::new(qos, retain, 0),
             Subscriber::Session { options, .. }
                 if options.no_local && Some(subscriber.key()) == publisher.map(address) =>
             {
@@ -342,17 +343,17 @@ fn find_targets<'a>(
             }
             Subscriber::Session { options, subscription_id, .. } => {
                 let retain = retain && options.retain_as_published;
-                Terms::new(lower_qos(qos, options.qos), retain, *subscription_id)
+                DeliveryOptions::new(lower_qos(qos, options.qos), retain, *subscription_id)
             }
         };
-        targets.push(Target { subscriber, terms, place: Place::NOWHERE });
+        targets.push(Target { subscriber, options, place: Place::NOWHERE });
     }
     if matches.0.len() > 1 {
         targets.sort_unstable_by_key(|target| target.subscriber.key());
         targets.dedup_by(|other, kept| {
             let is_same = other.subscriber.key() == kept.subscriber.key();
             if is_same {
-                kept.terms.merge(&other.terms);
+                kept.options.merge(&other.options);
             }
             is_same
         });

@@ -10,13 +10,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::{RwLock, RwLockWriteGuard};
 
 use super::Refusal;
-use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::context::Context;
 use crate::message::{Content, Message, Publication};
 use crate::metrics::Counter;
 use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
 use crate::store::{Journal, RangeSet};
+use crate::timer::{Timer, TimerTask};
 use crate::topic::{self, Step};
 
 /// How many ordinary topics one call looks at, so that a long walk stalls no one.
@@ -34,7 +34,7 @@ pub(super) struct State {
     bytes: usize,
     /// The seq of the newest message. Seqs only rise, so they also tell what came after what.
     newest: u64,
-    alarm: Alarm,
+    timer: Timer,
 }
 
 /// Sorted by topic.
@@ -91,7 +91,7 @@ impl Retained {
                 expiring: BTreeSet::new(),
                 bytes: 0,
                 newest: 0,
-                alarm: Alarm::default(),
+                timer: Timer::default(),
             }),
         })
     }
@@ -203,10 +203,10 @@ impl Retained {
     }
 }
 
-impl Chore for Retained {
-    fn attend(&self, now: Time) {
+impl TimerTask for Retained {
+    fn on_timer(&self, now: Time) {
         let state = &mut *self.state.write();
-        state.context.agenda.cancel(&mut state.alarm);
+        state.context.timers.cancel(&mut state.timer);
         let due = state.expiring.iter().take(SLICE).take_while(|(time, _)| *time < now);
         let expired: Vec<_> = due.map(|(_, kept)| kept.clone()).collect();
         for kept in &expired {
@@ -264,7 +264,11 @@ impl State {
     /// Scans pass over expired messages, so there is no hurry.
     fn set_alarm(&mut self) {
         if let Some(&(soonest, _)) = self.expiring.first() {
-            self.context.agenda.ring_by(&mut self.alarm, soonest + EXPIRY_INTERVAL, &self.retained);
+            self.context.timers.schedule(
+                &mut self.timer,
+                soonest + EXPIRY_INTERVAL,
+                &self.retained,
+            );
         }
     }
 }

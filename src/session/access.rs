@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Turn;
 use super::lifecycle::Ending;
-use crate::auth::{Identity, Permissions, Reach};
+use crate::auth::{AclScope, Identity, Permissions};
 use crate::config::BRIDGE_SHARE_NAME;
 use crate::outbox::Source;
 use crate::protocol::{Reason, Violation};
@@ -59,14 +59,16 @@ impl Turn<'_> {
     }
 
     /// How much of what the filter matches the client may receive.
-    pub(super) fn reach(&self, filter: Filter<'_>) -> Reach {
+    pub(super) fn read_scope(&self, filter: Filter<'_>) -> AclScope {
         match &self.state.permissions {
             _ if filter.share_name == Some(BRIDGE_SHARE_NAME) && !self.is_bridge() => {
-                Reach::Nothing
+                AclScope::Nothing
             }
-            None => Reach::Everything,
-            Some(it) if filter.share_name.is_some_and(|name| !it.may_join(name)) => Reach::Nothing,
-            Some(it) => it.reach(filter.pattern),
+            None => AclScope::Everything,
+            Some(it) if filter.share_name.is_some_and(|name| !it.may_join(name)) => {
+                AclScope::Nothing
+            }
+            Some(it) => it.read_scope(filter.pattern),
         }
     }
 
@@ -79,17 +81,18 @@ impl Turn<'_> {
             return;
         }
         self.state.permissions = permissions;
-        let mut must_screen = false;
+        let mut needs_acl_filter = false;
         for subscription in self.state.subscriptions.iter() {
-            let reach =
-                Filter::parse(&subscription.text).map_or(Reach::Nothing, |it| self.reach(it));
+            let scope = Filter::parse(&subscription.text)
+                .map_or(AclScope::Nothing, |it| self.read_scope(it));
             if subscription.source == Source::OWN {
-                must_screen |= reach != Reach::Everything;
+                needs_acl_filter |= scope != AclScope::Everything;
             } else {
-                self.update_membership(subscription, reach);
+                self.update_membership(subscription, scope);
             }
         }
-        self.outbox().set_permissions(self.state.permissions.as_ref().map(Arc::clone), must_screen);
+        self.outbox()
+            .set_permissions(self.state.permissions.as_ref().map(Arc::clone), needs_acl_filter);
     }
 
     /// After a reload. Only a client that could not connect now is dropped.

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use super::Turn;
 use super::subscriptions::{Refused, Subscription};
-use crate::auth::{Permissions, Reach};
+use crate::auth::{AclScope, Permissions};
 use crate::protocol::reply::SubscribeReasonCode;
 use crate::topic::{ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, Filter, Named, TopicError};
 
@@ -57,7 +57,7 @@ impl Turn<'_> {
                 // The answer is about the name alone, whatever levels follow it.
                 let is_stranger = |permissions: &Permissions| {
                     !permissions.may_write(topic.as_bytes())
-                        && permissions.reach(&named.everything()) == Reach::Nothing
+                        && permissions.read_scope(&named.everything()) == AclScope::Nothing
                 };
                 if self.state.permissions.as_deref().is_some_and(is_stranger) {
                     let detail = "the ACL does not allow the use of this name";

@@ -216,7 +216,7 @@ impl Turn<'_> {
         // This also cancels a will that is waiting out its delay [MQTT-3.1.3-9].
         self.state.will = connect.will.as_ref().map(|will| Will::new(will, publisher, self.now));
         (self.state.expiry_seconds, self.state.offline_since) = (expiry_seconds, Time::NEVER);
-        context.agenda.cancel(&mut self.state.alarm);
+        context.timers.cancel(&mut self.state.timer);
         let user = identity.as_ref().map(|identity| identity.user.clone());
         if std::mem::replace(&mut self.state.user, user) != self.state.user || !session_present {
             self.renew_permissions();

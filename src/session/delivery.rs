@@ -1,7 +1,7 @@
 //! Keeping a client's outbox full: its acknowledgements make room, and its sources take turns.
 
 use super::Turn;
-use crate::outbox::{Settled, Source};
+use crate::outbox::{Finished, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{Ack, AckKind, AckReason, Frame, Violation};
 use crate::queue::{self, marks};
@@ -18,12 +18,12 @@ impl Turn<'_> {
         peer: Peer,
         max_size: usize,
     ) -> Result<&'i [u8], Violation> {
-        let mut settled = Vec::with_capacity((input.len() / 4).min(1024));
+        let mut finished = Vec::with_capacity((input.len() / 4).min(1024));
         let (mut outbox, mut result) = (self.outbox(), Ok(()));
         let (mut completions, mut ticket) = (Vec::new(), Ticket::default());
         // A packet that cannot be decoded is left for the caller to find fault with.
         while result.is_ok()
-            && settled.len() < 1024
+            && finished.len() < 1024
             && let Ok(Some((frame, rest))) = Frame::split(input)
             && input.len() - rest.len() <= max_size
             && let Ok(Some(ack)) = Ack::decode(frame, peer.version)
@@ -32,7 +32,7 @@ impl Turn<'_> {
                 self.release_receipt(ack.packet_id, &mut ticket)
                     .encode(peer.version, &mut completions);
             } else {
-                result = outbox.acknowledge(ack, &mut settled);
+                result = outbox.acknowledge(ack, &mut finished);
             }
             input = rest;
         }
@@ -45,7 +45,7 @@ impl Turn<'_> {
         if !is_caught_up {
             self.fill_outbox();
         }
-        self.settle(&mut settled);
+        self.settle(&mut finished);
         result.map(|()| input)
     }
 
@@ -54,7 +54,7 @@ impl Turn<'_> {
         if !self.forget_receipts(&[packet_id]) {
             return Ack::new(AckKind::PubComp, packet_id, AckReason::PacketIdNotFound);
         }
-        if let Some(queue) = self.session.outbox.gauge.durable_id() {
+        if let Some(queue) = self.session.outbox.admission.durable_id() {
             let mut journal = self.broker.context.store.journal();
             journal.clear_mark(queue, marks::received(packet_id));
             *ticket = journal.ticket();
@@ -62,17 +62,19 @@ impl Turn<'_> {
         Ack::new(AckKind::PubComp, packet_id, AckReason::Success)
     }
 
-    /// Tells the sources of flights that have ended.
-    pub(super) fn settle(&mut self, settled: &mut [Settled]) {
+    /// Tells the sources of deliveries that have ended.
+    pub(super) fn settle(&mut self, finished: &mut [Finished]) {
         // One call for each source, so that a group takes back its jobs in their order.
-        settled.sort_by_key(|one| one.flight.source.0);
-        for flights in settled.chunk_by_mut(|one, next| one.flight.source == next.flight.source) {
-            let source = flights[0].flight.source;
+        finished.sort_by_key(|one| one.delivery.source.0);
+        for deliveries in
+            finished.chunk_by_mut(|one, next| one.delivery.source == next.delivery.source)
+        {
+            let source = deliveries[0].delivery.source;
             if source == Source::OWN {
-                let entries = flights.iter().filter_map(|one| one.flight.entry.as_ref());
+                let entries = deliveries.iter().filter_map(|one| one.delivery.entry.as_ref());
                 queue::release(&self.broker.context.store, entries);
             } else if let Some(membership) = self.state.memberships.get(source.0 as usize)
-                && membership.group.settle(membership.member, flights, self.now)
+                && membership.group.settle(membership.member, deliveries, self.now)
             {
                 self.drop_membership(source);
             }

@@ -162,7 +162,9 @@ impl Turn<'_> {
             // A remote broker would drop what its bridge refused.
             _ if self.is_bridge() => false,
             // A client that owes acknowledgements must be read: they may be what makes room.
-            Some(Version::V5) => has_waited || held.is_full() && self.outbox().flights() > 0,
+            Some(Version::V5) => {
+                has_waited || held.is_full() && self.outbox().in_flight_count() > 0
+            }
             _ => has_waited && held.is_full(),
         }
     }

@@ -79,8 +79,8 @@ impl Broker {
                 subscriptions: state.subscriptions.len(),
                 backlog: outbox.backlog.len(),
                 backlog_bytes: outbox.backlog.bytes(),
-                in_flight: outbox.flights(),
-                has_overflowed: outbox.backlog.gauge().is_closed(),
+                in_flight: outbox.in_flight_count(),
+                has_overflowed: outbox.backlog.admission().is_closed(),
             }
         })
     }

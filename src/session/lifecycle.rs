@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::access::may_publish;
 use super::{Session, Stage, Turn};
-use crate::agenda::Chore;
 use crate::clock::Time;
 use crate::message::{Envelope, Message, Publication, PublisherId};
 use crate::protocol::reply::Peer;
 use crate::protocol::{self, Reason, Violation};
+use crate::timer::TimerTask;
 
 #[derive(Clone, Copy)]
 pub(super) enum Ending {
@@ -44,8 +44,8 @@ impl Will {
     }
 }
 
-impl Chore for Session {
-    fn attend(&self, now: Time) {
+impl TimerTask for Session {
+    fn on_timer(&self, now: Time) {
         if let Some(broker) = self.broker.upgrade() {
             self.with(&broker, now, |turn| turn.run_timers());
         }
@@ -100,8 +100,8 @@ impl Turn<'_> {
 
     /// For a session without a connection: publishes its will and ends it, each when it is time.
     pub(super) fn run_timers(&mut self) {
-        let (agenda, since) = (&self.broker.context.agenda, self.state.offline_since);
-        agenda.cancel(&mut self.state.alarm);
+        let (timers, since) = (&self.broker.context.timers, self.state.offline_since);
+        timers.cancel(&mut self.state.timer);
         let expires_at = match self.state.expiry_seconds {
             u32::MAX => Time::NEVER,
             seconds => since.after_seconds(seconds),
@@ -116,7 +116,7 @@ impl Turn<'_> {
             self.save();
             will_due = Time::NEVER;
         }
-        agenda.ring_by(&mut self.state.alarm, expires_at.min(will_due), &self.session.itself);
+        timers.schedule(&mut self.state.timer, expires_at.min(will_due), &self.session.itself);
     }
 
     fn publish_will(&mut self) {
@@ -138,7 +138,7 @@ impl Turn<'_> {
             return;
         }
         let context = &self.broker.context;
-        context.agenda.cancel(&mut self.state.alarm);
+        context.timers.cancel(&mut self.state.timer);
         // A will does not outwait its session [MQTT-3.1.2-8].
         self.publish_will();
         if self.is_persistent() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Subscription, Turn};
-use crate::auth::Reach;
+use crate::auth::AclScope;
 use crate::clock::Time;
 use crate::group::{Group, MemberId, MemberSpec};
 use crate::outbox::Source;
@@ -20,7 +20,7 @@ impl Turn<'_> {
         &self,
         source: Source,
         (options, id): (SubscriptionOptions, u32),
-        reach: Reach,
+        scope: AclScope,
     ) -> MemberSpec {
         MemberSpec {
             outbox: self.session.outbox.clone(),
@@ -29,27 +29,27 @@ impl Turn<'_> {
             retain_as_published: options.retain_as_published,
             subscription_id: id,
             is_persistent: self.is_persistent(),
-            is_barred: reach == Reach::Nothing,
-            screen: self.state.permissions.clone().filter(|_| reach != Reach::Everything),
+            is_barred: scope == AclScope::Nothing,
+            acl_filter: self.state.permissions.clone().filter(|_| scope != AclScope::Everything),
         }
     }
 
     pub(super) fn add_membership(
         &mut self,
         terms: (SubscriptionOptions, u32),
-        reach: Reach,
+        scope: AclScope,
         join: impl FnOnce(MemberSpec, Time) -> (Arc<Group>, MemberId),
     ) -> Source {
         let source = Source(self.state.memberships.vacant_key() as u32);
-        let (group, member) = join(self.member_spec(source, terms, reach), self.now);
+        let (group, member) = join(self.member_spec(source, terms, scope), self.now);
         self.state.memberships.insert(Membership { group, member });
         source
     }
 
-    pub(super) fn update_membership(&self, subscription: &Subscription, reach: Reach) {
+    pub(super) fn update_membership(&self, subscription: &Subscription, scope: AclScope) {
         let Subscription { source, options, id, .. } = *subscription;
         let Membership { group, member } = &self.state.memberships[source.0 as usize];
-        group.resubscribe(*member, self.member_spec(source, (options, id), reach), self.now);
+        group.resubscribe(*member, self.member_spec(source, (options, id), scope), self.now);
     }
 
     pub(super) fn drop_membership(&mut self, source: Source) {

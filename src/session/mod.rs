@@ -42,7 +42,6 @@ use scan::Scan;
 use slab::Slab;
 use subscriptions::Subscription;
 
-use crate::agenda::Alarm;
 use crate::auth::{Identity, Permissions};
 use crate::clock::Time;
 use crate::collections::{Set, SmallSet};
@@ -50,6 +49,7 @@ use crate::config::Limits;
 use crate::outbox::{Locked, Outbox};
 use crate::protocol::reply::{Granted, Peer};
 use crate::queue::Saved;
+use crate::timer::Timer;
 
 /// What a client id stands for, between connections too.
 struct Session {
@@ -84,7 +84,7 @@ struct State {
     /// Who gets the next room in the outbox: the groups, or the session's own backlog.
     is_groups_turn: bool,
     saved: Saved,
-    alarm: Alarm,
+    timer: Timer,
 }
 
 type Receipts = Set<u16>;
@@ -168,6 +168,6 @@ impl<'a> Turn<'a> {
 
     /// Whether the session outlives its connection, and so a restart.
     fn is_persistent(&self) -> bool {
-        self.session.outbox.gauge.is_durable()
+        self.session.outbox.admission.is_durable()
     }
 }

@@ -44,7 +44,7 @@ const WILL_WITH_EXPIRY: u8 = 2;
 impl Turn<'_> {
     /// Does nothing for a session that is not persistent.
     pub(super) fn save(&mut self) {
-        let Some(queue) = self.session.outbox.gauge.durable_id() else { return };
+        let Some(queue) = self.session.outbox.admission.durable_id() else { return };
         let mut record = queue.0.to_be_bytes().to_vec();
         record.extend(self.state.expiry_seconds.to_be_bytes());
         record.extend(self.state.offline_since.0.to_be_bytes());
@@ -69,7 +69,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn save_subscription(&mut self, text: &str) {
-        let Some(session) = self.session.outbox.gauge.durable_id() else { return };
+        let Some(session) = self.session.outbox.admission.durable_id() else { return };
         let Some(subscription) = self.state.subscriptions.get_mut(text) else { return };
         let mut record = session.0.to_be_bytes().to_vec();
         record.push(subscription.options.to_byte());

@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::record::{ScanRecord, SessionRecord, SubscriptionRecord};
 use super::{Broker, Session, Stage, Turn};
-use crate::agenda::Chore;
-use crate::auth::{Auth, Reach};
+use crate::auth::{AclScope, Auth};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::context::Context;
@@ -18,6 +17,7 @@ use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Violation};
 use crate::queue::marks::{self, Progress, Started};
 use crate::queue::{Entry, RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use crate::store::{QueueId, RangeSet, Recovered, Store};
+use crate::timer::TimerTask;
 use crate::topic::Filter;
 
 struct Recovery {
@@ -31,7 +31,7 @@ struct Recovery {
 /// A session, and what goes into its outbox once all of that is known.
 struct Revived {
     session: Arc<Session>,
-    flights: Vec<(Entry, Progress, Source)>,
+    deliveries: Vec<(Entry, Progress, Source)>,
     last_packet_id: u16,
     scans: Vec<ScanRecord>,
 }
@@ -144,11 +144,13 @@ impl Recovery {
             &mut self.recovered,
             Entry::shed,
         )?;
-        let flights =
+        let deliveries =
             started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
         self.broker.persistent.fetch_add(1, SeqCst);
-        self.sessions
-            .insert(record.queue, Revived { session, flights, last_packet_id, scans: Vec::new() });
+        self.sessions.insert(
+            record.queue,
+            Revived { session, deliveries, last_packet_id, scans: Vec::new() },
+        );
         Ok(true)
     }
 
@@ -205,7 +207,7 @@ impl Recovery {
                 };
                 let source =
                     revived.session.with(&broker, now, |turn| turn.adopt_job(group, &mut entry));
-                revived.flights.push((entry, progress, source));
+                revived.deliveries.push((entry, progress, source));
             }
         }
         self.groups.iter().for_each(|(group, _)| group.end_recovery(now));
@@ -216,9 +218,9 @@ impl Recovery {
             .keys()
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
-        for (queue, Revived { session, flights, last_packet_id, scans }) in self.sessions {
+        for (queue, Revived { session, deliveries, last_packet_id, scans }) in self.sessions {
             session.with(&broker, now, |turn| {
-                turn.outbox().restore(flights, last_packet_id, now);
+                turn.outbox().restore(deliveries, last_packet_id, now);
                 turn.restore_scans(scans);
                 // When the crash came is not known, and a timer must not fire early.
                 if turn.state.offline_since == Time::NEVER {
@@ -226,7 +228,7 @@ impl Recovery {
                     turn.save();
                 }
                 // Damage has cost it its queue, and its records have to name the new one.
-                if session.outbox.gauge.durable_id() != Some(queue) {
+                if session.outbox.admission.durable_id() != Some(queue) {
                     turn.save();
                     let texts =
                         Vec::from_iter(turn.state.subscriptions.iter().map(|it| it.text.clone()));
@@ -235,7 +237,7 @@ impl Recovery {
                 turn.run_timers();
             });
         }
-        broker.storage_watch.attend(now);
+        broker.storage_watch.on_timer(now);
         broker
     }
 }
@@ -251,7 +253,7 @@ impl Turn<'_> {
         };
         let existing = self.state.memberships.iter().find(|(_, it)| Arc::ptr_eq(&it.group, group));
         let source = existing.map(|(index, _)| Source(index as u32)).unwrap_or_else(|| {
-            self.add_membership((UNSUBSCRIBED, 0), Reach::Nothing, |spec, _| {
+            self.add_membership((UNSUBSCRIBED, 0), AclScope::Nothing, |spec, _| {
                 (group.clone(), group.recover_leaving_member(spec))
             })
         });

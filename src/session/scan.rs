@@ -5,7 +5,7 @@ use super::{Scans, Turn};
 use crate::message::{Message, PublisherId};
 use crate::outbox;
 use crate::protocol::lower_qos;
-use crate::queue::{Entry, Place, Terms};
+use crate::queue::{DeliveryOptions, Entry, Place};
 use crate::router::RetainedScan;
 
 /// The retained messages that one SUBSCRIBE asked for. They take their place in the backlog as if
@@ -80,9 +80,9 @@ impl Turn<'_> {
             let is_own = subscription.options.no_local && envelope.publisher == publisher;
             has_room = is_own || outbox.lacks(qos).is_none();
             if has_room && !is_own {
-                let terms = Terms::new(qos, true, subscription.id);
+                let options = DeliveryOptions::new(qos, true, subscription.id);
                 outbox.send_own(
-                    Entry { message: message.clone(), terms, place: Place::NOWHERE },
+                    Entry { message: message.clone(), options, place: Place::NOWHERE },
                     self.now,
                 );
                 has_sent = true;

@@ -7,9 +7,9 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 
 use super::Broker;
-use crate::agenda::{Alarm, Chore};
 use crate::clock::Time;
 use crate::store::Pressure;
+use crate::timer::{Timer, TimerTask};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const WARN_AT_PERCENT: u64 = 80;
@@ -19,7 +19,7 @@ const QUEUES_NAMED: usize = 5;
 
 pub(super) struct StorageWatch {
     broker: Weak<Broker>,
-    state: Mutex<(Alarm, Level)>,
+    state: Mutex<(Timer, Level)>,
 }
 
 /// The worst that has been reported since the store last had plenty of room.
@@ -32,14 +32,14 @@ enum Level {
 
 impl StorageWatch {
     pub fn new(broker: Weak<Broker>) -> Arc<Self> {
-        Arc::new(Self { broker, state: Mutex::new((Alarm::default(), Level::Calm)) })
+        Arc::new(Self { broker, state: Mutex::new((Timer::default(), Level::Calm)) })
     }
 }
 
-impl Chore for StorageWatch {
-    fn attend(&self, now: Time) {
+impl TimerTask for StorageWatch {
+    fn on_timer(&self, now: Time) {
         let Some(broker) = self.broker.upgrade() else { return };
-        let ((alarm, reported), store) = (&mut *self.state.lock(), &broker.context.store);
+        let ((timer, reported), store) = (&mut *self.state.lock(), &broker.context.store);
         // The disk may end before `max_size` does.
         let used = store.stats().disk_bytes;
         let percent = 100 * used / (used + store.room()).max(1);
@@ -55,9 +55,9 @@ impl Chore for StorageWatch {
             *reported = Level::Calm;
             tracing::info!("storage has room again");
         }
-        broker.context.agenda.cancel(alarm);
-        broker.context.agenda.ring_by(
-            alarm,
+        broker.context.timers.cancel(timer);
+        broker.context.timers.schedule(
+            timer,
             now + INTERVAL,
             &Arc::downgrade(&broker.storage_watch),
         );

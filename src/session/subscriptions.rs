@@ -2,7 +2,7 @@
 
 use super::addresses::Request;
 use super::{Membership, Scan, Turn};
-use crate::auth::Reach;
+use crate::auth::AclScope;
 use crate::collections::Keyed;
 use crate::group::GroupName;
 use crate::outbox::Source;
@@ -158,7 +158,7 @@ impl Turn<'_> {
         if topic::is_deeper_than(levels.as_bytes(), limits.max_topic_levels) {
             let detail = "the filter has more levels than limits.max_topic_levels";
             Err((SubscribeReasonCode::TopicFilterInvalid, detail))
-        } else if self.reach(filter) == Reach::Nothing {
+        } else if self.read_scope(filter) == AclScope::Nothing {
             Err((SubscribeReasonCode::NotAuthorized, "the ACL does not allow this subscription"))
         } else if !is_new {
             Ok(())
@@ -204,16 +204,16 @@ impl Turn<'_> {
             subscription.address.as_deref().map_or(0, str::len) as u32;
         self.state.subscription_memory += address.map_or(0, str::len) as u32;
         subscription.address = address.map(Box::from);
-        let (router, reach) = (&self.broker.router, self.reach(filter));
+        let (router, scope) = (&self.broker.router, self.read_scope(filter));
         match filter.share_name {
-            None => self.route_to_outbox(&mut subscription, reach, sends_retained),
+            None => self.route_to_outbox(&mut subscription, scope, sends_retained),
             Some(_) if subscription.source != Source::OWN => {
-                self.update_membership(&subscription, reach)
+                self.update_membership(&subscription, scope)
             }
             Some(share_name) => {
                 let name = GroupName::new(share_name, filter.pattern);
                 let join = |spec, now| router.join(&name, &spec, now);
-                subscription.source = self.add_membership((options, id), reach, join);
+                subscription.source = self.add_membership((options, id), scope, join);
             }
         }
         let source = subscription.source;
@@ -224,10 +224,10 @@ impl Turn<'_> {
     fn route_to_outbox(
         &mut self,
         subscription: &mut Subscription,
-        reach: Reach,
+        scope: AclScope,
         sends_retained: bool,
     ) {
-        if reach != Reach::Everything {
+        if scope != AclScope::Everything {
             self.outbox().set_permissions(self.state.permissions.clone(), true);
         }
         let (router, filter) = (&self.broker.router, &*subscription.text);

@@ -10,8 +10,8 @@ use std::process::Command;
 use std::sync::{Arc, Barrier};
 use std::task::{Context, Waker};
 
-use divvy_mqtt::agenda::{Alarm, Chore};
 use divvy_mqtt::clock::Time;
+use divvy_mqtt::timer::{Timer, TimerTask};
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -59,15 +59,15 @@ fn the_watchdog_is_fed() {
 #[test]
 fn a_stuck_thread_keeps_the_server_from_responding() {
     struct Stall(Barrier);
-    impl Chore for Stall {
-        fn attend(&self, _: Time) {
+    impl TimerTask for Stall {
+        fn on_timer(&self, _: Time) {
             self.0.wait();
             self.0.wait();
         }
     }
     let (broker, stall) = (Broker::start(), Arc::new(Stall(Barrier::new(2))));
-    let agenda = &broker.server().broker().context.agenda;
-    agenda.ring_by(&mut Alarm::default(), Time::ZERO, &Arc::downgrade(&stall));
+    let timers = &broker.server().broker().context.timers;
+    timers.schedule(&mut Timer::default(), Time::ZERO, &Arc::downgrade(&stall));
     stall.0.wait();
     let mut response = pin!(broker.server().respond());
     let mut poll = || response.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();

@@ -48,10 +48,10 @@ fn a_dead_letter_keeps_its_message_cause_member_and_time() {
     world.advance(seconds(3));
     worker.send_step(Step::PubAck, id, 0x99);
     let letter = world.group().unwrap().dead_letters(0, 10).unwrap().remove(0);
-    let (burial, content) = (letter.burial, letter.message.content());
+    let (info, content) = (letter.info, letter.message.content());
     assert_eq!((content.topic(), content.properties()), (&b"jobs/a"[..], &b"\x03\0\x04text"[..]));
-    assert_eq!((burial.cause, burial.time), (Cause::Refused(0x99), world.now()));
-    assert_eq!(burial.member.as_deref(), Some("fussy"));
+    assert_eq!((info.cause, info.time), (Cause::Refused(0x99), world.now()));
+    assert_eq!(info.member.as_deref(), Some("fussy"));
 }
 
 #[test]

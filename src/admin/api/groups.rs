@@ -154,9 +154,9 @@ async fn dead_letters(
     Given(paging): Given<Paging>,
     Given(excerpt): Given<Excerpt>,
 ) -> Answer<Page<Message>> {
-    let describe = move |DeadLetter { message, burial }| {
-        let (cause, time) = (burial.cause.to_string(), burial.time.into());
-        let dead = Some(Death { cause, member: burial.member, time });
+    let describe = move |DeadLetter { message, info }| {
+        let (cause, time) = (info.cause.to_string(), info.time.into());
+        let dead = Some(Death { cause, member: info.member, time });
         Message { dead, ..excerpt.of(message.content()) }
     };
     let list = move |shared: &Shared, _| {
@@ -186,7 +186,8 @@ async fn purge_dead_letters(shared: State, Given(named): Given<Named>) -> Answer
 
 async fn replay(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
     // Replayed jobs may die again at once, so progress is told by how many letters have left.
-    let departed = |report: GroupReport| i128::from(report.totals.buried) - i128::from(report.dead);
+    let departed =
+        |report: GroupReport| i128::from(report.totals.dead_lettered) - i128::from(report.dead);
     let start = move |shared: &Shared, now| {
         let group = named.find(shared)?;
         let (before, count) = (departed(group.report()), group.replay_dead_letters(now));
@@ -242,7 +243,7 @@ pub fn describe(group: &Group, now: Time) -> model::Group {
         received: totals.received.total(),
         completed: totals.completed.total(),
         redelivered: totals.redelivered,
-        dead_lettered: totals.buried,
+        dead_lettered: totals.dead_lettered,
     }
 }
 

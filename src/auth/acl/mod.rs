@@ -1,8 +1,8 @@
 //! Mosquitto's ACL file, compiled once and shared by all connections.
 
 mod access;
-mod reach;
 mod rules;
+mod scope;
 mod statement;
 mod template;
 
@@ -10,8 +10,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use access::Access;
-pub use reach::Reach;
 use rules::{Node, Rules};
+pub use scope::AclScope;
 use statement::Statement;
 use template::{CLIENT_ID, Names, USER};
 
@@ -109,8 +109,8 @@ impl Permissions {
     }
 
     /// `filter` is valid and not shared: of a shared one, the part after the ShareName.
-    pub fn reach(&self, filter: &str) -> Reach {
-        reach::of(filter, self.roots(without_prefix(filter).as_bytes()), &self.names)
+    pub fn read_scope(&self, filter: &str) -> AclScope {
+        scope::of(filter, self.roots(without_prefix(filter).as_bytes()), &self.names)
     }
 
     pub fn may_join(&self, share_name: &str) -> bool {

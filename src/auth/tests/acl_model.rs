@@ -100,19 +100,19 @@ proptest! {
             let matched = TOPICS.iter().filter(|topic| matches(&filter, topic));
             let readable: Vec<_> = matched.map(|topic| allows(&model, "read", topic)).collect();
             let expected = match (readable.contains(&true), readable.contains(&false)) {
-                (false, _) => Reach::Nothing,
-                (true, true) => Reach::Some,
-                (true, false) => Reach::Everything,
+                (false, _) => AclScope::Nothing,
+                (true, true) => AclScope::Some,
+                (true, false) => AclScope::Everything,
             };
-            prop_assert_eq!(permissions.reach(&filter), expected, "{}", filter);
+            prop_assert_eq!(permissions.read_scope(&filter), expected, "{}", filter);
 
             let last_gap = format!("$match/{}", filter.replace('#', "**"));
-            prop_assert_eq!(permissions.reach(&last_gap), expected, "{}", last_gap);
+            prop_assert_eq!(permissions.read_scope(&last_gap), expected, "{}", last_gap);
             // These match topics too deep to list, so only a definite answer can be checked.
             let gaps = format!("$match/{}", filter.replace('+', "**"));
-            let reach = permissions.reach(&gaps);
-            for topic in TOPICS.iter().filter(|topic| reach != Reach::Some && matches(&gaps, topic)) {
-                prop_assert_eq!(allows(&model, "read", topic), reach == Reach::Everything, "{}", gaps);
+            let reach = permissions.read_scope(&gaps);
+            for topic in TOPICS.iter().filter(|topic| reach != AclScope::Some && matches(&gaps, topic)) {
+                prop_assert_eq!(allows(&model, "read", topic), reach == AclScope::Everything, "{}", gaps);
             }
         }
     }

@@ -35,7 +35,7 @@ impl Running {
         let (context, seed) = (broker.context.clone(), fastrand::u64(..));
         let housekeeping = thread::spawn(move || {
             pauses::begin(seed);
-            context.agenda.run_until_stopped()
+            context.timers.run_until_stopped()
         });
         Self { broker, disk, threads: Some((housekeeping, store.start(|_| {}).unwrap())).into() }
     }
@@ -47,7 +47,7 @@ impl Running {
     /// Does the chores of the next few seconds now, beside the housekeeping thread.
     pub fn hurry(&self, seconds: u32) {
         let then = Time::now().after_seconds(seconds);
-        while self.broker.context.agenda.run_due(then) {}
+        while self.broker.context.timers.run_due(then) {}
     }
 
     /// The group `JOBS`, while it exists.
@@ -75,7 +75,7 @@ impl Running {
     /// In the server's order. Returns whether the last commit succeeded.
     pub fn stop_threads(&self) -> bool {
         let Some((housekeeping, store_threads)) = self.threads.lock().take() else { return true };
-        self.broker.context.agenda.stop();
+        self.broker.context.timers.stop();
         assert!(housekeeping.join().is_ok() || thread::panicking(), "housekeeping has panicked");
         store_threads.stop().is_ok()
     }

@@ -200,9 +200,9 @@ impl Group {
             let job = self.job_mut(number);
             (job.was_dead, job.answered, job.bound_to) = (true, None, None);
             ledger.tally.note(DeadLetterReplayed);
-            ledger.tally.note_if(cause == Cause::SessionEnded, BuriedForSessionEnd);
-            ledger.tally.note_if(cause == Cause::MaxAttempts, BuriedForMaxAttempts);
-            ledger.tally.note_if(cause == Cause::GroupEnded, BuriedForGroupEnd);
+            ledger.tally.note_if(cause == Cause::SessionEnded, DeadLetterForSessionEnd);
+            ledger.tally.note_if(cause == Cause::MaxAttempts, DeadLetterForMaxAttempts);
+            ledger.tally.note_if(cause == Cause::GroupEnded, DeadLetterForGroupEnd);
         }
         self.real(world).map(|group| group.replay_dead_letters(world.now()));
     }

@@ -38,7 +38,7 @@ fn config(settings: &str) -> Config {
 /// The numbers in a group's dead letters, and their causes.
 pub fn dead_letters(group: &Group) -> Vec<(usize, Cause)> {
     let letters = group.dead_letters(0, usize::MAX).unwrap().into_iter();
-    letters.map(|it| (number(it.message.content().payload()), it.burial.cause)).collect()
+    letters.map(|it| (number(it.message.content().payload()), it.info.cause)).collect()
 }
 
 impl World {
@@ -105,7 +105,7 @@ impl World {
 
     /// Does the housekeeping that is due, and syncs.
     pub fn settle(&self) {
-        let chores = (0..100_000).take_while(|_| self.broker.context.agenda.run_due(self.now()));
+        let chores = (0..100_000).take_while(|_| self.broker.context.timers.run_due(self.now()));
         assert!(chores.count() < 100_000, "housekeeping never ends");
         self.store().commit().unwrap();
     }
@@ -115,7 +115,7 @@ impl World {
         let end = self.now() + span;
         while self.now() < end {
             self.settle();
-            self.clock.set(self.broker.context.agenda.next_due().min(end));
+            self.clock.set(self.broker.context.timers.next_due().min(end));
         }
         self.settle();
     }

@@ -17,7 +17,7 @@ const MAX_STEPS: usize = 4096;
 const OTHER_LEVEL: &[u8] = b"+";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum AclScope {
     /// The filter matches no readable topic.
     Nothing,
     /// Each message has to be checked.
@@ -26,7 +26,7 @@ pub enum Reach {
     Everything,
 }
 
-pub fn of<'a>(filter: &str, roots: impl Iterator<Item = &'a Node>, names: &'a Names) -> Reach {
+pub fn of<'a>(filter: &str, roots: impl Iterator<Item = &'a Node>, names: &'a Names) -> AclScope {
     let has_gaps = gapped_pattern(filter).is_some();
     // A topic has at least one level, so `#` has no parent to match.
     let pattern = match without_prefix(filter) {
@@ -40,9 +40,9 @@ pub fn of<'a>(filter: &str, roots: impl Iterator<Item = &'a Node>, names: &'a Na
     levels.dedup_by(|one, next| has_gaps && *one == GAP && *next == GAP);
     let mut search = Search { names, has_gaps, steps_left: MAX_STEPS, readable: None };
     match search.explore(&Position::new(roots.collect(), Access::NONE), &levels) {
-        Err(Undecided) => Reach::Some,
-        Ok(()) if search.readable == Some(true) => Reach::Everything,
-        Ok(()) => Reach::Nothing,
+        Err(Undecided) => AclScope::Some,
+        Ok(()) if search.readable == Some(true) => AclScope::Everything,
+        Ok(()) => AclScope::Nothing,
     }
 }
 

@@ -13,7 +13,7 @@ const STALL: Duration = Duration::from_millis(250);
 
 /// Only the queue's owner writes it, under its own lock.
 #[derive(Default)]
-pub struct Gauge {
+pub struct AdmissionState {
     store_id: AtomicU64,
     /// While there is too much QoS 0: the end of the stall, after which messages are dropped.
     stall_end: AtomicU64,
@@ -38,9 +38,9 @@ pub enum Admission {
     Closed,
 }
 
-impl Gauge {
+impl AdmissionState {
     #[inline]
-    pub fn admission(&self, qos: QoS, now: Time) -> Admission {
+    pub fn check(&self, qos: QoS, now: Time) -> Admission {
         if self.is_closed() {
             return Admission::Closed;
         }
@@ -112,11 +112,18 @@ impl Gauge {
 
     /// A consumer that makes some room during the stall loses nothing. One that does not must
     /// catch up by half before publishers wait for it again, so it cannot keep slowing them.
-    pub(super) fn weigh_qos0(&self, waiting: usize, allowance: usize, attended: bool, now: Time) {
+    pub(super) fn weigh_qos0(
+        &self,
+        waiting: usize,
+        allowance: usize,
+        has_consumer: bool,
+        now: Time,
+    ) {
         let relief = if self.is_dropping(now) { allowance / 2 } else { allowance - allowance / 8 };
         match self.stall_end.load(Acquire) {
             0 if waiting > allowance => {
-                self.stall_end.store(if attended { now + STALL } else { now }.0.max(1), Release);
+                self.stall_end
+                    .store(if has_consumer { now + STALL } else { now }.0.max(1), Release);
             }
             1.. if waiting <= relief => self.stall_end.store(0, Release),
             _ => {}
