@@ -6,10 +6,11 @@ use std::task::Waker;
 
 use bytes::Buf;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use divvy_mqtt::broker::Broker;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
+use divvy_mqtt::connection::{Client, Origin};
 use divvy_mqtt::protocol::put_binary;
-use divvy_mqtt::session::{Broker, Client, Origin};
 use divvy_mqtt::store::{Options, SimulatedDisk, Store};
 
 #[global_allocator]

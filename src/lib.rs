@@ -34,9 +34,15 @@ pub mod outbox;
 
 pub mod group;
 
+pub mod exchanges;
+
 pub mod router;
 
 pub mod session;
+
+pub mod broker;
+
+pub mod connection;
 
 pub mod net;
 

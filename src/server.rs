@@ -11,11 +11,11 @@ use tokio::sync::SetOnce;
 
 use crate::admin::{self, Admin};
 use crate::bridge::{Bridges, Plan, PlanError};
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::Config;
 use crate::net::tls::TlsError;
 use crate::net::{Certificates, Entrance, Listener, Workers};
-use crate::session::Broker;
 use crate::store::{self, Folder, OpenError, Store};
 use crate::timer::{Timer, TimerTask};
 

@@ -1,7 +1,7 @@
 //! Counters that are reported as one figure, split by cause.
 
+use crate::broker::Broker;
 use crate::metrics::Counter;
-use crate::session::Broker;
 
 /// Each with the name that it has as a label.
 pub struct Causes(pub &'static [(&'static str, Counter)]);

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::model::GroupSums;
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::group::{Group, GroupReport};
-use crate::session::Broker;
 
 const LARGEST: usize = 8;
 /// A name is repeated on every line of its group's metrics.

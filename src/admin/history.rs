@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::model::{Sample, Traffic};
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::metrics::Counter;
-use crate::session::Broker;
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
 const KEPT_READINGS: usize = 301;

@@ -34,8 +34,8 @@ use self::http::Endpoints;
 use self::state::Shared;
 use self::sys::Announcer;
 use crate::bridge::Bridges;
+use crate::broker::Broker;
 use crate::clock::Time;
-use crate::session::Broker;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;

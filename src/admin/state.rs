@@ -11,8 +11,8 @@ use super::contact::Token;
 use super::error::ApiError;
 use super::history::History;
 use crate::bridge::Bridges;
+use crate::broker::Broker;
 use crate::clock::Time;
-use crate::session::Broker;
 
 /// How long a request waits for a change to be finished and stored.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::causes::DROPS;
 use super::history;
 use super::state::Shared;
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::metrics::Counter;
-use crate::session::Broker;
 
 pub const PREFIX: &str = "$SYS/";
 

@@ -13,6 +13,7 @@ use super::local::{self, Local};
 use super::outbound::Outbound;
 use super::status::Status;
 use super::suspect::Suspect;
+use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
 use crate::clock::Time;
 use crate::config::{BRIDGE_SHARE_NAME, Bridge};
@@ -20,7 +21,6 @@ use crate::metrics::Counter;
 use crate::protocol::{
     Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation,
 };
-use crate::session::Broker;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LinkError {

@@ -6,14 +6,15 @@ use std::task::Waker;
 use bytes::{Buf, BufMut};
 
 use super::local_client_id;
+use crate::broker::Broker;
 use crate::client::Outgoing;
 use crate::clock::Time;
 use crate::config::Bridge;
+use crate::connection::{Client, Origin};
 use crate::group::GroupName;
 use crate::outbox::Output;
 use crate::protocol::request::Hello;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Terms, Version, lower_qos};
-use crate::session::{Broker, Client, Origin};
 
 pub(super) const VERSION: Version = Version::V5;
 

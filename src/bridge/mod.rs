@@ -27,10 +27,10 @@ pub use plan::{Plan, PlanError};
 use runner::Runner;
 pub use status::{BridgeReport, LinkState};
 
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::BRIDGE_CLIENT_PREFIX;
 use crate::group::GroupName;
-use crate::session::Broker;
 
 /// All of a broker's bridges.
 pub struct Bridges {

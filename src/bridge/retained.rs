@@ -7,13 +7,13 @@ use tokio::time::sleep;
 
 use super::local_client_id;
 use super::rules::matches;
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::Bridge;
 use crate::group::GroupName;
 use crate::message::{Message, PublisherId};
 use crate::queue::Admission;
 use crate::router::RetainedScan;
-use crate::session::Broker;
 use crate::store::Pressure;
 
 /// Between two slices, or while there is no room.

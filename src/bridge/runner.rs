@@ -19,12 +19,12 @@ use super::retained::EarlierRetained;
 use super::status::Status;
 use super::suspect::Suspect;
 use super::{BridgeReport, LinkState, Plan, local, local_client_id};
+use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
 use crate::clock::Time;
 use crate::config::Bridge;
 use crate::protocol::request::Hello;
 use crate::protocol::{QoS, Reason, Version};
-use crate::session::Broker;
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
 /// A link that ends sooner counts as a failed attempt, as when two bridges share a client id.

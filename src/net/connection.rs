@@ -14,9 +14,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::Sleep;
 
 use crate::clock::Time;
+use crate::connection::Client;
 use crate::metrics::Counter;
 use crate::outbox::Output;
-use crate::session::Client;
 
 pub(super) const READ_SIZE: usize = 256 << 10;
 /// So many reads that fill the buffer may follow one another before their answers are written.

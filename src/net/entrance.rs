@@ -16,10 +16,11 @@ use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
 use super::tls::{self, ClientRoots, TlsError};
 use super::{proxy, websocket};
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::Listener;
+use crate::connection::{CertificateCheck, Client, Origin};
 use crate::metrics::Counter;
-use crate::session::{Broker, CertificateCheck, Client, Origin};
 
 /// The TLS settings of each listener, by index.
 pub struct Certificates {

@@ -9,10 +9,11 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
 use super::websocket;
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::{Config, Overrides};
+use crate::connection::{Client, Origin};
 use crate::context::Context;
-use crate::session::{Broker, Client, Origin};
 use crate::store::{Options, SimulatedDisk, Store};
 
 fn broker() -> Arc<Broker> {

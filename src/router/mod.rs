@@ -4,14 +4,12 @@
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
 mod bridges;
-mod exchanges;
 mod publish;
 mod retained;
 
 use std::sync::Arc;
 
 use bridges::BridgeRoutes;
-pub use exchanges::{DeclareError, Exchanges};
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Accepted, Matches, Offer, Patience, Refusal, Routes};
 pub use retained::{Retained, RetainedScan};
@@ -29,7 +27,6 @@ pub struct Router {
     context: Arc<Context>,
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
-    pub exchanges: Exchanges,
     trie: RwLock<Trie<Subscribers>>,
     bridge_routes: Mutex<BridgeRoutes>,
 }
@@ -83,15 +80,7 @@ fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
 impl Router {
     pub fn new(context: Arc<Context>) -> Self {
         let (groups, retained) = (Groups::new(context.clone()), Retained::new(context.clone()));
-        let exchanges = Exchanges::new(context.clone());
-        Self {
-            context,
-            groups,
-            retained,
-            exchanges,
-            trie: RwLock::default(),
-            bridge_routes: Mutex::default(),
-        }
+        Self { context, groups, retained, trie: RwLock::default(), bridge_routes: Mutex::default() }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed

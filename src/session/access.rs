@@ -10,13 +10,13 @@ use crate::outbox::Source;
 use crate::protocol::{Reason, Violation};
 use crate::topic::Filter;
 
-pub(super) const fn not_authorized(detail: &'static str) -> Violation {
+pub(crate) const fn not_authorized(detail: &'static str) -> Violation {
     Violation::new(Reason::NotAuthorized, detail)
 }
 
 /// `$SYS` is the broker's own, whatever the ACL says.
 #[inline]
-pub(super) fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
+pub(crate) fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
     let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
     (!is_system || is_bridge_state(topic))
         && permissions.is_none_or(|permissions| permissions.may_write(topic))
@@ -31,7 +31,7 @@ fn is_bridge_state(topic: &[u8]) -> bool {
 
 impl Turn<'_> {
     /// Whether the settings in force let this client in. `None` is anonymous.
-    pub(super) fn check_login(
+    pub(crate) fn check_login(
         &self,
         identity: Option<&Identity>,
         certificate_check: Option<&super::CertificateCheck>,
@@ -59,7 +59,7 @@ impl Turn<'_> {
     }
 
     /// How much of what the filter matches the client may receive.
-    pub(super) fn read_scope(&self, filter: Filter<'_>) -> AclScope {
+    pub(crate) fn read_scope(&self, filter: Filter<'_>) -> AclScope {
         match &self.state.permissions {
             _ if filter.share_name == Some(BRIDGE_SHARE_NAME) && !self.is_bridge() => {
                 AclScope::Nothing
@@ -74,7 +74,7 @@ impl Turn<'_> {
 
     /// Applies the ACL in force to the session's user. Subscriptions that may no longer receive
     /// anything stay, and work again if the access comes back.
-    pub(super) fn renew_permissions(&mut self) {
+    pub(crate) fn renew_permissions(&mut self) {
         let permissions =
             self.broker.auth().permissions(self.state.user.as_deref(), self.client_id());
         if permissions.is_none() && self.state.permissions.is_none() || self.is_bridge() {
@@ -96,7 +96,7 @@ impl Turn<'_> {
     }
 
     /// After a reload. Only a client that could not connect now is dropped.
-    pub(super) fn reconfigure(&mut self) {
+    pub(crate) fn reconfigure(&mut self) {
         self.outbox().reconfigure();
         self.renew_permissions();
         if let Some(connection) = &self.state.connection

@@ -11,7 +11,7 @@ use crate::store::Ticket;
 const MAX_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
-pub(super) struct AckLine {
+pub(crate) struct AckLine {
     batches: VecDeque<(Ticket, Vec<u8>)>,
     bytes: usize,
 }
@@ -28,7 +28,7 @@ impl AckLine {
 }
 
 impl Turn<'_> {
-    pub(super) fn send_acks(&mut self, acks: Vec<u8>, ticket: Ticket) {
+    pub(crate) fn send_acks(&mut self, acks: Vec<u8>, ticket: Ticket) {
         let Some(connection) = self.state.connection.as_mut().filter(|_| !acks.is_empty()) else {
             return;
         };
@@ -45,7 +45,7 @@ impl Turn<'_> {
 
     /// Has `waker` woken when the next ones can go.
     #[inline]
-    pub(super) fn send_synced_acks(&mut self, waker: &Waker) {
+    pub(crate) fn send_synced_acks(&mut self, waker: &Waker) {
         let Some(connection) = &mut self.state.connection else { return };
         let Some(line) = &mut connection.ack_line else { return };
         let store = &self.broker.context.store;

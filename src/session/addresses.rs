@@ -13,7 +13,7 @@ use crate::topic::{ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, Filter, Named, To
 
 /// One entry of a SUBSCRIBE or UNSUBSCRIBE.
 #[derive(Clone, Copy)]
-pub(super) enum Request<'a> {
+pub(crate) enum Request<'a> {
     Filter(Filter<'a>),
     Address(Named<'a>),
     /// Only asks whether a name is declared so. `topic` is the name and any levels after it.
@@ -41,15 +41,15 @@ impl<'a> Request<'a> {
 
 impl Turn<'_> {
     /// The filter to subscribe to, or `None` for an assertion that holds.
-    pub(super) fn resolve<'a>(
+    pub(crate) fn resolve<'a>(
         &self,
         text: &'a str,
         request: Request<'_>,
     ) -> Result<Option<Cow<'a, str>>, Refused> {
-        let router = &self.broker.router;
+        let exchanges = &self.broker.exchanges;
         match request {
             Request::Filter(_) => Ok(Some(text.into())),
-            Request::Address(named) => match named.filter(router.declaration(named.name)) {
+            Request::Address(named) => match named.filter(exchanges.declaration(named.name)) {
                 filter if filter.len() <= u16::MAX.into() => Ok(Some(filter.into())),
                 _ => Err((SubscribeReasonCode::TopicFilterInvalid, "the address is too long")),
             },
@@ -63,7 +63,7 @@ impl Turn<'_> {
                     let detail = "the ACL does not allow the use of this name";
                     return Err((SubscribeReasonCode::NotAuthorized, detail));
                 }
-                let detail = match (router.declaration(named.name), is_queue) {
+                let detail = match (exchanges.declaration(named.name), is_queue) {
                     (Some(Declaration::Queue), true) | (Some(Declaration::Exchange(_)), false) => {
                         return Ok(None);
                     }
@@ -77,7 +77,7 @@ impl Turn<'_> {
     }
 
     /// Takes out the subscription that the client made with this text, unless it is to `spared`.
-    pub(super) fn take_subscription(
+    pub(crate) fn take_subscription(
         &mut self,
         text: &str,
         request: Request<'_>,

@@ -5,8 +5,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::{Broker, Origin, Turn};
-use crate::clock::Time;
+use super::{Origin, Turn};
 use crate::config::BRIDGE_CLIENT_PREFIX;
 
 impl Origin {
@@ -15,27 +14,13 @@ impl Origin {
         Self::new(address, usize::MAX)
     }
 
-    pub(super) fn is_bridge(&self) -> bool {
+    pub(crate) fn is_bridge(&self) -> bool {
         self.listener == usize::MAX
     }
 }
 
 impl Turn<'_> {
-    pub(super) fn is_bridge(&self) -> bool {
+    pub(crate) fn is_bridge(&self) -> bool {
         self.client_id().starts_with(BRIDGE_CLIENT_PREFIX)
-    }
-}
-
-impl Broker {
-    /// Ends those of a session's subscriptions that are not `wanted`, connected or not.
-    pub fn keep_subscriptions(&self, client_id: &str, wanted: impl Fn(&str) -> bool, now: Time) {
-        self.with_session(client_id, now, |turn| {
-            let texts = turn.state.subscriptions.iter().map(|it| it.text.clone());
-            for text in Vec::from_iter(texts.filter(|text| !wanted(text))) {
-                if let Some(subscription) = turn.state.subscriptions.remove(&text) {
-                    turn.cancel(*subscription);
-                }
-            }
-        });
     }
 }

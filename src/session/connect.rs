@@ -1,80 +1,31 @@
 //! A client that has said who it is: finding its session, and taking that over.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::access::{may_publish, not_authorized};
 use super::lifecycle::{Ending, Will};
-use super::{Broker, Connection, Credentials, Origin, Session, Stage, Turn};
+use super::{Connection, Credentials, Origin, Stage, Turn};
 use crate::auth::Identity;
 use crate::clock::Time;
-use crate::config::BRIDGE_CLIENT_PREFIX;
 use crate::message::PublisherId;
 use crate::metrics::Counter;
 use crate::protocol::reply::{self, Granted, Peer, Welcome};
 use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
 use crate::store::Ticket;
 
-/// Returns the session and the connection's epoch in it. No `identity` is anonymous.
-pub(super) fn admit(
-    broker: &Arc<Broker>,
-    origin: &Origin,
-    connect: &Connect<'_>,
-    identity: Option<Identity>,
-    now: Time,
-) -> Result<(Arc<Session>, u32), Violation> {
-    if let Some(will) = &connect.will {
-        super::publish::check_depth(will.topic, &broker.context.config().limits)?;
-    }
-    if connect.client_id.starts_with(BRIDGE_CLIENT_PREFIX) && !origin.is_bridge() {
-        let detail = "client ids that start with $bridge/ are reserved";
-        return Err(Violation::new(Reason::ClientIdInvalid, detail));
-    }
-    let assigned_id = match (connect.client_id, connect.peer.version, connect.clean_start) {
-        ("", Version::V5, _) | ("", Version::V311, true) => Some(unguessable_client_id()),
-        ("", ..) => return Err(Violation::new(Reason::ClientIdInvalid, "the client id is empty")),
-        _ => None,
-    };
-    let (mut has_ended_stored, mut has_storage) = (false, false);
-    loop {
-        let session = broker.session(assigned_id.as_deref().unwrap_or(connect.client_id));
-        let epoch = session.with(broker, now, |turn| {
-            let allowed = turn.check_access(connect, identity.as_ref(), origin);
-            let allowed = allowed.and_then(|()| turn.check_room(connect, has_storage));
-            allowed.inspect_err(|_| turn.end_if_new())?;
-            // The old session may end now, and then it is too late for a full store to refuse.
-            has_storage = true;
-            has_ended_stored |= turn.is_persistent();
-            turn.make_way(connect.clean_start);
-            let is_open = turn.state.stage != Stage::Ended;
-            Ok(is_open.then(|| turn.attach(connect, identity.clone(), origin, has_ended_stored)))
-        })?;
-        if let Some(epoch) = epoch {
-            return Ok((session, epoch));
-        }
-    }
-}
-
-/// Whoever knows a client's id can take over its session.
-fn unguessable_client_id() -> String {
-    let secret = RandomState::new();
-    format!("divvy-{:016x}{:016x}", secret.hash_one(0), secret.hash_one(1))
-}
-
 fn whole_seconds<T: TryFrom<u64>>(limit: Option<Duration>) -> Option<T> {
     limit.and_then(|limit| limit.as_secs().try_into().ok())
 }
 
 impl Turn<'_> {
-    pub(super) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
+    pub(crate) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
         let limit = self.limits.max_session_expiry.filter(|_| !self.is_bridge());
         asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
     }
 
     /// An anonymous session is anyone's, so devices keep theirs when they are given logins.
-    fn check_access(
+    pub(crate) fn check_access(
         &self,
         connect: &Connect<'_>,
         identity: Option<&Identity>,
@@ -104,7 +55,11 @@ impl Turn<'_> {
     }
 
     /// A client that takes the place of its own connection or session needs no more room.
-    fn check_room(&self, connect: &Connect<'_>, has_storage: bool) -> Result<(), Violation> {
+    pub(crate) fn check_room(
+        &self,
+        connect: &Connect<'_>,
+        has_storage: bool,
+    ) -> Result<(), Violation> {
         let (broker, limits) = (self.broker, self.limits);
         let is_stored = self.granted_expiry(connect.session_expiry_seconds) > 0;
         let adds_session = is_stored && !self.is_persistent();
@@ -141,14 +96,14 @@ impl Turn<'_> {
             || self.broker.context.has_room_to_spare(self.client_id().len() + will_bytes)
     }
 
-    fn end_if_new(&mut self) {
+    pub(crate) fn end_if_new(&mut self) {
         if self.state.stage == Stage::New {
             self.end();
         }
     }
 
     /// Ends the session's connection [MQTT-3.1.4-3], and the session too if it is not to go on.
-    fn make_way(&mut self, clean_start: bool) {
+    pub(crate) fn make_way(&mut self, clean_start: bool) {
         const TAKEN_OVER: Violation =
             Violation::new(Reason::SessionTakenOver, "another connection has the same client id");
         if self.state.stage == Stage::Begun {
@@ -195,7 +150,7 @@ impl Turn<'_> {
             || peer.accepts(reply::welcome(peer, &self.welcome(connect)).len())
     }
 
-    fn attach(
+    pub(crate) fn attach(
         &mut self,
         connect: &Connect<'_>,
         identity: Option<Identity>,

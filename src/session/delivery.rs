@@ -12,7 +12,7 @@ const SCAN_BUDGET: usize = 64;
 
 impl Turn<'_> {
     /// Takes the acknowledgements at the front of `input`, and returns the rest.
-    pub(super) fn receive_acks<'i>(
+    pub(crate) fn receive_acks<'i>(
         &mut self,
         mut input: &'i [u8],
         peer: Peer,
@@ -63,7 +63,7 @@ impl Turn<'_> {
     }
 
     /// Tells the sources of deliveries that have ended.
-    pub(super) fn settle(&mut self, finished: &mut [Finished]) {
+    pub(crate) fn settle(&mut self, finished: &mut [Finished]) {
         // One call for each source, so that a group takes back its jobs in their order.
         finished.sort_by_key(|one| one.delivery.source.0);
         for deliveries in
@@ -82,7 +82,7 @@ impl Turn<'_> {
     }
 
     /// Lets what has been waiting use the room there is. Returns whether it stopped short.
-    pub(super) fn fill_outbox(&mut self) -> bool {
+    pub(crate) fn fill_outbox(&mut self) -> bool {
         let mut undeliverable = Vec::new();
         self.outbox().resend(&mut undeliverable, self.now);
         self.settle(&mut undeliverable);

@@ -25,7 +25,7 @@ const MIN_PAUSE: Duration = Duration::from_millis(1);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(super) struct Held {
+pub(crate) struct Held {
     context: Arc<Context>,
     publications: VecDeque<Publication<'static>>,
     ids: VecDeque<u16>,
@@ -71,7 +71,7 @@ fn memory(publication: &Publication<'_>) -> usize {
 }
 
 impl Turn<'_> {
-    pub(super) fn hold<'i>(
+    pub(crate) fn hold<'i>(
         &mut self,
         publications: impl Iterator<Item = (Publication<'i>, u16)>,
     ) -> Result<(), Violation> {
@@ -120,7 +120,7 @@ impl Turn<'_> {
     ///
     /// Asking again, less often the longer it takes, needs no list of waiters in every queue.
     #[inline]
-    pub(super) fn retry_held(&mut self) -> Result<Time, Violation> {
+    pub(crate) fn retry_held(&mut self) -> Result<Time, Violation> {
         let Some(mut held) = self.take_held() else { return Ok(Time::NEVER) };
         while held.retry_at <= self.now || held.is_for_room && self.must_refuse(&held) {
             let obstacle = self.offer_held(&mut held, Patience::CanWait);
@@ -189,7 +189,7 @@ impl Turn<'_> {
     }
 
     /// The connection is ending. What still finds no room was never acknowledged, and is dropped.
-    pub(super) fn flush_held(&mut self) {
+    pub(crate) fn flush_held(&mut self) {
         let Some(mut held) = self.take_held() else { return };
         while self.offer_held(&mut held, Patience::LastWords).is_some() {
             held.context.metrics.add(Counter::PublishesRefused, 1);

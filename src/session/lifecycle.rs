@@ -13,7 +13,7 @@ use crate::protocol::{self, Reason, Violation};
 use crate::timer::TimerTask;
 
 #[derive(Clone, Copy)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// The client sent DISCONNECT.
     ByClient {
         keeps_will: bool,
@@ -25,7 +25,7 @@ pub(super) enum Ending {
     ByBroker(Violation),
 }
 
-pub(super) struct Will {
+pub(crate) struct Will {
     pub message: Message,
     pub delay_seconds: u32,
     /// Counts from when the will is published.
@@ -54,7 +54,7 @@ impl TimerTask for Session {
 
 impl Turn<'_> {
     /// Ends the connection, if there is one.
-    pub(super) fn disconnect(&mut self, ending: Ending) {
+    pub(crate) fn disconnect(&mut self, ending: Ending) {
         self.flush_held();
         let Some(connection) = self.state.connection.take() else { return };
         self.broker.connected.fetch_sub(1, SeqCst);
@@ -92,14 +92,14 @@ impl Turn<'_> {
         self.save();
     }
 
-    pub(super) fn tell_groups(&self, peer: Option<Peer>) {
+    pub(crate) fn tell_groups(&self, peer: Option<Peer>) {
         for (_, membership) in &self.state.memberships {
             membership.group.set_connection(membership.member, peer, self.now);
         }
     }
 
     /// For a session without a connection: publishes its will and ends it, each when it is time.
-    pub(super) fn run_timers(&mut self) {
+    pub(crate) fn run_timers(&mut self) {
         let (timers, since) = (&self.broker.context.timers, self.state.offline_since);
         timers.cancel(&mut self.state.timer);
         let expires_at = match self.state.expiry_seconds {
@@ -133,7 +133,7 @@ impl Turn<'_> {
     }
 
     /// Ends a session that has no connection.
-    pub(super) fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         if std::mem::replace(&mut self.state.stage, Stage::Ended) == Stage::Ended {
             return;
         }

@@ -10,7 +10,7 @@ use crate::outbox::Source;
 use crate::protocol::SubscriptionOptions;
 
 /// It outlasts its subscription while jobs are in flight.
-pub(super) struct Membership {
+pub(crate) struct Membership {
     pub group: Arc<Group>,
     pub member: MemberId,
 }
@@ -34,7 +34,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) fn add_membership(
+    pub(crate) fn add_membership(
         &mut self,
         terms: (SubscriptionOptions, u32),
         scope: AclScope,
@@ -46,13 +46,13 @@ impl Turn<'_> {
         source
     }
 
-    pub(super) fn update_membership(&self, subscription: &Subscription, scope: AclScope) {
+    pub(crate) fn update_membership(&self, subscription: &Subscription, scope: AclScope) {
         let Subscription { source, options, id, .. } = *subscription;
         let Membership { group, member } = &self.state.memberships[source.0 as usize];
         group.resubscribe(*member, self.member_spec(source, (options, id), scope), self.now);
     }
 
-    pub(super) fn drop_membership(&mut self, source: Source) {
+    pub(crate) fn drop_membership(&mut self, source: Source) {
         self.state.memberships.remove(source.0 as usize);
         self.outbox().stop_waiting(source);
     }

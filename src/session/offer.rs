@@ -9,26 +9,26 @@ use crate::router::{Matches, Offer, Patience, Refusal, Routes};
 use crate::store::Ticket;
 
 /// How many messages are looked at together.
-pub(super) const MAX_BATCH: usize = 256;
+pub(crate) const MAX_BATCH: usize = 256;
 /// How many copies of its messages one client may make before others get a turn.
 const MAX_COPIES_PER_TURN: usize = 1 << 16;
 /// No fan-out cuts a run below this. Each run costs each subscriber a write, which takes longer.
 const SHORT_RUN: usize = 32;
 const SHORT_RUN_BYTES: usize = 4 << 10;
 
-pub(super) const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
+pub(crate) const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
     Reason::ReceiveMaximumExceeded,
     "more publishes are unfinished than the Receive Maximum",
 );
 
 /// How far an offer got, and what stopped it.
-pub(super) struct Progress {
+pub(crate) struct Progress {
     pub taken: usize,
     pub obstacle: Option<Obstacle>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     Refused(Refusal),
     TurnIsOver,
     Violation(Violation),
@@ -36,7 +36,7 @@ pub(super) enum Obstacle {
 
 /// The acknowledgement of a QoS 1 or 2 PUBLISH.
 #[inline]
-pub(super) fn answer(qos: QoS, packet_id: u16, reason: AckReason) -> Ack {
+pub(crate) fn answer(qos: QoS, packet_id: u16, reason: AckReason) -> Ack {
     let kind = if qos == QoS::ExactlyOnce { AckKind::PubRec } else { AckKind::PubAck };
     Ack::new(kind, packet_id, reason)
 }
@@ -89,7 +89,7 @@ impl Batch<'_, '_> {
 
 impl Turn<'_> {
     /// Routes messages in order, and acknowledges them, until one meets an obstacle.
-    pub(super) fn offer(
+    pub(crate) fn offer(
         &mut self,
         messages: &[Publication<'_>],
         ids: &[u16],
@@ -257,7 +257,7 @@ impl Turn<'_> {
     }
 
     /// Returns whether any of them was known.
-    pub(super) fn forget_receipts(&mut self, ids: &[u16]) -> bool {
+    pub(crate) fn forget_receipts(&mut self, ids: &[u16]) -> bool {
         let (Some(received), Some(connection)) =
             (&mut self.state.received, &mut self.state.connection)
         else {

@@ -14,7 +14,7 @@ use crate::store::Ticket;
 const TOO_LARGE: Violation =
     Violation::new(Reason::PacketTooLarge, "the packet is over limits.max_packet_size");
 
-pub(super) struct Polled {
+pub(crate) struct Polled {
     pub output: Option<Box<Output>>,
     pub wants_input: bool,
     pub deadline: Time,
@@ -40,7 +40,7 @@ fn check_answer_fits(
 
 impl Turn<'_> {
     /// Serves the whole packets in `input`, and returns the rest.
-    pub(super) fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
+    pub(crate) fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
         while let Some(connection) = &mut self.state.connection {
             let (peer, max_size) = (connection.peer, connection.granted.max_packet_size as usize);
             connection.last_heard = self.now;
@@ -89,7 +89,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn poll(&mut self, waker: &Waker, takes_output: bool) -> Polled {
+    pub(crate) fn poll(&mut self, waker: &Waker, takes_output: bool) -> Polled {
         let mut polled = Polled { output: None, wants_input: false, deadline: Time::NEVER };
         if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
             self.disconnect(Ending::ByBroker(cause));

@@ -15,7 +15,7 @@ use crate::topic;
 /// The topic names that one connection's aliases may stand for, together.
 const MAX_ALIAS_BYTES: usize = 256 << 10;
 
-pub(super) fn check_depth(topic: &[u8], limits: &Limits) -> Result<(), Violation> {
+pub(crate) fn check_depth(topic: &[u8], limits: &Limits) -> Result<(), Violation> {
     if topic::is_deeper_than(topic, limits.max_topic_levels) {
         let detail = "the topic has more levels than limits.max_topic_levels";
         return Err(Violation::new(Reason::TopicNameInvalid, detail));
@@ -25,7 +25,7 @@ pub(super) fn check_depth(topic: &[u8], limits: &Limits) -> Result<(), Violation
 
 impl Turn<'_> {
     /// Takes the PUBLISH packets at the front of `input`, and returns the rest.
-    pub(super) fn receive_publishes<'i>(
+    pub(crate) fn receive_publishes<'i>(
         &mut self,
         mut input: &'i [u8],
         peer: Peer,
@@ -114,7 +114,7 @@ impl Connection {
 }
 
 #[derive(Default)]
-pub(super) struct Aliases {
+pub(crate) struct Aliases {
     /// By alias, less one.
     topics: Vec<Box<[u8]>>,
     bytes: usize,

@@ -10,7 +10,7 @@ use crate::queue::StateKind;
 use crate::router::RetainedScan;
 use crate::store::QueueId;
 
-pub(super) struct SessionRecord<'a> {
+pub(crate) struct SessionRecord<'a> {
     /// The session's backlog, which also names the session in other records.
     pub queue: QueueId,
     pub expiry_seconds: u32,
@@ -21,7 +21,7 @@ pub(super) struct SessionRecord<'a> {
     pub will: Option<Box<Will>>,
 }
 
-pub(super) struct SubscriptionRecord<'a> {
+pub(crate) struct SubscriptionRecord<'a> {
     pub session: QueueId,
     pub options: SubscriptionOptions,
     pub id: u32,
@@ -31,7 +31,7 @@ pub(super) struct SubscriptionRecord<'a> {
 }
 
 /// A subscription's unfinished walk through the retained messages.
-pub(super) struct ScanRecord {
+pub(crate) struct ScanRecord {
     pub cursor: RetainedScan,
     /// It comes after the entries of the session's backlog up to this one.
     pub last_seq: u64,
@@ -43,7 +43,7 @@ const WILL_WITH_EXPIRY: u8 = 2;
 
 impl Turn<'_> {
     /// Does nothing for a session that is not persistent.
-    pub(super) fn save(&mut self) {
+    pub(crate) fn save(&mut self) {
         let Some(queue) = self.session.outbox.admission.durable_id() else { return };
         let mut record = queue.0.to_be_bytes().to_vec();
         record.extend(self.state.expiry_seconds.to_be_bytes());
@@ -68,7 +68,7 @@ impl Turn<'_> {
         );
     }
 
-    pub(super) fn save_subscription(&mut self, text: &str) {
+    pub(crate) fn save_subscription(&mut self, text: &str) {
         let Some(session) = self.session.outbox.admission.durable_id() else { return };
         let Some(subscription) = self.state.subscriptions.get_mut(text) else { return };
         let mut record = session.0.to_be_bytes().to_vec();

@@ -10,7 +10,7 @@ use crate::router::RetainedScan;
 
 /// The retained messages that one SUBSCRIBE asked for. They take their place in the backlog as if
 /// they had all been queued then, so that no older value follows a newer one.
-pub(super) struct Scan {
+pub(crate) struct Scan {
     pub cursor: RetainedScan,
     /// The number of its fence in the backlog.
     pub position: u64,
@@ -28,7 +28,7 @@ impl Scan {
 }
 
 impl Turn<'_> {
-    pub(super) fn add_scan(&mut self, scan: Scan) {
+    pub(crate) fn add_scan(&mut self, scan: Scan) {
         let (scans, subscriptions) =
             (self.state.scans.get_or_insert_default(), &self.state.subscriptions);
         // A client that subscribes again and again without reading piles up void scans.
@@ -45,7 +45,7 @@ impl Turn<'_> {
     }
 
     /// Goes on with the scans that a restart interrupted.
-    pub(super) fn restore_scans(&mut self, mut records: Vec<ScanRecord>) {
+    pub(crate) fn restore_scans(&mut self, mut records: Vec<ScanRecord>) {
         records.sort_by_key(|record| record.last_seq);
         for ScanRecord { cursor, last_seq } in records {
             let position = self.outbox().backlog.restore_fence(last_seq);
@@ -60,7 +60,7 @@ impl Turn<'_> {
 
     /// Goes on with the first scan. Returns false if the outbox ran out of room.
     /// Its filter is added to `advanced` if what is stored of it is now out of date.
-    pub(super) fn advance_scan(
+    pub(crate) fn advance_scan(
         &mut self,
         outbox: &mut outbox::State,
         advanced: &mut Vec<Box<str>>,

@@ -17,7 +17,7 @@ use crate::topic::{self, Filter};
 /// What one client's subscriptions may take, however long and deep their filters are.
 const MAX_MEMORY: usize = 256 << 20;
 
-pub(super) struct Subscription {
+pub(crate) struct Subscription {
     /// As the client wrote it, or what its address stood for.
     pub text: Box<str>,
     /// The `$address/…` that the client wrote, if it did.
@@ -44,7 +44,7 @@ impl Keyed for Box<Subscription> {
 }
 
 /// Why one subscription was not made.
-pub(super) type Refused = (SubscribeReasonCode, &'static str);
+pub(crate) type Refused = (SubscribeReasonCode, &'static str);
 
 const SHARED_NO_LOCAL: &str = "No Local is set on a shared subscription";
 
@@ -58,7 +58,7 @@ fn memory(text: &str, address: Option<&str>) -> usize {
 }
 
 impl Turn<'_> {
-    pub(super) fn subscribe(&mut self, packet: Subscribe<'_>, peer: Peer) -> Result<(), Violation> {
+    pub(crate) fn subscribe(&mut self, packet: Subscribe<'_>, peer: Peer) -> Result<(), Violation> {
         for (text, options) in packet.requests() {
             if let Request::Filter(Filter { share_name: Some(_), .. }) = parse(text)?
                 && options.no_local
@@ -179,7 +179,7 @@ impl Turn<'_> {
     }
 
     /// Adds a subscription, or replaces its options without a gap [MQTT-3.8.4-3, -4].
-    pub(super) fn put_subscription(
+    pub(crate) fn put_subscription(
         &mut self,
         (text, address): (&str, Option<&str>),
         filter: Filter<'_>,
@@ -245,7 +245,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) fn unsubscribe(
+    pub(crate) fn unsubscribe(
         &mut self,
         packet: Unsubscribe<'_>,
         peer: Peer,
@@ -267,7 +267,7 @@ impl Turn<'_> {
     }
 
     /// What is queued or in flight for the subscription is still delivered [MQTT-3.10.4-3].
-    pub(super) fn cancel(&mut self, mut subscription: Subscription) {
+    pub(crate) fn cancel(&mut self, mut subscription: Subscription) {
         self.state.subscription_memory -=
             memory(&subscription.text, subscription.address.as_deref()) as u32;
         if subscription.saved.exists() {

@@ -1,4 +1,4 @@
-//! The real broker under several threads, which call `session::Client` without sockets.
+//! The real broker under several threads, which call `connection::Client` without sockets.
 //!
 //! Each test repeats one short race on a new broker. `DIVVY_RACE_ROUNDS=20000` makes a long run.
 

@@ -46,7 +46,7 @@ fn the_acl_screens_what_a_gap_or_an_address_would_reach() {
     let acl = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&acl, "topic write #\ntopic read n/usa/#").unwrap();
     let world = World::new(&format!("auth.acl_file = {:?}", acl.path()));
-    world.broker.router.declare_exchange("n", ExchangeType::Fanout).unwrap();
+    world.broker.exchanges.declare("n", ExchangeType::Fanout).unwrap();
     let mut links = ["$match/**/news", "$queue/$match/**/news", "$address/n/usa/news"]
         .map(|filter| world.subscriber(&Connect::new(filter), filter, 1));
     world.publish(on(&["n/secret/news", "n/usa/news"]));
@@ -57,12 +57,12 @@ fn the_acl_screens_what_a_gap_or_an_address_would_reach() {
 fn an_address_keeps_its_meaning_until_it_is_subscribed_to_again() {
     let mut world = World::new("");
     let (reader, address) = (Connect::persistent("reader"), "$address/n/a");
-    world.broker.router.declare_exchange("n", ExchangeType::Fanout).unwrap();
+    world.broker.exchanges.declare("n", ExchangeType::Fanout).unwrap();
     world.subscriber(&reader, address, 1).disconnect();
-    world.broker.router.exchanges.remove("n");
+    world.broker.exchanges.remove("n");
     world.settle();
     world.power_cut(seconds(1));
-    assert_eq!(world.broker.router.declaration("n"), None);
+    assert_eq!(world.broker.exchanges.declaration("n"), None);
 
     let mut link = world.connect(&reader);
     world.publish(on(&["n/a", "n/b"]));

@@ -40,7 +40,7 @@ fn write_everything(folder: &Path) {
     world.subscriber(&Connect::persistent("overflowed"), "flood", 1).disconnect();
     world.publish(padded("flood", 40));
 
-    world.broker.router.declare_exchange("all", ExchangeType::Fanout).unwrap();
+    world.broker.exchanges.declare("all", ExchangeType::Fanout).unwrap();
     world.subscriber(&Connect::persistent("by name"), "$address/all/a", 1).disconnect();
 
     let will = Message::new("plain/will", "gone").with(WillDelay(500)).with(MessageExpiry(7));
@@ -76,7 +76,7 @@ fn assert_holds_everything(original: &Path) {
     assert_eq!(world.subscriber(&Connect::new(""), "retained/#", 1).drain()[0].text(), "kept");
 
     let fanout = Declaration::Exchange(ExchangeType::Fanout);
-    assert_eq!(world.broker.router.declaration("all"), Some(fanout));
+    assert_eq!(world.broker.exchanges.declaration("all"), Some(fanout));
     let mut by_name = world.connect(&Connect::persistent("by name"));
     world.publish(numbered("all/b", [0]));
     by_name.unsubscribe("$address/all/a");

@@ -11,8 +11,8 @@ use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
 use crate::admin::model::{Affected, Client, Connection, Page, Subscription};
 use crate::admin::state::Shared;
+use crate::broker::{ClientReport, ConnectionReport, SubscriptionReport};
 use crate::protocol::Version;
-use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
 
 pub fn routes() -> Routes {
     Routes::new()

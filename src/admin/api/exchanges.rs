@@ -9,7 +9,7 @@ use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
 use crate::admin::model::{Exchange, Page};
 use crate::admin::state::Shared;
-use crate::router::DeclareError;
+use crate::exchanges::DeclareError;
 use crate::topic::{ExchangeType, escape_level, unescape_level};
 
 pub fn routes() -> Routes {
@@ -33,7 +33,7 @@ fn describe(name: String, kind: ExchangeType) -> Exchange {
 
 async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<Exchange>> {
     let list = move |shared: &Shared, _| {
-        let all = shared.broker.router.exchanges.all().into_iter();
+        let all = shared.broker.exchanges.all().into_iter();
         let all = all.map(|(level, kind)| describe(unescape_level(&level), kind)).collect();
         Ok(Json(paging.select(all, |exchange| &exchange.name, Some)))
     };
@@ -46,7 +46,7 @@ async fn add(
     Given(Typed { kind }): Given<Typed>,
 ) -> Answer<Exchange> {
     let add = move |shared: &Shared, _| {
-        let declared = shared.broker.router.declare_exchange(&escape_level(&name), kind);
+        let declared = shared.broker.exchanges.declare(&escape_level(&name), kind);
         declared.map_err(|error| match error {
             DeclareError::BadName => ApiError::invalid(error.to_string()),
             _ => ApiError::conflict(error.to_string()),
@@ -59,7 +59,7 @@ async fn add(
 
 async fn remove(shared: State, Given(Named { name }): Given<Named>) -> Answer<Exchange> {
     let remove = move |shared: &Shared, _| {
-        let kind = shared.broker.router.exchanges.remove(&escape_level(&name));
+        let kind = shared.broker.exchanges.remove(&escape_level(&name));
         let kind =
             kind.ok_or_else(|| ApiError::not_found(format!("there is no exchange {name}")))?;
         tracing::info!(exchange = ?name, "an operator removed an exchange");

@@ -41,7 +41,7 @@ fn describe(shared: &Shared, now: Time) -> Status {
         groups: census.sums,
         largest_groups: census.largest.iter().map(|group| groups::describe(group, now)).collect(),
         bridges: bridges::describe_all(shared),
-        exchanges: broker.router.exchanges.count(),
+        exchanges: broker.exchanges.count(),
         retained: sys::retained_by_clients(broker, now),
         storage: storage(&broker.context.store),
     }

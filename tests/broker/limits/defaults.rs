@@ -256,7 +256,7 @@ fn the_login_files_are_checked_against_their_limits() {
 fn there_may_be_100000_exchanges_with_names_of_1024_bytes() {
     let broker = Broker::start();
     let declare = |name: &str| {
-        let outcome = broker.server().broker().router.declare_exchange(name, ExchangeType::Topic);
+        let outcome = broker.server().broker().exchanges.declare(name, ExchangeType::Topic);
         outcome.map_err(|error| error.to_string())
     };
     assert_eq!(declare(&"n".repeat(1024)), Ok(()));

@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use divvy_mqtt::broker::ClientReport;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
 use divvy_mqtt::server::Server;
-use divvy_mqtt::session::ClientReport;
 use tempfile::TempDir;
 
 use super::{Client, Connect, Message, Version};

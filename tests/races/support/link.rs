@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use bytes::Buf;
+use divvy_mqtt::broker::Broker;
+use divvy_mqtt::connection::{Client, Origin};
 use divvy_mqtt::outbox::Output;
-use divvy_mqtt::session::{Broker, Client, Origin};
 use parking_lot::Condvar;
 
 use super::wire::{Field, frame, read_frame};

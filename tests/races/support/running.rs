@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use divvy_mqtt::broker::Broker;
 use divvy_mqtt::config::{Config, Overrides};
 use divvy_mqtt::group::{Group, GroupName};
-use divvy_mqtt::session::Broker;
 use divvy_mqtt::store::{self, Options, SimulatedDisk, Store};
 
 use super::*;

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Wake, Waker};
 
 use bytes::Buf;
+use divvy_mqtt::connection::{Client, Origin};
 use divvy_mqtt::outbox::Output;
-use divvy_mqtt::session::{Client, Origin};
 
 use super::wire::read_frame;
 use super::*;

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use divvy_mqtt::broker::Broker;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
 use divvy_mqtt::group::{Group, GroupName, GroupReport};
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::queue::Cause;
-use divvy_mqtt::session::Broker;
 use divvy_mqtt::store::{Disk, Options, Recovered, SimulatedDisk, Store};
 
 use super::*;

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::lifecycle::Ending;
-use super::{Broker, Stage, Turn};
+use super::Broker;
 use crate::clock::Time;
 use crate::protocol::reply::Peer;
 use crate::protocol::{Reason, SubscriptionOptions, Violation};
+use crate::session::{Ending, Stage, Turn};
 
 const BY_OPERATOR: Violation =
     Violation::new(Reason::AdministrativeAction, "an operator ended the connection");
@@ -50,14 +50,16 @@ pub struct SubscriptionReport {
 }
 
 impl Broker {
-    pub(super) fn with_session<R>(
+    fn with_session<R>(
         &self,
         client_id: &str,
         now: Time,
         work: impl FnOnce(&mut Turn<'_>) -> R,
     ) -> Option<R> {
-        let session = self.find(client_id)?;
-        session.with(self, now, |turn| (turn.state.stage == Stage::Begun).then(|| work(turn)))
+        let session = self.sessions.get(client_id)?;
+        session.with(&self.services, now, |turn| {
+            (turn.state.stage == Stage::Begun).then(|| work(turn))
+        })
     }
 
     pub fn client(&self, client_id: &str, now: Time) -> Option<ClientReport> {
@@ -119,5 +121,17 @@ impl Broker {
             turn.end();
         };
         self.with_session(client_id, now, end).is_some()
+    }
+
+    /// Ends those of a session's subscriptions that are not `wanted`, connected or not.
+    pub fn keep_subscriptions(&self, client_id: &str, wanted: impl Fn(&str) -> bool, now: Time) {
+        self.with_session(client_id, now, |turn| {
+            let texts = turn.state.subscriptions.iter().map(|it| it.text.clone());
+            for text in Vec::from_iter(texts.filter(|text| !wanted(text))) {
+                if let Some(subscription) = turn.state.subscriptions.remove(&text) {
+                    turn.cancel(*subscription);
+                }
+            }
+        });
     }
 }

@@ -1,38 +1,21 @@
 //! One connection, from its first byte to its last.
 
-use std::net::SocketAddr;
+mod handshake;
+mod partial;
+
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::handshake::{Handshake, Outcome};
-use super::lifecycle::Ending;
-use super::partial::Partial;
-use super::{Broker, Session, Turn};
+use handshake::{Handshake, Outcome};
+use partial::Partial;
+
+use crate::broker::Broker;
 use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::{Reason, Violation};
-
-/// Whether the listener still trusts the certificate that a client has shown.
-pub type CertificateCheck = Arc<dyn Fn() -> bool + Send + Sync>;
-
-/// Where a connection comes from.
-#[derive(Clone)]
-pub struct Origin {
-    pub address: SocketAddr,
-    /// An index into the configuration's listeners.
-    pub listener: usize,
-    /// The common name of a verified client certificate.
-    pub certificate_user: Option<String>,
-    pub certificate_check: Option<CertificateCheck>,
-}
-
-impl Origin {
-    /// Without a client certificate.
-    pub fn new(address: SocketAddr, listener: usize) -> Self {
-        Self { address, listener, certificate_user: None, certificate_check: None }
-    }
-}
+pub use crate::session::{CertificateCheck, Origin};
+use crate::session::{Ending, Session, Turn};
 
 pub struct Client {
     broker: Arc<Broker>,
@@ -192,7 +175,7 @@ impl Client {
         let Phase::Connected { session, epoch } = &self.phase else { return None };
         let is_ours =
             |turn: &Turn<'_>| turn.state.connection.as_ref().is_some_and(|it| it.epoch == *epoch);
-        let (result, farewell) = session.with(&self.broker, now, |turn| {
+        let (result, farewell) = session.with(&self.broker.services, now, |turn| {
             let result = is_ours(turn).then(|| work(turn));
             (result, (!is_ours(turn)).then(|| turn.outbox().take_farewell(*epoch)))
         });

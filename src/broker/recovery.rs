@@ -5,8 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::record::{ScanRecord, SessionRecord, SubscriptionRecord};
-use super::{Broker, Session, Stage, Turn};
+use super::Broker;
 use crate::auth::{AclScope, Auth};
 use crate::clock::Time;
 use crate::config::Config;
@@ -16,6 +15,7 @@ use crate::outbox::Source;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Violation};
 use crate::queue::marks::{self, Progress, Started};
 use crate::queue::{Entry, RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
+use crate::session::{ScanRecord, Session, SessionRecord, Stage, SubscriptionRecord, Turn};
 use crate::store::{QueueId, RangeSet, Recovered, Store};
 use crate::timer::TimerTask;
 use crate::topic::Filter;
@@ -92,9 +92,7 @@ impl Recovery {
             StateKind::Group => {
                 self.restore_group(&GroupRecord::decode(record).map_err(unreadable)?, saved)
             }
-            StateKind::Exchange => {
-                self.broker.router.exchanges.recover(record, saved).map_err(unreadable)
-            }
+            StateKind::Exchange => self.broker.exchanges.recover(record, saved).map_err(unreadable),
             StateKind::Session => {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
             }
@@ -119,7 +117,7 @@ impl Recovery {
         record: SessionRecord<'_>,
         saved: &mut Saved,
     ) -> io::Result<bool> {
-        let session = self.broker.session(record.client_id);
+        let session = self.broker.sessions.get_or_create(record.client_id, &self.broker.services);
         let mut state = session.state.lock();
         if std::mem::replace(&mut state.stage, Stage::Begun) != Stage::New {
             return Ok(false);
@@ -138,7 +136,7 @@ impl Recovery {
             }
         }
         drop(state);
-        session.with(&self.broker, self.now, |turn| turn.renew_permissions());
+        session.with(&self.broker.services, self.now, |turn| turn.renew_permissions());
         let started = session.outbox.lock(self.now).backlog.recover(
             record.queue,
             &mut self.recovered,
@@ -146,7 +144,7 @@ impl Recovery {
         )?;
         let deliveries =
             started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
-        self.broker.persistent.fetch_add(1, SeqCst);
+        self.broker.services.persistent.fetch_add(1, SeqCst);
         self.sessions.insert(
             record.queue,
             Revived { session, deliveries, last_packet_id, scans: Vec::new() },
@@ -160,7 +158,7 @@ impl Recovery {
         else {
             return false;
         };
-        revived.session.with(&self.broker, self.now, |turn| {
+        revived.session.with(&self.broker.services, self.now, |turn| {
             if turn.state.subscriptions.get(record.text).is_some() {
                 return false;
             }
@@ -205,8 +203,9 @@ impl Recovery {
                     group.recover_orphan(entry, progress, now);
                     continue;
                 };
-                let source =
-                    revived.session.with(&broker, now, |turn| turn.adopt_job(group, &mut entry));
+                let source = revived
+                    .session
+                    .with(&broker.services, now, |turn| turn.adopt_job(group, &mut entry));
                 revived.deliveries.push((entry, progress, source));
             }
         }
@@ -219,7 +218,7 @@ impl Recovery {
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
         for (queue, Revived { session, deliveries, last_packet_id, scans }) in self.sessions {
-            session.with(&broker, now, |turn| {
+            session.with(&broker.services, now, |turn| {
                 turn.outbox().restore(deliveries, last_packet_id, now);
                 turn.restore_scans(scans);
                 // When the crash came is not known, and a timer must not fire early.

@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Router;
 use crate::context::Context;
-use crate::group::GroupName;
+use crate::group::{GroupName, Groups};
 use crate::protocol::{Reader, Violation, put_binary};
 use crate::queue::{Saved, StateKind};
 use crate::topic::{Declaration, ExchangeType, queue_filter};
@@ -17,9 +16,11 @@ use crate::topic::{Declaration, ExchangeType, queue_filter};
 const MAX_EXCHANGES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 1024;
 
-/// A name here is one level of a topic.
+/// The exchanges by name, which is one level of a topic. It owns their stored records.
 pub struct Exchanges {
     context: Arc<Context>,
+    /// A name cannot be both an exchange and a queue.
+    groups: Arc<Groups>,
     declared: Mutex<BTreeMap<Box<str>, (ExchangeType, Saved)>>,
 }
 
@@ -35,33 +36,32 @@ pub enum DeclareError {
     TooMany,
 }
 
-impl Router {
+impl Exchanges {
+    pub fn new(context: Arc<Context>, groups: Arc<Groups>) -> Self {
+        Self { context, groups, declared: Mutex::default() }
+    }
+
+    /// What the name is declared as, if anything.
     pub fn declaration(&self, name: &str) -> Option<Declaration> {
         if self.has_queue(name) {
             return Some(Declaration::Queue);
         }
-        self.exchanges.declared.lock().get(name).map(|&(kind, _)| Declaration::Exchange(kind))
+        self.declared.lock().get(name).map(|&(kind, _)| Declaration::Exchange(kind))
     }
 
     /// Does nothing if the exchange is there already.
-    pub fn declare_exchange(&self, name: &str, kind: ExchangeType) -> Result<(), DeclareError> {
+    pub fn declare(&self, name: &str, kind: ExchangeType) -> Result<(), DeclareError> {
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
             return Err(DeclareError::BadName);
         } else if self.has_queue(name) {
             return Err(DeclareError::IsQueue);
         }
-        self.exchanges.add(name, kind)
+        self.add(name, kind)
     }
 
     fn has_queue(&self, name: &str) -> bool {
         let group = self.groups.get(&GroupName::new("$queue", &queue_filter(name)));
         group.map(|group| group.report()).is_some_and(|it| it.is_declared || it.settings.keep)
-    }
-}
-
-impl Exchanges {
-    pub(super) fn new(context: Arc<Context>) -> Self {
-        Self { context, declared: Mutex::default() }
     }
 
     pub fn count(&self) -> usize {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Broker, Origin, Session, connect, partial};
+use super::partial;
 use crate::auth::{Attempt, Denial, Identity, PendingLogin};
+use crate::broker::Broker;
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
@@ -13,6 +14,7 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Connect, Frame, Reason, Version, Violation};
+use crate::session::{Origin, Session};
 
 /// How long past `connect_timeout` a login may wait to be hashed, as when a whole fleet reconnects.
 const HASH_PATIENCE: Duration = Duration::from_secs(60);
@@ -111,8 +113,7 @@ impl Handshake {
             Ok(Some((connect, rest))) => match self.identify(broker, &connect, waker, now) {
                 Poll::Pending => None,
                 Poll::Ready(identity) => {
-                    let admit =
-                        |identity| connect::admit(broker, &self.origin, &connect, identity, now);
+                    let admit = |identity| broker.admit(&self.origin, &connect, identity, now);
                     Some(match identity.and_then(admit) {
                         Ok((session, epoch)) => {
                             Outcome::Accepted { session, epoch, unserved: rest.into() }
@@ -171,7 +172,7 @@ impl Handshake {
             let detail = "no authentication method is supported";
             return Poll::Ready(Err(Violation::new(Reason::BadAuthenticationMethod, detail)));
         }
-        let auth = broker.auth();
+        let auth = broker.services.auth();
         let user = connect.user_name.filter(|name| !name.is_empty());
         let password = connect.password.unwrap_or_default();
         if self.origin.certificate_user.is_some()

@@ -1,0 +1,102 @@
+//! The broker as a whole: the registry of sessions, recovery, and what an operator can see and do.
+
+mod admit;
+mod inspect;
+mod recovery;
+mod registry;
+mod storage_watch;
+
+use std::sync::{Arc, Weak};
+
+pub use inspect::{ClientReport, ConnectionReport, SubscriptionReport};
+use registry::Registry;
+use storage_watch::StorageWatch;
+
+use crate::auth::{Auth, AuthError, Gatekeeper};
+use crate::clock::Time;
+use crate::config::Config;
+use crate::context::Context;
+use crate::exchanges::Exchanges;
+use crate::protocol::{Reason, Violation};
+use crate::router::Router;
+use crate::session::{Ending, Services};
+
+const SHUTTING_DOWN: Violation =
+    Violation::new(Reason::ServerShuttingDown, "the broker is shutting down");
+
+/// All that a broker is, but for its sockets and threads. Every thread shares it. It has no lock
+/// of its own, and its methods lock one session at a time.
+pub struct Broker {
+    pub context: Arc<Context>,
+    pub router: Arc<Router>,
+    pub exchanges: Arc<Exchanges>,
+    pub(crate) services: Arc<Services>,
+    pub(crate) gatekeeper: Gatekeeper,
+    sessions: Registry,
+    storage_watch: Arc<StorageWatch>,
+}
+
+impl Broker {
+    fn new(context: Arc<Context>, auth: Auth) -> Arc<Self> {
+        Arc::new_cyclic(|broker: &Weak<Self>| {
+            let storage_watch = StorageWatch::new(broker.clone());
+            let broker = broker.clone();
+            let unregister =
+                move |id: &str| _ = broker.upgrade().inspect(|broker| broker.sessions.remove(id));
+            let services = Services::new(context.clone(), auth, Box::new(unregister));
+            Self {
+                context,
+                router: services.router.clone(),
+                exchanges: services.exchanges.clone(),
+                services,
+                gatekeeper: Gatekeeper::new(),
+                sessions: Registry::default(),
+                storage_watch,
+            }
+        })
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.sessions.len()
+    }
+
+    pub fn connected_count(&self) -> usize {
+        self.services.connected_count()
+    }
+
+    /// Sessions that outlive their connection.
+    pub fn persistent_count(&self) -> usize {
+        self.services.persistent_count()
+    }
+
+    /// In no order.
+    pub fn client_ids(&self) -> Vec<Arc<str>> {
+        self.sessions.client_ids()
+    }
+
+    /// Puts new settings in force, or on an error leaves the old ones.
+    pub fn reload(&self, config: Config, now: Time) -> Result<(), AuthError> {
+        self.services.set_auth(Auth::load(&config.auth)?);
+        self.context.store.set_max_size(config.storage.max_size);
+        self.context.set_config(config);
+        self.router.reconfigure_groups(now);
+        self.reconfigure_sessions(now);
+        Ok(())
+    }
+
+    /// Applies what is in force to every session, and drops the clients that have lost access.
+    pub fn reconfigure_sessions(&self, now: Time) {
+        for session in self.sessions.all() {
+            session.with(&self.services, now, |turn| turn.reconfigure());
+        }
+    }
+
+    /// Ends every connection, and refuses new ones.
+    pub fn shut_down(&self, now: Time) {
+        self.services.begin_stopping();
+        for session in self.sessions.all() {
+            session
+                .with(&self.services, now, |turn| turn.disconnect(Ending::ByBroker(SHUTTING_DOWN)));
+        }
+    }
+}

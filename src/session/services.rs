@@ -1,0 +1,72 @@
+//! What a session uses of the broker.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use arc_swap::{ArcSwap, Guard};
+
+use crate::auth::Auth;
+use crate::context::Context;
+use crate::exchanges::Exchanges;
+use crate::router::Router;
+
+/// Takes the session with this client id out of the registry. It locks no session.
+type Unregister = Box<dyn Fn(&str) + Send + Sync>;
+
+/// The parts of the broker that all sessions share. It gives no way from one session to another.
+pub struct Services {
+    pub context: Arc<Context>,
+    pub router: Arc<Router>,
+    pub exchanges: Arc<Exchanges>,
+    auth: ArcSwap<Auth>,
+    pub(super) connected: AtomicUsize,
+    pub(crate) persistent: AtomicUsize,
+    is_stopping: AtomicBool,
+    unregister: Unregister,
+}
+
+impl Services {
+    pub fn new(context: Arc<Context>, auth: Auth, unregister: Unregister) -> Arc<Self> {
+        let router = Arc::new(Router::new(context.clone()));
+        Arc::new(Self {
+            exchanges: Arc::new(Exchanges::new(context.clone(), router.groups.clone())),
+            context,
+            router,
+            auth: ArcSwap::from_pointee(auth),
+            connected: AtomicUsize::new(0),
+            persistent: AtomicUsize::new(0),
+            is_stopping: AtomicBool::new(false),
+            unregister,
+        })
+    }
+
+    pub fn auth(&self) -> Guard<Arc<Auth>> {
+        self.auth.load()
+    }
+
+    pub fn set_auth(&self, auth: Auth) {
+        self.auth.store(Arc::new(auth));
+    }
+
+    pub fn connected_count(&self) -> usize {
+        self.connected.load(SeqCst)
+    }
+
+    pub fn persistent_count(&self) -> usize {
+        self.persistent.load(SeqCst)
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(SeqCst)
+    }
+
+    /// From now on every CONNECT is refused.
+    pub fn begin_stopping(&self) {
+        self.is_stopping.store(true, SeqCst);
+    }
+
+    pub(super) fn unregister(&self, client_id: &str) {
+        (self.unregister)(client_id);
+    }
+}
