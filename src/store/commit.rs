@@ -71,6 +71,7 @@ impl Store {
     /// After an error of kind `StorageFull` or `QuotaExceeded` the work stays pending. Any other
     /// error is final.
     pub fn commit(&self) -> io::Result<()> {
+        self.committing.start();
         let writer = &mut *self.writer.lock();
         self.volume.check()?;
         self.write_frame(writer)?;
@@ -81,12 +82,14 @@ impl Store {
         if roll_failed || self.sweep_is_due() {
             self.maintenance_due.raise();
         }
+        self.committing.stop();
         self.volume.check()
     }
 
     /// Lets go of the memory that is kept only to make a busy store faster.
     pub(super) fn trim(&self) {
-        let writer = &mut *self.writer.lock();
+        // Waiting here would hold up the next commit, unseen by `is_stuck`.
+        let Some(mut writer) = self.writer.try_lock() else { return };
         if writer.unwritten.is_none() {
             writer.frame = Frame::default();
         }

@@ -25,6 +25,7 @@ mod scan;
 mod segment;
 mod space;
 mod stop_note;
+mod stopwatch;
 mod survey;
 mod sweep;
 #[cfg(test)]
@@ -40,7 +41,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -57,10 +58,14 @@ use self::read::Bookmarks;
 use self::recovery::Log;
 use self::segment::Segment;
 use self::space::Space;
+use self::stopwatch::Stopwatch;
 use self::sweep::Surveys;
 use self::threads::Signal;
 use self::tickets::Tickets;
 use self::volume::Volume;
+
+/// No working disk takes this long over a commit.
+const STUCK_AFTER: Duration = Duration::from_secs(15);
 
 /// Names a queue. No id is used twice, also across restarts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -148,6 +153,7 @@ pub struct Store {
     intake: Intake,
     tickets: Tickets,
     writer: Mutex<Writer>,
+    committing: Stopwatch,
     ledger: RwLock<Ledger>,
     /// In log order. The last is the active one.
     segments: RwLock<Arc<Vec<Arc<Segment>>>>,
@@ -173,6 +179,7 @@ impl Store {
             intake: Intake::new(&ledger),
             tickets: Tickets::default(),
             writer: Mutex::new(Writer::new(active, growth)),
+            committing: Stopwatch::default(),
             ledger: RwLock::new(ledger),
             segments: RwLock::new(Arc::new(segments)),
             bookmarks: Bookmarks::default(),
@@ -212,6 +219,16 @@ impl Store {
     /// Like [`Store::is_synced`], but if the answer is no, `waker` is woken when it changes.
     pub fn poll_synced(&self, ticket: Ticket, waker: &Waker) -> bool {
         self.tickets.poll_synced(ticket, waker)
+    }
+
+    /// Whether nothing can be acknowledged: a commit has hung or waited for space for 15 seconds,
+    /// or the store has failed. Never waits for the disk.
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck_at(Instant::now())
+    }
+
+    fn is_stuck_at(&self, now: Instant) -> bool {
+        self.committing.elapsed(now) >= STUCK_AFTER || self.volume.check().is_err()
     }
 
     pub fn pressure(&self) -> Pressure {

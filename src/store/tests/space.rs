@@ -133,3 +133,22 @@ fn without_descriptors_the_store_carries_on_and_later_catches_up() {
     assert!(store.stats().disk_bytes < 4096);
     assert_eq!(readable(&store, QUEUE, &(1000..1001).into()), [1000]);
 }
+
+#[test]
+fn the_store_is_stuck_from_long_after_a_commit_began_until_one_succeeds() {
+    let disk = SimulatedDisk::new(0);
+    let (store, _) = open(&disk, 4096);
+    let before = Instant::now();
+    let is_stuck_later = || store.is_stuck_at(Instant::now() + STUCK_AFTER);
+    fill(&store, QUEUE, 1..11);
+    assert!(!is_stuck_later());
+
+    disk.set_capacity(0);
+    append(&store, QUEUE, &[0; 10_000]);
+    store.commit().unwrap_err();
+    assert!(is_stuck_later() && !store.is_stuck_at(before));
+
+    disk.set_capacity(1 << 30);
+    store.commit().unwrap();
+    assert!(!is_stuck_later());
+}
