@@ -64,8 +64,7 @@ fn strategies(criterion: &mut Criterion) {
         for strategy in ["least_loaded", "round_robin", "random", "hash", "sticky"] {
             let broker = broker(strategy);
             let mut publisher = connect(&broker, &[]);
-            // Each with the last packet id that it has seen.
-            let mut members = Vec::from_iter((0..count).map(|_| (connect(&broker, &subscribe), 0)));
+            let mut members = Vec::from_iter((0..count).map(|_| connect(&broker, &subscribe)));
             let mut round = || {
                 for read in jobs.chunks(JOBS_PER_READ * job_size) {
                     publisher.receive(read, Time::now());
@@ -86,15 +85,18 @@ fn strategies(criterion: &mut Criterion) {
 }
 
 /// Returns how many jobs the member had been sent.
-fn acknowledge((client, last_id): &mut (Client, u16), job_size: usize) -> usize {
-    let count = take_output(client) / job_size;
-    let mut acks = Vec::with_capacity(4 * count);
-    for _ in 0..count {
-        *last_id = *last_id % u16::MAX + 1;
-        acks.extend([0x40, 2, (*last_id >> 8) as u8, *last_id as u8]);
+fn acknowledge(client: &mut Client, job_size: usize) -> usize {
+    /// After the fixed header and the topic.
+    const PACKET_ID_AT: usize = 14;
+    let Some(mut output) = client.poll(Waker::noop(), true, Time::now()) else { return 0 };
+    let mut acks = Vec::new();
+    while output.has_remaining() {
+        acks.extend([0x40, 2]);
+        acks.extend(&output.chunk()[PACKET_ID_AT..][..2]);
+        output.advance(job_size);
     }
     client.receive(&acks, Time::now());
-    count
+    acks.len() / 4
 }
 
 criterion_group!(benches, strategies);

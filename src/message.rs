@@ -1,7 +1,7 @@
 //! An application message: borrowed while it passes through, shared once something keeps it.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::Cell;
 
 use smallvec::SmallVec;
 use triomphe::ThinArc;
@@ -181,7 +181,7 @@ impl Message {
 pub struct Publication<'a> {
     layout: Layout,
     bytes: Cow<'a, [u8]>,
-    kept: OnceCell<Message>,
+    kept: Cell<Option<Message>>,
 }
 
 impl<'a> Publication<'a> {
@@ -200,7 +200,7 @@ impl<'a> Publication<'a> {
         payload_size: usize,
     ) -> Self {
         let layout = Layout::new(envelope, [topic_size, properties_size, payload_size], &bytes);
-        Self { layout, bytes, kept: OnceCell::new() }
+        Self { layout, bytes, kept: Cell::new(None) }
     }
 
     pub fn into_owned(self) -> Publication<'static> {
@@ -215,11 +215,15 @@ impl<'a> Publication<'a> {
     /// For a destination that is one of several.
     #[inline]
     pub fn keep(&self) -> Message {
-        self.kept.get_or_init(|| self.copy()).clone()
+        let message = self.take();
+        self.kept.set(Some(message.clone()));
+        message
     }
 
+    /// For the last destination, or the only one.
     #[inline]
-    pub fn copy(&self) -> Message {
-        Message(ThinArc::from_header_and_slice(self.layout, &self.bytes))
+    pub fn take(&self) -> Message {
+        let copy = || Message(ThinArc::from_header_and_slice(self.layout, &self.bytes));
+        self.kept.take().unwrap_or_else(copy)
     }
 }

@@ -23,7 +23,7 @@ impl Group {
         self.change(now, |state| {
             state.count_answers(index, jobs, now);
             let done = jobs.iter().filter(|job| job.outcome == Outcome::Acknowledged);
-            queue::release(
+            queue::complete(
                 &state.context.store,
                 done.filter_map(|job| job.delivery.entry.as_ref()),
             );
@@ -155,12 +155,14 @@ impl State {
         // A key's later messages go along with an overdue one, or they would overtake it.
         let (keys, mut overdue_keys) = (self.dealer.keys(), Set::default());
         let mut outbox = member.spec.outbox.lock(now);
-        let (jobs, oldest_left) = outbox.recall(member.spec.source, |entry, sent_at| {
-            let key = keys.as_ref().map(|keys| keys.key_of(entry.content()));
-            overdue_keys.extend(key.filter(|_| sent_at + timeout <= now));
-            sent_at + timeout <= now || key.is_some_and(|key| overdue_keys.contains(&key))
-        });
+        let (jobs, oldest_left) =
+            outbox.recall(member.spec.source, now + timeout, |entry, sent_at| {
+                let key = keys.as_ref().map(|keys| keys.key_of(entry.content()));
+                overdue_keys.extend(key.filter(|_| sent_at + timeout <= now));
+                sent_at + timeout <= now || key.is_some_and(|key| overdue_keys.contains(&key))
+            });
         drop(outbox);
+        let jobs = Vec::from_iter(jobs.into_iter().map(|(entry, _)| entry));
         member.next_timeout = oldest_left + timeout;
         let mut is_to_blame = member.overdue == 0;
         if is_to_blame && !jobs.is_empty() {

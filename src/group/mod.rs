@@ -41,7 +41,7 @@ use crate::context::Context;
 use crate::metrics::Counter;
 use crate::outbox::Run;
 use crate::protocol::QoS;
-use crate::queue::{self, AdmissionState, DeliveryOptions, Limit, Queue, Saved};
+use crate::queue::{self, AdmissionState, Consumers, DeliveryOptions, Limit, Queue, Saved};
 use crate::timer::{Timer, TimerTask};
 
 pub struct Group {
@@ -225,8 +225,9 @@ impl State {
             return;
         }
         self.settle_parked(now);
-        self.backlog.set_has_consumer(self.is_dealing() || self.linger_until <= now);
-        self.dead.set_has_consumer(self.replays_left > 0);
+        let consumers = |are_any| if are_any { Consumers::Online } else { Consumers::Absent };
+        self.backlog.set_consumers(consumers(self.is_dealing() || self.linger_until <= now));
+        self.dead.set_consumers(consumers(self.replays_left > 0));
         if self.in_flight > 0 && self.members_due == Time::NEVER {
             self.members_due = self.next_member_check(now);
         }

@@ -1,6 +1,6 @@
 //! How a delivery ends: the client answers, or takes too long.
 
-use super::{Awaiting, Delivery, Link, Source, State};
+use super::{Awaiting, Delivery, Source, State};
 use crate::clock::Time;
 use crate::protocol::{Ack, AckKind, AckReason, Violation};
 use crate::queue::{Entry, Queue};
@@ -83,12 +83,14 @@ impl State {
     }
 
     /// Takes back the QoS 1 jobs from `source` that `must_go`, which sees them oldest first with
-    /// the time they were sent. Returns them, and when the oldest one that stays was sent.
+    /// the time they were sent. Returns them with their numbers, and when the oldest one that stays
+    /// was sent. If they leave the client no room, it has until `stuck_deadline` to answer one.
     pub fn recall(
         &mut self,
         source: Source,
+        stuck_deadline: Time,
         mut must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<Entry>, Time) {
+    ) -> (Vec<(Entry, u32)>, Time) {
         let (mut recalled, mut oldest_left) = (Vec::new(), Time::NEVER);
         for id in self.in_flight.ids() {
             if let Some(delivery) = self.in_flight.get_mut(id)
@@ -96,14 +98,18 @@ impl State {
                 && let Some(entry) = &delivery.entry
             {
                 if must_go(entry, delivery.sent_at) {
-                    recalled.extend(self.in_flight.abandon(id));
+                    let number = delivery.number;
+                    recalled.extend(self.in_flight.abandon(id).map(|entry| (entry, number)));
                 } else {
                     oldest_left = oldest_left.min(delivery.sent_at);
                 }
             }
         }
-        // Other groups may have been waiting for a suspect to be answered.
-        self.link.iter_mut().for_each(Link::wake);
+        if let Some(link) = self.link.as_mut().filter(|_| !recalled.is_empty()) {
+            link.stuck_deadline = stuck_deadline;
+            // Other groups may have been waiting for a suspect to be answered.
+            link.wake();
+        }
         (recalled, oldest_left)
     }
 

@@ -7,8 +7,8 @@ use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::protocol::Violation;
 use crate::protocol::reply::{self, Peer};
-use crate::queue::Entry;
 use crate::queue::marks::Progress;
+use crate::queue::{Consumers, Entry};
 use crate::store::Ticket;
 
 /// A client that has this many bytes of replies unread is not read from.
@@ -20,7 +20,7 @@ impl State {
         self.epoch = self.epoch.wrapping_add(1);
         (self.link, self.waiters) = (Some(Link::new(peer)), None);
         self.reply(connack, gate);
-        self.backlog.set_has_consumer(true);
+        self.backlog.set_consumers(Consumers::Online);
         self.plan_resends();
         self.epoch
     }
@@ -39,6 +39,13 @@ impl State {
 
     pub fn in_flight_count(&self) -> usize {
         self.in_flight.count()
+    }
+
+    /// When to end the connection of a client that can be sent nothing, because jobs that have
+    /// timed out take all of its Receive Maximum.
+    pub fn stuck_deadline(&self) -> Time {
+        let is_stuck = |link: &&Link| self.in_flight.overdue() >= link.max_in_flight();
+        self.link.as_ref().filter(is_stuck).map_or(Time::NEVER, |link| link.stuck_deadline)
     }
 
     /// Hands over all that there is to write. The connection has written what it took before.
@@ -80,7 +87,7 @@ impl State {
             self.handover.get_or_insert_default().farewells.push((self.epoch, farewell));
         }
         (self.link, self.waiters) = (None, None);
-        self.backlog.set_has_consumer(false);
+        self.backlog.set_consumers(Consumers::Absent);
         self.backlog.drop_where(Entry::is_qos0);
 
         for id in self.in_flight.ids() {

@@ -35,6 +35,8 @@ pub struct Delivery {
     pub entry: Option<Entry>,
     pub source: Source,
     pub sent_at: Time,
+    /// For a job: how many its group had sent to this member, this one included. It may wrap.
+    pub number: u32,
     pub awaiting: Awaiting,
     /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
     pub is_probe: bool,
@@ -53,6 +55,7 @@ impl Delivery {
             entry,
             source,
             sent_at: now,
+            number: 0,
             awaiting,
             is_probe: false,
             is_suspect: false,
@@ -67,7 +70,6 @@ impl Delivery {
 }
 
 /// Ids are given in turn and mostly come back in turn, so a delivery is found by its offset.
-#[derive(Default)]
 pub(super) struct InFlight {
     recent: VecDeque<Option<Delivery>>,
     /// The id of `recent[0]`, less one.
@@ -75,6 +77,8 @@ pub(super) struct InFlight {
     /// Flights that stayed behind while many later ones ended.
     stragglers: Option<Box<Stragglers>>,
     count: u32,
+    /// How many of them have timed out, and so have no entry.
+    overdue: u16,
     pub has_suspect: bool,
     bytes: usize,
 }
@@ -89,6 +93,24 @@ struct Stragglers {
 impl InFlight {
     /// Half of the ids, so that the next free one is never far.
     pub const MAX_COUNT: usize = 1 << 15;
+
+    /// Ids start at random, so that an acknowledgement meant for a client's earlier session is
+    /// most unlikely to complete a message of this one.
+    pub fn new() -> Self {
+        Self {
+            recent: VecDeque::new(),
+            first: fastrand::u16(..u16::MAX),
+            stragglers: None,
+            count: 0,
+            overdue: 0,
+            has_suspect: false,
+            bytes: 0,
+        }
+    }
+
+    pub fn overdue(&self) -> usize {
+        self.overdue.into()
+    }
 
     #[inline]
     pub fn count(&self) -> usize {
@@ -198,6 +220,7 @@ impl InFlight {
         let Some(delivery) = slot else { return };
         self.has_suspect &= !delivery.is_suspect;
         self.count -= 1;
+        self.overdue = self.overdue.saturating_sub(delivery.entry.is_none().into());
         self.bytes -= delivery.size();
         if is_wanted(delivery) {
             slot.take().into_iter().for_each(keep);
@@ -222,7 +245,7 @@ impl InFlight {
         let (entry, was_suspect) =
             (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
         self.has_suspect &= !was_suspect;
-        self.bytes -= entry.size();
+        (self.overdue, self.bytes) = (self.overdue + 1, self.bytes - entry.size());
         Some(entry)
     }
 
@@ -255,7 +278,7 @@ mod tests {
     #[test]
     fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {
         let mut random = fastrand::Rng::with_seed(7);
-        let (mut in_flight, mut model) = (InFlight::default(), Vec::new());
+        let (mut in_flight, mut model) = (InFlight::new(), Vec::new());
         for step in 0..200_000 {
             let id = in_flight.next_id();
             assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
@@ -265,6 +288,7 @@ mod tests {
                 entry: None,
                 source,
                 sent_at,
+                number: 0,
                 awaiting,
                 is_probe,
                 is_suspect,

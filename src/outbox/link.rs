@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use bytes::Buf;
 
-use super::{Output, Run};
+use super::{InFlight, Output, Run};
 use crate::clock::Time;
 use crate::collections::Map;
 use crate::message::{Content, Message};
@@ -38,6 +38,8 @@ pub(super) struct Link {
     pub messages_written: u32,
     /// Whether the client has finished any delivery on this connection.
     pub has_made_progress: bool,
+    /// An `ack_timeout` after a job last timed out.
+    pub stuck_deadline: Time,
 }
 
 #[derive(Default)]
@@ -107,7 +109,13 @@ impl Link {
             reply_bytes: 0,
             messages_written: 0,
             has_made_progress: false,
+            stuck_deadline: Time::NEVER,
         }
+    }
+
+    #[inline]
+    pub fn max_in_flight(&self) -> usize {
+        InFlight::MAX_COUNT.min(self.peer.receive_maximum.into())
     }
 
     #[inline]

@@ -57,6 +57,8 @@ pub struct State {
     epoch: u32,
     handover: Option<Box<Handover>>,
     in_flight: InFlight,
+    /// Whether the store has been told, since the start, which packet ids are in use.
+    has_leased_packet_ids: bool,
     resends_left: u32,
     /// Messages for the session's plain subscriptions.
     pub backlog: Queue,
@@ -98,7 +100,8 @@ impl Outbox {
                 link: None,
                 epoch: 0,
                 handover: None,
-                in_flight: InFlight::default(),
+                in_flight: InFlight::new(),
+                has_leased_packet_ids: false,
                 resends_left: 0,
                 backlog,
                 waiters: None,

@@ -26,7 +26,7 @@ impl<'a> Run<'a> {
     #[inline(always)]
     pub(super) fn message(&self, index: usize) -> Message {
         let publication = &self.messages[index];
-        if self.shared.is_some() { publication.keep() } else { publication.copy() }
+        if self.shared.is_some() { publication.keep() } else { publication.take() }
     }
 
     #[inline(always)]

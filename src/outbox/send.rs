@@ -1,6 +1,5 @@
 //! Messages go out as far as the client has room, and otherwise wait in its backlog.
 
-use super::in_flight::InFlight;
 use super::{
     Awaiting, Delivery, Encodings, Need, Outbox, OutgoingPublish, Run, Source, State, fits,
 };
@@ -78,8 +77,7 @@ impl State {
         }
         let is_window_full = || {
             self.resends_left > 0
-                || self.in_flight.count()
-                    >= InFlight::MAX_COUNT.min(link.peer.receive_maximum.into())
+                || self.in_flight.count() >= link.max_in_flight()
                 || self.in_flight.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
         };
         (qos != QoS::AtMostOnce && is_window_full()).then_some(Need::Window)
@@ -171,7 +169,8 @@ impl State {
         }
         if !is_sent || packet_id == 0 {
             if place.is_stored() {
-                self.context.store.journal().release(place.queue, place.seq, content.size());
+                let (seqs, bytes) = (place.seq..place.seq + 1, content.size() as u64);
+                self.context.store.journal().complete(place.queue, seqs, bytes);
             }
             return false;
         }
@@ -179,16 +178,24 @@ impl State {
         if place.is_stored() && (source == Source::OWN || options.qos == QoS::ExactlyOnce) {
             self.save_progress(place, options.attempt, packet_id, Awaiting::first(options.qos));
         }
-        if packet_id % PACKET_ID_LEASE == 1 {
-            // Ids count on after a restart, so that a late acknowledgement completes nothing else.
-            // The first of them comes here again.
-            let beyond = (packet_id - 1).wrapping_add(2 * PACKET_ID_LEASE);
-            self.backlog.set_mark(marks::NEXT_PACKET_ID, beyond.into());
+        if packet_id % PACKET_ID_LEASE == 1 || !self.has_leased_packet_ids {
+            self.lease_packet_ids(packet_id);
         }
         true
     }
 
-    /// At QoS 2 the packet that was just written waits for this record.
+    /// Ids count on after a restart, so that a late acknowledgement completes nothing else. They
+    /// go on from the start of a lease, which leads here again.
+    #[cold]
+    fn lease_packet_ids(&mut self, current: u16) {
+        self.has_leased_packet_ids = true;
+        let start = (current - 1) / PACKET_ID_LEASE * PACKET_ID_LEASE;
+        self.backlog
+            .set_mark(marks::NEXT_PACKET_ID, start.wrapping_add(2 * PACKET_ID_LEASE).into());
+    }
+
+    /// At QoS 2 the packet that was just written waits for this record. It need not if a crash
+    /// would leave no trace of the message or of the session.
     pub(super) fn save_progress(
         &mut self,
         place: Place,
@@ -201,7 +208,11 @@ impl State {
         let mut journal = self.context.store.journal();
         Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
         if let Some(link) = self.link.as_mut().filter(|_| awaiting != Awaiting::PubAck) {
-            link.gate(journal.ticket());
+            match journal.is_deferred(place.queue, place.seq) {
+                false => link.gate(journal.ticket()),
+                true if session.is_some() => link.gate(journal.ticket_with_deferred()),
+                true => {}
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! What publishers need to know of a queue, readable without its owner's lock.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::time::Duration;
 
 use crate::clock::Time;
@@ -21,6 +21,17 @@ pub struct AdmissionState {
     spilling: AtomicBool,
     full: AtomicBool,
     closed: AtomicBool,
+    consumers: AtomicU8,
+}
+
+/// How soon a queue's consumers are likely to complete a new message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consumers {
+    Absent = 0,
+    /// Perhaps before a sync, if the disk is slow.
+    Online = 1,
+    /// So soon that writing it can be put off.
+    Prompt = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +74,22 @@ impl AdmissionState {
     #[inline]
     pub fn is_durable(&self) -> bool {
         self.durable.load(Acquire)
+    }
+
+    #[inline]
+    pub fn consumers(&self) -> Consumers {
+        match self.consumers.load(Acquire) {
+            0 => Consumers::Absent,
+            1 => Consumers::Online,
+            _ => Consumers::Prompt,
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_consumers(&self, consumers: Consumers) {
+        if self.consumers() != consumers {
+            self.consumers.store(consumers as u8, Release);
+        }
     }
 
     #[inline]

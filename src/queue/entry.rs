@@ -1,6 +1,7 @@
 //! One message as one queue holds it.
 
 use std::fmt;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -131,13 +132,35 @@ impl Entry {
     }
 }
 
-/// Tells the store that these entries are done with.
+/// Tells the store that these entries are no longer needed, though no consumer completed them.
 #[inline]
 pub fn release<'a>(store: &Store, entries: impl IntoIterator<Item = &'a Entry>) {
+    for_each_range(store, entries, Journal::release_range);
+}
+
+/// Tells the store that a consumer is done with these entries. Their publishers need then no
+/// longer wait for the disk.
+#[inline]
+pub fn complete<'a>(store: &Store, entries: impl IntoIterator<Item = &'a Entry>) {
+    for_each_range(store, entries, Journal::complete);
+}
+
+/// Gives `record` the stored entries, those with consecutive seqs together.
+#[inline]
+fn for_each_range<'a, 'store>(
+    store: &'store Store,
+    entries: impl IntoIterator<Item = &'a Entry>,
+    record: impl Fn(&mut Journal<'store>, QueueId, Range<u64>, u64),
+) {
+    let mut stored = entries.into_iter().filter(|entry| entry.place.is_stored()).peekable();
     let mut journal = None;
-    for entry in entries.into_iter().filter(|entry| entry.place.is_stored()) {
+    while let Some(first) = stored.next() {
+        let (mut end, mut bytes) = (first.place.later_by(1), first.content().size());
+        while let Some(next) = stored.next_if(|next| next.place == end) {
+            (end.seq, bytes) = (end.seq + 1, bytes + next.content().size());
+        }
         let journal = journal.get_or_insert_with(|| store.journal());
-        journal.release(entry.place.queue, entry.place.seq, entry.content().size());
+        record(journal, end.queue, first.place.seq..end.seq, bytes as u64);
     }
 }
 

@@ -14,8 +14,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admission::{Admission, AdmissionState};
-pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, Place, release};
+pub use admission::{Admission, AdmissionState, Consumers};
+pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, Place, complete, release};
 use fences::Fences;
 pub use paging::{Snapshot, page_in, read_one};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
@@ -124,7 +124,10 @@ impl Queue {
         (self.limit, self.unsettled) = (limit, true);
     }
 
-    pub fn set_has_consumer(&mut self, has_consumer: bool) {
+    #[inline]
+    pub fn set_consumers(&mut self, consumers: Consumers) {
+        self.admission.set_consumers(consumers);
+        let has_consumer = consumers != Consumers::Absent;
         if self.has_consumer != has_consumer {
             (self.has_consumer, self.unsettled, self.head_has_grown) = (has_consumer, true, true);
         }

@@ -3,6 +3,7 @@
 //! A run is consecutive messages of one publisher that match the same filters and have the same
 //! QoS and retain flag. All the work that does not depend on the bytes is done once for the run.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::RwLockReadGuard;
@@ -12,12 +13,12 @@ use super::{Router, Subscriber, Subscribers, address};
 use crate::clock::Time;
 use crate::collections::Keyed;
 use crate::context::Context;
-use crate::message::Publication;
+use crate::message::{Message, Publication};
 use crate::metrics::Counter;
 use crate::outbox::{Encodings, Outbox, Run};
 use crate::protocol::{QoS, lower_qos};
-use crate::queue::{Admission, DeliveryOptions, Place, RETAINED_QUEUE, marks};
-use crate::store::{Placement, Pressure, QueueId, Ticket};
+use crate::queue::{Admission, Consumers, DeliveryOptions, Place, RETAINED_QUEUE, marks};
+use crate::store::{Bodies, Placement, Pressure, QueueId, Wait};
 use crate::topic::Trie;
 
 /// The subscriptions, held still for one batch.
@@ -66,8 +67,6 @@ pub enum Patience {
 #[derive(Clone, Copy, Debug)]
 pub struct Accepted {
     pub has_subscribers: bool,
-    /// The acknowledgement waits until the store has synced this far.
-    pub ticket: Ticket,
 }
 
 /// Nothing of a refused run has gone anywhere.
@@ -89,11 +88,29 @@ struct Target<'a> {
 type Targets<'a> = SmallVec<[Target<'a>; 4]>;
 
 /// What a run needs of the store.
-#[derive(Default)]
 struct Storing {
     has_copies: bool,
     must_sync: bool,
+    /// The slowest of those who could spare the publisher the wait for that sync.
+    consumers: Consumers,
     retains: bool,
+}
+
+/// The messages of a run whose writing is put off.
+struct Deferred(Vec<Message>);
+
+impl Bodies for Deferred {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn bytes(&self, indexes: Range<usize>) -> usize {
+        self.0[indexes].iter().map(|message| message.content().size()).sum()
+    }
+
+    fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
+        self.0.iter().for_each(|message| message.content().with_stored(&mut *write));
+    }
 }
 
 impl Router {
@@ -136,24 +153,25 @@ impl Routes<'_> {
         (batch.len(), None)
     }
 
+    /// Adds to `wait` what has to happen before the run is acknowledged.
     pub fn publish(
         &self,
         run: &[Publication<'_>],
         matches: &Matches<'_>,
         offer: Offer<'_>,
+        wait: &mut Wait,
         now: Time,
     ) -> Result<Accepted, Refusal> {
         let mut targets = Targets::new();
         let Some(envelope) = run.first().map(|first| first.content().envelope()) else {
-            return Ok(Accepted { has_subscribers: false, ticket: Ticket::default() });
+            return Ok(Accepted { has_subscribers: false });
         };
         find_targets(&mut targets, matches, envelope.qos, envelope.retain, offer.publisher);
         let has_subscribers = !targets.is_empty();
         let storing = self.admit(run, &mut targets, offer, now)?;
-        let mut ticket = Ticket::default();
         if storing.has_copies || storing.must_sync || envelope.retain || !offer.receipts.is_empty()
         {
-            ticket = self.store(run, &mut targets, offer, &storing);
+            self.store(run, &mut targets, offer, &storing, wait);
         }
         let encodings = Encodings::default();
         let shared = (targets.len() > 1 || envelope.retain).then_some(&encodings);
@@ -164,7 +182,7 @@ impl Routes<'_> {
                 Subscriber::Group(group) => group.deliver(run, options.qos, now),
             }
         }
-        Ok(Accepted { has_subscribers, ticket })
+        Ok(Accepted { has_subscribers })
     }
 
     /// For a will, or a message of the broker's own.
@@ -176,7 +194,7 @@ impl Routes<'_> {
     ) {
         let matches = self.matches(message.content().topic());
         let offer = Offer { publisher, receipts: &[], patience: Patience::None };
-        let accepted = self.publish(&[message], &matches, offer, now);
+        let accepted = self.publish(&[message], &matches, offer, &mut Wait::default(), now);
         debug_assert!(accepted.is_ok(), "it is never refused");
     }
 
@@ -193,7 +211,9 @@ impl Routes<'_> {
         let mut known_obstacle = None;
         let mut store_obstacle =
             || *known_obstacle.get_or_insert_with(|| store_obstacle(context, run, offer.patience));
-        let (mut storing, mut refusal, mut left_out) = (Storing::default(), None, 0);
+        let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
+        let mut storing =
+            Storing { has_copies: false, must_sync: false, consumers, retains: false };
         targets.retain(|target| {
             let (admission, full) = match target.subscriber {
                 Subscriber::Session { outbox, .. } => (&outbox.admission, SESSION_FULL),
@@ -205,7 +225,7 @@ impl Routes<'_> {
                     // Or a crash could undo the overflow, and its client never learn of the gap.
                     storing.must_sync |=
                         admission.is_durable() && target.options.qos != QoS::AtMostOnce;
-                    left_out += run.len();
+                    (storing.consumers, left_out) = (Consumers::Absent, left_out + run.len());
                     return false;
                 }
                 Admission::Stall => Some(Refusal::Stall),
@@ -214,6 +234,8 @@ impl Routes<'_> {
                     target.place.queue = queue;
                     storing.has_copies = true;
                     storing.must_sync |= durable;
+                    let consumers = if durable { admission.consumers() } else { Consumers::Absent };
+                    storing.consumers = storing.consumers.min(consumers);
                     store_obstacle()
                 }
             };
@@ -240,6 +262,10 @@ impl Routes<'_> {
             let topic = String::from_utf8_lossy(run[0].content().topic());
             tracing::warn!(topic = &*topic, cause, "a will did not scope all of its destinations");
         }
+        // These store more than the run, which no consumer can complete.
+        if envelope.retain || !offer.receipts.is_empty() || offer.patience == Patience::None {
+            storing.consumers = Consumers::Absent;
+        }
         if left_out > 0 {
             context.metrics.add(Counter::DroppedOverflow, left_out);
         }
@@ -253,7 +279,8 @@ impl Routes<'_> {
         targets: &mut Targets<'_>,
         offer: Offer<'_>,
         storing: &Storing,
-    ) -> Ticket {
+        wait: &mut Wait,
+    ) {
         let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
         // Not in a hash table's order, so that the same traffic always writes the same log.
         targets.sort_unstable_by_key(|target| target.place.queue);
@@ -262,31 +289,53 @@ impl Routes<'_> {
             stored.map(|one| (one.place.queue, one.options.note())).collect();
         let mut copies: SmallVec<[_; 4]> =
             notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
+        if storing.consumers == Consumers::Prompt {
+            let bodies = Deferred(run.iter().map(Publication::keep).collect());
+            self.router.context.store.journal().defer(&mut copies, bodies, wait);
+        } else {
+            self.append(run, &mut copies, offer, storing, wait);
+        }
+        let stored = targets.iter_mut().filter(|target| is_stored(target));
+        stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
+    }
+
+    /// Leaves in `first` the seqs of the run's first message.
+    fn append(
+        &self,
+        run: &[Publication<'_>],
+        first: &mut [Placement<'_>],
+        offer: Offer<'_>,
+        storing: &Storing,
+        wait: &mut Wait,
+    ) {
+        let mut copies = SmallVec::<[_; 4]>::from_slice(first);
         let is_retained = run[0].content().envelope().retain;
         let mut retained = is_retained.then(|| self.router.retained.write());
         let mut journal = self.router.context.store.journal();
         for (index, publication) in run.iter().enumerate() {
             let content = publication.content();
             let retains = storing.retains && !content.payload().is_empty();
-            copies.truncate(notes.len());
+            copies.truncate(first.len());
             copies.extend(retains.then(|| placement(RETAINED_QUEUE, &[])));
             if !copies.is_empty() {
                 content.with_stored(|body| journal.append(&mut copies, body));
             }
             if let Some(retained) = &mut retained {
-                let kept = copies.get(notes.len()).map(|copy| (publication.keep(), copy.seq));
+                let kept = copies.get(first.len()).map(|copy| (publication.keep(), copy.seq));
                 retained.replace(content, kept, &mut journal);
             }
             if index == 0 {
-                let stored = targets.iter_mut().filter(|target| is_stored(target));
-                stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
+                first.copy_from_slice(&copies[..first.len()]);
             }
         }
         if let Some(session) = offer.publisher.and_then(|outbox| outbox.admission.durable_id()) {
             offer.receipts.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
         }
-        let must_sync = storing.must_sync || !offer.receipts.is_empty();
-        if must_sync { journal.ticket() } else { Ticket::default() }
+        if storing.consumers == Consumers::Online {
+            journal.await_appended(first, run.len(), wait);
+        } else if storing.must_sync || !offer.receipts.is_empty() {
+            wait.add_sync(journal.ticket());
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! PUBACKs and PUBRECs that wait for the disk. They leave in the order of their publishes, and
+//! PUBACKs and PUBRECs that wait for the disk, or for their jobs to be done. They leave in the order of their publishes, and
 //! nothing else waits behind them.
 
 use std::collections::VecDeque;
@@ -6,13 +6,13 @@ use std::task::Waker;
 
 use super::Turn;
 use crate::outbox;
-use crate::store::Ticket;
+use crate::store::{Store, Ticket, Wait};
 
 const MAX_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct AckLine {
-    batches: VecDeque<(Ticket, Vec<u8>)>,
+    batches: VecDeque<(Wait, Vec<u8>)>,
     bytes: usize,
 }
 
@@ -22,24 +22,27 @@ impl AckLine {
     }
 
     /// For a connection that is ending: everything goes to its last output, which waits instead.
-    pub fn hand_over(&self, outbox: &mut outbox::State) {
-        self.batches.iter().for_each(|(ticket, acks)| outbox.reply(acks, *ticket));
+    pub fn hand_over(&self, outbox: &mut outbox::State, store: &Store) {
+        let ticket = store.journal().ticket_with_deferred();
+        for (wait, acks) in &self.batches {
+            outbox.reply(acks, if wait.is_over(store) { Ticket::default() } else { ticket });
+        }
     }
 }
 
 impl Turn<'_> {
-    pub(crate) fn send_acks(&mut self, acks: Vec<u8>, ticket: Ticket) {
+    pub(crate) fn send_acks(&mut self, acks: Vec<u8>, wait: Wait) {
         let Some(connection) = self.state.connection.as_mut().filter(|_| !acks.is_empty()) else {
             return;
         };
-        if connection.ack_line.is_none() && self.broker.context.store.is_synced(ticket) {
+        if connection.ack_line.is_none() && wait.is_over(&self.broker.context.store) {
             return self.outbox().reply(&acks, Ticket::default());
         }
         let line = connection.ack_line.get_or_insert_default();
         line.bytes += acks.len();
         match line.batches.back_mut() {
-            Some((last, batch)) if *last >= ticket => batch.extend(acks),
-            _ => line.batches.push_back((ticket, acks)),
+            Some((last, batch)) if last.covers(&wait) => batch.extend(acks),
+            _ => line.batches.push_back((wait, acks)),
         }
     }
 
@@ -49,9 +52,7 @@ impl Turn<'_> {
         let Some(connection) = &mut self.state.connection else { return };
         let Some(line) = &mut connection.ack_line else { return };
         let store = &self.broker.context.store;
-        while let Some((_, acks)) =
-            line.batches.pop_front_if(|(ticket, _)| store.poll_synced(*ticket, waker))
-        {
+        while let Some((_, acks)) = line.batches.pop_front_if(|(wait, _)| wait.poll(store, waker)) {
             line.bytes -= acks.len();
             self.session.outbox.lock(self.now).reply(&acks, Ticket::default());
         }

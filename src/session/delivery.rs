@@ -1,7 +1,7 @@
 //! Keeping a client's outbox full: its acknowledgements make room, and its sources take turns.
 
 use super::Turn;
-use crate::outbox::{Finished, Source};
+use crate::outbox::{Finished, Outcome, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{Ack, AckKind, AckReason, Frame, Violation};
 use crate::queue::{self, marks};
@@ -71,8 +71,13 @@ impl Turn<'_> {
         {
             let source = deliveries[0].delivery.source;
             if source == Source::OWN {
-                let entries = deliveries.iter().filter_map(|one| one.delivery.entry.as_ref());
-                queue::release(&self.broker.context.store, entries);
+                let entries = |are_done| {
+                    let is_done = |one: &Finished| one.outcome == Outcome::Acknowledged;
+                    let chosen = deliveries.iter().filter(move |one| is_done(one) == are_done);
+                    chosen.filter_map(|one| one.delivery.entry.as_ref())
+                };
+                queue::complete(&self.broker.context.store, entries(true));
+                queue::release(&self.broker.context.store, entries(false));
             } else if let Some(membership) = self.state.memberships.get(source.0 as usize)
                 && membership.group.settle(membership.member, deliveries, self.now)
             {

@@ -15,7 +15,7 @@ use crate::metrics::Counter;
 use crate::protocol::{AckReason, Reason, Version, Violation};
 use crate::queue::ENTRY_OVERHEAD;
 use crate::router::{Patience, Refusal};
-use crate::store::Ticket;
+use crate::store::Wait;
 
 /// Past this, nothing more is read from the client.
 const MAX_BYTES: usize = 1 << 20;
@@ -181,7 +181,7 @@ impl Turn<'_> {
         }
         let (qos, mut ack) = (held.publications[0].content().envelope().qos, Vec::new());
         answer(qos, held.ids[0], AckReason::QuotaExceeded).encode_explained(peer, what, &mut ack);
-        self.send_acks(ack, Ticket::default());
+        self.send_acks(ack, Wait::default());
         held.context.metrics.add(Counter::PublishesRefused, 1);
         held.remove_front(1, self.now);
         held.retry_at = self.now;

@@ -35,7 +35,7 @@ pub(crate) struct Will {
 impl Will {
     pub fn new(will: &protocol::Will<'_>, publisher: PublisherId, now: Time) -> Box<Self> {
         let envelope = Envelope::new(will.qos, will.retain, None, publisher, now);
-        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).copy();
+        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).take();
         Box::new(Self {
             message,
             delay_seconds: will.delay_seconds,
@@ -72,7 +72,7 @@ impl Turn<'_> {
         }
 
         let (mut outbox, mut returned) = (self.outbox(), Vec::new());
-        connection.ack_line.inspect(|line| line.hand_over(&mut outbox));
+        connection.ack_line.inspect(|line| line.hand_over(&mut outbox, &self.broker.context.store));
         // A worker that does some jobs and says goodbye has not been brought down by the next.
         let said_goodbye = matches!(ending, Ending::ByClient { .. });
         let is_blameless = self.broker.is_stopping() || matches!(ending, Ending::Interrupted);

@@ -6,7 +6,7 @@ use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
 use crate::router::{Matches, Offer, Patience, Refusal, Routes};
-use crate::store::Ticket;
+use crate::store::Wait;
 
 /// How many messages are looked at together.
 pub(crate) const MAX_BATCH: usize = 256;
@@ -63,7 +63,7 @@ struct Batch<'a, 'bytes> {
     patience: Patience,
     acks: Vec<u8>,
     /// The acknowledgements wait for this.
-    ticket: Ticket,
+    wait: Wait,
 }
 
 impl Batch<'_, '_> {
@@ -97,7 +97,7 @@ impl Turn<'_> {
     ) -> Progress {
         let version = self.state.connection.as_ref().map_or(Version::V5, |it| it.peer.version);
         let mut batch =
-            Batch { messages, ids, version, patience, acks: Vec::new(), ticket: Ticket::default() };
+            Batch { messages, ids, version, patience, acks: Vec::new(), wait: Wait::default() };
         let mut result = Ok(());
         while result.is_ok() && !batch.messages.is_empty() {
             result = match self.count_permitted(batch.messages) {
@@ -113,7 +113,7 @@ impl Turn<'_> {
                 count => self.route(&mut batch, count),
             };
         }
-        self.send_acks(batch.acks, batch.ticket);
+        self.send_acks(batch.acks, batch.wait);
         Progress { taken: messages.len() - batch.messages.len(), obstacle: result.err() }
     }
 
@@ -225,11 +225,11 @@ impl Turn<'_> {
             receipts: if self.is_persistent() { receipts } else { &[] },
             patience: batch.patience,
         };
-        let routed = routes.publish(&batch.messages[..length], matches, offer, self.now);
+        let routed =
+            routes.publish(&batch.messages[..length], matches, offer, &mut batch.wait, self.now);
         let accepted = routed
             .inspect_err(|_| _ = self.forget_receipts(receipts))
             .map_err(Obstacle::Refused)?;
-        batch.ticket = batch.ticket.max(accepted.ticket);
         let reason = if accepted.has_subscribers {
             AckReason::Success
         } else {

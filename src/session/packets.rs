@@ -115,6 +115,12 @@ impl Turn<'_> {
             let detail = "messages were missed: the session was past sessions.max_backlog";
             return Err(Violation::new(Reason::QuotaExceeded, detail));
         }
+        let stuck_deadline = outbox.stuck_deadline();
+        if stuck_deadline <= self.now {
+            let detail =
+                "jobs that were never acknowledged take all of the client's Receive Maximum";
+            return Err(Violation::new(Reason::QuotaExceeded, detail));
+        }
         polled.output = if takes_output { outbox.take_output() } else { None };
         outbox.set_waker(waker);
         polled.wants_input = !outbox.has_too_many_replies() && !self.is_backed_up();
@@ -122,7 +128,8 @@ impl Turn<'_> {
         drop(outbox);
 
         let has_more = !is_caught_up && self.fill_outbox();
-        polled.deadline = if has_more { self.now } else { ends_at.min(retry_at) };
+        polled.deadline =
+            if has_more { self.now } else { ends_at.min(retry_at).min(stuck_deadline) };
         Ok(())
     }
 

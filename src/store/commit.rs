@@ -66,11 +66,17 @@ impl Writer {
 }
 
 impl Store {
-    /// Writes and syncs what is pending.
+    /// Writes and syncs all that is pending, deferred entries too.
     ///
     /// After an error of kind `StorageFull` or `QuotaExceeded` the work stays pending. Any other
     /// error is final.
     pub fn commit(&self) -> io::Result<()> {
+        self.journal().write_deferred();
+        self.commit_frame()
+    }
+
+    /// Like [`Store::commit`], but entries that are still deferred stay so.
+    pub(super) fn commit_frame(&self) -> io::Result<()> {
         self.committing.start();
         let writer = &mut *self.writer.lock();
         self.volume.check()?;
@@ -115,6 +121,7 @@ impl Store {
             }
         };
         self.tickets.advance(ticket);
+        self.intake.confirm_synced(ticket);
         writer.unwritten = None;
 
         // Readers trust the index to have whatever the ledger has.

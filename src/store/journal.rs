@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ahash::AHashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::awaited::{Awaited, Batch, Bodies, Wait};
 use super::change::{Change, Run};
 use super::entry::{Entry, Key};
 use super::frame::Frame;
@@ -19,6 +20,8 @@ use crate::allocator::RELEASE_INTERVAL;
 const LAZY_DELAY: Duration = Duration::from_millis(50);
 const EAGER_BYTES: usize = 1 << 20;
 const BUSY_BYTES: usize = 16 << 20;
+/// A deferred entry that is not completed is written after one to two of these.
+const DEFERRAL: Duration = Duration::from_millis(5);
 
 /// Where journalled work waits for the commit side.
 pub struct Intake {
@@ -31,6 +34,10 @@ struct Pending {
     frame: Frame,
     /// The latest change if it is a release, held back so that the next one can extend it.
     release: Option<Run>,
+    awaited: Awaited,
+    /// While entries are being deferred: when next to write those that are left, and below which
+    /// number.
+    deferral_ends: Option<(Instant, u64)>,
     last_seqs: AHashMap<QueueId, u64>,
     last_id: QueueId,
     /// The ticket and the size of the frame that the commit side took last.
@@ -54,6 +61,17 @@ pub struct Journal<'a> {
     intake: &'a Intake,
     pending: MutexGuard<'a, Pending>,
     wants_sync: bool,
+    /// After `pending`, so that it is dropped once the journal is unlocked.
+    completed: Completed,
+}
+
+/// Batches whose publishers are told when this is dropped.
+struct Completed(Vec<Batch>);
+
+impl Drop for Completed {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(Batch::confirm);
+    }
 }
 
 impl Journal<'_> {
@@ -67,6 +85,7 @@ impl Journal<'_> {
 
     /// Deletes a queue with its entries and marks. Reserved queues are left as they are.
     pub fn delete_queue(&mut self, queue: QueueId) {
+        self.write_deferred_of(queue);
         if queue > QueueId::LAST_RESERVED && self.pending.last_seqs.remove(&queue).is_some() {
             self.pending.record(Change::Deleted(queue));
         }
@@ -75,6 +94,7 @@ impl Journal<'_> {
     /// Stores one body, the concatenation of the parts, for every placement, and fills in their
     /// seqs. A placement in a queue that does not exist is skipped and gets seq 0.
     pub fn append(&mut self, copies: &mut [Placement<'_>], body: &[&[u8]]) {
+        copies.iter().for_each(|copy| self.write_deferred_of(copy.queue));
         let Pending { frame, last_seqs, .. } = &mut *self.pending;
         let mut extent = None;
         for copy in copies {
@@ -90,6 +110,54 @@ impl Journal<'_> {
         }
     }
 
+    /// Has `wait` last until `count` bodies that were just appended are synced, or completed in
+    /// every queue. `copies` have the seqs of the first.
+    pub fn await_appended(&mut self, copies: &[Placement<'_>], count: usize, wait: &mut Wait) {
+        let ticket = self.ticket();
+        if copies.iter().any(|copy| copy.seq == 0) {
+            return wait.add_sync(ticket);
+        }
+        self.pending.awaited.add(Batch::written(copies, count as u64, ticket, wait));
+    }
+
+    /// Like appending each body and then [`Journal::await_appended`], but entries that are
+    /// completed within a few milliseconds are never written. The queues exist, and nothing else
+    /// that is journalled may rely on these entries being committed with it or before it.
+    pub fn defer(
+        &mut self,
+        copies: &mut [Placement<'_>],
+        bodies: impl Bodies + 'static,
+        wait: &mut Wait,
+    ) {
+        let pending = &mut *self.pending;
+        for copy in &mut *copies {
+            let last_seq = pending.last_seqs.entry(copy.queue).or_default();
+            copy.seq = *last_seq + 1;
+            *last_seq += bodies.count() as u64;
+        }
+        pending.awaited.add(Batch::deferred(copies, Box::new(bodies), wait));
+        if pending.deferral_ends.is_none() {
+            pending.defer_from(Instant::now());
+            self.intake.urgency_rose.notify_one();
+        }
+    }
+
+    pub fn is_deferred(&mut self, queue: QueueId, seq: u64) -> bool {
+        self.pending.awaited.deferred_changes(queue, seq).is_some()
+    }
+
+    /// Puts every deferred entry in the next commit.
+    pub fn write_deferred(&mut self) {
+        self.wants_sync |= self.pending.write_deferred(u64::MAX);
+    }
+
+    #[inline]
+    fn write_deferred_of(&mut self, queue: QueueId) {
+        if self.pending.awaited.has_deferred(queue) {
+            self.write_deferred();
+        }
+    }
+
     /// Ends an entry's life, and clears the mark whose key is `seq`.
     pub fn release(&mut self, queue: QueueId, seq: u64, body_len: usize) {
         self.release_range(queue, seq..seq.saturating_add(1), body_len as u64);
@@ -97,18 +165,25 @@ impl Journal<'_> {
 
     /// Releases every seq in the range that has been assigned so far.
     pub fn release_range(&mut self, queue: QueueId, seqs: Range<u64>, body_bytes: u64) {
-        let pending = &mut *self.pending;
-        let Some(last_seq) = pending.last_seqs.get(&queue) else { return };
-        let run = Run { queue, seqs: seqs.start..seqs.end.min(last_seq + 1), body_bytes };
-        if !run.seqs.is_empty() && !pending.release.as_mut().is_some_and(|held| held.absorb(&run)) {
-            pending.flush_release();
-            pending.release = Some(run);
-        }
+        self.write_deferred_of(queue);
+        self.pending.release(Run { queue, seqs, body_bytes });
     }
 
+    /// Releases entries that their consumer is done with, so that no one need wait for their sync.
+    /// An entry is completed at most once, and not after it was released.
+    pub fn complete(&mut self, queue: QueueId, seqs: Range<u64>, body_bytes: u64) {
+        let run = Run { queue, seqs, body_bytes };
+        let written = self.pending.awaited.complete(run, &mut self.completed.0);
+        self.pending.release(written);
+    }
+
+    /// The mark of a deferred entry is deferred with it.
     pub fn set_mark(&mut self, queue: QueueId, key: u64, value: u128) {
-        if self.pending.last_seqs.contains_key(&queue) {
-            self.pending.record(Change::MarkSet { queue, key, value });
+        let change = Change::MarkSet { queue, key, value };
+        if let Some(changes) = self.pending.awaited.deferred_changes(queue, key) {
+            changes.push(change);
+        } else if self.pending.last_seqs.contains_key(&queue) {
+            self.pending.record(change);
         }
     }
 
@@ -118,7 +193,13 @@ impl Journal<'_> {
         }
     }
 
-    /// Covers everything journalled so far, and asks for a sync at once.
+    /// Like [`Journal::ticket`], and covers deferred entries too.
+    pub fn ticket_with_deferred(&mut self) -> Ticket {
+        self.write_deferred();
+        self.ticket()
+    }
+
+    /// Covers everything journalled so far but for deferred entries, and asks for a sync at once.
     pub fn ticket(&mut self) -> Ticket {
         if self.pending.is_empty() {
             return self.pending.taken;
@@ -151,7 +232,36 @@ impl Pending {
     }
 
     fn unwritten_bytes(&self) -> usize {
-        self.frame.size() + self.taken_bytes
+        self.frame.size() + self.taken_bytes + self.awaited.deferred_bytes()
+    }
+
+    #[inline]
+    fn release(&mut self, mut run: Run) {
+        let last_seq = self.last_seqs.get(&run.queue).copied().unwrap_or(0);
+        run.seqs.end = run.seqs.end.min(last_seq + 1);
+        if !run.seqs.is_empty() && !self.release.as_mut().is_some_and(|held| held.absorb(&run)) {
+            self.flush_release();
+            self.release = Some(run);
+        }
+    }
+
+    fn write_deferred(&mut self, below: u64) -> bool {
+        self.awaited.write_deferred(below, &mut self.frame, Ticket(self.taken.0 + 1))
+    }
+
+    fn defer_from(&mut self, now: Instant) {
+        self.deferral_ends = Some((now + DEFERRAL, self.awaited.next_number()));
+    }
+
+    /// Makes a commit due if some deferred entries have had their time.
+    fn end_deferrals(&mut self, now: Instant) {
+        let Some((_, below)) = self.deferral_ends.take_if(|(time, _)| *time <= now) else { return };
+        if self.write_deferred(below) {
+            self.urgency = Urgency::Now;
+        }
+        if self.awaited.next_number() > below {
+            self.defer_from(now);
+        }
     }
 
     fn record(&mut self, change: Change) {
@@ -171,6 +281,8 @@ impl Intake {
         let pending = Pending {
             frame: Frame::default(),
             release: None,
+            awaited: Awaited::default(),
+            deferral_ends: None,
             last_seqs: ledger.last_seqs(),
             last_id: ledger.last_id(),
             taken: Ticket::default(),
@@ -187,7 +299,8 @@ impl Intake {
     }
 
     pub fn journal(&self) -> Journal<'_> {
-        Journal { intake: self, pending: self.pending.lock(), wants_sync: false }
+        let (pending, completed) = (self.pending.lock(), Completed(Vec::new()));
+        Journal { intake: self, pending, wants_sync: false, completed }
     }
 
     /// Exchanges the pending work, if there is any, for the empty `frame`.
@@ -202,6 +315,12 @@ impl Intake {
         pending.taken_bytes = frame.size();
         pending.urgency = Urgency::Idle;
         Some(pending.taken)
+    }
+
+    /// Tells those who waited for entries in the frames up to `synced`.
+    pub fn confirm_synced(&self, synced: Ticket) {
+        let batches = self.pending.lock().awaited.take_synced(synced);
+        batches.into_iter().for_each(Batch::confirm);
     }
 
     /// Notes that the frame last taken is on disk, and how much room that leaves.
@@ -255,16 +374,24 @@ impl Intake {
     /// Blocks until a commit is due, and calls `while_idle` now and then. Returns false once closed.
     pub fn wait_until_due(&self, while_idle: impl Fn()) -> bool {
         let mut pending = self.pending.lock();
-        while pending.urgency == Urgency::Idle && !pending.closed {
-            if self.urgency_rose.wait_for(&mut pending, RELEASE_INTERVAL).timed_out() {
+        let mut lazy_deadline = None;
+        while !pending.closed {
+            let now = Instant::now();
+            pending.end_deferrals(now);
+            let deadline = match pending.urgency {
+                Urgency::Now => break,
+                Urgency::Lazy => Some(*lazy_deadline.get_or_insert(now + LAZY_DELAY)),
+                Urgency::Idle => None,
+            };
+            let deferral_ends = pending.deferral_ends.map(|(time, _)| time);
+            if deadline.is_some_and(|deadline| deadline <= now) {
+                break;
+            } else if let Some(time) = deadline.into_iter().chain(deferral_ends).min() {
+                self.urgency_rose.wait_until(&mut pending, time);
+            } else if self.urgency_rose.wait_for(&mut pending, RELEASE_INTERVAL).timed_out() {
                 MutexGuard::unlocked(&mut pending, &while_idle);
             }
         }
-        let deadline = Instant::now() + LAZY_DELAY;
-        while pending.urgency < Urgency::Now
-            && !pending.closed
-            && !self.urgency_rose.wait_until(&mut pending, deadline).timed_out()
-        {}
         !pending.closed
     }
 

@@ -7,6 +7,7 @@
 //!
 //! Lock order: surveys, writer, a segment's index, ledger, reserve, segment list, journal.
 
+mod awaited;
 mod change;
 mod commit;
 mod compact;
@@ -45,6 +46,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
+pub use self::awaited::{Bodies, Wait};
 pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
@@ -208,7 +210,7 @@ impl Store {
 
     /// Resolves once all that has been written so far is on disk.
     pub async fn all_synced(&self) {
-        let ticket = self.journal().ticket();
+        let ticket = self.journal().ticket_with_deferred();
         poll_fn(|task| match self.poll_synced(ticket, task.waker()) {
             true => Poll::Ready(()),
             false => Poll::Pending,

@@ -71,7 +71,7 @@ impl Store {
         };
         while self.intake.wait_until_due(give_memory_back) {
             let mut complaint = Complaint::default();
-            while complaint.note("commit", self.commit()) {
+            while complaint.note("commit", self.commit_frame()) {
                 if self.volume.check().is_err() || self.intake.is_closed() {
                     return;
                 }

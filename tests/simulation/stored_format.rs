@@ -27,8 +27,9 @@ fn padded(topic: &str, count: usize) -> impl Iterator<Item = Message> {
     (0..count).map(move |number| Message::new(topic, format!("{number:1000}")))
 }
 
-/// Writes every kind of record, in sealed, compacted and open segments.
-fn write_everything(folder: &Path) {
+/// Writes every kind of record, in sealed, compacted and open segments. Returns the packet id of
+/// the message that the session `plain` has not answered.
+fn write_everything(folder: &Path) -> u16 {
     let world = World::on(Folder::open(folder).unwrap(), SETTINGS);
     world.publish([Message::new("retained/a", "kept").retained()]);
     let mut gone = world.subscriber(&Connect::persistent("gone"), "gone", 1);
@@ -48,7 +49,8 @@ fn write_everything(folder: &Path) {
     plain.send(&Version::V5.subscribe(1, &[("plain/#", 2)], &[SubscriptionId(7)]));
     plain.send(&Version::V5.subscribe(2, &[("plain/+", 1)], &[SubscriptionId(300)]));
     world.publish([detailed(), Message::new("plain/a", "received").qos(2)]);
-    let received = plain.arrived()[1].id;
+    let [unanswered, received] =
+        plain.arrived().try_into().map(|it: [_; 2]| it.map(|it| it.id)).unwrap();
     plain.send_step(Step::PubRec, received, 0);
     plain.start_publishing([Message::new("plain/a", "unreleased").qos(2)]);
     plain.crash();
@@ -64,9 +66,10 @@ fn write_everything(folder: &Path) {
     worker.crash();
     world.group().unwrap().set_paused(true, world.now());
     world.settle();
+    unanswered
 }
 
-fn assert_holds_everything(original: &Path) {
+fn assert_holds_everything(original: &Path, first_id: u16) {
     let copy = tempfile::tempdir().unwrap();
     for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
@@ -102,7 +105,7 @@ fn assert_holds_everything(original: &Path) {
         messages[0].properties,
         [MessageExpiry(500), SubscriptionId(7), SubscriptionId(300), name]
     );
-    assert_eq!((messages[0].duplicate, messages[0].id), (true, 1));
+    assert_eq!((messages[0].duplicate, messages[0].id), (true, first_id));
     assert_eq!(find!(messages[2].properties, MessageExpiry), Some(7));
 
     assert!(world.report().is_declared && world.report().is_paused);
@@ -115,7 +118,7 @@ fn assert_holds_everything(original: &Path) {
 
 #[test]
 fn a_folder_of_format_1_opens_whole() {
-    assert_holds_everything(&format_1());
+    assert_holds_everything(&format_1(), 1);
 }
 
 /// `DIVVY_WRITE_FOLDER=tests/data/format-N cargo test this_version` keeps what it writes.
@@ -124,6 +127,6 @@ fn a_folder_of_this_version_opens_whole() {
     let scratch = tempfile::tempdir().unwrap();
     let folder =
         std::env::var_os("DIVVY_WRITE_FOLDER").map_or(scratch.path().into(), PathBuf::from);
-    write_everything(&folder);
-    assert_holds_everything(&folder);
+    let first_id = write_everything(&folder);
+    assert_holds_everything(&folder, first_id);
 }

@@ -4,13 +4,17 @@ use std::io::Write;
 
 use super::*;
 
-/// Accepts the next link with a keep alive of one second. Then sends only PINGRESP and `more`,
-/// again and again, until the last error has these words.
-#[track_caller]
-fn stall_until_error(remote: &Remote, edge: &Broker, more: &[u8], words: &str) -> TcpStream {
+/// Accepts the next link with a keep alive of one second.
+fn accept(remote: &Remote) -> TcpStream {
     let mut socket = remote.socket();
     let connack = frame(0x20, &[vec![1, 0], vec![ServerKeepAlive(1)].bytes()].concat());
     socket.write_all(&connack).unwrap();
+    socket
+}
+
+/// Sends only PINGRESP and `more`, again and again, until the last error has these words.
+#[track_caller]
+fn stall_until_error(mut socket: TcpStream, edge: &Broker, more: &[u8], words: &str) -> TcpStream {
     eventually(words, || {
         // This fails once the bridge has hung up.
         _ = socket.write_all(&[&frame(0xD0, &[]), more].concat());
@@ -23,22 +27,31 @@ fn stall_until_error(remote: &Remote, edge: &Broker, more: &[u8], words: &str) -
 fn an_unanswered_subscribe_ends_the_link_and_the_next_one_carries_on() {
     let (remote, edge) = Remote::with_edge("", &format!("{IN}\n{OUT}"));
     edge.publish(Message::new("t", "waits"));
-    stall_until_error(&remote, &edge, &[], "does not answer a SUBSCRIBE");
+    stall_until_error(accept(&remote), &edge, &[], "does not answer a SUBSCRIBE");
     assert_eq!(remote.accept_subscriber().receive().text(), "waits");
 }
 
 #[test]
 fn an_answer_to_a_request_that_was_not_made_ends_the_link() {
     let (remote, edge) = Remote::with_edge("", IN);
-    stall_until_error(&remote, &edge, &frame(0x90, &[0, 9, 0, 1]), "an answer to no request");
+    stall_until_error(
+        accept(&remote),
+        &edge,
+        &frame(0x90, &[0, 9, 0, 1]),
+        "an answer to no request",
+    );
 }
 
 #[test]
 fn an_unanswered_message_or_release_is_the_last_error_and_the_link_stays() {
-    for (pubrec, sent) in [(Vec::new(), 0), (frame(0x50, &[0, 1]), 1)] {
+    for sent in [0, 1] {
         let (remote, edge) = Remote::with_edge("", "out = [{ filter = 't', qos = 2 }]");
         edge.publish(Message::new("t", "").qos(2));
-        let _socket = stall_until_error(&remote, &edge, &pubrec, "has acknowledged nothing");
+        let mut socket = accept(&remote);
+        let frames = std::iter::repeat_with(|| read_frame(&mut socket).unwrap());
+        let (_, publish) = { frames }.find(|(first_byte, _)| first_byte >> 4 == 3).unwrap();
+        let pubrec = frame(0x50, &publish[3..5]).repeat(sent as usize);
+        let _socket = stall_until_error(socket, &edge, &pubrec, "has acknowledged nothing");
         let report = report(&edge);
         assert_eq!((report.state, report.sent), (LinkState::Connected, sent));
     }
