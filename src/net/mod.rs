@@ -5,6 +5,7 @@
 
 mod batching;
 mod connection;
+mod descriptors;
 mod entrance;
 mod listener;
 mod proxy;

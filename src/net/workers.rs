@@ -1,7 +1,9 @@
 //! The network threads. Each runs its own single-threaded scheduler, on which all ready reads come
 //! before the writes that they cause, so that one write carries many messages.
 
+use std::fmt::Display;
 use std::io;
+use std::net::SocketAddr;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -12,6 +14,7 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
+use super::descriptors::ClientDescriptors;
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::clock::Time;
@@ -51,7 +54,9 @@ impl Workers {
         let home = &self.runtimes[self.acceptors.len() % self.runtimes.len()];
         let _entered = home.enter();
         let socket = TcpListener::from_std(listener.socket)?;
-        let acceptor = accept(socket, listener.index, entrance, self.runtimes.clone());
+        let descriptors = ClientDescriptors::measure(&socket)?;
+        let acceptor = Acceptor { socket, descriptors, logged_at: Time::ZERO };
+        let acceptor = acceptor.run(listener.index, entrance, self.runtimes.clone());
         self.acceptors.push(home.spawn(acceptor).abort_handle());
         Ok(())
     }
@@ -92,28 +97,42 @@ async fn run_until(mut stopped: oneshot::Receiver<()>) {
     }
 }
 
-/// Hands connections to the threads in turn.
-async fn accept(
-    listener: TcpListener,
-    index: usize,
-    entrance: Arc<Entrance>,
-    runtimes: Vec<Handle>,
-) {
-    let mut logged_at = Time::ZERO;
-    for runtime in runtimes.iter().cycle() {
-        let accepted = listener.accept().await;
-        match accepted.and_then(|(stream, address)| Ok((move_to(runtime, stream)?, address))) {
-            Ok((stream, address)) => entrance.admit(runtime, stream, address, index),
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            // Out of file descriptors or memory. The clients that are connected go on as before.
-            Err(error) => {
-                if logged_at + LOG_INTERVAL <= Time::now() {
-                    logged_at = Time::now();
-                    tracing::warn!(%error, "cannot accept connections for now");
-                }
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+struct Acceptor {
+    socket: TcpListener,
+    descriptors: ClientDescriptors,
+    logged_at: Time,
+}
+
+impl Acceptor {
+    /// Hands connections to the threads in turn.
+    async fn run(mut self, index: usize, entrance: Arc<Entrance>, runtimes: Vec<Handle>) {
+        for runtime in runtimes.iter().cycle() {
+            let accepted = self.accept().await;
+            match accepted.and_then(|(stream, address)| Ok((move_to(runtime, stream)?, address))) {
+                Ok((stream, address)) => entrance.admit(runtime, stream, address, index),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                // Out of file descriptors or memory. Those who are connected go on as before.
+                Err(error) => self.pause(error).await,
             }
         }
+    }
+
+    /// A client that got a spare descriptor waits for an ordinary one, and all others behind it.
+    async fn accept(&mut self) -> io::Result<(TcpStream, SocketAddr)> {
+        let (mut stream, address) = self.socket.accept().await?;
+        while !self.descriptors.contain(&stream) {
+            self.pause("clients have all the open files that `ulimit -n` leaves them").await;
+            stream = self.descriptors.renumber(stream)?;
+        }
+        Ok((stream, address))
+    }
+
+    async fn pause(&mut self, error: impl Display) {
+        if self.logged_at + LOG_INTERVAL <= Time::now() {
+            self.logged_at = Time::now();
+            tracing::warn!(%error, "cannot accept connections for now");
+        }
+        tokio::time::sleep(ACCEPT_PAUSE).await;
     }
 }
 

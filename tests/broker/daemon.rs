@@ -134,6 +134,23 @@ fn running_out_of_file_descriptors_only_pauses_accepting() {
 }
 
 #[test]
+fn a_crowd_of_clients_leaves_descriptors_for_the_store_and_the_api() {
+    let data = tempfile::tempdir().unwrap();
+    let config = format!("data_dir = {:?}\n{FREE_PORTS}storage.max_size = '1MiB'", data.path());
+    let daemon = Daemon::run("serve --config divvy.toml", &config);
+    let mut established = daemon.client("established");
+    daemon.limit_open_files(daemon.open_files() + 100);
+    let _crowd: Vec<_> = (0..110).map(|_| Client::open(daemon.address(), V5)).collect();
+    daemon.logged("cannot accept connections");
+
+    // Three times `max_size`, which fits only if segments are sealed and deleted.
+    for _ in 0..100 {
+        established.publish(Message::new("t", vec![0; 30_000]).retained());
+    }
+    Daemon::status(data.path());
+}
+
+#[test]
 fn a_member_that_sits_on_a_full_window_is_pointed_to_prefetch() {
     let daemon = Daemon::serve("");
     let mut batcher = daemon.client("batcher");
