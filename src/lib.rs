@@ -44,6 +44,8 @@ pub mod broker;
 
 pub mod connection;
 
+mod health;
+
 pub mod net;
 
 pub mod client;

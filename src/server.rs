@@ -14,10 +14,10 @@ use crate::bridge::{Bridges, Plan, PlanError};
 use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::Config;
+use crate::health::Health;
 use crate::net::tls::TlsError;
 use crate::net::{Certificates, Entrance, Listener, Workers};
 use crate::store::{self, Folder, OpenError, Store};
-use crate::timer::{Timer, TimerTask};
 
 /// How long clients get to take their DISCONNECT and close.
 const STOP_PATIENCE: Duration = Duration::from_millis(500);
@@ -44,6 +44,7 @@ pub struct Server {
     entrance: Arc<Entrance>,
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
+    health: Arc<Health>,
     bridges: Arc<Bridges>,
     admin: Option<Admin>,
     workers: Option<Workers>,
@@ -60,11 +61,13 @@ impl Server {
         let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
         let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
+        let workers = Workers::start()?;
         let mut server = Self {
             broker: broker.clone(),
             entrance: Entrance::new(broker.clone(), certificates),
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
+            health: Health::new(broker.context.clone(), workers.runtimes()),
             bridges: Bridges::start(broker.clone(), plans),
             admin: None,
             workers: None,
@@ -77,9 +80,9 @@ impl Server {
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
         server.housekeeping = Some(thread.spawn(move || context.timers.run_until_stopped())?);
-        server.admin =
-            Some(Admin::start(broker.clone(), server.bridges.clone(), admin_certificate)?);
-        let workers = server.workers.insert(Workers::start()?);
+        let (bridges, health) = (server.bridges.clone(), server.health.clone());
+        server.admin = Some(Admin::start(broker.clone(), bridges, health, admin_certificate)?);
+        let workers = server.workers.insert(workers);
         for listener in listeners {
             let scheme = broker.context.config().listeners[listener.index].scheme();
             tracing::info!(address = %listener.address, %scheme, "listening");
@@ -106,12 +109,7 @@ impl Server {
 
     /// Resolves once the housekeeping thread and every network thread have shown that they work.
     pub async fn respond(&self) {
-        let (probe, timers) = (Arc::<Probe>::default(), &self.broker.context.timers);
-        timers.schedule(&mut Timer::default(), Time::ZERO, &Arc::downgrade(&probe));
-        probe.0.wait().await;
-        if let Some(workers) = &self.workers {
-            workers.respond().await;
-        }
+        self.health.respond().await;
     }
 
     pub fn addresses(&self) -> &[SocketAddr] {
@@ -164,12 +162,30 @@ impl Drop for Server {
     }
 }
 
-/// A chore that only notes that it was attended.
-#[derive(Default)]
-struct Probe(SetOnce<()>);
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::sync::mpsc;
 
-impl TimerTask for Probe {
-    fn on_timer(&self, _: Time) {
-        _ = self.0.set(());
+    use super::*;
+    use crate::config::Overrides;
+
+    #[test]
+    fn healthz_fails_while_a_network_thread_is_stuck() {
+        let folder = tempfile::tempdir().unwrap();
+        let overrides = Overrides { data_dir: Some(folder.path().into()), ..Overrides::default() };
+        let config = Config::parse("admin.bind = '127.0.0.1:0'", Path::new(""), &overrides);
+        let server = Server::start(config.unwrap(), Vec::new()).unwrap();
+        let url = format!("http://{}/healthz", server.admin_address().unwrap());
+        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build();
+        let agent = agent.new_agent();
+        let status = || agent.get(&url).call().unwrap().status();
+
+        let (release, released) = mpsc::channel::<()>();
+        let threads = server.workers.as_ref().unwrap().runtimes();
+        threads.last().unwrap().spawn(async move { released.recv() });
+        assert_eq!(status(), 503);
+        drop(release);
+        assert_eq!(status(), 200);
     }
 }

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::get;
@@ -95,6 +96,13 @@ impl Endpoints {
     }
 }
 
+async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
+    match shared.health.check().await {
+        Ok(()) => (StatusCode::OK, "ok\n".into()),
+        Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
+    }
+}
+
 /// How this machine reaches a socket that may be bound to every address.
 fn reachable(bound: SocketAddr) -> SocketAddr {
     match bound.ip() {
@@ -107,7 +115,7 @@ fn reachable(bound: SocketAddr) -> SocketAddr {
 fn routes(shared: &Arc<Shared>) -> Router {
     let api = api::routes().route_layer(from_fn_with_state(shared.clone(), guard::token));
     let monitoring = Router::new()
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(health))
         .route("/metrics", get(prometheus::scrape))
         .route_layer(from_fn_with_state(shared.clone(), guard::token_unless_local));
     Router::new()

@@ -36,6 +36,7 @@ use self::sys::Announcer;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::clock::Time;
+use crate::health::Health;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;
@@ -51,14 +52,15 @@ pub struct Admin {
 
 impl Admin {
     /// Once this returns, requests are accepted and the `$SYS` topics are there.
-    pub fn start(
+    pub(crate) fn start(
         broker: Arc<Broker>,
         bridges: Arc<Bridges>,
+        health: Arc<Health>,
         certificate: Certificate,
     ) -> io::Result<Self> {
         let config = Arc::clone(&broker.context.config());
-        let shared =
-            Arc::new(Shared::new(broker, bridges, Token::read_or_create(&config.data_dir)?));
+        let token = Token::read_or_create(&config.data_dir)?;
+        let shared = Arc::new(Shared::new(broker, bridges, health, token));
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()

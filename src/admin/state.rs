@@ -13,6 +13,7 @@ use super::history::History;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::clock::Time;
+use crate::health::Health;
 
 /// How long a request waits for a change to be finished and stored.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,6 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Shared {
     pub broker: Arc<Broker>,
     pub bridges: Arc<Bridges>,
+    pub health: Arc<Health>,
     pub token: Token,
     pub started_at: Time,
     pub history: Mutex<History>,
@@ -27,10 +29,15 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(broker: Arc<Broker>, bridges: Arc<Bridges>, token: Token) -> Self {
+    pub fn new(
+        broker: Arc<Broker>,
+        bridges: Arc<Bridges>,
+        health: Arc<Health>,
+        token: Token,
+    ) -> Self {
         let started_at = Time::now();
         let history = Mutex::new(History::new(&broker, started_at));
-        Self { broker, bridges, token, started_at, history, last_census: Mutex::default() }
+        Self { broker, bridges, health, token, started_at, history, last_census: Mutex::default() }
     }
 
     pub fn census(&self, now: Time) -> Arc<Census> {

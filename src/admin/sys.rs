@@ -139,7 +139,9 @@ mod tests {
         let config = Config::new(folder.path().into());
         let broker = Broker::open(config, store, recovered, start).unwrap();
         let bridges = crate::bridge::Bridges::start(broker.clone(), Vec::new());
-        let shared = Shared::new(broker, bridges, Token::read_or_create(folder.path()).unwrap());
+        let health = crate::health::Health::new(broker.context.clone(), Vec::new());
+        let shared =
+            Shared::new(broker, bridges, health, Token::read_or_create(folder.path()).unwrap());
         let mut announcer = Announcer::default();
         let seen = [0, 5, 10].map(|seconds| {
             let now = start.after_seconds(seconds);

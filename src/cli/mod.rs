@@ -87,11 +87,6 @@ pub fn run() -> ExitCode {
         Command::Drain(arguments) => drain::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            log::report_fatal(&*error);
-            ExitCode::FAILURE
-        }
-    }
+    log::finish(outcome.as_ref().err().map(AsRef::as_ref));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::log::Logger;
+use super::log::{self, Logger};
 use super::{Outcome, systemd};
 use crate::config::{Config, ConfigError, Overrides};
 use crate::net;
@@ -51,11 +51,16 @@ fn serve(
     // Once this is caught, a write past `ulimit -f` is an error to report and not a core dump.
     let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let config = load()?;
-    let logger = Logger::start(config.log);
+    let raised = raise_open_file_limit();
+    let logger = Logger::start(config.log)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), data_dir = ?config.data_dir, "starting");
-    raise_open_file_limit();
+    if let Err(error) = raised {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
     let listeners = net::bind_or_inherit(&config, inherited)?;
     let server = Server::start(config, listeners)?;
+    // Whoever hears that the broker is ready may look in the log for its addresses.
+    log::flush();
     systemd::ready("Serving");
 
     let reload_on_hangup = async {
@@ -101,13 +106,12 @@ fn reload(
 }
 
 /// Every client takes a descriptor, and the soft limit is often only 1024.
-fn raise_open_file_limit() {
+fn raise_open_file_limit() -> rustix::io::Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
-    }
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     // Once there are other threads, each doubling of the descriptor table blocks `accept` for
     // milliseconds. Using one high number now has the kernel grow the table in one step.
     let highest = maximum.unwrap_or(u64::MAX).min(1 << 17).saturating_sub(1);
     _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest as i32);
+    Ok(())
 }

@@ -17,12 +17,10 @@ use tokio::task::AbortHandle;
 use super::descriptors::ClientDescriptors;
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
-use crate::clock::Time;
 
 /// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
 const POLLS_PER_LOOK: u32 = 511;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Workers {
     runtimes: Vec<Handle>,
@@ -55,17 +53,14 @@ impl Workers {
         let _entered = home.enter();
         let socket = TcpListener::from_std(listener.socket)?;
         let descriptors = ClientDescriptors::measure(&socket)?;
-        let acceptor = Acceptor { socket, descriptors, logged_at: Time::ZERO };
+        let acceptor = Acceptor { socket, descriptors };
         let acceptor = acceptor.run(listener.index, entrance, self.runtimes.clone());
         self.acceptors.push(home.spawn(acceptor).abort_handle());
         Ok(())
     }
 
-    /// Resolves once every thread has run a task.
-    pub async fn respond(&self) {
-        for runtime in &self.runtimes {
-            _ = runtime.spawn(async {}).await;
-        }
+    pub fn runtimes(&self) -> Vec<Handle> {
+        self.runtimes.clone()
     }
 
     pub fn stop_accepting(&mut self) {
@@ -100,7 +95,6 @@ async fn run_until(mut stopped: oneshot::Receiver<()>) {
 struct Acceptor {
     socket: TcpListener,
     descriptors: ClientDescriptors,
-    logged_at: Time,
 }
 
 impl Acceptor {
@@ -112,7 +106,7 @@ impl Acceptor {
                 Ok((stream, address)) => entrance.admit(runtime, stream, address, index),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Out of file descriptors or memory. Those who are connected go on as before.
-                Err(error) => self.pause(error).await,
+                Err(error) => pause(error).await,
             }
         }
     }
@@ -121,19 +115,16 @@ impl Acceptor {
     async fn accept(&mut self) -> io::Result<(TcpStream, SocketAddr)> {
         let (mut stream, address) = self.socket.accept().await?;
         while !self.descriptors.contain(&stream) {
-            self.pause("clients have all the open files that `ulimit -n` leaves them").await;
+            pause("clients have all the open files that `ulimit -n` leaves them").await;
             stream = self.descriptors.renumber(stream)?;
         }
         Ok((stream, address))
     }
+}
 
-    async fn pause(&mut self, error: impl Display) {
-        if self.logged_at + LOG_INTERVAL <= Time::now() {
-            self.logged_at = Time::now();
-            tracing::warn!(%error, "cannot accept connections for now");
-        }
-        tokio::time::sleep(ACCEPT_PAUSE).await;
-    }
+async fn pause(error: impl Display) {
+    tracing::warn!(%error, "cannot accept connections for now");
+    tokio::time::sleep(ACCEPT_PAUSE).await;
 }
 
 /// Has `runtime` watch the socket, so that its events arrive on the thread that serves it.

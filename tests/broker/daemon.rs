@@ -1,5 +1,8 @@
 //! The `divvy` binary: its command line, signals, log and use of the machine.
 
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -196,4 +199,45 @@ fn check_finds_what_would_stop_the_admin_address() {
         let mut daemon = Daemon::run("check --config divvy.toml", config);
         assert!(!daemon.wait().success() && daemon.log().contains(cause), "{config}");
     }
+}
+
+/// Has the broker log `count` warnings of about 300 bytes.
+fn misbehave(address: SocketAddr, count: usize) {
+    for _ in 0..count {
+        let mut client = Client::connect(address, &Connect::new(&"x".repeat(200))).unwrap();
+        client.start_publish(Message::new("t", "x").qos(3));
+        client.expect_disconnect();
+    }
+}
+
+#[test]
+fn a_line_that_comes_too_often_is_counted_and_crowds_out_no_other() {
+    let mut daemon = Daemon::serve("");
+    misbehave(daemon.address(), 500);
+    daemon.signal(Signal::TERM);
+    daemon.wait();
+
+    let log = daemon.log();
+    let written = log.matches("closed a connection client=").count();
+    let reports = log.lines().filter_map(|it| it.strip_suffix(r#" like="closed a connection""#));
+    let counts = reports.map(|it| it.rsplit_once("count=").unwrap().1.parse::<usize>().unwrap());
+    assert!(written < 250 && log.contains("stopping"), "{written}");
+    assert_eq!(written + counts.sum::<usize>(), 500);
+}
+
+#[test]
+fn a_log_that_is_not_read_stops_neither_clients_nor_sigterm() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    let config = "admin.bind = '127.0.0.1:0'\nlog.level = 'debug'";
+    let mut daemon = Daemon::run_with("-c divvy.toml --listen 127.0.0.1:0", config, |command| {
+        command.stdout(writer.try_clone().unwrap()).stderr(writer);
+    });
+    let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
+    let address = lines.find_map(|line| {
+        line.split_once("listening address=")?.1.split_whitespace().next()?.parse().ok()
+    });
+    // More than the pipe and the queue hold together.
+    misbehave(address.unwrap(), 5000);
+    daemon.signal(Signal::TERM);
+    assert_eq!(daemon.wait().code(), Some(0));
 }

@@ -1,0 +1,60 @@
+//! Whether the broker's threads still make progress, for `/healthz` and systemd's watchdog.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, SetOnce};
+
+use crate::clock::Time;
+use crate::context::Context;
+use crate::timer::{Timer, TimerTask};
+
+/// A thread that takes longer than this to run a task counts as stuck.
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Health {
+    context: Arc<Context>,
+    network_threads: Vec<Handle>,
+    /// Held by the one probe that is under way, so that probes do not pile up on a stuck thread.
+    probing: Arc<Mutex<()>>,
+}
+
+impl Health {
+    pub fn new(context: Arc<Context>, network_threads: Vec<Handle>) -> Arc<Self> {
+        Arc::new(Self { context, network_threads, probing: Arc::default() })
+    }
+
+    /// The error says what is stuck.
+    pub async fn check(self: &Arc<Self>) -> Result<(), &'static str> {
+        if self.context.store.is_stuck() {
+            return Err("the store is stuck");
+        }
+        let probe = async {
+            let (health, turn) = (self.clone(), self.probing.clone().lock_owned().await);
+            _ = tokio::spawn(async move { (health.respond().await, turn) }).await;
+        };
+        let outcome = tokio::time::timeout(TIMEOUT, probe).await;
+        outcome.map_err(|_| "a network thread or the housekeeping thread is stuck")
+    }
+
+    /// Resolves once the housekeeping thread and every network thread have run a task.
+    pub async fn respond(&self) {
+        let probe = Arc::<Probe>::default();
+        self.context.timers.schedule(&mut Timer::default(), Time::ZERO, &Arc::downgrade(&probe));
+        probe.0.wait().await;
+        for thread in &self.network_threads {
+            _ = thread.spawn(async {}).await;
+        }
+    }
+}
+
+/// A timer task that only notes that it has run.
+#[derive(Default)]
+struct Probe(SetOnce<()>);
+
+impl TimerTask for Probe {
+    fn on_timer(&self, _: Time) {
+        _ = self.0.set(());
+    }
+}
