@@ -13,8 +13,8 @@ use std::task::Waker;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::change::{Change, Run};
-use super::entry::{Entry, Key};
+use super::change::{Change, SeqSpan};
+use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::{Placement, QueueId, Store, Ticket};
 
@@ -142,14 +142,14 @@ impl Batch {
             let body = frame.push_body(parts);
             for (last, note) in self.keys.iter().zip(&deferred.notes) {
                 let key = Key { seq: last.seq - behind, ..*last };
-                frame.directory.entries.push(Entry { key, body, note });
+                frame.directory.entries.push(LogEntry { key, body, note });
             }
         });
         for mut change in std::mem::take(&mut deferred.changes) {
-            if let Change::Released(run) = &mut change
-                && let Some(last) = self.keys.iter().find(|last| last.queue == run.queue)
+            if let Change::Released(span) = &mut change
+                && let Some(last) = self.keys.iter().find(|last| last.queue == span.queue)
             {
-                run.body_bytes = deferred.bytes_of(&run.seqs, last.seq + 1 - self.count);
+                span.body_bytes = deferred.bytes_of(&span.seqs, last.seq + 1 - self.count);
             }
             change.encode(&mut frame.directory.changes);
         }
@@ -218,9 +218,9 @@ impl Awaited {
     }
 
     /// Notes that these entries are completed, and moves the batches that this finishes to
-    /// `finished`. Returns the part of `run` that the log has to be told of.
-    pub fn complete(&mut self, mut run: Run, finished: &mut Vec<Batch>) -> Run {
-        let (queue, Range { mut start, end }) = (run.queue, run.seqs.clone());
+    /// `finished`. Returns the part of `span` that the log has to be told of.
+    pub fn complete(&mut self, mut span: SeqSpan, finished: &mut Vec<Batch>) -> SeqSpan {
+        let (queue, Range { mut start, end }) = (span.queue, span.seqs.clone());
         while start < end
             && let Some((number, seqs, batch)) = self.find(queue, start)
             && seqs.start < end
@@ -228,17 +228,17 @@ impl Awaited {
             let (first_seq, seqs) = (seqs.start, seqs.start.max(start)..seqs.end.min(end));
             (start, batch.unfinished) = (seqs.end, batch.unfinished - (seqs.end - seqs.start));
             if let Stage::Deferred(deferred) = &mut batch.stage {
-                run.seqs.end = run.seqs.end.min(seqs.start);
-                if !run.seqs.is_empty() {
-                    run.body_bytes -= deferred.bytes_of(&seqs, first_seq);
+                span.seqs.end = span.seqs.end.min(seqs.start);
+                if !span.seqs.is_empty() {
+                    span.body_bytes -= deferred.bytes_of(&seqs, first_seq);
                 }
-                deferred.changes.push(Change::Released(Run { queue, seqs, body_bytes: 0 }));
+                deferred.changes.push(Change::Released(SeqSpan { queue, seqs, body_bytes: 0 }));
             }
             if batch.unfinished == 0 {
                 finished.extend(self.remove(number));
             }
         }
-        run
+        span
     }
 
     fn remove(&mut self, number: u64) -> Option<Batch> {

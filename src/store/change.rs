@@ -8,8 +8,8 @@ use super::encoding::{Cursor, put_number};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     /// The queue exists, and these seqs, if any, are live in it.
-    Live(Run),
-    Released(Run),
+    Live(SeqSpan),
+    Released(SeqSpan),
     Deleted(QueueId),
     MarkSet {
         queue: QueueId,
@@ -26,13 +26,13 @@ pub enum Change {
 
 /// Consecutive seqs of one queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Run {
+pub struct SeqSpan {
     pub queue: QueueId,
     pub seqs: Range<u64>,
     pub body_bytes: u64,
 }
 
-impl Run {
+impl SeqSpan {
     /// Takes in `next` if it follows on directly.
     #[inline]
     pub fn absorb(&mut self, next: &Self) -> bool {
@@ -65,11 +65,12 @@ const IDS_USED: u64 = 6;
 impl Change {
     pub fn encode(&self, out: &mut Vec<u8>) {
         let mut put = |numbers: &[u64]| numbers.iter().for_each(|&number| put_number(out, number));
-        let of_run =
-            |tag, run: &Run| [tag, run.queue.0, run.seqs.start, run.count(), run.body_bytes];
+        let of_span = |tag, span: &SeqSpan| {
+            [tag, span.queue.0, span.seqs.start, span.count(), span.body_bytes]
+        };
         match *self {
-            Self::Live(ref run) => put(&of_run(LIVE, run)),
-            Self::Released(ref run) => put(&of_run(RELEASED, run)),
+            Self::Live(ref span) => put(&of_span(LIVE, span)),
+            Self::Released(ref span) => put(&of_span(RELEASED, span)),
             Self::Deleted(queue) => put(&[DELETED, queue.0]),
             Self::MarkSet { queue, key, value } => {
                 put(&[MARK_SET, queue.0, key, value as u64, (value >> 64) as u64]);
@@ -87,8 +88,8 @@ impl Change {
     fn decode(cursor: &mut Cursor<'_>) -> Option<Self> {
         let (tag, queue) = (cursor.number()?, QueueId(cursor.number()?));
         Some(match tag {
-            LIVE => Self::Live(Run::decode(queue, cursor)?),
-            RELEASED => Self::Released(Run::decode(queue, cursor)?),
+            LIVE => Self::Live(SeqSpan::decode(queue, cursor)?),
+            RELEASED => Self::Released(SeqSpan::decode(queue, cursor)?),
             DELETED => Self::Deleted(queue),
             MARK_SET => {
                 let (key, low, high) = (cursor.number()?, cursor.number()?, cursor.number()?);

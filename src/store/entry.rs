@@ -48,7 +48,7 @@ pub fn checksum(body: &[u8]) -> [u8; CHECKSUM_BYTES] {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Entry<'a> {
+pub struct LogEntry<'a> {
     pub key: Key,
     pub body: Extent,
     pub note: &'a [u8],
@@ -56,7 +56,7 @@ pub struct Entry<'a> {
 
 /// A list of entries that allocates nothing for each.
 #[derive(Default)]
-pub struct Entries {
+pub struct LogEntries {
     slots: Vec<Slot>,
     notes: Vec<u8>,
 }
@@ -68,7 +68,7 @@ struct Slot {
     note_end: usize,
 }
 
-impl Entries {
+impl LogEntries {
     pub fn len(&self) -> usize {
         self.slots.len()
     }
@@ -78,19 +78,19 @@ impl Entries {
     }
 
     #[inline]
-    pub fn push(&mut self, entry: Entry<'_>) {
+    pub fn push(&mut self, entry: LogEntry<'_>) {
         self.notes.extend_from_slice(entry.note);
         self.slots.push(Slot { key: entry.key, body: entry.body, note_end: self.notes.len() });
     }
 
     #[inline]
-    pub fn get(&self, position: usize) -> Entry<'_> {
+    pub fn get(&self, position: usize) -> LogEntry<'_> {
         let note_start = position.checked_sub(1).map_or(0, |before| self.slots[before].note_end);
         let Slot { key, body, note_end } = self.slots[position];
-        Entry { key, body, note: &self.notes[note_start..note_end] }
+        LogEntry { key, body, note: &self.notes[note_start..note_end] }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> + Clone {
+    pub fn iter(&self) -> impl Iterator<Item = LogEntry<'_>> + Clone {
         (0..self.len()).map(|position| self.get(position))
     }
 
@@ -115,7 +115,7 @@ pub struct EntryCoder {
 
 impl EntryCoder {
     #[inline]
-    pub fn encode(&mut self, entry: Entry<'_>, out: &mut Vec<u8>) {
+    pub fn encode(&mut self, entry: LogEntry<'_>, out: &mut Vec<u8>) {
         put_near(out, entry.key.queue.0, self.key.queue.0);
         put_near(out, entry.key.seq, self.key.seq);
         put_near(out, entry.body.offset, self.body_end);
@@ -126,11 +126,11 @@ impl EntryCoder {
     }
 
     #[inline]
-    pub fn decode<'a>(&mut self, cursor: &mut Cursor<'a>) -> Option<Entry<'a>> {
+    pub fn decode<'a>(&mut self, cursor: &mut Cursor<'a>) -> Option<LogEntry<'a>> {
         let queue = QueueId(cursor.near(self.key.queue.0)?);
         let key = Key { queue, seq: cursor.near(self.key.seq)? };
         let body = Extent { offset: cursor.near(self.body_end)?, length: cursor.number()? };
         *self = Self { key, body_end: body.end() };
-        Some(Entry { key, body, note: cursor.bytes()? })
+        Some(LogEntry { key, body, note: cursor.bytes()? })
     }
 }

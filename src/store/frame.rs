@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::disk::DiskFile;
 use super::encoding::{Cursor, put_number};
-use super::entry::{CHECKSUM_BYTES, Entries, Entry, EntryCoder, Extent, checksum};
+use super::entry::{CHECKSUM_BYTES, EntryCoder, Extent, LogEntries, LogEntry, checksum};
 
 /// Salt, kind, length of the records, length of the directory, checksum.
 pub const HEADER_BYTES: usize = 40;
@@ -26,7 +26,7 @@ pub enum Kind {
 /// What a frame says. The offsets of its entries count from the start of the frame.
 #[derive(Default)]
 pub struct Directory {
-    pub entries: Entries,
+    pub entries: LogEntries,
     pub changes: Vec<u8>,
 }
 
@@ -56,7 +56,7 @@ impl Frame {
     /// went, so that entries which shared it still do.
     pub fn copy_entry(
         &mut self,
-        entry: Entry<'_>,
+        entry: LogEntry<'_>,
         body: &[u8],
         copied: &mut Option<(Extent, Extent)>,
     ) {
@@ -65,7 +65,7 @@ impl Frame {
             _ => self.push_body(&[body]),
         };
         *copied = Some((entry.body, extent));
-        self.directory.entries.push(Entry { body: extent, ..entry });
+        self.directory.entries.push(LogEntry { body: extent, ..entry });
     }
 
     pub fn body(&self, extent: Extent) -> &[u8] {
@@ -211,7 +211,7 @@ impl Header {
 impl Directory {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (mut cursor, mut coder) = (Cursor(bytes), EntryCoder::default());
-        let mut entries = Entries::default();
+        let mut entries = LogEntries::default();
         for _ in 0..cursor.number()? {
             entries.push(coder.decode(&mut cursor)?);
         }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::QueueId;
 use super::disk::DiskFile;
 use super::encoding::{Cursor, put_number};
-use super::entry::{Entries, Entry, EntryCoder, Extent, Key};
+use super::entry::{EntryCoder, Extent, Key, LogEntries, LogEntry};
 use super::frame::{Frame, Kind, StoredFrame};
 
 /// A segment is sealed at this many entries, which bounds the memory of its index.
@@ -23,13 +23,13 @@ pub enum Index {
 
 #[derive(Default)]
 pub struct MemoryIndex {
-    entries: Entries,
+    entries: LogEntries,
     /// Each queue's positions in `entries`. Log order is seq order, so they need no sorting.
     positions: BTreeMap<QueueId, SmallVec<[u32; 4]>>,
 }
 
 impl MemoryIndex {
-    pub fn add(&mut self, frame_offset: u64, entries: &Entries) {
+    pub fn add(&mut self, frame_offset: u64, entries: &LogEntries) {
         for mut entry in entries.iter() {
             entry.body.offset = entry.body.offset.saturating_add(frame_offset);
             self.positions.entry(entry.key.queue).or_default().push(self.entries.len() as u32);
@@ -51,7 +51,7 @@ impl MemoryIndex {
     }
 
     /// The entries from `start` on, in key order.
-    pub fn iter_from(&self, start: Key) -> impl Iterator<Item = Entry<'_>> {
+    pub fn iter_from(&self, start: Key) -> impl Iterator<Item = LogEntry<'_>> {
         let entry = |position: &u32| self.entries.get(*position as usize);
         self.positions.range(start.queue..).flat_map(move |(_, positions)| {
             let skipped = positions.partition_point(|position| entry(position).key < start);
@@ -60,7 +60,7 @@ impl MemoryIndex {
     }
 
     /// The frame that seals the segment when written at `offset`. Its records are blocks of sorted
-    /// entries, and its own entries are the fences around them.
+    /// entries, and its directory gives each block's first and last key.
     pub fn to_frame(&self, offset: u64) -> Frame {
         let mut frame = Frame::default();
         let (mut block, mut note) = (Vec::new(), Vec::new());
@@ -76,7 +76,7 @@ impl MemoryIndex {
             put_number(&mut note, last.queue.0);
             put_number(&mut note, last.seq);
             let body = frame.push_body(&[&block]);
-            frame.directory.entries.push(Entry { key: first, body, note: &note });
+            frame.directory.entries.push(LogEntry { key: first, body, note: &note });
             block.clear();
             note.clear();
         }
@@ -87,20 +87,20 @@ impl MemoryIndex {
 }
 
 /// The first and last key of each block, which is all that a sealed segment keeps in memory.
-pub struct SealedIndex(Box<[Fence]>);
+pub struct SealedIndex(Box<[BlockBounds]>);
 
-struct Fence {
+struct BlockBounds {
     first: Key,
     last: Key,
     block: Extent,
 }
 
 impl SealedIndex {
-    pub fn new(frame_offset: u64, fences: &Entries) -> Self {
-        let fence = |entry: Entry<'_>| {
+    pub fn new(frame_offset: u64, blocks: &LogEntries) -> Self {
+        let bounds = |entry: LogEntry<'_>| {
             let mut note = Cursor(entry.note);
             let last = note.number().zip(note.number());
-            Fence {
+            BlockBounds {
                 first: entry.key,
                 last: last.map_or(Key::MAX, |(queue, seq)| Key { queue: QueueId(queue), seq }),
                 block: Extent {
@@ -109,7 +109,7 @@ impl SealedIndex {
                 },
             }
         };
-        Self(fences.iter().map(fence).collect())
+        Self(blocks.iter().map(bounds).collect())
     }
 
     /// The index at the end of the file, if it is there and intact.
@@ -122,7 +122,7 @@ impl SealedIndex {
         Ok(StoredFrame::read(file, length, salt, u64::from_le_bytes(trailer))?
             .filter(|frame| frame.kind == Kind::Index && frame.end == length)
             .map(|frame| Self::new(frame.offset, &frame.directory.entries))
-            .filter(|index| index.0.iter().all(|fence| fence.block.end() <= length)))
+            .filter(|index| index.0.iter().all(|bounds| bounds.block.end() <= length)))
     }
 
     /// Visits the entries within `keys`. Returns the key to go on from if a block is damaged.
@@ -130,15 +130,15 @@ impl SealedIndex {
         &self,
         file: &dyn DiskFile,
         keys: &Range<Key>,
-        visit: &mut impl FnMut(Entry<'_>) -> ControlFlow<()>,
+        visit: &mut impl FnMut(LogEntry<'_>) -> ControlFlow<()>,
     ) -> io::Result<Option<Key>> {
-        let skipped = self.0.partition_point(|fence| fence.last < keys.start);
+        let skipped = self.0.partition_point(|bounds| bounds.last < keys.start);
         let mut bytes = Vec::new();
-        for fence in self.0[skipped..].iter().take_while(|fence| fence.first < keys.end) {
-            bytes.resize(fence.block.size() as usize, 0);
-            file.read_at(&mut bytes, fence.block.offset)?;
-            let Some(block) = fence.block.verified(&bytes, fence.block.offset) else {
-                return Ok(Some(fence.first.max(keys.start)));
+        for bounds in self.0[skipped..].iter().take_while(|bounds| bounds.first < keys.end) {
+            bytes.resize(bounds.block.size() as usize, 0);
+            file.read_at(&mut bytes, bounds.block.offset)?;
+            let Some(block) = bounds.block.verified(&bytes, bounds.block.offset) else {
+                return Ok(Some(bounds.first.max(keys.start)));
             };
             let (mut cursor, mut coder) = (Cursor(block), EntryCoder::default());
             while let Some(entry) = coder.decode(&mut cursor) {

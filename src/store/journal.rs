@@ -9,8 +9,8 @@ use ahash::AHashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::awaited::{Awaited, Batch, Bodies, Wait};
-use super::change::{Change, Run};
-use super::entry::{Entry, Key};
+use super::change::{Change, SeqSpan};
+use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::ledger::Ledger;
 use super::{Placement, Pressure, QueueId, Ticket};
@@ -23,8 +23,11 @@ const BUSY_BYTES: usize = 16 << 20;
 /// A deferred entry that is not completed is written after one to two of these.
 const DEFERRAL: Duration = Duration::from_millis(5);
 
-/// Where journalled work waits for the commit side.
-pub struct Intake {
+/// Holds journalled work until the committer takes it, and wakes the commit thread when it is due.
+///
+/// Seqs and queue ids are given out here, so it runs ahead of the ledger. Any thread may lock it,
+/// through a [`Journal`], and nothing is locked or written under that lock.
+pub struct JournalBuffer {
     pending: Mutex<Pending>,
     urgency_rose: Condvar,
     pressure: AtomicU8,
@@ -33,14 +36,14 @@ pub struct Intake {
 struct Pending {
     frame: Frame,
     /// The latest change if it is a release, held back so that the next one can extend it.
-    release: Option<Run>,
+    release: Option<SeqSpan>,
     awaited: Awaited,
     /// While entries are being deferred: when next to write those that are left, and below which
     /// number.
     deferral_ends: Option<(Instant, u64)>,
     last_seqs: AHashMap<QueueId, u64>,
     last_id: QueueId,
-    /// The ticket and the size of the frame that the commit side took last.
+    /// The ticket and the size of the frame that the committer took last.
     taken: Ticket,
     taken_bytes: usize,
     /// How much more may be written before the store is full.
@@ -58,7 +61,7 @@ enum Urgency {
 
 /// Exclusive access to the next commit. All that is done through one guard commits atomically.
 pub struct Journal<'a> {
-    intake: &'a Intake,
+    buffer: &'a JournalBuffer,
     pending: MutexGuard<'a, Pending>,
     wants_sync: bool,
     /// After `pending`, so that it is dropped once the journal is unlocked.
@@ -79,7 +82,7 @@ impl Journal<'_> {
         self.pending.last_id.0 += 1;
         let queue = self.pending.last_id;
         self.pending.last_seqs.insert(queue, 0);
-        self.pending.record(Change::Live(Run::initial(queue)));
+        self.pending.record(Change::Live(SeqSpan::initial(queue)));
         queue
     }
 
@@ -106,7 +109,7 @@ impl Journal<'_> {
             copy.seq = *last_seq;
             let key = Key { queue: copy.queue, seq: copy.seq };
             let body = *extent.get_or_insert_with(|| frame.push_body(body));
-            frame.directory.entries.push(Entry { key, body, note: copy.note });
+            frame.directory.entries.push(LogEntry { key, body, note: copy.note });
         }
     }
 
@@ -138,7 +141,7 @@ impl Journal<'_> {
         pending.awaited.add(Batch::deferred(copies, Box::new(bodies), wait));
         if pending.deferral_ends.is_none() {
             pending.defer_from(Instant::now());
-            self.intake.urgency_rose.notify_one();
+            self.buffer.urgency_rose.notify_one();
         }
     }
 
@@ -166,14 +169,14 @@ impl Journal<'_> {
     /// Releases every seq in the range that has been assigned so far.
     pub fn release_range(&mut self, queue: QueueId, seqs: Range<u64>, body_bytes: u64) {
         self.write_deferred_of(queue);
-        self.pending.release(Run { queue, seqs, body_bytes });
+        self.pending.release(SeqSpan { queue, seqs, body_bytes });
     }
 
     /// Releases entries that their consumer is done with, so that no one need wait for their sync.
     /// An entry is completed at most once, and not after it was released.
     pub fn complete(&mut self, queue: QueueId, seqs: Range<u64>, body_bytes: u64) {
-        let run = Run { queue, seqs, body_bytes };
-        let written = self.pending.awaited.complete(run, &mut self.completed.0);
+        let span = SeqSpan { queue, seqs, body_bytes };
+        let written = self.pending.awaited.complete(span, &mut self.completed.0);
         self.pending.release(written);
     }
 
@@ -220,9 +223,9 @@ impl Drop for Journal<'_> {
         };
         if urgency > self.pending.urgency {
             self.pending.urgency = urgency;
-            self.intake.urgency_rose.notify_one();
+            self.buffer.urgency_rose.notify_one();
         }
-        self.intake.publish_pressure(&self.pending);
+        self.buffer.publish_pressure(&self.pending);
     }
 }
 
@@ -236,12 +239,12 @@ impl Pending {
     }
 
     #[inline]
-    fn release(&mut self, mut run: Run) {
-        let last_seq = self.last_seqs.get(&run.queue).copied().unwrap_or(0);
-        run.seqs.end = run.seqs.end.min(last_seq + 1);
-        if !run.seqs.is_empty() && !self.release.as_mut().is_some_and(|held| held.absorb(&run)) {
+    fn release(&mut self, mut span: SeqSpan) {
+        let last_seq = self.last_seqs.get(&span.queue).copied().unwrap_or(0);
+        span.seqs.end = span.seqs.end.min(last_seq + 1);
+        if !span.seqs.is_empty() && !self.release.as_mut().is_some_and(|held| held.absorb(&span)) {
             self.flush_release();
-            self.release = Some(run);
+            self.release = Some(span);
         }
     }
 
@@ -270,13 +273,13 @@ impl Pending {
     }
 
     fn flush_release(&mut self) {
-        if let Some(run) = self.release.take() {
-            Change::Released(run).encode(&mut self.frame.directory.changes);
+        if let Some(span) = self.release.take() {
+            Change::Released(span).encode(&mut self.frame.directory.changes);
         }
     }
 }
 
-impl Intake {
+impl JournalBuffer {
     pub fn new(ledger: &Ledger) -> Self {
         let pending = Pending {
             frame: Frame::default(),
@@ -300,7 +303,7 @@ impl Intake {
 
     pub fn journal(&self) -> Journal<'_> {
         let (pending, completed) = (self.pending.lock(), Completed(Vec::new()));
-        Journal { intake: self, pending, wants_sync: false, completed }
+        Journal { buffer: self, pending, wants_sync: false, completed }
     }
 
     /// Exchanges the pending work, if there is any, for the empty `frame`.

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use ahash::AHashMap;
 
-use super::change::{Change, Run};
-use super::entry::{Entry, Key};
+use super::change::{Change, SeqSpan};
+use super::entry::{Key, LogEntry};
 use super::frame::Directory;
 use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 
@@ -15,45 +15,48 @@ use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 pub const ENTRY_OVERHEAD_BYTES: u64 = 14;
 const FIRST_SEQ: u64 = 1;
 
+/// Every queue's live seqs and marks: the result of applying all synced frames in order. A
+/// checkpoint is a copy of it. The log locks it.
 pub struct Ledger {
-    queues: AHashMap<QueueId, Queue>,
+    queues: AHashMap<QueueId, QueueState>,
     last_id: QueueId,
 }
 
 #[derive(Default)]
-struct Queue {
+struct QueueState {
     last_seq: u64,
     live: RangeSet,
     body_bytes: u64,
     marks: BTreeMap<u64, u128>,
 }
 
-impl Run {
+impl SeqSpan {
     /// What a queue holds when it is created.
     pub fn initial(queue: QueueId) -> Self {
         Self { queue, seqs: FIRST_SEQ..FIRST_SEQ, body_bytes: 0 }
     }
 }
 
-impl Entry<'_> {
-    pub fn to_run(self) -> Run {
+impl LogEntry<'_> {
+    pub fn to_span(self) -> SeqSpan {
         let Key { queue, seq } = self.key;
-        Run { queue, seqs: seq..seq.saturating_add(1), body_bytes: self.body.length }
+        SeqSpan { queue, seqs: seq..seq.saturating_add(1), body_bytes: self.body.length }
     }
 }
 
 impl Ledger {
     pub fn new() -> Self {
-        let reserved = (1..=QueueId::LAST_RESERVED.0).map(|id| (QueueId(id), Queue::default()));
+        let reserved =
+            (1..=QueueId::LAST_RESERVED.0).map(|id| (QueueId(id), QueueState::default()));
         Self { queues: reserved.collect(), last_id: QueueId::LAST_RESERVED }
     }
 
     /// Takes in a frame, and returns about how many bytes of the log that turned into garbage.
     pub fn apply(&mut self, directory: &Directory) -> u64 {
-        let mut runs = directory.entries.iter().map(Entry::to_run).peekable();
-        while let Some(mut run) = runs.next() {
-            while runs.next_if(|next| run.absorb(next)).is_some() {}
-            self.add(run);
+        let mut spans = directory.entries.iter().map(LogEntry::to_span).peekable();
+        while let Some(mut span) = spans.next() {
+            while spans.next_if(|next| span.absorb(next)).is_some() {}
+            self.add(span);
         }
         Change::decode_all(&directory.changes)
             .fold(0, |garbage, change| garbage.saturating_add(self.apply_change(change)))
@@ -61,12 +64,12 @@ impl Ledger {
 
     fn apply_change(&mut self, change: Change) -> u64 {
         match change {
-            Change::Live(run) => self.add(run),
-            Change::Released(run) => {
-                return self.queues.get_mut(&run.queue).map_or(0, |queue| queue.release(&run));
+            Change::Live(span) => self.add(span),
+            Change::Released(span) => {
+                return self.queues.get_mut(&span.queue).map_or(0, |queue| queue.release(&span));
             }
             Change::Deleted(id) => {
-                return self.queues.remove(&id).map_or(0, |queue| queue.weight());
+                return self.queues.remove(&id).map_or(0, |queue| queue.disk_bytes());
             }
             Change::MarkSet { queue, key, value } => _ = self.queue(queue).marks.insert(key, value),
             Change::MarkCleared { queue, key } => _ = self.queue(queue).marks.remove(&key),
@@ -75,15 +78,15 @@ impl Ledger {
         0
     }
 
-    pub fn add(&mut self, run: Run) {
-        let queue = self.queue(run.queue);
-        queue.last_seq = queue.last_seq.max(run.seqs.end.saturating_sub(1));
-        queue.body_bytes = queue.body_bytes.saturating_add(run.body_bytes);
-        queue.live.insert_range(run.seqs);
+    pub fn add(&mut self, span: SeqSpan) {
+        let queue = self.queue(span.queue);
+        queue.last_seq = queue.last_seq.max(span.seqs.end.saturating_sub(1));
+        queue.body_bytes = queue.body_bytes.saturating_add(span.body_bytes);
+        queue.live.insert_range(span.seqs);
     }
 
     /// Any mention creates a queue, in case the frame that did so was lost to damage.
-    fn queue(&mut self, id: QueueId) -> &mut Queue {
+    fn queue(&mut self, id: QueueId) -> &mut QueueState {
         self.last_id = self.last_id.max(id);
         self.queues.entry(id).or_default()
     }
@@ -108,13 +111,14 @@ impl Ledger {
         let mut out = Vec::new();
         Change::IdsUsed(self.last_id).encode(&mut out);
         for (&id, queue) in &self.queues {
-            // The last run, empty if need be, says where the queue goes on.
+            // The last span, empty if need be, says where the queue goes on.
             let next = queue.last_seq + 1;
-            let mut runs = queue.live.ranges();
+            let mut spans = queue.live.ranges();
             let ends_live = queue.live.contains(queue.last_seq);
-            let last = if ends_live { runs.next_back() } else { None }.unwrap_or(next..next);
-            for (seqs, body_bytes) in runs.map(|seqs| (seqs, 0)).chain([(last, queue.body_bytes)]) {
-                Change::Live(Run { queue: id, seqs, body_bytes }).encode(&mut out);
+            let last = if ends_live { spans.next_back() } else { None }.unwrap_or(next..next);
+            for (seqs, body_bytes) in spans.map(|seqs| (seqs, 0)).chain([(last, queue.body_bytes)])
+            {
+                Change::Live(SeqSpan { queue: id, seqs, body_bytes }).encode(&mut out);
             }
             for (&key, &value) in &queue.marks {
                 Change::MarkSet { queue: id, key, value }.encode(&mut out);
@@ -144,7 +148,7 @@ impl Ledger {
     }
 
     pub fn recovered(&self) -> Recovered {
-        let recovered = |queue: &Queue| RecoveredQueue {
+        let recovered = |queue: &QueueState| RecoveredQueue {
             live: queue.live.clone(),
             body_bytes: queue.body_bytes,
             marks: queue.marks.iter().map(|(&key, &value)| (key, value)).collect(),
@@ -155,23 +159,24 @@ impl Ledger {
     }
 }
 
-impl Queue {
-    fn weight(&self) -> u64 {
+impl QueueState {
+    /// About what its live entries take on disk.
+    fn disk_bytes(&self) -> u64 {
         self.body_bytes.saturating_add(self.live.len().saturating_mul(ENTRY_OVERHEAD_BYTES))
     }
 
-    /// Returns the weight that the queue lost.
-    fn release(&mut self, run: &Run) -> u64 {
-        let before = self.weight();
-        let removed = self.live.remove_range(run.seqs.clone());
+    /// Returns about how many bytes on disk that frees.
+    fn release(&mut self, span: &SeqSpan) -> u64 {
+        let before = self.disk_bytes();
+        let removed = self.live.remove_range(span.seqs.clone());
         if self.live.is_empty() {
             self.body_bytes = 0;
         } else if removed > 0 {
-            self.body_bytes = self.body_bytes.saturating_sub(run.body_bytes);
+            self.body_bytes = self.body_bytes.saturating_sub(span.body_bytes);
         }
         if !self.marks.is_empty() {
-            self.marks.extract_if(run.seqs.clone(), |_, _| true).for_each(drop);
+            self.marks.extract_if(span.seqs.clone(), |_, _| true).for_each(drop);
         }
-        before - self.weight()
+        before - self.disk_bytes()
     }
 }

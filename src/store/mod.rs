@@ -1,15 +1,25 @@
 //! What survives a crash: queues of entries in an append-only log. It knows nothing of MQTT.
 //!
 //! An entry is a private note and a body that many entries may share, under a queue and a seq.
-//! It is live until released. A write passes through `journal`, `commit`, `frame` and `ledger`;
-//! `read` finds it again by `index`; `sweep` and `compact` give its space back. The format is
-//! described in docs/storage.md.
+//! It is live until released. docs/storage.md describes the format.
 //!
-//! Lock order: surveys, writer, a segment's index, ledger, reserve, segment list, journal.
+//! | Part | Its job |
+//! |---|---|
+//! | `journal` | Collects work in memory. Callers write here, and get a [`Ticket`] to wait on. |
+//! | `committer` | Writes that work as one `frame`, syncs it, and advances the tickets. |
+//! | `log` | The `segment`s on disk, and the `ledger` of which entries are live. |
+//! | `reader` | Finds entries again, through each segment's `index`. |
+//! | `sweeper` | Deletes and compacts segments. |
+//! | `space` | Says how much room is left. |
+//! | `volume` | The `disk`, with syncs that fail for good. |
+//!
+//! Lock order: the sweeper's usages, the committer's writer, a segment's index, the ledger, the
+//! reserve, the segment list, the journal.
 
 mod awaited;
 mod change;
-mod commit;
+mod clean_stop;
+mod committer;
 mod compact;
 mod disk;
 mod encoding;
@@ -18,33 +28,31 @@ mod frame;
 mod index;
 mod journal;
 mod ledger;
+mod log;
 mod name;
 mod range_set;
-mod read;
+mod reader;
 mod recovery;
 mod scan;
 mod segment;
 mod space;
-mod stop_note;
 mod stopwatch;
-mod survey;
-mod sweep;
+mod sweeper;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod tickets;
+mod usage;
 mod volume;
 
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
-
-use parking_lot::{Mutex, RwLock};
 
 pub use self::awaited::{Bodies, Wait};
 pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
@@ -53,17 +61,14 @@ pub use self::range_set::RangeSet;
 pub use self::threads::Threads;
 pub use self::tickets::Ticket;
 
-use self::commit::Writer;
-use self::journal::Intake;
-use self::ledger::Ledger;
-use self::read::Bookmarks;
-use self::recovery::Log;
-use self::segment::Segment;
+use self::committer::Committer;
+use self::journal::JournalBuffer;
+use self::log::Log;
+use self::reader::Reader;
+use self::recovery::FoundLog;
 use self::space::Space;
-use self::stopwatch::Stopwatch;
-use self::sweep::Surveys;
+use self::sweeper::Sweeper;
 use self::threads::Signal;
-use self::tickets::Tickets;
 use self::volume::Volume;
 
 /// No working disk takes this long over a commit.
@@ -151,61 +156,151 @@ pub enum OpenError {
     Io(#[from] io::Error),
 }
 
+/// The parts of the store, joined. It has no lock of its own, and any thread may call it.
+///
+/// Only `open`, `commit`, `maintain` and the reads wait for the disk. [`Store::start`] gives
+/// `commit` and `maintain` a thread each; tests call them by hand.
 pub struct Store {
-    intake: Intake,
-    tickets: Tickets,
-    writer: Mutex<Writer>,
-    committing: Stopwatch,
-    ledger: RwLock<Ledger>,
-    /// In log order. The last is the active one.
-    segments: RwLock<Arc<Vec<Arc<Segment>>>>,
-    bookmarks: Bookmarks,
-    space: Space,
-    surveys: Mutex<Surveys>,
-    /// About how much garbage has arisen since the last sweep.
-    unswept_bytes: AtomicU64,
-    maintenance_due: Signal,
+    buffer: Arc<JournalBuffer>,
+    committer: Committer,
+    log: Arc<Log>,
+    reader: Reader,
+    sweeper: Sweeper,
+    space: Arc<Space>,
     volume: Arc<Volume>,
+    maintenance_due: Signal,
 }
 
 impl Store {
     /// Opens the store on `disk`, or creates one there.
     pub fn open(disk: impl Disk, options: Options) -> Result<(Arc<Self>, Recovered), OpenError> {
         let volume = Arc::new(Volume::new(disk));
-        let Log { sealed: mut segments, active, growth, ledger } = recovery::recover(&volume)?;
+        let FoundLog { sealed: mut segments, active, totals, ledger } = recovery::recover(&volume)?;
         ledger.check_headroom()?;
-        segments.push(Arc::clone(&active));
-        let used = total_length(&segments);
+        segments.push(active.clone());
         let recovered = ledger.recovered();
+        let buffer = Arc::new(JournalBuffer::new(&ledger));
+        let log = Arc::new(Log::new(segments, ledger));
+        let space = Arc::new(Space::open(&options, buffer.clone(), log.clone(), volume.clone())?);
         let store = Self {
-            intake: Intake::new(&ledger),
-            tickets: Tickets::default(),
-            writer: Mutex::new(Writer::new(active, growth)),
-            committing: Stopwatch::default(),
-            ledger: RwLock::new(ledger),
-            segments: RwLock::new(Arc::new(segments)),
-            bookmarks: Bookmarks::default(),
-            space: Space::open(&*volume.disk, &options, used)?,
-            surveys: Mutex::default(),
-            // For all that is known so far, the whole log is garbage.
-            unswept_bytes: AtomicU64::new(used),
+            committer: Committer::new(
+                active,
+                totals,
+                buffer.clone(),
+                log.clone(),
+                space.clone(),
+                volume.clone(),
+            ),
+            reader: Reader::new(log.clone()),
+            sweeper: Sweeper::new(buffer.clone(), log.clone(), space.clone(), volume.clone()),
             maintenance_due: Signal::default(),
+            buffer,
+            log,
+            space,
             volume,
         };
-        store.restore_reserve()?;
+        store.space.restore_reserve()?;
         // Moves off a damaged segment. If that fails, maintenance tries again and reports it.
-        _ = store.roll_if_due(&mut store.writer.lock());
+        _ = store.committer.roll_if_due();
         store.volume.check()?;
         Ok((Arc::new(store), recovered))
     }
 
+    /// Runs [`Store::commit`] and [`Store::maintain`] whenever they have work. A store can be
+    /// started once.
+    ///
+    /// `on_failure` is called at most once, when the store can no longer promise durability. It
+    /// runs on the thread that met the error, and must neither block nor call the store.
+    pub fn start(
+        self: &Arc<Self>,
+        on_failure: impl Fn(&io::Error) + Send + Sync + 'static,
+    ) -> io::Result<Threads> {
+        self.volume.on_failure(Box::new(on_failure));
+        Threads::start(self.clone())
+    }
+
+    /// Writes and syncs all that is pending, deferred entries too.
+    ///
+    /// After an error of kind `StorageFull` or `QuotaExceeded` the work stays pending. Any other
+    /// error is final.
+    pub fn commit(&self) -> io::Result<()> {
+        self.journal().write_deferred();
+        self.commit_undeferred()
+    }
+
+    fn commit_undeferred(&self) -> io::Result<()> {
+        let outcome = self.committer.commit();
+        if outcome.is_err() || self.committer.has_failed_to_roll() || self.sweeper.is_due() {
+            self.maintenance_due.raise();
+        }
+        outcome
+    }
+
+    /// Starts a segment if one is overdue, and gives back the space of released entries.
+    ///
+    /// Unless a sync failed, an error leaves the store working and the step can be tried again.
+    pub fn maintain(&self) -> io::Result<()> {
+        self.volume.check()?;
+        let rolled = self.committer.roll_if_due();
+        let swept = self.sweeper.sweep_if_due();
+        if !self.committer.waits_for_space() {
+            self.space.restore_reserve()?;
+        }
+        rolled.and(swept)
+    }
+
+    fn finish(&self) -> io::Result<()> {
+        self.commit()?;
+        self.committer.record_clean_stop()
+    }
+
+    /// Frees the memory that only makes a busy store faster.
+    fn trim(&self) {
+        self.committer.trim();
+        self.buffer.trim();
+        self.reader.trim();
+    }
+
+    /// Visits the seq, note and body of the entries in `seqs`, in order, and stops once about
+    /// `max_bytes` of bodies were visited. Blocks.
+    ///
+    /// Returns the seq to go on from, which is `seqs.end` when done. A seq below it that was not
+    /// visited is gone: released, or damaged and logged. A released entry may still be visited.
+    pub fn read(
+        &self,
+        queue: QueueId,
+        seqs: Range<u64>,
+        max_bytes: usize,
+        visit: impl FnMut(u64, &[u8], &[u8]),
+    ) -> io::Result<u64> {
+        self.commit_up_to(queue, seqs.end)?;
+        let stopped_at = self.reader.read(queue, &seqs.clone().into(), max_bytes as u64, visit)?;
+        Ok(stopped_at.unwrap_or(seqs.end))
+    }
+
+    /// Like [`Store::read`] over a whole set, in one pass however fragmented it is.
+    pub fn read_all(
+        &self,
+        queue: QueueId,
+        seqs: &RangeSet,
+        visit: impl FnMut(u64, &[u8], &[u8]),
+    ) -> io::Result<()> {
+        self.commit_up_to(queue, seqs.ranges().next_back().map_or(0, |last| last.end))?;
+        self.reader.read(queue, seqs, u64::MAX, visit).map(drop)
+    }
+
+    fn commit_up_to(&self, queue: QueueId, end: u64) -> io::Result<()> {
+        let is_written = self.log.ledger().last_seq(queue) + 1 >= end;
+        if is_written { Ok(()) } else { self.commit() }
+    }
+
     /// Locks the journal. The lock is never held during I/O.
     pub fn journal(&self) -> Journal<'_> {
-        self.intake.journal()
+        self.buffer.journal()
     }
 
     pub fn is_synced(&self, ticket: Ticket) -> bool {
-        self.tickets.is_synced(ticket)
+        self.committer.tickets().is_synced(ticket)
     }
 
     /// Resolves once all that has been written so far is on disk.
@@ -220,7 +315,7 @@ impl Store {
 
     /// Like [`Store::is_synced`], but if the answer is no, `waker` is woken when it changes.
     pub fn poll_synced(&self, ticket: Ticket, waker: &Waker) -> bool {
-        self.tickets.poll_synced(ticket, waker)
+        self.committer.tickets().poll_synced(ticket, waker)
     }
 
     /// Whether nothing can be acknowledged: a commit has hung or waited for space for 15 seconds,
@@ -230,11 +325,11 @@ impl Store {
     }
 
     fn is_stuck_at(&self, now: Instant) -> bool {
-        self.committing.elapsed(now) >= STUCK_AFTER || self.volume.check().is_err()
+        self.committer.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
     }
 
     pub fn pressure(&self) -> Pressure {
-        self.intake.pressure()
+        self.buffer.pressure()
     }
 
     /// How much more can be appended before the store is full. Takes the journal's lock.
@@ -242,7 +337,7 @@ impl Store {
     /// Ask before appending a body of megabytes: a commit that outgrows both the disk and the
     /// reserve holds up every later one until space is freed from outside.
     pub fn room(&self) -> u64 {
-        self.intake.room()
+        self.buffer.room()
     }
 
     pub fn max_size(&self) -> u64 {
@@ -252,32 +347,28 @@ impl Store {
     /// Changes [`Options::max_size`].
     pub fn set_max_size(&self, max_size: Option<u64>) {
         self.space.set_max_size(max_size);
-        self.refresh_room();
+        self.space.measure();
         // If the store is now full, this makes a sweep due.
-        self.unswept_bytes.fetch_add(1, Relaxed);
+        self.log.add_unswept(1);
         self.maintenance_due.raise();
     }
 
+    /// Counts a write that had to be made although the store is full.
+    pub fn overdraw(&self, bytes: u64) {
+        self.space.overdraw(bytes);
+    }
+
+    /// Whether whatever causes such writes must stop, or the disk may have no room for a commit.
+    pub fn is_overdrawn(&self) -> bool {
+        self.space.is_overdrawn()
+    }
+
     pub fn stats(&self) -> Stats {
-        let segments = self.segments();
         Stats {
-            disk_bytes: total_length(&segments),
-            segments: segments.len(),
+            disk_bytes: self.log.length(),
+            segments: self.log.segments().len(),
             syncs: self.volume.syncs(),
             sync_time: self.volume.sync_time(),
         }
     }
-
-    /// The segments as they are now. They stay readable whatever compaction does meanwhile.
-    fn segments(&self) -> Arc<Vec<Arc<Segment>>> {
-        Arc::clone(&self.segments.read())
-    }
-
-    fn used_bytes(&self) -> u64 {
-        total_length(&self.segments())
-    }
-}
-
-fn total_length(segments: &[Arc<Segment>]) -> u64 {
-    segments.iter().map(|segment| segment.length()).sum()
 }

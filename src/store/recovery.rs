@@ -6,30 +6,30 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::OpenError;
-use super::commit::{Growth, MAX_PADDING_BYTES, draft_segment};
+use super::clean_stop::CleanStop;
+use super::committer::{ActiveTotals, MAX_PADDING_BYTES, draft_segment};
 use super::frame::Kind;
 use super::ledger::Ledger;
 use super::name::{Name, Status};
 use super::scan::scan;
 use super::segment::Segment;
-use super::stop_note::StopNote;
 use super::volume::Volume;
 
 /// The version is the name of an empty file, which can be neither torn nor damaged.
 const FORMAT_PREFIX: &str = "format-";
 const FORMAT_VERSION: u32 = 1;
 
-pub struct Log {
+pub struct FoundLog {
     pub sealed: Vec<Arc<Segment>>,
     pub active: Arc<Segment>,
-    pub growth: Growth,
+    pub totals: ActiveTotals,
     pub ledger: Ledger,
 }
 
-pub fn recover(volume: &Arc<Volume>) -> Result<Log, OpenError> {
+pub fn recover(volume: &Arc<Volume>) -> Result<FoundLog, OpenError> {
     let files = volume.disk.list()?;
     check_format(volume, &files)?;
-    // A killed broker may have left names unsynced, and files are about to be removed on their word.
+    // A killed broker may have left names unsynced, and they decide which files are removed.
     volume.sync_names()?;
     let mut sealed = open_segments(volume, &files)?;
     let active = match sealed.pop() {
@@ -41,22 +41,22 @@ pub fn recover(volume: &Arc<Volume>) -> Result<Log, OpenError> {
         }
     };
     sealed.iter().try_for_each(|segment| segment.load_index())?;
-    let notes = Vec::from_iter(files.iter().filter_map(|file| StopNote::parse(file)));
-    let (ledger, growth) = replay(&active, &sealed, synced_length(&active, &notes))?;
+    let stops = Vec::from_iter(files.iter().filter_map(|file| CleanStop::parse(file)));
+    let (ledger, totals) = replay(&active, &sealed, synced_length(&active, &stops))?;
     // What was just read may so far be only in the page cache.
     volume.sync_file(&*active.file)?;
-    notes.iter().try_for_each(|note| note.remove(volume))?;
-    Ok(Log { sealed, active, growth, ledger })
+    stops.iter().try_for_each(|stop| stop.remove(volume))?;
+    Ok(FoundLog { sealed, active, totals, ledger })
 }
 
 /// How much of the last segment is known to have been synced. Reports a later one that is gone.
-fn synced_length(active: &Segment, notes: &[StopNote]) -> u64 {
+fn synced_length(active: &Segment, stops: &[CleanStop]) -> u64 {
     let mut length = 0;
-    for note in notes {
-        if note.segment == active.name {
-            length = length.max(note.length);
-        } else if note.segment.last >= active.name.last {
-            let file = note.segment.file(Status::Sound);
+    for stop in stops {
+        if stop.segment == active.name {
+            length = length.max(stop.length);
+        } else if stop.segment.last >= active.name.last {
+            let file = stop.segment.file(Status::Sound);
             tracing::error!("{file} is missing, and all that was stored in it is lost");
         }
     }
@@ -97,12 +97,12 @@ fn replay(
     active: &Segment,
     sealed: &[Arc<Segment>],
     synced_length: u64,
-) -> io::Result<(Ledger, Growth)> {
-    let (mut ledger, mut growth) = (None, Growth::default());
+) -> io::Result<(Ledger, ActiveTotals)> {
+    let (mut ledger, mut totals) = (None, ActiveTotals::default());
     let scan = scan(&*active.file, active.name.salt, true, |frame| {
         match frame.kind {
             Kind::Checkpoint => {
-                growth.checkpoint_bytes = frame.end;
+                totals.checkpoint_bytes = frame.end;
                 if ledger.is_none() {
                     ledger.insert(Ledger::new()).apply(&frame.directory);
                 }
@@ -111,7 +111,7 @@ fn replay(
                 let known = ledger.take().map_or_else(|| salvage(active, sealed), Ok)?;
                 ledger.insert(known).apply(&frame.directory);
                 active.add_to_index(frame.offset, &frame.directory.entries);
-                growth.count(&frame.directory);
+                totals.count(&frame.directory);
             }
             Kind::Index => tracing::warn!(
                 "the segment after {} is missing: unless divvy crashed just as it was beginning \
@@ -138,7 +138,7 @@ fn replay(
         }
         active.cut_off(tail.start)?;
     }
-    Ok((ledger, growth))
+    Ok((ledger, totals))
 }
 
 fn is_padding(segment: &Segment, tail: &Range<u64>) -> io::Result<bool> {
@@ -157,7 +157,7 @@ fn salvage(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<Ledger> {
     ));
     let mut ledger = Ledger::new();
     for segment in sealed {
-        segment.visit_all_entries(|entry| ledger.add(entry.to_run()))?;
+        segment.visit_all_entries(|entry| ledger.add(entry.to_span()))?;
     }
     Ok(ledger)
 }

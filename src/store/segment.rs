@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::QueueId;
 use super::disk::DiskFile;
-use super::entry::{Entries, Entry, Extent, Key};
+use super::entry::{Extent, Key, LogEntries, LogEntry};
 use super::frame::{Frame, Kind};
 use super::index::{Index, MemoryIndex, SealedIndex};
 use super::name::{Name, Status};
@@ -21,6 +21,11 @@ use super::volume::Volume;
 const MAX_GAP_BYTES: u64 = 4096;
 const MAX_READ_BYTES: u64 = 256 << 10;
 
+/// A file of frames, and the index of the entries in them.
+///
+/// It starts as a draft, is published into the log, is sealed with its index, and is retired when
+/// compaction no longer needs it. Up to its length it is synced and never changes. One thread at a
+/// time appends, while any number read.
 pub struct Segment {
     pub name: Name,
     /// Always open, so that reading works when clients have taken every descriptor.
@@ -96,7 +101,7 @@ impl Segment {
     }
 
     /// Makes the entries of the frame at `frame_offset` findable.
-    pub fn add_to_index(&self, frame_offset: u64, entries: &Entries) {
+    pub fn add_to_index(&self, frame_offset: u64, entries: &LogEntries) {
         if let Index::Memory(index) = &mut *self.index.write() {
             index.add(frame_offset, entries);
         }
@@ -187,7 +192,7 @@ impl Segment {
     pub fn visit_entries(
         &self,
         mut keys: Range<Key>,
-        mut visit: impl FnMut(Entry<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(LogEntry<'_>) -> ControlFlow<()>,
     ) -> io::Result<()> {
         loop {
             let damaged_from = match &*self.index.read() {
@@ -204,7 +209,7 @@ impl Segment {
         }
     }
 
-    pub fn visit_all_entries(&self, mut visit: impl FnMut(Entry<'_>)) -> io::Result<()> {
+    pub fn visit_all_entries(&self, mut visit: impl FnMut(LogEntry<'_>)) -> io::Result<()> {
         self.visit_entries(Key::MIN..Key::MAX, |entry| {
             visit(entry);
             ControlFlow::Continue(())
@@ -214,8 +219,8 @@ impl Segment {
     /// Visits `entries`, given in log order, with their bodies. Damaged ones are reported instead.
     pub fn visit_bodies<'a>(
         &self,
-        mut entries: impl Iterator<Item = Entry<'a>> + Clone,
-        mut visit: impl FnMut(Entry<'a>, &[u8]) -> io::Result<()>,
+        mut entries: impl Iterator<Item = LogEntry<'a>> + Clone,
+        mut visit: impl FnMut(LogEntry<'a>, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut bytes = Vec::new();
         while let Some((span, count)) = next_read(entries.clone().map(|entry| entry.body)) {

@@ -47,61 +47,43 @@ pub struct Threads {
     handles: Vec<JoinHandle<()>>,
 }
 
-impl Store {
-    /// Runs [`Store::commit`] and [`Store::maintain`] whenever they have work. A store can be
-    /// started once.
-    ///
-    /// `on_failure` is called at most once, when the store can no longer promise durability. It
-    /// runs on the thread that met the error, and must neither block nor call the store.
-    pub fn start(
-        self: &Arc<Self>,
-        on_failure: impl Fn(&io::Error) + Send + Sync + 'static,
-    ) -> io::Result<Threads> {
-        self.volume.on_failure(Box::new(on_failure));
-        let mut threads = Threads { store: Arc::clone(self), handles: Vec::new() };
-        threads.spawn("store-commit", Self::keep_committing)?;
-        threads.spawn("store-maintain", Self::keep_maintaining)?;
-        Ok(threads)
-    }
-
-    fn keep_committing(&self) {
-        let give_memory_back = || {
-            self.trim();
-            release_free_memory();
-        };
-        while self.intake.wait_until_due(give_memory_back) {
-            let mut complaint = Complaint::default();
-            while complaint.note("commit", self.commit_frame()) {
-                if self.volume.check().is_err() || self.intake.is_closed() {
-                    return;
-                }
-                thread::park_timeout(RETRY_DELAY);
+fn keep_committing(store: &Store) {
+    let give_memory_back = || {
+        store.trim();
+        release_free_memory();
+    };
+    while store.buffer.wait_until_due(give_memory_back) {
+        let mut failures = FailureLog::default();
+        while failures.report("commit", store.commit_undeferred()) {
+            if store.volume.check().is_err() || store.buffer.is_closed() {
+                return;
             }
+            thread::park_timeout(RETRY_DELAY);
         }
     }
+}
 
-    fn keep_maintaining(&self) {
-        let mut complaint = Complaint::default();
-        while self.volume.check().is_ok() && !self.intake.is_closed() {
-            let started = Instant::now();
-            let failed = complaint.note("reclaim space or start a segment", self.maintain());
-            thread::park_timeout(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST));
-            // Nothing announces that another program has freed space or descriptors.
-            let must_poll = failed || self.pressure() == Pressure::Full;
-            self.maintenance_due.wait(must_poll.then_some(RETRY_DELAY));
-        }
+fn keep_maintaining(store: &Store) {
+    let mut failures = FailureLog::default();
+    while store.volume.check().is_ok() && !store.buffer.is_closed() {
+        let started = Instant::now();
+        let failed = failures.report("reclaim space or start a segment", store.maintain());
+        thread::park_timeout(started.elapsed().clamp(SHORTEST_REST, LONGEST_REST));
+        // Nothing announces that another program has freed space or descriptors.
+        let must_poll = failed || store.pressure() == Pressure::Full;
+        store.maintenance_due.wait(must_poll.then_some(RETRY_DELAY));
     }
 }
 
 /// Logs the first of a series of failures.
 #[derive(Default)]
-struct Complaint {
+struct FailureLog {
     failing: bool,
 }
 
-impl Complaint {
+impl FailureLog {
     /// Returns whether the step failed.
-    fn note(&mut self, step: &str, result: io::Result<()>) -> bool {
+    fn report(&mut self, step: &str, result: io::Result<()>) -> bool {
         let was_failing = mem::replace(&mut self.failing, result.is_err());
         if let (Err(error), false) = (result, was_failing) {
             tracing::warn!("the store cannot {step}: {error}");
@@ -111,6 +93,13 @@ impl Complaint {
 }
 
 impl Threads {
+    pub(super) fn start(store: Arc<Store>) -> io::Result<Self> {
+        let mut threads = Self { store, handles: Vec::new() };
+        threads.spawn("store-commit", keep_committing)?;
+        threads.spawn("store-maintain", keep_maintaining)?;
+        Ok(threads)
+    }
+
     fn spawn(&mut self, name: &str, run: fn(&Store)) -> io::Result<()> {
         let store = Arc::clone(&self.store);
         self.handles.push(thread::Builder::new().name(name.into()).spawn(move || run(&store))?);
@@ -127,7 +116,7 @@ impl Threads {
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        self.store.intake.close();
+        self.store.buffer.close();
         self.store.maintenance_due.raise();
         for handle in self.handles.drain(..) {
             handle.thread().unpark();

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(pub(super) u64);
 
+/// The newest ticket that is synced, and the tasks that wait for later ones. Tasks are woken after
+/// the lock is released.
 #[derive(Default)]
 pub struct Tickets {
     synced: AtomicU64,

@@ -11,6 +11,7 @@ use super::disk::{Disk, DiskFile};
 
 type FailureHandler = Box<dyn Fn(&io::Error) + Send + Sync>;
 
+/// Every sync of the log goes through this, so that after one has failed no other can succeed.
 pub struct Volume {
     pub disk: Box<dyn Disk>,
     syncs: AtomicU64,
@@ -58,19 +59,16 @@ impl Volume {
         Duration::from_nanos(self.sync_nanoseconds.load(Relaxed))
     }
 
-    /// Stops the store for good.
-    pub fn fail(&self, error: io::Error) {
-        if self.failure.set(error).is_ok() {
-            self.report_failure();
-        }
+    /// Stops the store for good. Returns the error that [`Volume::check`] gives from now on.
+    pub fn fail(&self, error: io::Error) -> io::Error {
+        let first = self.failure.get_or_init(|| error);
+        self.report_failure();
+        failed(first)
     }
 
     /// Fails if the store has stopped.
     pub fn check(&self) -> io::Result<()> {
-        match self.failure.get() {
-            Some(error) => Err(io::Error::other(format!("the store has failed: {error}"))),
-            None => Ok(()),
-        }
+        self.failure.get().map_or(Ok(()), |cause| Err(failed(cause)))
     }
 
     pub fn on_failure(&self, handler: FailureHandler) {
@@ -85,4 +83,8 @@ impl Volume {
             handler(error);
         }
     }
+}
+
+fn failed(cause: &io::Error) -> io::Error {
+    io::Error::other(format!("the store has failed: {cause}"))
 }

@@ -66,7 +66,7 @@ fn a_damaged_body_costs_one_entry_and_its_file_outlives_the_queue() {
 
     let (store, _) = open(&disk, SEGMENT_SIZE);
     release(&store, QUEUE, 6..101);
-    settle(&store);
+    commit_and_maintain(&store);
     let kept = disk.open(&files_ending(&disk, ".damaged")[0]).unwrap();
     assert_eq!((kept.length().unwrap(), store.stats().segments), (damaged.len() as u64, 1));
 }
@@ -96,7 +96,7 @@ fn a_damaged_index_is_rebuilt_and_its_file_is_set_aside() {
         let disk = filled_disk();
         flip(&disk, 1, choose);
         assert_eq!(served(&disk), Vec::from_iter(6..101));
-        settle(&open(&disk, SEGMENT_SIZE).0);
+        commit_and_maintain(&open(&disk, SEGMENT_SIZE).0);
         assert_eq!(files_ending(&disk, ".damaged").len(), 1);
         assert_eq!(served(&disk), Vec::from_iter(6..101));
     }

@@ -73,7 +73,7 @@ fn other_files_in_the_folder_are_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let others = ["admin-token", "1-1-1.draft", "divvy.log"].map(|name| folder.path().join(name));
     others.iter().for_each(|path| fs::write(path, "mine").unwrap());
-    settle(&open_folder(folder.path()).unwrap().0);
+    commit_and_maintain(&open_folder(folder.path()).unwrap().0);
     assert!(others.iter().all(|path| fs::read(path).unwrap() == b"mine"));
 }
 

@@ -3,8 +3,8 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::*;
-use crate::store::change::{Change, Run};
-use crate::store::entry::{Entry, Extent, Key};
+use crate::store::change::{Change, SeqSpan};
+use crate::store::entry::{Extent, Key, LogEntry};
 use crate::store::frame::{Frame, HEADER_BYTES, Kind};
 
 #[test]
@@ -12,8 +12,8 @@ fn an_entry_that_points_past_its_file_is_damage() {
     let disk = SimulatedDisk::new(0);
     let (store, _) = open(&disk, 4096);
     let body = Extent { offset: 1 << 40, length: 5 };
-    let entries = [Entry { key: Key::MIN, body, note: &[] }].into_iter();
-    store.segments()[0].visit_bodies(entries, |_, _| panic!("it has no body")).unwrap();
+    let entries = [LogEntry { key: Key::MIN, body, note: &[] }].into_iter();
+    store.log.segments()[0].visit_bodies(entries, |_, _| panic!("it has no body")).unwrap();
     assert_eq!(files_ending(&disk, ".damaged.log").len(), 1);
 }
 
@@ -41,11 +41,11 @@ fn an_index_whose_blocks_lie_past_its_file_is_rebuilt() {
 
 #[test]
 fn a_log_whose_numbers_would_wrap_around_is_refused() {
-    let last_seq = Run { queue: QUEUE, seqs: u64::MAX..u64::MAX, body_bytes: 0 };
+    let last_seq = SeqSpan { queue: QUEUE, seqs: u64::MAX..u64::MAX, body_bytes: 0 };
     for change in [Change::IdsUsed(QueueId(u64::MAX)), Change::Live(last_seq)] {
         let (disk, mut frame) = (SimulatedDisk::new(0), Frame::default());
         change.encode(&mut frame.directory.changes);
-        open(&disk, 4096).0.segments()[0].append(Kind::Commit, &mut frame).unwrap();
+        open(&disk, 4096).0.log.segments()[0].append(Kind::Commit, &mut frame).unwrap();
         let error = Store::open(disk, options(4096)).err().unwrap();
         assert!(error.to_string().contains("no broker reaches"), "{error}");
     }

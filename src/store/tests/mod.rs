@@ -60,7 +60,7 @@ fn release(store: &Store, queue: QueueId, seqs: impl IntoIterator<Item = u64>) {
     seqs.into_iter().for_each(|seq| store.journal().release(queue, seq, BODY_BYTES));
 }
 
-fn settle(store: &Store) {
+fn commit_and_maintain(store: &Store) {
     store.commit().unwrap();
     store.maintain().unwrap();
 }

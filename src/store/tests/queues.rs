@@ -66,7 +66,7 @@ fn a_shared_body_is_stored_once_also_after_compaction() {
     append(&store, QUEUE, &[0; 50_000]);
     store.commit().unwrap();
     store.journal().release(QUEUE, 1, 50_000);
-    settle(&store);
+    commit_and_maintain(&store);
 
     assert!(store.stats().disk_bytes < 25_000);
     let mut bodies = Vec::new();
@@ -95,7 +95,7 @@ fn ids_and_seqs_are_not_used_again_once_all_trace_of_them_is_swept() {
     store.journal().delete_queue(deleted);
     fill(&store, QUEUE, 1..21);
     release(&store, QUEUE, 1..21);
-    settle(&store);
+    commit_and_maintain(&store);
     assert_eq!(store.stats().segments, 1);
 
     let (store, _) = open(&disk, 512);

@@ -21,7 +21,7 @@ fn entries_that_are_never_released_pin_neither_space_nor_files() {
         fill(&store, QUEUE, start..start + 100);
         kept.insert(start);
         release(&store, QUEUE, start + 1..start + 100);
-        settle(&store);
+        commit_and_maintain(&store);
         assert!(store.stats().disk_bytes <= 2 * kept.len() * BODY_BYTES as u64 + 4 * 8192);
     }
     assert!(files_ending(&disk, ".log").len() <= 10);
@@ -33,7 +33,7 @@ fn a_log_of_nothing_but_marks_does_not_grow() {
     let (store, _) = open(&SimulatedDisk::new(0), 4096);
     for value in 0..2000 {
         store.journal().set_mark(QUEUE, 1, value);
-        settle(&store);
+        commit_and_maintain(&store);
     }
     assert!(store.stats().disk_bytes < 3 * 4096);
 }
@@ -55,10 +55,10 @@ fn a_store_at_its_maximum_size_takes_more_once_entries_are_released() {
     assert_eq!(store.room(), 0);
 
     release(&store, QUEUE, (1..next).step_by(4));
-    settle(&store);
+    commit_and_maintain(&store);
     assert_eq!(store.pressure(), Pressure::Fine);
     release(&store, QUEUE, 1..next);
-    settle(&store);
+    commit_and_maintain(&store);
     assert!(store.stats().disk_bytes < 30_000);
 }
 
@@ -73,10 +73,10 @@ fn a_disk_smaller_than_the_maximum_size_fills_and_clears_again_and_again() {
         let next = fill_up(&store, first);
         assert!(next - first > 1000);
         release(&store, QUEUE, (first..next).step_by(2));
-        settle(&store);
+        commit_and_maintain(&store);
         assert_eq!(store.pressure(), Pressure::Fine);
         release(&store, QUEUE, first..next);
-        settle(&store);
+        commit_and_maintain(&store);
         first = next;
     }
 }
@@ -95,7 +95,7 @@ fn releases_commit_on_a_disk_that_something_else_filled_and_service_resumes() {
     assert_eq!(store.pressure(), Pressure::Full);
     assert_eq!(open(&disk, 64 << 20).1.queues[&QUEUE].live.len(), 1010);
     release(&store, QUEUE, 1..1011);
-    settle(&store);
+    commit_and_maintain(&store);
     assert_eq!(store.pressure(), Pressure::Fine);
 }
 
@@ -110,7 +110,7 @@ fn a_commit_too_large_even_for_the_reserve_waits_for_space() {
     assert!(!store.is_synced(ticket));
 
     disk.set_capacity(500_000);
-    settle(&store);
+    commit_and_maintain(&store);
     assert!(store.is_synced(ticket));
     disk.power_cut();
     assert_eq!(readable(&open(&disk, 4096).0, QUEUE, &(1..1001).into()).len(), 1000);
@@ -129,7 +129,7 @@ fn without_descriptors_the_store_carries_on_and_later_catches_up() {
     assert!(store.maintain().is_err());
 
     disk.heal();
-    settle(&store);
+    commit_and_maintain(&store);
     assert!(store.stats().disk_bytes < 4096);
     assert_eq!(readable(&store, QUEUE, &(1000..1001).into()), [1000]);
 }

@@ -3,16 +3,18 @@
 use std::io;
 use std::ops::Range;
 
+use super::QueueId;
 use super::entry::Extent;
 use super::ledger::ENTRY_OVERHEAD_BYTES;
+use super::log::Log;
 use super::segment::Segment;
-use super::{QueueId, Store};
 
 /// For a segment with more live queues than this, no spans are kept in memory.
 const MAX_SPANS: usize = 64;
 
+/// The live part of one sealed segment. It can only shrink.
 #[derive(Clone, Debug, Default)]
-pub struct Survey {
+pub struct Usage {
     pub live_entries: u64,
     /// About the size of the segment after compaction.
     pub live_bytes: u64,
@@ -20,44 +22,49 @@ pub struct Survey {
     spans: Option<Vec<(QueueId, Range<u64>)>>,
 }
 
-impl Store {
+impl Usage {
+    /// Of a segment that holds no garbage.
+    pub fn compacted(live_entries: u64, length: u64) -> Self {
+        Self { live_entries, live_bytes: length, spans: None }
+    }
+
     /// Reads the segment's index, unless `previous` and the ledger already give the answer.
-    pub(super) fn survey(&self, segment: &Segment, previous: Option<Survey>) -> io::Result<Survey> {
+    pub fn measure(segment: &Segment, log: &Log, previous: Option<Self>) -> io::Result<Self> {
         let previous = previous.unwrap_or_default();
         if let Some(spans) = &previous.spans {
             let count = |(queue, seqs): &(QueueId, Range<u64>)| {
-                self.ledger.read().count_live(*queue, seqs.clone())
+                log.ledger().count_live(*queue, seqs.clone())
             };
             match spans.iter().map(count).sum() {
-                0 => return Ok(Survey::default()),
+                0 => return Ok(Self::default()),
                 live if live == previous.live_entries => return Ok(previous),
                 _ => {}
             }
         }
-        let survey = self.survey_index(segment)?;
+        let usage = Self::from_index(segment, log)?;
         // Compaction leaves an exact size behind, which is better than a new estimate.
-        Ok(if survey.live_entries == previous.live_entries {
-            Survey { live_bytes: previous.live_bytes, ..survey }
+        Ok(if usage.live_entries == previous.live_entries {
+            Self { live_bytes: previous.live_bytes, ..usage }
         } else {
-            survey
+            usage
         })
     }
 
-    fn survey_index(&self, segment: &Segment) -> io::Result<Survey> {
+    fn from_index(segment: &Segment, log: &Log) -> io::Result<Self> {
         let mut spans = Vec::<(QueueId, Range<u64>)>::new();
         let mut records = Vec::<Extent>::new();
         let mut entry_bytes = 0;
         segment.visit_all_entries(|entry| {
-            if !self.ledger.read().is_live(entry.key) {
+            if !log.ledger().is_live(entry.key) {
                 return;
             }
             // A note is stored twice: in its frame and in the index.
             entry_bytes += ENTRY_OVERHEAD_BYTES + 2 * entry.note.len() as u64;
             records.push(entry.body);
-            let run = entry.to_run();
+            let span = entry.to_span();
             match spans.last_mut() {
-                Some((queue, seqs)) if *queue == run.queue => seqs.end = run.seqs.end,
-                _ => spans.push((run.queue, run.seqs)),
+                Some((queue, seqs)) if *queue == span.queue => seqs.end = span.seqs.end,
+                _ => spans.push((span.queue, span.seqs)),
             }
         })?;
         let live_entries = records.len() as u64;
@@ -65,17 +72,10 @@ impl Store {
         records.dedup();
         let total =
             records.iter().map(|record| record.size()).fold(entry_bytes, u64::saturating_add);
-        Ok(Survey {
+        Ok(Self {
             live_entries,
             live_bytes: total.min(segment.length()),
             spans: (spans.len() <= MAX_SPANS).then_some(spans),
         })
-    }
-}
-
-impl Survey {
-    /// Describes a segment that holds no garbage.
-    pub fn compacted(live_entries: u64, length: u64) -> Self {
-        Self { live_entries, live_bytes: length, spans: None }
     }
 }

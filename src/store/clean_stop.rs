@@ -8,17 +8,17 @@ use super::volume::Volume;
 const INFIX: &str = ".stopped-at-";
 
 /// The name of an empty file, which can be neither torn nor damaged. It is written after the sync
-/// that it tells of, and a segment only grows, so a note that is left over is still true.
-pub struct StopNote {
+/// that it tells of, and a segment only grows, so a file that is left over is still true.
+pub struct CleanStop {
     pub segment: Name,
     pub length: u64,
 }
 
-impl StopNote {
+impl CleanStop {
     pub fn parse(file: &str) -> Option<Self> {
         let (segment, length) = file.split_once(INFIX)?;
-        let note = Self { segment: Name::parse(segment)?.0, length: length.parse().ok()? };
-        (note.file() == file).then_some(note)
+        let stop = Self { segment: Name::parse(segment)?.0, length: length.parse().ok()? };
+        (stop.file() == file).then_some(stop)
     }
 
     pub fn write(&self, volume: &Volume) -> io::Result<()> {

@@ -2,27 +2,34 @@
 
 use std::io;
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use ahash::AHashMap;
 use parking_lot::Mutex;
 
-use super::entry::{Entries, Entry, Key};
-use super::{QueueId, RangeSet, Store};
+use super::entry::{Key, LogEntries, LogEntry};
+use super::log::Log;
+use super::{QueueId, RangeSet};
 
 /// How many entries are looked up before their bodies are fetched.
 const BATCH_ENTRIES: usize = 4096;
 const MAX_BOOKMARKS: usize = 100_000;
 
-/// The seq at which each queue was last read and the segment that held it, so that reading on
-/// does not search the earlier segments again.
+/// Finds entries by queue and seq, and fetches their bodies.
+///
+/// Any number of threads may read at once, each on a snapshot of the segment list. A read takes
+/// no lock that a commit holds while it waits for the disk.
+pub struct Reader {
+    log: Arc<Log>,
+    bookmarks: Bookmarks,
+}
+
+/// For each queue, the seq up to which it was last read and the number of the segment that held
+/// it, so that the next read does not search the earlier segments again.
 #[derive(Default)]
-pub struct Bookmarks(Mutex<AHashMap<QueueId, (u64, u64)>>);
+struct Bookmarks(Mutex<AHashMap<QueueId, (u64, u64)>>);
 
 impl Bookmarks {
-    pub fn forget_all(&self) {
-        *self.0.lock() = AHashMap::default();
-    }
-
     fn earliest_segment(&self, queue: QueueId, from: u64) -> u64 {
         self.0.lock().get(&queue).filter(|(seq, _)| *seq <= from).map_or(0, |&(_, number)| number)
     }
@@ -39,22 +46,22 @@ impl Bookmarks {
 /// Picks the wanted entries out of a queue's, until it has enough.
 struct Selection<'a> {
     wanted: &'a RangeSet,
-    /// The wanted run at or after the entry seen last.
-    run: Range<u64>,
+    /// The wanted range at or after the entry seen last.
+    range: Range<u64>,
     /// The seqs that have not been looked at.
     remaining: Range<u64>,
     budget_bytes: u64,
-    batch: Entries,
+    batch: LogEntries,
 }
 
 impl Selection<'_> {
-    fn offer(&mut self, entry: Entry<'_>) -> ControlFlow<()> {
+    fn offer(&mut self, entry: LogEntry<'_>) -> ControlFlow<()> {
         let seq = entry.key.seq;
         self.remaining.start = seq + 1;
-        if seq >= self.run.end {
-            self.run = self.wanted.range_from(seq).unwrap_or_default();
+        if seq >= self.range.end {
+            self.range = self.wanted.range_from(seq).unwrap_or_default();
         }
-        if self.run.contains(&seq) {
+        if self.range.contains(&seq) {
             self.batch.push(entry);
             self.budget_bytes = self.budget_bytes.saturating_sub(entry.body.length.max(1));
         }
@@ -69,51 +76,34 @@ impl Selection<'_> {
     }
 }
 
-impl Store {
-    /// Visits the seq, note and body of the entries in `seqs`, in order, and stops once about
-    /// `max_bytes` of bodies were visited. Blocks.
-    ///
-    /// Returns the seq to go on from, which is `seqs.end` when done. A seq below it that was not
-    /// visited is gone: released, or damaged and logged. A released entry may still be visited.
+impl Reader {
+    pub fn new(log: Arc<Log>) -> Self {
+        Self { log, bookmarks: Bookmarks::default() }
+    }
+
+    /// Frees the bookmarks, which only make reading faster.
+    pub fn trim(&self) {
+        *self.bookmarks.0.lock() = AHashMap::default();
+    }
+
+    /// Visits those of `wanted` that are committed. Returns the seq to go on from, if it stopped
+    /// because it had visited `max_bytes` of bodies.
     pub fn read(
-        &self,
-        queue: QueueId,
-        seqs: Range<u64>,
-        max_bytes: usize,
-        visit: impl FnMut(u64, &[u8], &[u8]),
-    ) -> io::Result<u64> {
-        let stopped_at = self.read_set(queue, &seqs.clone().into(), max_bytes as u64, visit)?;
-        Ok(stopped_at.unwrap_or(seqs.end))
-    }
-
-    /// Like [`Store::read`] over a whole set, in one pass however fragmented it is.
-    pub fn read_all(
-        &self,
-        queue: QueueId,
-        seqs: &RangeSet,
-        visit: impl FnMut(u64, &[u8], &[u8]),
-    ) -> io::Result<()> {
-        self.read_set(queue, seqs, u64::MAX, visit).map(drop)
-    }
-
-    fn read_set(
         &self,
         queue: QueueId,
         wanted: &RangeSet,
         max_bytes: u64,
         mut visit: impl FnMut(u64, &[u8], &[u8]),
     ) -> io::Result<Option<u64>> {
-        let Some((run, last_run)) = wanted.first_range().zip(wanted.ranges().next_back()) else {
+        let Some((range, last_range)) = wanted.first_range().zip(wanted.ranges().next_back())
+        else {
             return Ok(None);
         };
-        if self.ledger.read().last_seq(queue) < last_run.end - 1 {
-            self.commit()?;
-        }
-        // Entries that are committed from here on may lie in a segment that is not searched.
-        let written_end = self.ledger.read().last_seq(queue) + 1;
-        let remaining = run.start..last_run.end.min(written_end);
-        let (budget_bytes, batch) = (max_bytes.max(1), Entries::default());
-        let mut selection = Selection { wanted, run, remaining, budget_bytes, batch };
+        // LogEntries that are committed from here on may lie in a segment that is not searched.
+        let written_end = self.log.ledger().last_seq(queue) + 1;
+        let remaining = range.start..last_range.end.min(written_end);
+        let (budget_bytes, batch) = (max_bytes.max(1), LogEntries::default());
+        let mut selection = Selection { wanted, range, remaining, budget_bytes, batch };
         let mut visited = 0;
         self.search(queue, &mut selection, |entry, body| {
             visited += 1;
@@ -130,10 +120,10 @@ impl Store {
         &self,
         queue: QueueId,
         selection: &mut Selection<'_>,
-        mut visit: impl FnMut(Entry<'_>, &[u8]),
+        mut visit: impl FnMut(LogEntry<'_>, &[u8]),
     ) -> io::Result<()> {
         let earliest = self.bookmarks.earliest_segment(queue, selection.remaining.start);
-        let segments = self.segments();
+        let segments = self.log.segments();
         let mut position = segments.partition_point(|segment| segment.name.last < earliest);
         while !selection.is_done()
             && let Some(segment) = segments.get(position)
@@ -159,12 +149,15 @@ impl Store {
     /// Catches what no checksum can, such as a file that someone deleted.
     fn report_missing(&self, queue: QueueId, wanted: &RangeSet, end: u64, visited: u64) {
         let covered = || {
-            wanted.ranges().take_while(|run| run.start < end).map(|run| run.start..run.end.min(end))
+            wanted
+                .ranges()
+                .take_while(|range| range.start < end)
+                .map(|range| range.start..range.end.min(end))
         };
-        if covered().map(|run| run.end - run.start).sum::<u64>() == visited {
+        if covered().map(|range| range.end - range.start).sum::<u64>() == visited {
             return;
         }
-        let live: u64 = covered().map(|run| self.ledger.read().count_live(queue, run)).sum();
+        let live: u64 = covered().map(|range| self.log.ledger().count_live(queue, range)).sum();
         if live > visited {
             let (lost, queue) = (live - visited, queue.0);
             tracing::error!("{lost} entries of queue {queue} below seq {end} are lost to damage");
