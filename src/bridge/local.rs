@@ -66,6 +66,7 @@ impl Local {
     /// Lets the broker do what is due. Returns whole packets, if it has some and they are wanted.
     pub fn poll(&mut self, waker: &Waker, wants_output: bool, now: Time) -> Option<Vec<u8>> {
         let fresh = self.client.poll(waker, wants_output && self.gated.is_none(), now);
+        self.client.time_out(now);
         self.gated = self.gated.take().or(fresh);
         let store = &self.client.broker().context.store;
         let output = self.gated.take_if(|it| wants_output && store.poll_synced(it.gate, waker))?;
@@ -90,7 +91,7 @@ impl Local {
     }
 
     pub fn deadline(&self) -> Time {
-        self.client.deadline()
+        self.client.deadline().min(self.client.silence_deadline())
     }
 
     /// Ends the connection so that the oldest unanswered message uses up an attempt.

@@ -12,6 +12,7 @@ use tokio::time::{Instant, Sleep, sleep_until, timeout};
 use super::dial::Stream;
 use super::keep_alive::{Due, KeepAlive};
 use super::{ClientError, Incoming, Outgoing};
+use crate::net::grace::Grace;
 use crate::protocol::request::{self, Hello};
 use crate::protocol::{Response, Terms, Violation};
 
@@ -26,6 +27,7 @@ pub struct Connection {
     stream: Box<dyn Stream>,
     needs_flush: bool,
     keep_alive: KeepAlive,
+    grace: Grace<Instant>,
     timer: Pin<Box<Sleep>>,
     /// While requests are open: how many had been answered, and since when.
     awaited: Option<(u64, Instant)>,
@@ -47,6 +49,7 @@ impl Connection {
             stream,
             needs_flush: false,
             keep_alive: KeepAlive::new(0, Instant::now()),
+            grace: Grace::new(),
             timer: Box::pin(sleep_until(Instant::now())),
             awaited: None,
         };
@@ -160,26 +163,29 @@ impl Connection {
         self.keep_alive.patience()
     }
 
-    /// This needs no timer, since pings bring a turn at least once a period.
+    /// Only once the broker has sent something else after the answer was due, which shows that
+    /// the answer is not merely unread. Pings see to that, so this needs no timer.
     fn is_request_overdue(&mut self, now: Instant) -> bool {
         let replies = self.incoming.replies;
         self.awaited.take_if(|(earlier_replies, _)| *earlier_replies != replies);
         if replies < self.outgoing.requests && self.outgoing.is_empty() {
             self.awaited.get_or_insert((replies, now));
         }
-        self.awaited.is_some_and(|(_, since)| since + self.patience() <= now)
+        self.awaited
+            .is_some_and(|(_, since)| since + self.patience() <= self.keep_alive.last_heard())
     }
 
     /// The deadline only moves later, so the timer is set once a period and not once a read.
     fn mind_keep_alive(&mut self, task: &mut Task<'_>, now: Instant) -> Result<(), ClientError> {
         while self.timer.as_mut().poll(task).is_ready() {
             let now = now.max(self.timer.deadline());
-            match self.keep_alive.due(self.outgoing.unwritten().len(), now) {
-                Due::Nothing => {}
-                Due::Ping => self.outgoing.put(&request::PING),
-                Due::GiveUp => return Err(ClientError::Silent),
+            if self.keep_alive.due(self.outgoing.unwritten().len(), now) == Due::Ping {
+                self.outgoing.put(&request::PING);
             }
-            self.timer.as_mut().reset(self.keep_alive.deadline());
+            match self.grace.extend(self.keep_alive.deadline(), now) {
+                due if due > now => self.timer.as_mut().reset(due),
+                _ => return Err(ClientError::Silent),
+            }
         }
         Ok(())
     }

@@ -8,10 +8,10 @@ use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use super::{ClientError, Connection, TlsOptions, Url, websocket};
+use crate::net::grace::timeout;
 use crate::net::tls::{self, TlsError};
 use crate::protocol::request::Hello;
 use crate::protocol::{MAX_PACKET_SIZE, Version};
@@ -44,7 +44,7 @@ impl Dialer {
     }
 
     async fn dial(&self, hello: &Hello<'_>) -> io::Result<Box<dyn Stream>> {
-        let socket = self.read_scope().await?;
+        let socket = self.open_socket().await?;
         socket.set_nodelay(true)?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
         if let Some(config) = &self.tls {
@@ -62,13 +62,13 @@ impl Dialer {
         Ok(stream)
     }
 
-    async fn read_scope(&self) -> io::Result<TcpStream> {
+    async fn open_socket(&self) -> io::Result<TcpStream> {
         let mut failure = io::Error::other("the name has no address");
         for address in lookup_host((&*self.url.host, self.url.port)).await? {
             match timeout(ADDRESS_PATIENCE, TcpStream::connect(address)).await {
-                Ok(Ok(socket)) => return Ok(socket),
-                Ok(Err(error)) => failure = error,
-                Err(elapsed) => failure = elapsed.into(),
+                Some(Ok(socket)) => return Ok(socket),
+                Some(Err(error)) => failure = error,
+                None => failure = io::ErrorKind::TimedOut.into(),
             }
         }
         Err(failure)

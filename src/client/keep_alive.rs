@@ -51,6 +51,10 @@ impl KeepAlive {
         (self.last_heard, self.ping) = (now, None);
     }
 
+    pub fn last_heard(&self) -> Instant {
+        self.last_heard
+    }
+
     pub fn deadline(&self) -> Instant {
         let idle_since = self.last_written.min(self.last_heard);
         self.ping.as_ref().map_or(idle_since, |ping| ping.waiting_since) + self.period

@@ -70,7 +70,17 @@ impl Handshake {
     }
 
     pub fn deadline(&self) -> Time {
-        self.login.as_ref().map_or(Time::NEVER, PendingLogin::deadline).min(self.gives_up_at())
+        self.login.as_ref().map_or(Time::NEVER, |login| login.deadline().min(self.gives_up_at()))
+    }
+
+    /// Never, once the CONNECT is there.
+    pub fn connect_deadline(&self) -> Time {
+        if self.login.is_some() { Time::NEVER } else { self.connect_by }
+    }
+
+    /// Returns the CONNACK, if the client can be told.
+    pub fn give_up(&self, broker: &Broker, cause: Violation) -> Option<Box<Output>> {
+        self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause)
     }
 
     /// Turns come slowly, so those who wait for one would pile up if they could stay.
@@ -96,7 +106,7 @@ impl Handshake {
         let has_grown = std::mem::take(&mut self.has_grown);
         let cause = partial::check_room(&self.context, self.received.len()).err();
         let cause = cause.filter(|_| has_grown)?;
-        Some(self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause))
+        Some(Outcome::Refused(self.give_up(broker, cause)))
     }
 
     /// What a client sent before it closed is still served, unless that would use up a turn.
@@ -108,7 +118,7 @@ impl Handshake {
 
     fn conclude(&mut self, broker: &Arc<Broker>, waker: &Waker, now: Time) -> Option<Outcome> {
         let received = std::mem::take(&mut self.received);
-        let outcome = match self.decode(&received, now) {
+        let outcome = match self.decode(&received) {
             Ok(None) => None,
             Ok(Some((connect, rest))) => match self.identify(broker, &connect, waker, now) {
                 Poll::Pending => None,
@@ -118,9 +128,12 @@ impl Handshake {
                         Ok((session, epoch)) => {
                             Outcome::Accepted { session, epoch, unserved: rest.into() }
                         }
-                        Err(cause) => {
-                            self.refuse(broker, Some(&connect), Some(connect.peer), cause)
-                        }
+                        Err(cause) => Outcome::Refused(self.refuse(
+                            broker,
+                            Some(&connect),
+                            Some(connect.peer),
+                            cause,
+                        )),
                     })
                 }
             },
@@ -128,12 +141,8 @@ impl Handshake {
                 // A client of an unknown version is most likely to understand MQTT 3's refusal.
                 let fallback =
                     (cause.reason == Reason::UnsupportedVersion).then_some(Version::V311);
-                Some(self.refuse(
-                    broker,
-                    None,
-                    Connect::version(&received).or(fallback).map(Peer::new),
-                    cause,
-                ))
+                let peer = Connect::version(&received).or(fallback).map(Peer::new);
+                Some(Outcome::Refused(self.refuse(broker, None, peer, cause)))
             }
         };
         self.received = received;
@@ -141,11 +150,7 @@ impl Handshake {
     }
 
     /// The CONNECT and what follows it, once all of it is there.
-    fn decode<'a>(
-        &self,
-        input: &'a [u8],
-        now: Time,
-    ) -> Result<Option<(Connect<'a>, &'a [u8])>, Violation> {
+    fn decode<'a>(&self, input: &'a [u8]) -> Result<Option<(Connect<'a>, &'a [u8])>, Violation> {
         if input.first().is_some_and(|&first| first != Connect::FIRST_BYTE) {
             return Err(Violation::forbidden("the first packet is not an MQTT CONNECT"));
         }
@@ -155,8 +160,7 @@ impl Handshake {
         }
         match Frame::split(input)? {
             Some((frame, rest)) => Ok(Some((Connect::decode(frame)?, rest))),
-            None if now < self.connect_by => Ok(None),
-            None => Err(Violation::forbidden("no CONNECT came within limits.connect_timeout")),
+            None => Ok(None),
         }
     }
 
@@ -229,7 +233,7 @@ impl Handshake {
         connect: Option<&Connect<'_>>,
         peer: Option<Peer>,
         mut cause: Violation,
-    ) -> Outcome {
+    ) -> Option<Box<Output>> {
         let client = connect.map(|connect| connect.client_id);
         let user = self.origin.certificate_user.as_deref().or_else(|| connect?.user_name);
         tracing::warn!(client, user, address = %self.origin.address, %cause, "refused a connection");
@@ -245,11 +249,11 @@ impl Handshake {
             // Only the log learns which of the two it was.
             cause.detail = "the user name or password is wrong";
         }
-        Outcome::Refused(peer.and_then(|peer| {
+        peer.and_then(|peer| {
             let mut connack = Vec::new();
             reply::refusal(&mut connack, peer, cause);
             peer.accepts(connack.len()).then(|| Output::from_bytes(connack))
-        }))
+        })
     }
 }
 

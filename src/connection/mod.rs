@@ -15,7 +15,11 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::{Reason, Violation};
 pub use crate::session::{CertificateCheck, Origin};
-use crate::session::{Ending, Session, Turn};
+use crate::session::{Ending, Session, Timeout, Turn};
+
+const NO_CONNECT: Violation = Violation::forbidden("no CONNECT came within limits.connect_timeout");
+const STALLED: Violation =
+    Violation::new(Reason::KeepAliveTimeout, "a large packet stopped for 60 seconds");
 
 pub struct Client {
     broker: Arc<Broker>,
@@ -23,6 +27,7 @@ pub struct Client {
     /// The start of a packet whose end has not been read yet.
     partial: Option<Box<Partial>>,
     deadline: Time,
+    timeout: Timeout,
     wants_input: bool,
 }
 
@@ -39,7 +44,14 @@ enum Phase {
 impl Client {
     pub fn new(broker: Arc<Broker>, origin: Origin, now: Time) -> Self {
         let phase = Phase::Handshake(Handshake::new(&broker, origin, now));
-        Self { broker, phase, partial: None, deadline: now, wants_input: true }
+        Self {
+            broker,
+            phase,
+            partial: None,
+            deadline: now,
+            timeout: Timeout::NONE,
+            wants_input: true,
+        }
     }
 
     pub fn broker(&self) -> &Broker {
@@ -61,6 +73,24 @@ impl Client {
         if self.is_closed() { Time::NEVER } else { self.deadline }
     }
 
+    /// When a client that sends nothing more is out of time, as of the last [`Client::poll`].
+    pub fn silence_deadline(&self) -> Time {
+        if self.is_closed() { Time::NEVER } else { self.timeout.at }
+    }
+
+    /// Closes if [`Client::silence_deadline`] has passed. This is not part of [`Client::poll`],
+    /// and must follow one, because only the caller knows whether it has read all that was sent.
+    pub fn time_out(&mut self, now: Time) {
+        if self.silence_deadline() > now {
+            return;
+        }
+        let cause = *self.timeout.cause;
+        match &self.phase {
+            Phase::Handshake(it) => self.phase = Phase::Closed(it.give_up(&self.broker, cause)),
+            _ => self.close(Ending::ByBroker(cause), now),
+        }
+    }
+
     /// Takes the bytes of one read. Call [`Client::poll`] afterwards.
     pub fn receive(&mut self, input: &[u8], now: Time) {
         self.broker.context.metrics.add(Counter::BytesReceived, input.len());
@@ -76,7 +106,8 @@ impl Client {
         let Phase::Handshake(handshake) = &mut self.phase else { return };
         match handshake.advance(&self.broker, waker, now) {
             None => {
-                (self.deadline, self.wants_input) = (handshake.deadline(), handshake.wants_input())
+                (self.deadline, self.wants_input) = (handshake.deadline(), handshake.wants_input());
+                self.timeout = Timeout { at: handshake.connect_deadline(), cause: &NO_CONNECT };
             }
             Some(Outcome::Refused(connack)) => self.phase = Phase::Closed(connack),
             Some(Outcome::Accepted { session, epoch, unserved }) => {
@@ -126,19 +157,15 @@ impl Client {
     /// `waker` is woken when there is more.
     pub fn poll(&mut self, waker: &Waker, has_written_all: bool, now: Time) -> Option<Box<Output>> {
         self.advance_handshake(waker, now);
-        let stalls_at = self.partial.as_ref().map_or(Time::NEVER, |partial| partial.deadline());
-        if stalls_at <= now && self.wants_input {
-            let cause =
-                Violation::new(Reason::KeepAliveTimeout, "a large packet stopped for 60 seconds");
-            self.close(Ending::ByBroker(cause), now);
-        }
         if let Some(polled) = self.turn(now, |turn| turn.poll(waker, has_written_all)) {
             if let Some(partial) = self.partial.as_mut().filter(|_| !self.wants_input) {
                 partial.excuse(now);
             }
             self.wants_input = polled.wants_input;
-            self.deadline =
-                polled.deadline.min(if self.wants_input { stalls_at } else { Time::NEVER });
+            let partial = self.partial.as_ref().filter(|_| self.wants_input);
+            let stalls_at = partial.map_or(Time::NEVER, |partial| partial.deadline());
+            self.deadline = polled.deadline;
+            self.timeout = polled.timeout.or_sooner(stalls_at, &STALLED);
             if polled.output.is_some() {
                 return polled.output;
             }

@@ -11,8 +11,10 @@ use std::time::Duration;
 
 use bytes::Buf;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::task::unconstrained;
 use tokio::time::Sleep;
 
+use super::grace::Grace;
 use crate::clock::Time;
 use crate::connection::Client;
 use crate::metrics::Counter;
@@ -38,6 +40,7 @@ pub(super) struct Connection<S> {
     output: Option<Box<Output>>,
     timer: Option<Pin<Box<Sleep>>>,
     timer_due: Time,
+    grace: Grace<Time>,
     close_by: Time,
     /// What the client has sent is still read and served after a write has failed.
     is_write_side_open: bool,
@@ -57,12 +60,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
             this.output = Some(output);
             this.write(task);
         }
+        let times_out_at = this.grace.extend(this.client.silence_deadline(), now);
+        if times_out_at <= now {
+            this.client.time_out(now);
+        }
         if this.client.is_closed() {
             return this.poll_close(task, now);
         }
         if !this.client.wants_input() || this.read(task, now).is_pending() {
             let owes_write = std::mem::take(&mut this.full_reads) > 0;
-            this.wake_at(if owes_write { now } else { this.client.deadline() }, task, now);
+            let deadline = this.client.deadline().min(times_out_at);
+            this.wake_at(if owes_write { now } else { deadline }, task, now);
         }
         Poll::Pending
     }
@@ -76,6 +84,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             output: None,
             timer: None,
             timer_due: Time::NEVER,
+            grace: Grace::new(),
             close_by: Time::NEVER,
             is_write_side_open: true,
             is_read_side_open: true,
@@ -169,7 +178,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         self.timer_due = deadline;
         self.timer =
             deadline.to_instant().map(|due| Box::pin(tokio::time::sleep_until(due.into())));
-        if self.timer.as_mut().is_some_and(|timer| timer.as_mut().poll(task).is_ready()) {
+        // It is polled this once. With the task's budget spent, it would not register.
+        if self.timer.as_mut().is_some_and(|timer| pin!(unconstrained(timer)).poll(task).is_ready())
+        {
             task.waker().wake_by_ref();
         }
     }

@@ -15,7 +15,7 @@ use tokio_rustls::TlsAcceptor;
 use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
 use super::tls::{self, ClientRoots, TlsError};
-use super::{proxy, websocket};
+use super::{grace, proxy, websocket};
 use crate::broker::Broker;
 use crate::clock::Time;
 use crate::config::Listener;
@@ -95,11 +95,11 @@ struct Handshake {
 impl Handshake {
     async fn run(mut self, stream: TcpStream) {
         let context = self.entrance.broker.context.clone();
-        let patience = context.config().limits.connect_timeout;
-        let cause = match tokio::time::timeout(patience, self.negotiate(stream)).await {
-            Ok(Ok(())) => return,
-            Ok(Err(cause)) => cause,
-            Err(_) => super::invalid("no handshake in limits.connect_timeout"),
+        let timeout = context.config().limits.connect_timeout;
+        let cause = match grace::timeout(timeout, self.negotiate(stream)).await {
+            Some(Ok(())) => return,
+            Some(Err(cause)) => cause,
+            None => super::invalid("no handshake in limits.connect_timeout"),
         };
         let (address, scheme) = (self.origin.address, self.settings.scheme());
         if cause.kind() == io::ErrorKind::InvalidData {

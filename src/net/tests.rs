@@ -1,10 +1,14 @@
 //! What depends on the exact size of a read, or on minutes passing. The streams are in memory.
 
+use std::future::poll_fn;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+use tokio::task::coop;
 use tokio::time::timeout;
 
 use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
@@ -17,8 +21,12 @@ use crate::context::Context;
 use crate::store::{Options, SimulatedDisk, Store};
 
 fn broker() -> Arc<Broker> {
+    broker_with("")
+}
+
+fn broker_with(settings: &str) -> Arc<Broker> {
     let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
-    let config = Config::parse("", Path::new("divvy.toml"), &overrides).unwrap();
+    let config = Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap();
     let (store, recovered) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();
     Broker::open(config, store, recovered, Time::now()).unwrap()
 }
@@ -86,4 +94,25 @@ async fn a_large_websocket_message_may_crawl_but_not_stop() {
     assert_eq!(outcome.unwrap_err().to_string(), "a large message stopped for 60 seconds");
     drop(socket);
     assert_eq!(context.input_memory.used(), 0);
+}
+
+#[tokio::test]
+async fn a_deadline_holds_though_it_was_set_with_the_budget_spent() {
+    let broker = broker_with("limits.connect_timeout = '50ms'");
+    let client = Client::new(broker, Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::now());
+    let (mut peer, stream) = duplex(64);
+    let mut connection = Connection::new(stream, client);
+    tokio::spawn(async move {
+        poll_fn(|task| {
+            while let Poll::Ready(unit) = coop::poll_proceed(task) {
+                unit.made_progress();
+            }
+            assert!(Pin::new(&mut connection).poll(task).is_pending());
+            Poll::Ready(())
+        })
+        .await;
+        connection.await
+    });
+    let end = timeout(Duration::from_secs(20), peer.read(&mut [0])).await;
+    assert_eq!(end.expect("the connection was never closed").unwrap(), 0);
 }

@@ -28,6 +28,7 @@ pub(crate) use lifecycle::Ending;
 use lifecycle::Will;
 use membership::Membership;
 pub use origin::{CertificateCheck, Origin};
+pub(crate) use packets::Timeout;
 use parking_lot::Mutex;
 use publish::Aliases;
 pub(crate) use publish::check_depth;

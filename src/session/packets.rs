@@ -13,11 +13,33 @@ use crate::store::Ticket;
 
 const TOO_LARGE: Violation =
     Violation::new(Reason::PacketTooLarge, "the packet is over limits.max_packet_size");
+const SILENT: Violation =
+    Violation::new(Reason::KeepAliveTimeout, "nothing came within the keep-alive");
+const STUCK: Violation = Violation::new(
+    Reason::QuotaExceeded,
+    "jobs that were never acknowledged take all of the client's Receive Maximum",
+);
+
+/// When a client that sends nothing is to be disconnected, and why.
+#[derive(Clone, Copy)]
+pub(crate) struct Timeout {
+    pub at: Time,
+    pub cause: &'static Violation,
+}
+
+impl Timeout {
+    pub const NONE: Self = Self { at: Time::NEVER, cause: &SILENT };
+
+    pub fn or_sooner(self, at: Time, cause: &'static Violation) -> Self {
+        if at < self.at { Self { at, cause } } else { self }
+    }
+}
 
 pub(crate) struct Polled {
     pub output: Option<Box<Output>>,
     pub wants_input: bool,
     pub deadline: Time,
+    pub timeout: Timeout,
 }
 
 /// A SUBACK or UNSUBACK has a code for each filter, however little the client takes
@@ -90,7 +112,12 @@ impl Turn<'_> {
     }
 
     pub(crate) fn poll(&mut self, waker: &Waker, takes_output: bool) -> Polled {
-        let mut polled = Polled { output: None, wants_input: false, deadline: Time::NEVER };
+        let mut polled = Polled {
+            output: None,
+            wants_input: false,
+            deadline: Time::NEVER,
+            timeout: Timeout::NONE,
+        };
         if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
             self.disconnect(Ending::ByBroker(cause));
             if self.outbox().is_spent() {
@@ -106,7 +133,8 @@ impl Turn<'_> {
         takes_output: bool,
         polled: &mut Polled,
     ) -> Result<(), Violation> {
-        let ends_at = self.check_keep_alive()?.min(self.check_token()?);
+        let ends_at = self.check_token()?;
+        let silent_at = self.keep_alive_deadline();
         let retry_at = self.retry_held()?;
         self.send_synced_acks(waker);
 
@@ -115,12 +143,8 @@ impl Turn<'_> {
             let detail = "messages were missed: the session was past sessions.max_backlog";
             return Err(Violation::new(Reason::QuotaExceeded, detail));
         }
-        let stuck_deadline = outbox.stuck_deadline();
-        if stuck_deadline <= self.now {
-            let detail =
-                "jobs that were never acknowledged take all of the client's Receive Maximum";
-            return Err(Violation::new(Reason::QuotaExceeded, detail));
-        }
+        polled.timeout =
+            Timeout { at: silent_at, cause: &SILENT }.or_sooner(outbox.stuck_deadline(), &STUCK);
         polled.output = if takes_output { outbox.take_output() } else { None };
         outbox.set_waker(waker);
         polled.wants_input = !outbox.has_too_many_replies() && !self.is_backed_up();
@@ -128,8 +152,7 @@ impl Turn<'_> {
         drop(outbox);
 
         let has_more = !is_caught_up && self.fill_outbox();
-        polled.deadline =
-            if has_more { self.now } else { ends_at.min(retry_at).min(stuck_deadline) };
+        polled.deadline = if has_more { self.now } else { ends_at.min(retry_at) };
         Ok(())
     }
 
@@ -151,21 +174,16 @@ impl Turn<'_> {
     }
 
     /// Returns when a silent client will have had one and a half periods [MQTT-3.1.2-22].
-    fn check_keep_alive(&mut self) -> Result<Time, Violation> {
+    fn keep_alive_deadline(&mut self) -> Time {
         let is_excused = self.is_backed_up();
         let connection = self.state.connection.as_mut();
         let Some(connection) = connection.filter(|it| it.keep_alive_seconds > 0) else {
-            return Ok(Time::NEVER);
+            return Time::NEVER;
         };
         if is_excused {
             connection.last_heard = self.now;
         }
         let period = Duration::from_millis(1500) * connection.keep_alive_seconds.into();
-        match connection.last_heard + period {
-            ends if ends > self.now => Ok(ends),
-            _ => {
-                Err(Violation::new(Reason::KeepAliveTimeout, "nothing came within the keep-alive"))
-            }
-        }
+        connection.last_heard + period
     }
 }

@@ -23,6 +23,7 @@ mod durability;
 mod groups;
 mod limits;
 mod packet_size;
+mod pauses;
 mod properties;
 mod proxy;
 mod reload;

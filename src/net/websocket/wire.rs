@@ -12,16 +12,15 @@ use std::time::Duration;
 use bytes::BufMut;
 use smallvec::SmallVec;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::Sleep;
 
 use crate::budget::Charge;
 use crate::context::Context;
-use crate::net::invalid;
+use crate::net::{grace, invalid};
 
 /// Up to this size a message is never turned away for what other clients hold.
 const SMALL_MESSAGE: usize = 64 << 10;
 /// How long a larger one may hold its memory without growing.
-const PATIENCE: Duration = Duration::from_secs(60);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Pongs that a client may leave unread.
 const MAX_CONTROL_BYTES: usize = 16 << 10;
 /// Two bytes and the mask.
@@ -35,7 +34,7 @@ pub(super) struct Wire<S> {
     held: usize,
     charge: Charge,
     /// Runs while a large message is waiting for more.
-    stall: Option<Pin<Box<Sleep>>>,
+    stall: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
     /// The library's pongs and close frames, which wait for the end of the data frame.
     control: Vec<u8>,
     /// What is left to write of the data frame.
@@ -80,7 +79,7 @@ impl<S> Wire<S> {
         if self.held <= SMALL_MESSAGE {
             return Poll::Pending;
         }
-        let stall = self.stall.get_or_insert_with(|| Box::pin(tokio::time::sleep(PATIENCE)));
+        let stall = self.stall.get_or_insert_with(|| Box::pin(grace::sleep(STALL_TIMEOUT)));
         stall.as_mut().poll(task).map(|()| Err(invalid("a large message stopped for 60 seconds")))
     }
 }

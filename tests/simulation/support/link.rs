@@ -71,12 +71,18 @@ impl Link {
 
     fn run(&mut self) {
         let (waker, now) = (Waker::from(self.woken.clone()), self.world.now());
-        while self.woken.0.swap(false, SeqCst) || self.client.deadline() <= now {
+        while self.woken.0.swap(false, SeqCst)
+            || self.client.deadline().min(self.client.silence_deadline()) <= now
+        {
             self.write(&waker);
             if let Some(output) = self.client.poll(&waker, self.gated.is_none(), now) {
                 self.gated = Some(output);
                 self.write(&waker);
                 self.woken.0.fetch_or(self.client.is_closed(), SeqCst);
+            }
+            if self.client.silence_deadline() <= now {
+                self.client.time_out(now);
+                self.woken.0.store(true, SeqCst);
             }
         }
     }
