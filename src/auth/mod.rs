@@ -1,5 +1,6 @@
 //! Who a client is and what it may touch. docs/security.md describes the files and the rules.
 
+mod account;
 mod acl;
 mod file;
 mod gatekeeper;
@@ -11,6 +12,7 @@ mod token_key;
 
 use std::sync::Arc;
 
+pub use account::{Account, ClientKind, may_publish};
 use acl::Acl;
 pub use acl::{AclScope, Permissions};
 pub use file::{AuthError, check_line_ends};

@@ -57,7 +57,7 @@ impl Local {
             };
             answers.subscribe(1, &filter, options);
         }
-        let client = Client::new(broker, Origin::bridge(), now);
+        let client = Client::new(broker, Origin::internal(), now);
         let mut local = Self { client, gated: None, answers, arrivals: Outgoing::new(VERSION) };
         local.feed(now);
         local

@@ -1,6 +1,5 @@
 //! The broker as a whole: the registry of sessions, recovery, and what an operator can see and do.
 
-mod admit;
 mod inspect;
 mod recovery;
 mod registry;
@@ -8,7 +7,6 @@ mod storage_watch;
 
 use std::sync::{Arc, Weak};
 
-pub use inspect::{ClientReport, ConnectionReport, SubscriptionReport};
 use registry::Registry;
 use storage_watch::StorageWatch;
 
@@ -19,7 +17,8 @@ use crate::context::Context;
 use crate::exchanges::Exchanges;
 use crate::protocol::{Reason, Violation};
 use crate::router::Router;
-use crate::session::{Ending, Services};
+pub use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
+use crate::session::{ConnectRequest, Ending, Services, Session};
 
 const SHUTTING_DOWN: Violation =
     Violation::new(Reason::ServerShuttingDown, "the broker is shutting down");
@@ -74,6 +73,21 @@ impl Broker {
         self.sessions.client_ids()
     }
 
+    /// Gives a CONNECT its session. Returns that, and the connection's epoch in it.
+    pub(crate) fn connect(
+        &self,
+        mut request: ConnectRequest<'_>,
+        now: Time,
+    ) -> Result<(Arc<Session>, u32), Violation> {
+        // The session that is found may end before it is locked, or for a clean start.
+        loop {
+            let session = self.sessions.get_or_create(request.client_id(), &self.services);
+            if let Some(epoch) = session.with(&self.services, now, |it| it.connect(&mut request))? {
+                return Ok((session, epoch));
+            }
+        }
+    }
+
     /// Puts new settings in force, or on an error leaves the old ones.
     pub fn reload(&self, config: Config, now: Time) -> Result<(), AuthError> {
         self.services.set_auth(Auth::load(&config.auth)?);
@@ -87,7 +101,7 @@ impl Broker {
     /// Applies what is in force to every session, and drops the clients that have lost access.
     pub fn reconfigure_sessions(&self, now: Time) {
         for session in self.sessions.all() {
-            session.with(&self.services, now, |turn| turn.reconfigure());
+            session.with(&self.services, now, |session| session.reconfigure());
         }
     }
 
@@ -95,8 +109,9 @@ impl Broker {
     pub fn shut_down(&self, now: Time) {
         self.services.begin_stopping();
         for session in self.sessions.all() {
-            session
-                .with(&self.services, now, |turn| turn.disconnect(Ending::ByBroker(SHUTTING_DOWN)));
+            session.with(&self.services, now, |session| {
+                session.disconnect(Ending::ByBroker(SHUTTING_DOWN))
+            });
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Connect, Frame, Reason, Version, Violation};
-use crate::session::{Origin, Session};
+use crate::session::{ConnectRequest, Origin, Session};
 
 /// How long past `connect_timeout` a login may wait to be hashed, as when a whole fleet reconnects.
 const HASH_PATIENCE: Duration = Duration::from_secs(60);
@@ -123,8 +123,11 @@ impl Handshake {
             Ok(Some((connect, rest))) => match self.identify(broker, &connect, waker, now) {
                 Poll::Pending => None,
                 Poll::Ready(identity) => {
-                    let admit = |identity| broker.admit(&self.origin, &connect, identity, now);
-                    Some(match identity.and_then(admit) {
+                    let request = identity.and_then(|identity| {
+                        let limits = &broker.context.config().limits;
+                        ConnectRequest::new(&connect, &self.origin, identity, limits)
+                    });
+                    Some(match request.and_then(|request| broker.connect(request, now)) {
                         Ok((session, epoch)) => {
                             Outcome::Accepted { session, epoch, unserved: rest.into() }
                         }

@@ -15,7 +15,7 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::{Reason, Violation};
 pub use crate::session::{CertificateCheck, Origin};
-use crate::session::{Ending, Session, Timeout, Turn};
+use crate::session::{Ending, LockedSession, Session, Timeout};
 
 const NO_CONNECT: Violation = Violation::forbidden("no CONNECT came within limits.connect_timeout");
 const STALLED: Violation =
@@ -150,14 +150,15 @@ impl Client {
         input: &'a [u8],
         now: Time,
     ) -> Result<&'a [u8], Violation> {
-        self.turn(now, |turn| turn.receive(input)).unwrap_or(Ok(&[]))
+        self.with_session(now, |session| session.receive(input)).unwrap_or(Ok(&[]))
     }
 
     /// Does what is due, and hands over the bytes to write if the caller `has_written_all`.
     /// `waker` is woken when there is more.
     pub fn poll(&mut self, waker: &Waker, has_written_all: bool, now: Time) -> Option<Box<Output>> {
         self.advance_handshake(waker, now);
-        if let Some(polled) = self.turn(now, |turn| turn.poll(waker, has_written_all)) {
+        if let Some(polled) = self.with_session(now, |session| session.poll(waker, has_written_all))
+        {
             if let Some(partial) = self.partial.as_mut().filter(|_| !self.wants_input) {
                 partial.excuse(now);
             }
@@ -171,7 +172,7 @@ impl Client {
             }
         }
         match &mut self.phase {
-            Phase::Closed(farewell) => farewell.take_if(|_| has_written_all),
+            Phase::Closed(output) => output.take_if(|_| has_written_all),
             _ => None,
         }
     }
@@ -192,22 +193,25 @@ impl Client {
     }
 
     fn close(&mut self, ending: Ending, now: Time) {
-        self.turn(now, |turn| turn.disconnect(ending));
+        self.with_session(now, |session| session.disconnect(ending));
         self.partial = None;
     }
 
     /// Works on the session if this connection still has it, and closes if it has lost it.
     #[inline]
-    fn turn<R>(&mut self, now: Time, work: impl FnOnce(&mut Turn<'_>) -> R) -> Option<R> {
+    fn with_session<R>(
+        &mut self,
+        now: Time,
+        work: impl FnOnce(&mut LockedSession<'_>) -> R,
+    ) -> Option<R> {
         let Phase::Connected { session, epoch } = &self.phase else { return None };
-        let is_ours =
-            |turn: &Turn<'_>| turn.state.connection.as_ref().is_some_and(|it| it.epoch == *epoch);
-        let (result, farewell) = session.with(&self.broker.services, now, |turn| {
-            let result = is_ours(turn).then(|| work(turn));
-            (result, (!is_ours(turn)).then(|| turn.outbox().take_farewell(*epoch)))
+        let (result, final_output) = session.with(&self.broker.services, now, |session| {
+            let result = session.is_connected_to(*epoch).then(|| work(session));
+            let has_lost_it = !session.is_connected_to(*epoch);
+            (result, has_lost_it.then(|| session.take_final_output(*epoch)))
         });
-        if let Some(farewell) = farewell {
-            self.phase = Phase::Closed(farewell);
+        if let Some(output) = final_output {
+            self.phase = Phase::Closed(output);
         }
         result
     }

@@ -75,6 +75,7 @@ impl Entrance {
                 entrance: self.clone(),
                 settings: settings.clone(),
                 origin,
+                listener,
                 accepted_at: Time::now(),
             };
             runtime.spawn(Box::pin(handshake.run(stream)));
@@ -89,6 +90,7 @@ struct Handshake {
     entrance: Arc<Entrance>,
     settings: Listener,
     origin: Origin,
+    listener: usize,
     accepted_at: Time,
 }
 
@@ -118,7 +120,7 @@ impl Handshake {
             self.origin.address = canonical(source);
         }
         let certificates = self.entrance.certificates.load_full();
-        match certificates.servers[self.origin.listener].clone() {
+        match certificates.servers[self.listener].clone() {
             Some(tls) => {
                 let stream = TlsAcceptor::from(tls).accept(ReadAhead::new(stream)).await?;
                 let (_, peer) = stream.get_ref();
@@ -139,7 +141,7 @@ impl Handshake {
         chain: &[CertificateDer<'static>],
         used: &Certificates,
     ) -> CertificateCheck {
-        let (current, listener) = (self.entrance.certificates.clone(), self.origin.listener);
+        let (current, listener) = (self.entrance.certificates.clone(), self.listener);
         let (chain, passed, at) =
             (chain.to_vec(), used.client_roots[listener].clone(), UnixTime::now());
         Arc::new(move || {

@@ -26,7 +26,7 @@ pub use run::{Encodings, Run};
 pub use waiters::Need;
 use waiters::Waiters;
 
-use crate::auth::Permissions;
+use crate::auth::{Account, Permissions};
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
@@ -45,6 +45,7 @@ impl Source {
 
 pub struct Outbox {
     pub client_id: Arc<str>,
+    pub account: Account,
     pub admission: Arc<AdmissionState>,
     state: Mutex<State>,
 }
@@ -92,6 +93,7 @@ impl Outbox {
     pub fn new(context: Arc<Context>, client_id: Arc<str>) -> Arc<Self> {
         let backlog = Queue::new(context.clone(), backlog_limit(&context));
         Arc::new_cyclic(|outbox| Self {
+            account: Account::new(client_id.clone()),
             client_id,
             admission: backlog.admission().clone(),
             state: Mutex::new(State {
@@ -157,19 +159,6 @@ impl State {
     /// Takes up what the configuration now says.
     pub fn reconfigure(&mut self) {
         self.backlog.set_limit(backlog_limit(&self.context));
-    }
-
-    /// Has the backlog pause after all that it holds now, if not sooner. Returns that position.
-    pub fn bar_at_end(&mut self) -> u64 {
-        self.backlog.add_fence()
-    }
-
-    pub fn set_barrier(&mut self, position: Option<u64>) {
-        self.backlog.remove_fences_before(position);
-    }
-
-    pub fn is_at_barrier(&self) -> bool {
-        self.backlog.is_at_fence()
     }
 
     /// Whether nothing is waiting for room.

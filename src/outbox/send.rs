@@ -220,7 +220,7 @@ impl State {
     pub fn send_backlog(&mut self, now: Time) -> bool {
         let before = self.backlog.ready();
         while let Some(qos) = self.backlog.front(now).map(|entry| entry.options.qos)
-            && !self.is_at_barrier()
+            && !self.backlog.is_at_fence()
             && self.lacks(qos).is_none()
             && let Some(entry) = self.backlog.pop()
         {

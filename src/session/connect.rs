@@ -1,52 +1,120 @@
-//! A client that has said who it is: finding its session, and taking that over.
+//! Judging a CONNECT: whether it is let in, and what it is granted.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::access::{may_publish, not_authorized};
-use super::lifecycle::{Ending, Will};
-use super::{Connection, Credentials, Origin, Stage, Turn};
-use crate::auth::Identity;
-use crate::clock::Time;
+use super::connection::{ConnectionState, Negotiated};
+use super::inbound::check_depth;
+use super::keep_alive::KeepAlive;
+use super::lifetime::{Lifetime, Stage};
+use super::login::{Login, not_authorized};
+use super::will::Will;
+use super::{Env, Origin};
+use crate::auth::{ClientKind, Identity, may_publish};
+use crate::config::Limits;
 use crate::message::PublisherId;
-use crate::metrics::Counter;
 use crate::protocol::reply::{self, Granted, Peer, Welcome};
 use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
 use crate::store::Ticket;
 
-fn whole_seconds<T: TryFrom<u64>>(limit: Option<Duration>) -> Option<T> {
-    limit.and_then(|limit| limit.as_secs().try_into().ok())
+/// A CONNECT from a client whose identity is known. If it ends the session that it finds, it is put
+/// to a new one, so it remembers what has been done for it.
+pub struct ConnectRequest<'a> {
+    packet: &'a Connect<'a>,
+    assigned_id: Option<String>,
+    address: SocketAddr,
+    login: Login,
+    /// Once an old session may have ended for it, it is too late for a full store to refuse.
+    has_been_admitted: bool,
+    /// Its CONNACK then waits for the disk, even if the new session is not stored.
+    has_found_stored_session: bool,
 }
 
-impl Turn<'_> {
-    pub(crate) fn granted_expiry(&self, asked_seconds: u32) -> u32 {
-        let limit = self.limits.max_session_expiry.filter(|_| !self.is_bridge());
-        asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
+impl<'a> ConnectRequest<'a> {
+    /// Makes the checks that need no session. No `identity` is anonymous.
+    pub fn new(
+        packet: &'a Connect<'a>,
+        origin: &Origin,
+        identity: Option<Identity>,
+        limits: &Limits,
+    ) -> Result<Self, Violation> {
+        if let Some(will) = &packet.will {
+            check_depth(will.topic, limits)?;
+        }
+        if ClientKind::of(packet.client_id) != origin.kind() {
+            return Err(Violation::new(Reason::ClientIdInvalid, ClientKind::RESERVED_IDS));
+        }
+        let assigned_id = match (packet.client_id, packet.peer.version, packet.clean_start) {
+            ("", Version::V5, _) | ("", Version::V311, true) => Some(unguessable_client_id()),
+            ("", ..) => {
+                return Err(Violation::new(Reason::ClientIdInvalid, "the client id is empty"));
+            }
+            _ => None,
+        };
+        Ok(Self {
+            packet,
+            assigned_id,
+            address: origin.address,
+            login: Login::new(identity, origin),
+            has_been_admitted: false,
+            has_found_stored_session: false,
+        })
+    }
+
+    pub fn client_id(&self) -> &str {
+        self.assigned_id.as_deref().unwrap_or(self.packet.client_id)
+    }
+
+    pub(super) fn is_clean_start(&self) -> bool {
+        self.packet.clean_start
+    }
+
+    pub(super) fn login(&self) -> &Login {
+        &self.login
+    }
+
+    pub(super) fn expiry_seconds(&self, env: &Env<'_>) -> u32 {
+        granted_expiry(self.packet.session_expiry_seconds, env)
+    }
+
+    pub(super) fn will(&self, env: &Env<'_>) -> Option<Will> {
+        let will = self.packet.will.as_ref()?;
+        Some(Will::new(will, PublisherId::of(env.client_id()), env.now))
+    }
+
+    /// Decides whether the client may have the session, which `is_connected` or not.
+    pub(super) fn admit(
+        &mut self,
+        session: &Lifetime,
+        is_connected: bool,
+        env: &Env<'_>,
+    ) -> Result<(), Violation> {
+        self.check_access(session, env)?;
+        self.check_room(session, is_connected, env)?;
+        self.has_been_admitted = true;
+        self.has_found_stored_session |= env.is_persistent();
+        Ok(())
     }
 
     /// An anonymous session is anyone's, so devices keep theirs when they are given logins.
-    pub(crate) fn check_access(
-        &self,
-        connect: &Connect<'_>,
-        identity: Option<&Identity>,
-        origin: &Origin,
-    ) -> Result<(), Violation> {
-        self.check_login(identity, origin.certificate_check.as_ref(), origin.listener)?;
-        let user = identity.map(|identity| &*identity.user);
+    fn check_access(&self, session: &Lifetime, env: &Env<'_>) -> Result<(), Violation> {
+        self.login.check(env.services)?;
+        let user = self.login.user().map(|user| &**user);
         // With logins turned off, the owner could never come back.
         let has_logins = || {
             user.is_some()
-                || self.broker.auth().has_logins()
-                || self.broker.context.config().listeners.iter().any(|it| it.requires_certificate())
+                || env.services.auth().has_logins()
+                || env.context().config().listeners.iter().any(|it| it.requires_certificate())
         };
-        if self.state.stage == Stage::Begun
-            && self.state.user.as_deref().is_some_and(|owner| Some(owner) != user)
+        if session.stage() == Stage::Begun
+            && env.account().user().is_some_and(|owner| Some(&*owner) != user)
             && has_logins()
         {
             return Err(not_authorized("the client id belongs to another user"));
         }
-        let permissions = || self.broker.auth().permissions(user, self.client_id());
-        match &connect.will {
+        let permissions = || env.services.auth().permissions(user, env.client_id());
+        match &self.packet.will {
             Some(will) if !may_publish(permissions().as_deref(), will.topic) => {
                 Err(not_authorized("the will's topic may not be published to"))
             }
@@ -55,27 +123,26 @@ impl Turn<'_> {
     }
 
     /// A client that takes the place of its own connection or session needs no more room.
-    pub(crate) fn check_room(
+    fn check_room(
         &self,
-        connect: &Connect<'_>,
-        has_storage: bool,
+        session: &Lifetime,
+        is_connected: bool,
+        env: &Env<'_>,
     ) -> Result<(), Violation> {
-        let (broker, limits) = (self.broker, self.limits);
-        let is_stored = self.granted_expiry(connect.session_expiry_seconds) > 0;
-        let adds_session = is_stored && !self.is_persistent();
-        if broker.is_stopping() {
+        let (services, limits) = (env.services, env.limits);
+        let is_stored = self.expiry_seconds(env) > 0;
+        let adds_session = is_stored && !env.is_persistent();
+        if services.is_stopping() {
             Err(Violation::new(Reason::ServerUnavailable, "the broker is shutting down"))
-        } else if !self.welcome_fits(connect) {
+        } else if !self.connack_fits(session.stage() == Stage::Begun, env) {
             Err(Violation::new(Reason::PacketTooLarge, "CONNACK is over the Maximum Packet Size"))
-        } else if self.is_bridge() {
+        } else if env.account().is_internal() {
             Ok(())
-        } else if self.state.connection.is_none()
-            && broker.connected_count() >= limits.max_connections
-        {
+        } else if !is_connected && services.connected_count() >= limits.max_connections {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_connections"))
-        } else if adds_session && broker.persistent_count() >= limits.max_sessions {
+        } else if adds_session && services.persistent_count() >= limits.max_sessions {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_sessions"))
-        } else if is_stored && !has_storage && !self.has_room_to_store(connect) {
+        } else if is_stored && !self.has_been_admitted && !self.has_room_to_store(session, env) {
             Err(Violation::new(Reason::QuotaExceeded, "the disk is full, or at storage.max_size"))
         } else {
             Ok(())
@@ -83,48 +150,23 @@ impl Turn<'_> {
     }
 
     /// A resume that adds nothing always has room, since it may be what empties the store.
-    fn has_room_to_store(&self, connect: &Connect<'_>) -> bool {
-        let will_bytes = connect
-            .will
-            .as_ref()
-            .map_or(0, |will| will.topic.len() + will.properties.len() + will.payload.len());
-        let stored_will_bytes = self.state.will.as_ref().map_or(0, |will| {
-            let content = will.message.content();
-            content.topic().len() + content.properties().len() + content.payload().len()
-        });
-        self.is_persistent() && will_bytes <= stored_will_bytes
-            || self.broker.context.has_room_to_spare(self.client_id().len() + will_bytes)
+    fn has_room_to_store(&self, session: &Lifetime, env: &Env<'_>) -> bool {
+        let will = self.packet.will.as_ref();
+        let will_bytes =
+            will.map_or(0, |it| it.topic.len() + it.properties.len() + it.payload.len());
+        env.is_persistent() && will_bytes <= session.will().map_or(0, Will::size)
+            || env.context().has_room_to_spare(env.client_id().len() + will_bytes)
     }
 
-    pub(crate) fn end_if_new(&mut self) {
-        if self.state.stage == Stage::New {
-            self.end();
-        }
-    }
-
-    /// Ends the session's connection [MQTT-3.1.4-3], and the session too if it is not to go on.
-    pub(crate) fn make_way(&mut self, clean_start: bool) {
-        const TAKEN_OVER: Violation =
-            Violation::new(Reason::SessionTakenOver, "another connection has the same client id");
-        if self.state.stage == Stage::Begun {
-            self.run_timers();
-            self.disconnect(Ending::ByBroker(TAKEN_OVER));
-            if clean_start {
-                self.end();
-            }
-        }
-    }
-
-    fn welcome(&self, connect: &Connect<'_>) -> Welcome<'_> {
-        let limits = self.limits;
-        let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
+    fn connack(&self, session_present: bool, env: &Env<'_>) -> Welcome<'_> {
+        let (packet, limits, is_internal) = (self.packet, env.limits, env.account().is_internal());
         let imposed_keep_alive = whole_seconds(limits.max_keep_alive).filter(|&limit| {
-            connect.peer.version == Version::V5
-                && !self.is_bridge()
-                && !(1..=limit).contains(&connect.keep_alive_seconds)
+            packet.peer.version == Version::V5
+                && !is_internal
+                && !(1..=limit).contains(&packet.keep_alive_seconds)
         });
-        // A bridge puts these limits to its remote broker.
-        let (receive_maximum, max_packet_size) = match self.is_bridge() {
+        // An internal client puts these limits to whoever it takes its messages from.
+        let (receive_maximum, max_packet_size) = match is_internal {
             true => (u16::MAX, MAX_PACKET_SIZE),
             false => (limits.receive_maximum, limits.max_packet_size),
         };
@@ -134,80 +176,55 @@ impl Turn<'_> {
             topic_alias_maximum: limits.topic_alias_maximum,
         };
         Welcome {
-            session_present: self.state.stage == Stage::Begun,
+            session_present,
             granted,
-            assigned_client_id: connect.client_id.is_empty().then(|| self.client_id()),
+            assigned_client_id: self.assigned_id.as_deref(),
             keep_alive_seconds: imposed_keep_alive,
-            session_expiry_seconds: Some(expiry_seconds)
-                .filter(|&it| it != connect.session_expiry_seconds),
+            session_expiry_seconds: Some(self.expiry_seconds(env))
+                .filter(|&it| it != packet.session_expiry_seconds),
         }
     }
 
     /// Within the client's Maximum Packet Size, if it states one [MQTT-3.1.2-24].
-    fn welcome_fits(&self, connect: &Connect<'_>) -> bool {
-        let peer = connect.peer;
+    fn connack_fits(&self, session_present: bool, env: &Env<'_>) -> bool {
+        let peer = self.packet.peer;
         peer.accepts(MAX_PACKET_SIZE)
-            || peer.accepts(reply::welcome(peer, &self.welcome(connect)).len())
+            || peer.accepts(reply::welcome(peer, &self.connack(session_present, env)).len())
     }
 
-    pub(crate) fn attach(
-        &mut self,
-        connect: &Connect<'_>,
-        identity: Option<Identity>,
-        origin: &Origin,
-        must_sync: bool,
-    ) -> u32 {
-        let (context, limits) = (&self.broker.context, self.limits);
-        let topic_alias_maximum = connect.peer.topic_alias_maximum.min(limits.topic_alias_maximum);
-        let peer = Peer { topic_alias_maximum, ..connect.peer };
-        let welcome = self.welcome(connect);
-        let Welcome { session_present, granted, keep_alive_seconds: imposed_keep_alive, .. } =
-            welcome;
-        let connack = reply::welcome(peer, &welcome);
-        let expiry_seconds = self.granted_expiry(connect.session_expiry_seconds);
-        self.state.stage = Stage::Begun;
-
-        let (publisher, address) = (PublisherId::of(self.client_id()), origin.address);
-        // This also cancels a will that is waiting out its delay [MQTT-3.1.3-9].
-        self.state.will = connect.will.as_ref().map(|will| Will::new(will, publisher, self.now));
-        (self.state.expiry_seconds, self.state.offline_since) = (expiry_seconds, Time::NEVER);
-        context.timers.cancel(&mut self.state.timer);
-        let user = identity.as_ref().map(|identity| identity.user.clone());
-        if std::mem::replace(&mut self.state.user, user) != self.state.user || !session_present {
-            self.renew_permissions();
+    /// Attaches the connection to the outbox, with its CONNACK. That waits for the disk if what it
+    /// says depends on what is stored.
+    pub(super) fn accept(&self, session_present: bool, env: &Env<'_>) -> ConnectionState {
+        let asked = self.packet.peer;
+        let topic_alias_maximum = asked.topic_alias_maximum.min(env.limits.topic_alias_maximum);
+        let peer = Peer { topic_alias_maximum, ..asked };
+        let connack = self.connack(session_present, env);
+        let must_sync = self.has_found_stored_session || env.is_persistent();
+        let gate = if must_sync { env.store().ticket() } else { Ticket::default() };
+        let keep_alive = connack.keep_alive_seconds.unwrap_or(self.packet.keep_alive_seconds);
+        ConnectionState {
+            epoch: env.lock_outbox().attach(peer, &reply::welcome(peer, &connack), gate),
+            negotiated: Negotiated { peer, granted: connack.granted },
+            address: self.address,
+            since: env.now,
+            login: self.login.clone(),
+            keep_alive: KeepAlive::new(keep_alive, env.now),
         }
-        if expiry_seconds > 0 && !self.is_persistent() {
-            self.outbox().backlog.make_durable();
-            self.broker.persistent.fetch_add(1, SeqCst);
-        }
-        self.save();
-        let must_sync = must_sync || self.is_persistent();
-        let gate = if must_sync { context.store.journal().ticket() } else { Ticket::default() };
-
-        let epoch = self.outbox().attach(peer, &connack, gate);
-        let certificate_check = origin.certificate_check.clone();
-        self.state.connection = Some(Connection {
-            epoch,
-            peer,
-            granted,
-            credentials: (identity.is_some() || certificate_check.is_some())
-                .then(|| Box::new(Credentials { identity, certificate_check })),
-            has_been_denied: false,
-            address,
-            listener: origin.listener as u16,
-            since: self.now,
-            keep_alive_seconds: imposed_keep_alive.unwrap_or(connect.keep_alive_seconds),
-            last_heard: self.now,
-            unreleased: 0,
-            topic_aliases: None,
-            held: None,
-            ack_line: None,
-        });
-        self.broker.connected.fetch_add(1, SeqCst);
-        context.metrics.add(Counter::ConnectionsAccepted, 1);
-        tracing::debug!(client = self.client_id(), %address, version = ?peer.version, "connected");
-        self.fill_outbox();
-        self.tell_groups(Some(peer));
-        epoch
     }
+}
+
+/// The session expiry that a client gets if it asks for this one.
+pub(super) fn granted_expiry(asked_seconds: u32, env: &Env<'_>) -> u32 {
+    let limit = env.limits.max_session_expiry.filter(|_| !env.account().is_internal());
+    asked_seconds.min(whole_seconds(limit).unwrap_or(u32::MAX))
+}
+
+fn whole_seconds<T: TryFrom<u64>>(limit: Option<Duration>) -> Option<T> {
+    limit.and_then(|limit| limit.as_secs().try_into().ok())
+}
+
+/// Whoever knows a client's id can take over its session.
+fn unguessable_client_id() -> String {
+    let secret = RandomState::new();
+    format!("divvy-{:016x}{:016x}", secret.hash_one(0), secret.hash_one(1))
 }

@@ -1,19 +1,19 @@
-//! How connections and sessions end, and the will that goes with that.
+//! How connections and sessions begin and end.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::net::SocketAddr;
 
-use smallvec::SmallVec;
+use super::lifetime::Stage;
+use super::record::{self, SessionRecord};
+use super::{ConnectRequest, LockedSession};
+use crate::metrics::Counter;
+use crate::protocol::{Reason, Violation};
 
-use super::access::may_publish;
-use super::{Session, Stage, Turn};
-use crate::clock::Time;
-use crate::message::{Envelope, Message, Publication, PublisherId};
-use crate::protocol::reply::Peer;
-use crate::protocol::{self, Reason, Violation};
-use crate::timer::TimerTask;
+const TAKEN_OVER: Violation =
+    Violation::new(Reason::SessionTakenOver, "another connection has the same client id");
 
+/// Why a connection ends.
 #[derive(Clone, Copy)]
-pub(crate) enum Ending {
+pub enum Ending {
     /// The client sent DISCONNECT.
     ByClient {
         keeps_will: bool,
@@ -25,135 +25,158 @@ pub(crate) enum Ending {
     ByBroker(Violation),
 }
 
-pub(crate) struct Will {
-    pub message: Message,
-    pub delay_seconds: u32,
-    /// Counts from when the will is published.
-    pub expiry_seconds: Option<u32>,
-}
-
-impl Will {
-    pub fn new(will: &protocol::Will<'_>, publisher: PublisherId, now: Time) -> Box<Self> {
-        let envelope = Envelope::new(will.qos, will.retain, None, publisher, now);
-        let message = Publication::new(envelope, will.topic, &will.properties, will.payload).take();
-        Box::new(Self {
-            message,
-            delay_seconds: will.delay_seconds,
-            expiry_seconds: will.expiry_seconds,
-        })
+impl Ending {
+    /// What the client is told in a DISCONNECT.
+    fn cause(self) -> Option<Violation> {
+        if let Self::ByBroker(cause) = self { Some(cause) } else { None }
     }
-}
 
-impl TimerTask for Session {
-    fn on_timer(&self, now: Time) {
-        if let Some(broker) = self.broker.upgrade() {
-            self.with(&broker, now, |turn| turn.run_timers());
-        }
-    }
-}
-
-impl Turn<'_> {
-    /// Ends the connection, if there is one.
-    pub(crate) fn disconnect(&mut self, ending: Ending) {
-        self.flush_held();
-        let Some(connection) = self.state.connection.take() else { return };
-        self.broker.connected.fetch_sub(1, SeqCst);
-        let (client, address) = (self.client_id(), connection.address);
-        let cause = if let Ending::ByBroker(cause) = ending { Some(cause) } else { None };
-        match cause.map(|cause| (cause.reason, cause)) {
+    fn log(self, client: &str, address: SocketAddr) {
+        match self.cause().map(|cause| (cause.reason, cause)) {
             None | Some((Reason::ServerShuttingDown, _)) => tracing::debug!(client, "disconnected"),
             Some((
                 Reason::SessionTakenOver | Reason::KeepAliveTimeout | Reason::MaximumConnectTime,
                 cause,
-            )) => {
-                tracing::info!(client, %address, %cause, "closed a connection");
-            }
+            )) => tracing::info!(client, %address, %cause, "closed a connection"),
             Some((_, cause)) => tracing::warn!(client, %address, %cause, "closed a connection"),
         }
+    }
+}
 
-        let (mut outbox, mut returned) = (self.outbox(), Vec::new());
-        connection.ack_line.inspect(|line| line.hand_over(&mut outbox, &self.broker.context.store));
-        // A worker that does some jobs and says goodbye has not been brought down by the next.
-        let said_goodbye = matches!(ending, Ending::ByClient { .. });
-        let is_blameless = self.broker.is_stopping() || matches!(ending, Ending::Interrupted);
-        outbox.detach(
-            cause,
-            |has_worked| is_blameless || said_goodbye && has_worked,
-            &mut returned,
-        );
-        drop(outbox);
-        // Its jobs go back first, so that no later ones overtake them on the way to a standby.
-        self.settle(&mut returned);
-        self.tell_groups(None);
-
-        self.state.will.take_if(|_| matches!(ending, Ending::ByClient { keeps_will: false }));
-        self.state.offline_since = self.now;
-        self.run_timers();
-        self.save();
+impl LockedSession<'_> {
+    /// Whether it has begun and not ended.
+    pub fn is_live(&self) -> bool {
+        self.state.lifetime.stage() == Stage::Begun
     }
 
-    pub(crate) fn tell_groups(&self, peer: Option<Peer>) {
-        for (_, membership) in &self.state.memberships {
-            membership.group.set_connection(membership.member, peer, self.now);
+    /// Gives the session to a new connection, in place of any that has it [MQTT-3.1.4-3]. Returns
+    /// the connection's epoch, or `None` if the session has ended and a new one is needed.
+    pub fn connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Option<u32>, Violation> {
+        let is_connected = self.state.connection.is_some();
+        if let Err(refusal) = request.admit(&self.state.lifetime, is_connected, &self.env) {
+            if self.state.lifetime.stage() == Stage::New {
+                self.end();
+            }
+            return Err(refusal);
         }
+        if self.is_live() {
+            self.run_timers();
+            self.disconnect(Ending::ByBroker(TAKEN_OVER));
+            if request.is_clean_start() {
+                self.end();
+            }
+        }
+        Ok((self.state.lifetime.stage() != Stage::Ended).then(|| self.attach(request)))
+    }
+
+    fn attach(&mut self, request: &ConnectRequest<'_>) -> u32 {
+        let (env, session_present) = (&self.env, self.is_live());
+        let expiry_seconds = request.expiry_seconds(env);
+        self.state.lifetime.go_online(expiry_seconds, request.will(env), env);
+        if env.account().set_user(request.login().user().cloned()) || !session_present {
+            self.state.outbound.renew_permissions(env);
+        }
+        if expiry_seconds > 0 && !env.is_persistent() {
+            env.lock_outbox().backlog.make_durable();
+            env.services.count_persistent(1);
+        }
+        self.save();
+
+        let (env, connection) = (&self.env, request.accept(session_present, &self.env));
+        let (epoch, peer, address) =
+            (connection.epoch, connection.negotiated.peer, connection.address);
+        self.state.connection = Some(connection);
+        env.services.count_connected(1);
+        env.context().metrics.add(Counter::ConnectionsAccepted, 1);
+        tracing::debug!(client = env.client_id(), %address, version = ?peer.version, "connected");
+        self.state.outbound.go_online(peer, env);
+        epoch
+    }
+
+    /// Ends the connection. Returns whether there was one.
+    pub fn disconnect(&mut self, ending: Ending) -> bool {
+        let Some(connection) = self.state.connection.take() else { return false };
+        let env = &self.env;
+        let pending_acks = self.state.inbound.close(&connection.negotiated, env);
+        env.services.count_connected(-1);
+        ending.log(env.client_id(), connection.address);
+
+        // A worker that does some jobs and says goodbye has not been brought down by the next.
+        let said_goodbye = matches!(ending, Ending::ByClient { .. });
+        let is_excused = env.services.is_stopping() || matches!(ending, Ending::Interrupted);
+        let is_blameless = |has_worked| is_excused || said_goodbye && has_worked;
+        let (mut outbox, mut returned) = (env.lock_outbox(), Vec::new());
+        pending_acks.flush(&mut outbox, env.store());
+        outbox.detach(ending.cause(), is_blameless, &mut returned);
+        drop(outbox);
+        self.state.outbound.go_offline(&mut returned, env);
+
+        if matches!(ending, Ending::ByClient { keeps_will: false }) {
+            self.state.lifetime.discard_will();
+        }
+        self.state.lifetime.go_offline(env.now);
+        self.run_timers();
+        self.save();
+        true
     }
 
     /// For a session without a connection: publishes its will and ends it, each when it is time.
-    pub(crate) fn run_timers(&mut self) {
-        let (timers, since) = (&self.broker.context.timers, self.state.offline_since);
-        timers.cancel(&mut self.state.timer);
-        let expires_at = match self.state.expiry_seconds {
-            u32::MAX => Time::NEVER,
-            seconds => since.after_seconds(seconds),
-        };
-        if expires_at <= self.now {
+    pub(super) fn run_timers(&mut self) {
+        if self.state.lifetime.expires_at() <= self.env.now {
             return self.end();
         }
-        let will = self.state.will.as_ref();
-        let mut will_due = will.map_or(Time::NEVER, |will| since.after_seconds(will.delay_seconds));
-        if will_due <= self.now {
-            self.publish_will();
+        if self.state.lifetime.will_due() <= self.env.now {
+            self.state.lifetime.publish_will(&self.env);
             self.save();
-            will_due = Time::NEVER;
         }
-        timers.schedule(&mut self.state.timer, expires_at.min(will_due), &self.session.itself);
-    }
-
-    fn publish_will(&mut self) {
-        let Some(will) = self.state.will.take() else { return };
-        let content = will.message.content();
-        if !may_publish(self.state.permissions.as_deref(), content.topic()) {
-            return;
-        }
-        let Envelope { qos, retain, publisher, .. } = *content.envelope();
-        let envelope = Envelope::new(qos, retain, will.expiry_seconds, publisher, self.now);
-        let message =
-            Publication::new(envelope, content.topic(), content.properties(), content.payload());
-        self.broker.router.routes().publish_unasked(message, Some(&self.session.outbox), self.now);
+        self.state.lifetime.set_timer(self.itself, &self.env);
     }
 
     /// Ends a session that has no connection.
-    pub(crate) fn end(&mut self) {
-        if std::mem::replace(&mut self.state.stage, Stage::Ended) == Stage::Ended {
+    pub fn end(&mut self) {
+        let env = &self.env;
+        if !self.state.lifetime.end(env) {
             return;
         }
-        let context = &self.broker.context;
-        context.timers.cancel(&mut self.state.timer);
-        // A will does not outwait its session [MQTT-3.1.2-8].
-        self.publish_will();
-        if self.is_persistent() {
+        if env.is_persistent() {
             // First, so that after a crash the rest is known to belong to no one.
-            self.state.saved.discard(&mut context.store.journal());
-            self.broker.persistent.fetch_sub(1, SeqCst);
+            record::discard(&mut self.state.saved, env.store());
+            env.services.count_persistent(-1);
         }
-        let subscriptions = std::mem::take(&mut self.state.subscriptions).into_values();
-        let mut subscriptions = SmallVec::<[_; 4]>::from_iter(subscriptions);
-        // Records that were written in a row are then released as one range.
-        subscriptions.sort_unstable_by_key(|subscription| subscription.saved.seq());
-        subscriptions.into_iter().for_each(|subscription| self.cancel(*subscription));
-        let mut unfinished = Vec::new();
-        self.outbox().end(&mut unfinished);
-        self.settle(&mut unfinished);
-        self.broker.unregister(self.client_id());
+        self.state.outbound.end(env);
+        env.services.unregister(env.client_id());
+    }
+
+    /// Applies the settings in force. Only a client that could not connect now is dropped.
+    pub fn reconfigure(&mut self) {
+        self.env.lock_outbox().reconfigure();
+        self.state.outbound.renew_permissions(&self.env);
+        if let Some(connection) = &self.state.connection
+            && let Err(cause) = connection.login.check(self.env.services)
+        {
+            // Its will would be a publish by someone who may no longer make one.
+            self.state.lifetime.discard_will();
+            self.disconnect(Ending::ByBroker(cause));
+        }
+    }
+
+    /// Ends the subscriptions whose filters are not `wanted`.
+    pub fn keep_subscriptions(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.state.outbound.retain(wanted, &self.env);
+    }
+
+    /// Does nothing for a session that is not persistent.
+    pub(super) fn save(&mut self) {
+        let Some(queue) = self.env.stored_queue() else { return };
+        let (lifetime, user) = (&self.state.lifetime, self.env.account().user());
+        let record = SessionRecord {
+            queue,
+            expiry_seconds: lifetime.expiry_seconds(),
+            offline_since: lifetime.offline_since(),
+            client_id: self.env.client_id(),
+            user: user.as_deref(),
+            will: lifetime.will().cloned(),
+        };
+        record.save(&mut self.state.saved, self.env.store());
     }
 }

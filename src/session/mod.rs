@@ -1,183 +1,109 @@
 //! One client's session: the MQTT state machine, with no sockets and no clock.
+//!
+//! [`LockedSession`] coordinates parts that each keep their own state: `inbound` for what the
+//! client publishes, `outbound` for what it subscribes to, `lifetime` for its will and expiry, and
+//! `connection` for what lasts only while it is connected.
 
-mod access;
-mod ack_line;
-mod addresses;
-mod bridge;
 mod connect;
-mod delivery;
-mod held;
+mod connection;
+mod env;
+mod inbound;
+mod keep_alive;
 mod lifecycle;
-mod membership;
-mod offer;
-mod origin;
-mod packets;
-mod publish;
+mod lifetime;
+mod login;
+mod outbound;
 mod record;
-mod scan;
+mod report;
+mod restore;
+mod serve;
 mod services;
-mod subscriptions;
+mod will;
 
-use std::collections::VecDeque;
-use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 
-use ack_line::AckLine;
-use held::Held;
-pub(crate) use lifecycle::Ending;
-use lifecycle::Will;
-use membership::Membership;
-pub use origin::{CertificateCheck, Origin};
-pub(crate) use packets::Timeout;
+pub use connect::ConnectRequest;
+use connection::ConnectionState;
+use env::Env;
+use inbound::Inbound;
+pub use keep_alive::Timeout;
+pub use lifecycle::Ending;
+use lifetime::Lifetime;
+pub use login::{CertificateCheck, Origin};
+use outbound::Outbound;
 use parking_lot::Mutex;
-use publish::Aliases;
-pub(crate) use publish::check_depth;
-pub(crate) use record::{ScanRecord, SessionRecord, SubscriptionRecord};
-use scan::Scan;
+pub use record::{SessionRecord, SubscriptionRecord};
+pub use report::{ClientReport, ConnectionReport, SubscriptionReport};
+pub use restore::Restoring;
 pub use services::Services;
-use slab::Slab;
-use subscriptions::Subscription;
 
-use crate::auth::{Identity, Permissions};
 use crate::clock::Time;
-use crate::collections::{Set, SmallSet};
-use crate::config::Limits;
-use crate::outbox::{Locked, Outbox};
-use crate::protocol::reply::{Granted, Peer};
+use crate::outbox::Outbox;
 use crate::queue::Saved;
-use crate::timer::Timer;
+use crate::timer::TimerTask;
 
-/// What a client id stands for, between connections too.
-pub(crate) struct Session {
-    pub broker: Weak<Services>,
-    pub itself: Weak<Session>,
-    pub outbox: Arc<Outbox>,
-    pub state: Mutex<State>,
+/// All that the broker keeps for one client id, between connections too.
+///
+/// It has at most one connection at a time. That connection's task locks it for each read and each
+/// poll, and so do timers, operators, and a CONNECT that takes it over. Publishers never do: they
+/// reach the client through its [`Outbox`].
+pub struct Session {
+    services: Weak<Services>,
+    /// For its timer.
+    itself: Weak<Session>,
+    outbox: Arc<Outbox>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-pub(crate) struct State {
-    pub stage: Stage,
-    /// Whose session it is. `None` is anonymous.
-    pub user: Option<Arc<str>>,
-    /// `None` without an ACL.
-    pub permissions: Option<Arc<Permissions>>,
-    pub connection: Option<Connection>,
-    /// How long the session outlives its connection. `u32::MAX` is for ever.
-    pub expiry_seconds: u32,
-    /// When the last connection ended.
-    pub offline_since: Time,
-    pub will: Option<Box<Will>>,
-    pub subscriptions: SmallSet<Box<Subscription>>,
-    pub subscription_memory: u32,
-    /// By `Source`.
-    pub memberships: Slab<Membership>,
-    /// The ids of QoS 2 messages that have been accepted from the client and not yet released.
-    pub received: Option<Box<Receipts>>,
-    /// Retained messages still to be sent for new subscriptions.
-    pub scans: Option<Box<Scans>>,
-    pub scans_begun: u32,
-    /// Who gets the next room in the outbox: the groups, or the session's own backlog.
-    pub is_groups_turn: bool,
-    pub saved: Saved,
-    pub timer: Timer,
-}
-
-type Receipts = Set<u16>;
-type Scans = VecDeque<Scan>;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Stage {
-    #[default]
-    New,
-    Begun,
-    /// It has left the registry. Whoever still finds it must look again.
-    Ended,
-}
-
-/// What lasts only as long as one connection.
-pub(crate) struct Connection {
-    pub epoch: u32,
-    pub peer: Peer,
-    pub granted: Granted,
-    /// `None` if the client has shown none, which then takes no room.
-    pub credentials: Option<Box<Credentials>>,
-    /// Whether a publish has been denied. Only the first is logged.
-    pub has_been_denied: bool,
-    pub address: SocketAddr,
-    pub listener: u16,
-    pub since: Time,
-    pub keep_alive_seconds: u16,
-    pub last_heard: Time,
-    /// QoS 2 messages accepted on this connection and not yet released.
-    pub unreleased: u16,
-    pub topic_aliases: Option<Box<Aliases>>,
-    pub held: Option<Box<Held>>,
-    pub ack_line: Option<Box<AckLine>>,
-}
-
-/// What a connection was admitted on, so that a reload can tell whether it still stands.
-pub(crate) struct Credentials {
-    pub identity: Option<Identity>,
-    pub certificate_check: Option<CertificateCheck>,
-}
-
-impl Connection {
-    /// `None` is anonymous.
-    pub fn identity(&self) -> Option<&Identity> {
-        self.credentials.as_ref()?.identity.as_ref()
-    }
-
-    pub fn certificate_check(&self) -> Option<&CertificateCheck> {
-        self.credentials.as_ref()?.certificate_check.as_ref()
-    }
+struct State {
+    connection: Option<ConnectionState>,
+    inbound: Inbound,
+    outbound: Outbound,
+    lifetime: Lifetime,
+    /// Its [`SessionRecord`], if it is persistent.
+    saved: Saved,
 }
 
 /// A session while it is locked for one piece of work.
-pub(crate) struct Turn<'a> {
-    pub broker: &'a Services,
-    pub limits: &'a Limits,
-    pub session: &'a Session,
-    pub state: &'a mut State,
-    pub now: Time,
-    /// Copies of messages made in this turn. Past a limit the rest waits for the next.
-    pub copies: usize,
+///
+/// It only decides which part acts, and in which order: `serve.rs` for a connected client's packets
+/// and polls, `lifecycle.rs` for the beginning and end of connections and of the session.
+pub struct LockedSession<'a> {
+    env: Env<'a>,
+    state: &'a mut State,
+    itself: &'a Weak<Session>,
 }
 
 impl Session {
+    /// It has not begun until a CONNECT is accepted, or its record is restored.
     pub fn new(services: &Arc<Services>, client_id: Arc<str>) -> Arc<Self> {
         Arc::new_cyclic(|itself| Self {
-            broker: Arc::downgrade(services),
+            services: Arc::downgrade(services),
             itself: itself.clone(),
             outbox: Outbox::new(services.context.clone(), client_id),
             state: Mutex::default(),
         })
     }
 
+    /// Locks the session for as long as `work` takes.
     #[inline]
     pub fn with<R>(
         &self,
-        broker: &Services,
+        services: &Services,
         now: Time,
-        work: impl FnOnce(&mut Turn<'_>) -> R,
+        work: impl FnOnce(&mut LockedSession<'_>) -> R,
     ) -> R {
-        let (state, config) = (&mut *self.state.lock(), broker.context.config());
-        work(&mut Turn { broker, limits: &config.limits, session: self, state, now, copies: 0 })
+        let (state, config) = (&mut *self.state.lock(), services.context.config());
+        let env = Env::new(services, &config.limits, &self.outbox, now);
+        work(&mut LockedSession { env, state, itself: &self.itself })
     }
 }
 
-impl<'a> Turn<'a> {
-    #[inline]
-    pub fn outbox(&self) -> Locked<'a> {
-        self.session.outbox.lock(self.now)
-    }
-
-    pub fn client_id(&self) -> &'a str {
-        &self.session.outbox.client_id
-    }
-
-    /// Whether the session outlives its connection, and so a restart.
-    pub fn is_persistent(&self) -> bool {
-        self.session.outbox.admission.is_durable()
+impl TimerTask for Session {
+    fn on_timer(&self, now: Time) {
+        if let Some(services) = self.services.upgrade() {
+            self.with(&services, now, |session| session.run_timers());
+        }
     }
 }

@@ -1,56 +1,62 @@
-//! Sessions and subscriptions in the store. docs/storage.md describes the stored forms.
+//! The stored records of sessions and subscriptions. Only this file reads and writes them.
+//! docs/storage.md describes their forms.
 
-use super::Turn;
-use super::lifecycle::Will;
-use super::scan::Scan;
+use super::will::Will;
 use crate::clock::Time;
 use crate::message::Message;
 use crate::protocol::{Reader, SubscriptionOptions, Version, Violation, put_binary};
-use crate::queue::StateKind;
-use crate::router::RetainedScan;
-use crate::store::QueueId;
+use crate::queue::{Saved, StateKind};
+use crate::store::{QueueId, Store};
 
-pub(crate) struct SessionRecord<'a> {
+pub struct SessionRecord<'a> {
     /// The session's backlog, which also names the session in other records.
     pub queue: QueueId,
-    pub expiry_seconds: u32,
-    /// `NEVER` while it is connected.
-    pub offline_since: Time,
     pub client_id: &'a str,
-    pub user: Option<&'a str>,
-    pub will: Option<Box<Will>>,
+    pub(super) expiry_seconds: u32,
+    /// `None` while it is connected.
+    pub(super) offline_since: Option<Time>,
+    pub(super) user: Option<&'a str>,
+    pub(super) will: Option<Will>,
 }
 
-pub(crate) struct SubscriptionRecord<'a> {
+pub struct SubscriptionRecord<'a> {
     pub session: QueueId,
-    pub options: SubscriptionOptions,
-    pub id: u32,
-    pub text: &'a str,
-    pub address: Option<&'a str>,
-    pub scan: Option<ScanRecord>,
+    pub(super) options: SubscriptionOptions,
+    pub(super) id: u32,
+    pub(super) text: &'a str,
+    pub(super) address: Option<&'a str>,
+    pub(super) scan: Option<ScanRecord<'a>>,
 }
 
-/// A subscription's unfinished walk through the retained messages.
-pub(crate) struct ScanRecord {
-    pub cursor: RetainedScan,
-    /// It comes after the entries of the session's backlog up to this one.
+/// A subscription's unfinished scan of the retained messages.
+#[derive(Clone, Copy)]
+pub(super) struct ScanRecord<'a> {
+    /// The scan is sent after the entries of the session's backlog up to this one.
     pub last_seq: u64,
+    /// From `RetainedScan::bookmark`.
+    pub bookmark: (u64, &'a [u8]),
 }
 
 const NO_WILL: u8 = 0;
 const WILL: u8 = 1;
 const WILL_WITH_EXPIRY: u8 = 2;
 
-impl Turn<'_> {
-    /// Does nothing for a session that is not persistent.
-    pub(crate) fn save(&mut self) {
-        let Some(queue) = self.session.outbox.admission.durable_id() else { return };
-        let mut record = queue.0.to_be_bytes().to_vec();
-        record.extend(self.state.expiry_seconds.to_be_bytes());
-        record.extend(self.state.offline_since.0.to_be_bytes());
-        put_binary(&mut record, self.client_id().as_bytes());
-        put_binary(&mut record, self.state.user.as_deref().unwrap_or_default().as_bytes());
-        match &self.state.will {
+/// Deletes the record of a session or a subscription, if it has one.
+pub(super) fn discard(saved: &mut Saved, store: &Store) {
+    if saved.exists() {
+        saved.discard(&mut store.journal());
+    }
+}
+
+impl<'a> SessionRecord<'a> {
+    /// Stores it in place of `saved`.
+    pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
+        let mut record = self.queue.0.to_be_bytes().to_vec();
+        record.extend(self.expiry_seconds.to_be_bytes());
+        record.extend(self.offline_since.unwrap_or(Time::NEVER).0.to_be_bytes());
+        put_binary(&mut record, self.client_id.as_bytes());
+        put_binary(&mut record, self.user.unwrap_or_default().as_bytes());
+        match &self.will {
             None => record.push(NO_WILL),
             Some(will) => {
                 record.push(if will.expiry_seconds.is_some() { WILL_WITH_EXPIRY } else { WILL });
@@ -61,61 +67,48 @@ impl Turn<'_> {
                 record.extend(message);
             }
         }
-        self.state.saved.replace(
-            StateKind::Session,
-            &record,
-            &mut self.broker.context.store.journal(),
-        );
+        saved.replace(StateKind::Session, &record, &mut store.journal());
     }
 
-    pub(crate) fn save_subscription(&mut self, text: &str) {
-        let Some(session) = self.session.outbox.admission.durable_id() else { return };
-        let Some(subscription) = self.state.subscriptions.get_mut(text) else { return };
-        let mut record = session.0.to_be_bytes().to_vec();
-        record.push(subscription.options.to_byte());
-        record.extend(subscription.id.to_be_bytes());
-        put_binary(&mut record, text.as_bytes());
-        let scan =
-            self.state.scans.as_ref().and_then(|it| Scan::find(it, subscription.scan_number));
-        let scan = scan.and_then(|scan| Some((scan.position, scan.cursor.bookmark()?)));
-        if subscription.address.is_some() || scan.is_some() {
-            put_binary(&mut record, subscription.address.as_deref().unwrap_or_default().as_bytes());
-        }
-        if let Some((position, (newest, topic))) = scan {
-            let last_seq =
-                self.session.outbox.lock(self.now).backlog.last_seq_before_fence(position);
-            record.extend([last_seq, newest].into_iter().flat_map(u64::to_be_bytes));
-            record.extend(topic);
-        }
-        let mut journal = self.broker.context.store.journal();
-        subscription.saved.replace(StateKind::Subscription, &record, &mut journal);
-    }
-}
-
-impl<'a> SessionRecord<'a> {
     pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(record);
         Ok(Self {
             queue: QueueId(reader.u64()?),
             expiry_seconds: reader.u32()?,
-            offline_since: Time(reader.u64()?),
+            offline_since: Some(Time(reader.u64()?)).filter(|&since| since != Time::NEVER),
             client_id: reader.string()?,
             user: Some(reader.string()?).filter(|user| !user.is_empty()),
             will: match reader.u8()? {
                 NO_WILL => None,
-                kind => Some(Box::new(Will {
+                kind => Some(Will {
                     delay_seconds: reader.u32()?,
                     expiry_seconds: (kind == WILL_WITH_EXPIRY).then(|| reader.u32()).transpose()?,
                     message: Message::from_stored(
                         reader.u32().and_then(|size| reader.bytes(size as usize))?,
                     )?,
-                })),
+                }),
             },
         })
     }
 }
 
 impl<'a> SubscriptionRecord<'a> {
+    /// Stores it in place of `saved`.
+    pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
+        let mut record = self.session.0.to_be_bytes().to_vec();
+        record.push(self.options.to_byte());
+        record.extend(self.id.to_be_bytes());
+        put_binary(&mut record, self.text.as_bytes());
+        if self.address.is_some() || self.scan.is_some() {
+            put_binary(&mut record, self.address.unwrap_or_default().as_bytes());
+        }
+        if let Some(ScanRecord { last_seq, bookmark: (newest, topic) }) = self.scan {
+            record.extend([last_seq, newest].into_iter().flat_map(u64::to_be_bytes));
+            record.extend(topic);
+        }
+        saved.replace(StateKind::Subscription, &record, &mut store.journal());
+    }
+
     pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(record);
         let session = QueueId(reader.u64()?);
@@ -125,8 +118,7 @@ impl<'a> SubscriptionRecord<'a> {
         let mut scan = None;
         if !reader.is_empty() {
             let (last_seq, newest) = (reader.u64()?, reader.u64()?);
-            let cursor = RetainedScan::resumed(text, (newest, reader.rest()));
-            scan = Some(ScanRecord { cursor, last_seq });
+            scan = Some(ScanRecord { last_seq, bookmark: (newest, reader.rest()) });
         }
         Ok(Self { session, options, id, text, address: address.filter(|it| !it.is_empty()), scan })
     }

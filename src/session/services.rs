@@ -20,8 +20,8 @@ pub struct Services {
     pub router: Arc<Router>,
     pub exchanges: Arc<Exchanges>,
     auth: ArcSwap<Auth>,
-    pub(super) connected: AtomicUsize,
-    pub(crate) persistent: AtomicUsize,
+    connected: AtomicUsize,
+    persistent: AtomicUsize,
     is_stopping: AtomicBool,
     unregister: Unregister,
 }
@@ -55,6 +55,14 @@ impl Services {
 
     pub fn persistent_count(&self) -> usize {
         self.persistent.load(SeqCst)
+    }
+
+    pub(super) fn count_connected(&self, change: isize) {
+        self.connected.fetch_add(change.cast_unsigned(), SeqCst);
+    }
+
+    pub(super) fn count_persistent(&self, change: isize) {
+        self.persistent.fetch_add(change.cast_unsigned(), SeqCst);
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -299,6 +299,16 @@ impl Store {
         self.buffer.journal()
     }
 
+    /// Stands for all that has been journalled so far, and asks for a sync at once.
+    pub fn ticket(&self) -> Ticket {
+        self.journal().ticket()
+    }
+
+    /// Like [`Store::ticket`], and for the entries whose writing has been put off too.
+    pub fn ticket_with_deferred(&self) -> Ticket {
+        self.journal().ticket_with_deferred()
+    }
+
     pub fn is_synced(&self, ticket: Ticket) -> bool {
         self.committer.tickets().is_synced(ticket)
     }

@@ -35,12 +35,8 @@ impl Wake for Flag {
 
 impl Link {
     pub fn open(world: &World, version: Version) -> Self {
-        let origin = Origin {
-            address: ([127, 0, 0, 1], 1).into(),
-            listener: 0,
-            certificate_user: world.user.map(String::from),
-            certificate_check: None,
-        };
+        let mut origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
+        origin.certificate_user = world.user.map(String::from);
         Self {
             client: Client::new(world.broker.clone(), origin, world.now()),
             world: world.clone(),

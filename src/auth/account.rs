@@ -1,0 +1,122 @@
+//! Who a client is to the broker, and what it may do.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+
+use super::{AclScope, Auth, Permissions};
+use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
+use crate::topic::Filter;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClientKind {
+    /// It has come through a listener.
+    Network,
+    /// It lives inside the broker, as a bridge does. The configuration vouches for it, so logins,
+    /// the ACL and the limits on clients do not apply.
+    Internal,
+}
+
+impl ClientKind {
+    /// Why a client from the network may not have the id of an internal one.
+    pub const RESERVED_IDS: &str = "client ids that start with $bridge/ are reserved";
+
+    /// Each kind has its own client ids, so a session keeps its kind without storing it.
+    pub fn of(client_id: &str) -> Self {
+        if client_id.starts_with(BRIDGE_CLIENT_PREFIX) { Self::Internal } else { Self::Network }
+    }
+}
+
+/// One session's client id, kind, user and permissions.
+///
+/// There is one for each session, inside its outbox, so the session, its publishers and its groups
+/// all see the same. Only the session changes it, while it is locked. Its own lock is a leaf.
+pub struct Account {
+    client_id: Arc<str>,
+    kind: ClientKind,
+    /// Whether it has permissions. Without an ACL, no check takes the lock.
+    has_acl: AtomicBool,
+    access: RwLock<Access>,
+}
+
+#[derive(Default)]
+struct Access {
+    user: Option<Arc<str>>,
+    permissions: Option<Arc<Permissions>>,
+}
+
+impl Account {
+    /// Anonymous and unrestricted, until its session begins.
+    pub fn new(client_id: Arc<str>) -> Self {
+        let kind = ClientKind::of(&client_id);
+        Self { client_id, kind, has_acl: AtomicBool::new(false), access: RwLock::default() }
+    }
+
+    #[inline]
+    pub fn client_id(&self) -> &Arc<str> {
+        &self.client_id
+    }
+
+    #[inline]
+    pub fn is_internal(&self) -> bool {
+        self.kind == ClientKind::Internal
+    }
+
+    /// Whose session it is. `None` is anonymous.
+    pub fn user(&self) -> Option<Arc<str>> {
+        self.access.read().user.clone()
+    }
+
+    /// Returns whether that is another user, whose permissions then have to be looked up.
+    pub fn set_user(&self, user: Option<Arc<str>>) -> bool {
+        let mut access = self.access.write();
+        std::mem::replace(&mut access.user, user) != access.user
+    }
+
+    /// `None` if everything is allowed. For checking many topics, ask once and keep the answer.
+    #[inline]
+    pub fn permissions(&self) -> Option<Arc<Permissions>> {
+        self.has_acl.load(Relaxed).then(|| self.access.read().permissions.clone())?
+    }
+
+    /// Looks its user up in the ACL. Returns false if it was unrestricted and still is.
+    pub fn renew_permissions(&self, auth: &Auth) -> bool {
+        if self.is_internal() {
+            return false;
+        }
+        let permissions = auth.permissions(self.user().as_deref(), &self.client_id);
+        let has_acl = permissions.is_some();
+        self.access.write().permissions = permissions;
+        self.has_acl.swap(has_acl, Relaxed) || has_acl
+    }
+
+    /// How much of what the filter matches the client may receive.
+    pub fn read_scope(&self, filter: Filter<'_>) -> AclScope {
+        match self.permissions() {
+            _ if filter.share_name == Some(BRIDGE_SHARE_NAME) && !self.is_internal() => {
+                AclScope::Nothing
+            }
+            None => AclScope::Everything,
+            Some(it) if filter.share_name.is_some_and(|name| !it.may_join(name)) => {
+                AclScope::Nothing
+            }
+            Some(it) => it.read_scope(filter.pattern),
+        }
+    }
+}
+
+/// `$SYS` is the broker's own, whatever the ACL says.
+#[inline]
+pub fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
+    let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
+    (!is_system || is_bridge_state(topic))
+        && permissions.is_none_or(|permissions| permissions.may_write(topic))
+}
+
+/// The one exception. Mosquitto's bridges report here, and name it in their will.
+#[cold]
+fn is_bridge_state(topic: &[u8]) -> bool {
+    let rest = topic.strip_prefix(b"$SYS/broker/connection/");
+    rest.and_then(|rest| rest.strip_suffix(b"/state")).is_some_and(|id| !id.contains(&b'/'))
+}

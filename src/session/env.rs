@@ -1,0 +1,92 @@
+//! The surroundings in which a session's parts work.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::Services;
+use crate::auth::Account;
+use crate::clock::Time;
+use crate::config::Limits;
+use crate::context::Context;
+use crate::outbox::{Locked, Outbox};
+use crate::store::{QueueId, Store};
+
+/// The broker, the client's outbox and the time, for one locking of a session. It holds none of
+/// the session's state, so a part that is given it cannot touch another part.
+pub(super) struct Env<'a> {
+    pub services: &'a Services,
+    pub limits: &'a Limits,
+    pub outbox: &'a Arc<Outbox>,
+    pub now: Time,
+    pub budget: WorkBudget,
+}
+
+impl<'a> Env<'a> {
+    #[inline]
+    pub fn new(
+        services: &'a Services,
+        limits: &'a Limits,
+        outbox: &'a Arc<Outbox>,
+        now: Time,
+    ) -> Self {
+        Self { services, limits, outbox, now, budget: WorkBudget::default() }
+    }
+
+    #[inline]
+    pub fn context(&self) -> &'a Arc<Context> {
+        &self.services.context
+    }
+
+    #[inline]
+    pub fn store(&self) -> &'a Store {
+        &self.services.context.store
+    }
+
+    #[inline]
+    pub fn lock_outbox(&self) -> Locked<'a> {
+        self.outbox.lock(self.now)
+    }
+
+    #[inline]
+    pub fn account(&self) -> &'a Account {
+        &self.outbox.account
+    }
+
+    #[inline]
+    pub fn client_id(&self) -> &'a str {
+        self.account().client_id()
+    }
+
+    /// Whether the session outlives its connection, and so a restart.
+    #[inline]
+    pub fn is_persistent(&self) -> bool {
+        self.outbox.admission.is_durable()
+    }
+
+    /// The queue of a persistent session's backlog. Its id also names the session in the store.
+    #[inline]
+    pub fn stored_queue(&self) -> Option<QueueId> {
+        self.outbox.admission.durable_id()
+    }
+}
+
+/// Counts the copies that a client's messages make during one locking of its session. Once it is
+/// spent, the client's other messages are held until the next, so that other clients are served.
+#[derive(Default)]
+pub(super) struct WorkBudget {
+    copies: Cell<usize>,
+}
+
+impl WorkBudget {
+    pub const MAX_COPIES: usize = 1 << 16;
+
+    #[inline]
+    pub fn spend(&self, copies: usize) {
+        self.copies.set(self.copies.get() + copies);
+    }
+
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.copies.get() >= Self::MAX_COPIES
+    }
+}

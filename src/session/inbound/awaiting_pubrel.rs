@@ -1,0 +1,82 @@
+//! The packet ids of QoS 2 messages that have been accepted from the client and await its PUBREL.
+
+use super::RECEIVE_MAXIMUM_EXCEEDED;
+use crate::collections::Set;
+use crate::protocol::{Ack, AckKind, AckReason, Version, Violation};
+use crate::queue::marks;
+use crate::session::Env;
+use crate::session::connection::Negotiated;
+use crate::store::Ticket;
+
+/// A PUBLISH with one of these ids is a repeat, and is not routed again [MQTT-4.3.3-10].
+///
+/// A persistent session has a stored mark for each. The router sets it, in one commit with the
+/// message, and this type clears it.
+#[derive(Default)]
+pub(super) struct AwaitingPubrel(Option<Box<Ids>>);
+
+#[derive(Default)]
+struct Ids {
+    all: Set<u16>,
+    /// How many count against this connection's Receive Maximum. Never more than there are.
+    on_this_connection: u16,
+}
+
+impl AwaitingPubrel {
+    pub fn restored(marks: &[(u64, u128)]) -> Self {
+        let all = Set::from_iter(marks.iter().filter_map(|it| marks::received_packet_id(it.0)));
+        Self((!all.is_empty()).then(|| Box::new(Ids { all, on_this_connection: 0 })))
+    }
+
+    pub fn contains(&self, id: u16) -> bool {
+        self.0.as_ref().is_some_and(|ids| ids.all.contains(&id))
+    }
+
+    pub fn on_this_connection(&self) -> usize {
+        self.0.as_ref().map_or(0, |ids| ids.on_this_connection.into())
+    }
+
+    pub fn end_connection(&mut self) {
+        if let Some(ids) = &mut self.0 {
+            ids.on_this_connection = 0;
+        }
+    }
+
+    /// Adds ids up to the first that is there already, or to the limit. Returns how many.
+    pub fn add(&mut self, new: &[u16], negotiated: &Negotiated) -> Result<usize, Violation> {
+        let ids = self.0.get_or_insert_default();
+        let limit = match negotiated.peer.version {
+            Version::V5 => negotiated.granted.receive_maximum,
+            _ => u16::MAX,
+        };
+        let room = usize::from(limit.saturating_sub(ids.on_this_connection));
+        if room == 0 && new.first().is_some_and(|id| !ids.all.contains(id)) {
+            return Err(RECEIVE_MAXIMUM_EXCEEDED);
+        }
+        let added = new.iter().take(room).take_while(|&&id| ids.all.insert(id)).count();
+        ids.on_this_connection += added as u16;
+        Ok(added)
+    }
+
+    /// Forgets ids in memory only. Returns whether any of them was there.
+    pub fn remove(&mut self, old: &[u16]) -> bool {
+        let Some(ids) = &mut self.0 else { return false };
+        let removed = old.iter().filter(|id| ids.all.remove(id)).count();
+        ids.on_this_connection = ids.on_this_connection.saturating_sub(removed as u16);
+        self.0.take_if(|ids| ids.all.is_empty());
+        removed > 0
+    }
+
+    /// Takes a PUBREL and returns its PUBCOMP. In a persistent session that waits for `gate`.
+    pub fn release(&mut self, id: u16, gate: &mut Ticket, env: &Env<'_>) -> Ack {
+        if !self.remove(&[id]) {
+            return Ack::new(AckKind::PubComp, id, AckReason::PacketIdNotFound);
+        }
+        if let Some(queue) = env.stored_queue() {
+            let mut journal = env.store().journal();
+            journal.clear_mark(queue, marks::received(id));
+            *gate = journal.ticket();
+        }
+        Ack::new(AckKind::PubComp, id, AckReason::Success)
+    }
+}

@@ -1,0 +1,241 @@
+//! Checking a batch of a client's messages against the ACL, and cutting it into runs for the router.
+
+use super::awaiting_pubrel::AwaitingPubrel;
+use crate::auth::{Permissions, may_publish};
+use crate::message::Publication;
+use crate::metrics::Counter;
+use crate::protocol::{Ack, AckKind, AckReason, QoS, Version, Violation};
+use crate::router::{Matches, Offer, Patience, Refusal, Routes};
+use crate::session::connection::Negotiated;
+use crate::session::env::{Env, WorkBudget};
+use crate::session::login::not_authorized;
+use crate::store::Wait;
+
+/// How many messages are looked at together.
+pub(super) const MAX_BATCH: usize = 256;
+/// No fan-out cuts a run below this. Each run costs each subscriber a write, which takes longer.
+const SHORT_RUN: usize = 32;
+const SHORT_RUN_BYTES: usize = 4 << 10;
+
+/// How many messages of a batch are done with, and why the next one is not.
+pub(super) struct Progress {
+    pub taken: usize,
+    pub stop: Option<Stop>,
+}
+
+/// Why routing stopped before the end of a batch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stop {
+    Refused(Refusal),
+    /// Other clients are served first.
+    BudgetSpent,
+    Violation(Violation),
+}
+
+/// The acknowledgement of a QoS 1 or 2 PUBLISH.
+#[inline]
+pub(super) fn answer(qos: QoS, packet_id: u16, reason: AckReason) -> Ack {
+    let kind = if qos == QoS::ExactlyOnce { AckKind::PubRec } else { AckKind::PubAck };
+    Ack::new(kind, packet_id, reason)
+}
+
+/// How many of `waiting` may go to `fan_out` subscribers in one piece.
+#[inline]
+fn longest_fair_run(waiting: &[Publication<'_>], fan_out: usize) -> usize {
+    if waiting.len() * fan_out <= WorkBudget::MAX_COPIES {
+        return waiting.len();
+    }
+    let mut bytes = 0;
+    let short_run = waiting.iter().take(SHORT_RUN).take_while(|message| {
+        bytes += message.content().size();
+        bytes <= SHORT_RUN_BYTES
+    });
+    short_run.count().max(WorkBudget::MAX_COPIES.div_ceil(fan_out))
+}
+
+/// Messages on their way to the router: those that are left, and the answers to the others.
+pub(super) struct Batch<'a, 'bytes> {
+    messages: &'a [Publication<'bytes>],
+    /// The packet id of each message.
+    ids: &'a [u16],
+    patience: Patience,
+    negotiated: &'a Negotiated,
+    env: &'a Env<'a>,
+    acks: Vec<u8>,
+    /// The acknowledgements wait for this.
+    wait: Wait,
+}
+
+impl<'a, 'bytes> Batch<'a, 'bytes> {
+    #[inline]
+    pub fn new(
+        messages: &'a [Publication<'bytes>],
+        ids: &'a [u16],
+        patience: Patience,
+        negotiated: &'a Negotiated,
+        env: &'a Env<'a>,
+    ) -> Self {
+        Self { messages, ids, patience, negotiated, env, acks: Vec::new(), wait: Wait::default() }
+    }
+
+    /// Routes the messages in order, until one cannot go.
+    pub fn route(&mut self, qos2: &mut AwaitingPubrel, has_been_denied: &mut bool) -> Progress {
+        let (count, permissions) = (self.messages.len(), self.env.account().permissions());
+        let mut result = Ok(());
+        while result.is_ok() && !self.messages.is_empty() {
+            result = match self.count_permitted(permissions.as_deref()) {
+                // It was accepted when it first came, so it cannot be refused [MQTT-4.3.3-10].
+                0 if self.qos() == QoS::ExactlyOnce && qos2.contains(self.ids[0]) => {
+                    self.answer(1, AckReason::Success);
+                    Ok(())
+                }
+                0 if self.has_expired(&self.messages[0]) => {
+                    self.expire_first(qos2).map_err(Stop::Violation)
+                }
+                0 => self.deny_first(has_been_denied).map_err(Stop::Violation),
+                permitted => self.route_runs(permitted, qos2),
+            };
+        }
+        Progress { taken: count - self.messages.len(), stop: result.err() }
+    }
+
+    /// The encoded answers, and what has to happen before they are sent.
+    #[inline]
+    pub fn into_acks(self) -> (Vec<u8>, Wait) {
+        (self.acks, self.wait)
+    }
+
+    /// Of the first message.
+    fn qos(&self) -> QoS {
+        self.messages[0].content().envelope().qos
+    }
+
+    #[inline]
+    fn answer(&mut self, count: usize, reason: AckReason) {
+        let (qos, version) = (self.qos(), self.negotiated.peer.version);
+        if qos != QoS::AtMostOnce {
+            self.acks.reserve(4 * self.ids.len());
+            let answers = self.ids[..count].iter().map(|&id| answer(qos, id, reason));
+            answers.for_each(|ack| ack.encode(version, &mut self.acks));
+        }
+        self.skip(count);
+    }
+
+    fn skip(&mut self, count: usize) {
+        (self.messages, self.ids) = (&self.messages[count..], &self.ids[count..]);
+    }
+
+    /// Only a message that was held can have.
+    fn has_expired(&self, message: &Publication<'_>) -> bool {
+        message.content().envelope().expires_at < self.env.now
+    }
+
+    /// How many at the front have not expired, and are ones that the client may publish.
+    fn count_permitted(&self, permissions: Option<&Permissions>) -> usize {
+        let (messages, mut last_topic) = (self.messages, &[][..]);
+        let is_permitted = |index: &usize| {
+            let topic = messages[*index].content().topic();
+            let is_as_before =
+                permissions.is_some() && std::mem::replace(&mut last_topic, topic) == topic;
+            (is_as_before || may_publish(permissions, topic))
+                && !self.has_expired(&messages[*index])
+        };
+        (0..messages.len().min(MAX_BATCH)).take_while(is_permitted).count()
+    }
+
+    /// It is acknowledged as if it had been routed [MQTT-4.3.3-13].
+    #[cold]
+    fn expire_first(&mut self, qos2: &mut AwaitingPubrel) -> Result<(), Violation> {
+        if self.qos() == QoS::ExactlyOnce {
+            qos2.add(&self.ids[..1], self.negotiated)?;
+        }
+        self.env.context().metrics.add(Counter::Expired, 1);
+        self.answer(1, AckReason::Success);
+        Ok(())
+    }
+
+    #[cold]
+    fn deny_first(&mut self, has_been_denied: &mut bool) -> Result<(), Violation> {
+        const DETAIL: &str = "the client may not publish to this topic";
+        let (peer, qos) = (self.negotiated.peer, self.qos());
+        self.env.context().metrics.add(Counter::PublishesDenied, 1);
+        // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
+        if peer.version != Version::V5 && qos != QoS::AtMostOnce {
+            return Err(not_authorized(DETAIL));
+        }
+        if !std::mem::replace(has_been_denied, true) {
+            let topic = String::from_utf8_lossy(self.messages[0].content().topic());
+            tracing::warn!(client = self.env.client_id(), topic = &*topic, "denied a publish");
+        }
+        if qos != QoS::AtMostOnce {
+            let ack = answer(qos, self.ids[0], AckReason::NotAuthorized);
+            ack.encode_explained(peer, DETAIL, &mut self.acks);
+        }
+        self.skip(1);
+        Ok(())
+    }
+
+    /// Routes the first `count` messages, run by run.
+    fn route_runs(&mut self, count: usize, qos2: &mut AwaitingPubrel) -> Result<(), Stop> {
+        let env = self.env;
+        let (routes, behind) = (env.services.router.routes(), self.messages.len() - count);
+        let mut matches = routes.matches(self.messages[0].content().topic());
+        let mut longest_run = count;
+        while let waiting @ [_, ..] = &self.messages[..self.messages.len() - behind] {
+            if env.budget.is_spent() && self.patience == Patience::CanWait {
+                return Err(Stop::BudgetSpent);
+            }
+            let fan_out = matches.subscriptions().max(1);
+            let most = longest_run.min(longest_fair_run(waiting, fan_out));
+            let (length, next_matches) = routes.run_length(waiting, &matches, most);
+            match self.route_run(length, &routes, &matches, qos2) {
+                Ok(taken) => {
+                    env.budget.spend(taken * fan_out);
+                    if let Some(next) = next_matches.filter(|_| taken == length) {
+                        matches = next;
+                    }
+                }
+                // The first one alone may fit, as when it deletes a retained message.
+                Err(Stop::Refused(Refusal::Full(_))) if length > 1 => longest_run = 1,
+                Err(stop) => return Err(stop),
+            }
+        }
+        Ok(())
+    }
+
+    /// Routes and answers the first `length` messages, or at QoS 2 maybe fewer. Returns how many.
+    #[inline]
+    fn route_run(
+        &mut self,
+        mut length: usize,
+        routes: &Routes<'_>,
+        matches: &Matches<'_>,
+        qos2: &mut AwaitingPubrel,
+    ) -> Result<usize, Stop> {
+        let (env, mut qos2_ids) = (self.env, &[][..]);
+        if self.qos() == QoS::ExactlyOnce {
+            length = qos2.add(&self.ids[..length], self.negotiated).map_err(Stop::Violation)?;
+            qos2_ids = &self.ids[..length];
+        }
+        if length == 0 {
+            // It has been accepted before, and is only acknowledged again [MQTT-4.3.3-10].
+            self.answer(1, AckReason::Success);
+            return Ok(1);
+        }
+        let offer = Offer {
+            publisher: Some(env.outbox),
+            receipts: if env.is_persistent() { qos2_ids } else { &[] },
+            patience: self.patience,
+        };
+        let accepted = routes
+            .publish(&self.messages[..length], matches, offer, &mut self.wait, env.now)
+            .inspect_err(|_| _ = qos2.remove(qos2_ids))
+            .map_err(Stop::Refused)?;
+        let reason = match accepted.has_subscribers {
+            true => AckReason::Success,
+            false => AckReason::NoMatchingSubscribers,
+        };
+        self.answer(length, reason);
+        Ok(length)
+    }
+}

@@ -1,0 +1,221 @@
+//! What a client publishes: decoded in place, routed in batches, and acknowledged.
+
+mod aliases;
+mod awaiting_pubrel;
+mod batch;
+mod held;
+mod pending_acks;
+
+use std::task::Waker;
+
+use aliases::TopicAliases;
+use awaiting_pubrel::AwaitingPubrel;
+use batch::{Batch, MAX_BATCH, Progress, Stop};
+use held::HeldPublishes;
+use pending_acks::PendingAcks;
+use smallvec::SmallVec;
+
+use super::Env;
+use super::connection::Negotiated;
+use crate::clock::Time;
+use crate::config::Limits;
+use crate::message::{Envelope, Publication, PublisherId};
+use crate::metrics::Counter;
+use crate::protocol::{Ack, Frame, Publish, Reason, Version, Violation};
+use crate::router::{Patience, Refusal};
+use crate::store::{Ticket, Wait};
+use crate::topic;
+
+const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
+    Reason::ReceiveMaximumExceeded,
+    "more publishes are unfinished than the Receive Maximum",
+);
+
+/// The publishing half of a session.
+///
+/// A client's messages are routed and acknowledged in the order in which they came: once one is
+/// held, all later ones are. Only the ids that await PUBREL outlast the connection. No part takes
+/// memory until it is used.
+#[derive(Default)]
+pub(super) struct Inbound {
+    aliases: TopicAliases,
+    held: Option<Box<HeldPublishes>>,
+    acks: PendingAcks,
+    awaiting_pubrel: AwaitingPubrel,
+    /// Only a connection's first denied publish is logged.
+    has_been_denied: bool,
+}
+
+impl Inbound {
+    /// From the marks of the session's queue.
+    pub fn restored(marks: &[(u64, u128)]) -> Self {
+        Self { awaiting_pubrel: AwaitingPubrel::restored(marks), ..Self::default() }
+    }
+
+    /// Takes the PUBLISH packets at the front of `input`, and returns the rest.
+    pub fn receive<'i>(
+        &mut self,
+        mut input: &'i [u8],
+        negotiated: &Negotiated,
+        env: &Env<'_>,
+    ) -> Result<&'i [u8], Violation> {
+        let (limits, now, publisher) = (env.limits, env.now, PublisherId::of(env.client_id()));
+        let (version, max_size) = (negotiated.peer.version, negotiated.max_packet_size());
+        let mut batch = SmallVec::<[Publication<'i>; MAX_BATCH]>::new();
+        let mut ids = SmallVec::<[u16; MAX_BATCH]>::new();
+        let (mut last_topic, mut decoded) = (&[][..], Ok(()));
+        while batch.len() < MAX_BATCH
+            && let Ok(Some((frame, rest))) = Frame::split(input)
+            && frame.is_publish()
+            && input.len() - rest.len() <= max_size
+        {
+            decoded = Publish::decode(frame, version, last_topic).and_then(|publish| {
+                check_depth(publish.topic, limits)?;
+                let (qos, retain) = (publish.qos, publish.retain);
+                let envelope = Envelope::new(qos, retain, publish.expiry_seconds, publisher, now);
+                batch.push(match publish.topic_alias {
+                    None => publication(envelope, frame, &publish),
+                    Some(alias) => {
+                        let maximum = negotiated.granted.topic_alias_maximum;
+                        let topic = self.aliases.resolve(alias, publish.topic, maximum)?;
+                        Publication::new(envelope, topic, &publish.properties, publish.payload)
+                    }
+                });
+                ids.push(publish.packet_id);
+                last_topic = publish.topic;
+                Ok(())
+            });
+            if decoded.is_err() {
+                break;
+            }
+            input = rest;
+        }
+        env.context().metrics.add(Counter::MessagesReceived, batch.len());
+
+        let Progress { taken, stop } = match self.held {
+            Some(_) => Progress { taken: 0, stop: None },
+            None => self.route(&batch, &ids, Patience::CanWait, negotiated, env),
+        };
+        if let Some(Stop::Violation(violation)) = stop {
+            return Err(violation);
+        }
+        if taken < batch.len() {
+            let held = self.held.get_or_insert_with(|| HeldPublishes::new(env.context(), now));
+            held.extend(batch.drain(taken..).zip(ids.drain(taken..)), max_size, now)?;
+        }
+        decoded.map(|()| input)
+    }
+
+    /// Routes messages in order, and acknowledges them, until one cannot go.
+    fn route(
+        &mut self,
+        messages: &[Publication<'_>],
+        ids: &[u16],
+        patience: Patience,
+        negotiated: &Negotiated,
+        env: &Env<'_>,
+    ) -> Progress {
+        let mut batch = Batch::new(messages, ids, patience, negotiated, env);
+        let progress = batch.route(&mut self.awaiting_pubrel, &mut self.has_been_denied);
+        let (acks, wait) = batch.into_acks();
+        self.acks.send(acks, wait, env);
+        progress
+    }
+
+    /// Takes a PUBREL and returns its PUBCOMP, which has to wait until `gate` is synced.
+    pub fn release(&mut self, packet_id: u16, gate: &mut Ticket, env: &Env<'_>) -> Ack {
+        self.awaiting_pubrel.release(packet_id, gate, env)
+    }
+
+    /// Whether the client has sent more than the broker has been able to take.
+    #[inline]
+    pub fn is_backed_up(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| held.stops_reading()) || self.acks.is_full()
+    }
+
+    /// Retries held publishes and sends the acknowledgements that are ready. Returns when the next
+    /// retry is due, and has `waker` woken for the next acknowledgements.
+    #[inline]
+    pub fn poll(
+        &mut self,
+        waker: &Waker,
+        negotiated: &Negotiated,
+        env: &Env<'_>,
+    ) -> Result<Time, Violation> {
+        let retry_at = match self.held.take() {
+            Some(held) => self.retry_held(held, negotiated, env)?,
+            None => Time::NEVER,
+        };
+        self.acks.poll(waker, env);
+        Ok(retry_at)
+    }
+
+    /// Keeps `held` if any of it is left.
+    fn retry_held(
+        &mut self,
+        mut held: Box<HeldPublishes>,
+        negotiated: &Negotiated,
+        env: &Env<'_>,
+    ) -> Result<Time, Violation> {
+        let Negotiated { peer, granted } = *negotiated;
+        while held.is_due(peer.version, env) {
+            let route = |messages: &[Publication<'_>], ids: &[u16]| {
+                self.route(messages, ids, Patience::CanWait, negotiated, env)
+            };
+            match held.retry(route, env.now) {
+                None => return Ok(Time::NEVER),
+                Some(Stop::Violation(violation)) => return Err(violation),
+                Some(Stop::BudgetSpent) => break,
+                Some(Stop::Refused(Refusal::Full(what))) if held.must_refuse(peer.version, env) => {
+                    self.acks.send(held.refuse_first(what, peer, env)?, Wait::default(), env);
+                }
+                Some(Stop::Refused(_)) => held.postpone(env.now),
+            }
+        }
+        let held = self.held.insert(held);
+        if held.count_newly_held()
+            && peer.version == Version::V5
+            && held.unanswered() + self.awaiting_pubrel.on_this_connection()
+                > granted.receive_maximum.into()
+        {
+            return Err(RECEIVE_MAXIMUM_EXCEEDED);
+        }
+        Ok(held.retry_at())
+    }
+
+    /// The connection is ending, so held publishes get a last try. What still finds no room was
+    /// never acknowledged, and is dropped. Returns the acknowledgements that are not yet sent.
+    pub fn close(&mut self, negotiated: &Negotiated, env: &Env<'_>) -> PendingAcks {
+        if let Some(mut held) = self.held.take() {
+            let mut route = |messages: &[Publication<'_>], ids: &[u16]| {
+                self.route(messages, ids, Patience::LastWords, negotiated, env)
+            };
+            while held.retry(&mut route, env.now).is_some() {
+                held.drop_first(env.now);
+            }
+        }
+        self.awaiting_pubrel.end_connection();
+        (self.aliases, self.has_been_denied) = (TopicAliases::default(), false);
+        std::mem::take(&mut self.acks)
+    }
+}
+
+pub(super) fn check_depth(topic: &[u8], limits: &Limits) -> Result<(), Violation> {
+    if topic::is_deeper_than(topic, limits.max_topic_levels) {
+        let detail = "the topic has more levels than limits.max_topic_levels";
+        return Err(Violation::new(Reason::TopicNameInvalid, detail));
+    }
+    Ok(())
+}
+
+/// Borrows the packet's bytes, unless a property that is not forwarded stands in the way.
+#[inline(always)]
+fn publication<'a>(envelope: Envelope, frame: Frame<'a>, publish: &Publish<'a>) -> Publication<'a> {
+    let Publish { topic, properties, payload, .. } = publish;
+    let bytes = &frame.body[2..];
+    if properties.is_empty() || bytes[..bytes.len() - payload.len()].ends_with(properties) {
+        Publication::laid_out(envelope, bytes.into(), topic.len(), properties.len(), payload.len())
+    } else {
+        Publication::new(envelope, topic, properties, payload)
+    }
+}

@@ -1,0 +1,67 @@
+//! PUBACKs and PUBRECs that wait for the disk, or for their jobs to be done.
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use crate::outbox;
+use crate::session::Env;
+use crate::store::{Store, Ticket, Wait};
+
+/// Past this, nothing more is read from the client.
+const MAX_BYTES: usize = 256 << 10;
+
+/// They leave in the order of their publishes. They wait here and not in the outbox, so that
+/// deliveries and pings can pass them.
+#[derive(Default)]
+pub struct PendingAcks(Option<Box<Line>>);
+
+#[derive(Default)]
+struct Line {
+    /// Encoded packets, and what they wait for. Never empty.
+    batches: VecDeque<(Wait, Vec<u8>)>,
+    bytes: usize,
+}
+
+impl PendingAcks {
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.0.as_ref().is_some_and(|line| line.bytes > MAX_BYTES)
+    }
+
+    /// Sends `acks` once `wait` is over and all earlier ones have gone.
+    pub(super) fn send(&mut self, acks: Vec<u8>, wait: Wait, env: &Env<'_>) {
+        if acks.is_empty() {
+            return;
+        }
+        if self.0.is_none() && wait.is_over(env.store()) {
+            return env.lock_outbox().reply(&acks, Ticket::default());
+        }
+        let line = self.0.get_or_insert_default();
+        line.bytes += acks.len();
+        match line.batches.back_mut() {
+            Some((last, batch)) if last.covers(&wait) => batch.extend(acks),
+            _ => line.batches.push_back((wait, acks)),
+        }
+    }
+
+    /// Sends those whose wait is over, and has `waker` woken when the next ones can go.
+    #[inline]
+    pub(super) fn poll(&mut self, waker: &Waker, env: &Env<'_>) {
+        let Some(line) = &mut self.0 else { return };
+        let store = env.store();
+        while let Some((_, acks)) = line.batches.pop_front_if(|(wait, _)| wait.poll(store, waker)) {
+            line.bytes -= acks.len();
+            env.lock_outbox().reply(&acks, Ticket::default());
+        }
+        self.0.take_if(|line| line.batches.is_empty());
+    }
+
+    /// For a connection that is ending: all go to its final output, which waits in their place.
+    pub fn flush(self, outbox: &mut outbox::State, store: &Store) {
+        let Some(line) = self.0 else { return };
+        let ticket = store.ticket_with_deferred();
+        for (wait, acks) in &line.batches {
+            outbox.reply(acks, if wait.is_over(store) { Ticket::default() } else { ticket });
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! When a session begins and expires, and when its will is published.
+
+use std::sync::Weak;
+
+use super::Env;
+use super::will::Will;
+use crate::clock::Time;
+use crate::timer::{Timer, TimerTask};
+
+/// A session's stage, and the two delays that run while it has no connection: that of its will, and
+/// its own expiry. One timer serves both, and it is set only while the session is offline.
+#[derive(Default)]
+pub(super) struct Lifetime {
+    stage: Stage,
+    /// How long the session outlives its connection. `u32::MAX` is for ever.
+    expiry_seconds: u32,
+    /// When the last connection ended. `NEVER` while there is one.
+    offline_since: Time,
+    will: Option<Box<Will>>,
+    timer: Timer,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It is in the registry, but no CONNECT has been accepted for it yet.
+    #[default]
+    New,
+    Begun,
+    /// It has left the registry. Whoever still finds it must look again.
+    Ended,
+}
+
+impl Lifetime {
+    pub fn restored(expiry_seconds: u32, offline_since: Time, will: Option<Will>) -> Self {
+        let (will, timer) = (will.map(Box::new), Timer::default());
+        Self { stage: Stage::Begun, expiry_seconds, offline_since, will, timer }
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    pub fn expiry_seconds(&self) -> u32 {
+        self.expiry_seconds
+    }
+
+    pub fn set_expiry_seconds(&mut self, seconds: u32) {
+        self.expiry_seconds = seconds;
+    }
+
+    pub fn offline_since(&self) -> Option<Time> {
+        Some(self.offline_since).filter(|&since| since != Time::NEVER)
+    }
+
+    pub fn will(&self) -> Option<&Will> {
+        self.will.as_deref()
+    }
+
+    pub fn discard_will(&mut self) {
+        self.will = None;
+    }
+
+    /// This also cancels a will that is waiting out its delay [MQTT-3.1.3-9].
+    pub fn go_online(&mut self, expiry_seconds: u32, will: Option<Will>, env: &Env<'_>) {
+        env.context().timers.cancel(&mut self.timer);
+        *self = Self::restored(expiry_seconds, Time::NEVER, will);
+    }
+
+    pub fn go_offline(&mut self, now: Time) {
+        self.offline_since = now;
+    }
+
+    pub fn expires_at(&self) -> Time {
+        match self.expiry_seconds {
+            u32::MAX => Time::NEVER,
+            seconds => self.offline_since.after_seconds(seconds),
+        }
+    }
+
+    pub fn will_due(&self) -> Time {
+        self.will().map_or(Time::NEVER, |will| self.offline_since.after_seconds(will.delay_seconds))
+    }
+
+    pub fn publish_will(&mut self, env: &Env<'_>) {
+        if let Some(will) = self.will.take() {
+            will.publish(env);
+        }
+    }
+
+    /// Has `task` run when the will is due or the session expires, whichever comes first.
+    pub fn set_timer(&mut self, task: &Weak<impl TimerTask + 'static>, env: &Env<'_>) {
+        let (timers, due) = (&env.context().timers, self.expires_at().min(self.will_due()));
+        timers.cancel(&mut self.timer);
+        timers.schedule(&mut self.timer, due, task);
+    }
+
+    /// Returns false if it had ended already.
+    pub fn end(&mut self, env: &Env<'_>) -> bool {
+        if std::mem::replace(&mut self.stage, Stage::Ended) == Stage::Ended {
+            return false;
+        }
+        env.context().timers.cancel(&mut self.timer);
+        // A will does not outwait its session [MQTT-3.1.2-8].
+        self.publish_will(env);
+        true
+    }
+}

@@ -1,0 +1,108 @@
+//! Where a connection comes from, what it has shown, and whether that lets it in.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use super::Services;
+use crate::auth::{ClientKind, Identity};
+use crate::clock::Time;
+use crate::protocol::{Reason, Violation};
+
+pub(super) const fn not_authorized(detail: &'static str) -> Violation {
+    Violation::new(Reason::NotAuthorized, detail)
+}
+
+/// Whether the listener still trusts the certificate that a client has shown.
+pub type CertificateCheck = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// Where a connection comes from.
+#[derive(Clone)]
+pub struct Origin {
+    pub address: SocketAddr,
+    /// An index into the configuration's listeners. An internal client comes through none.
+    listener: Option<u16>,
+    /// The common name of a verified client certificate.
+    pub certificate_user: Option<String>,
+    pub certificate_check: Option<CertificateCheck>,
+}
+
+impl Origin {
+    /// From the network, without a client certificate.
+    pub fn new(address: SocketAddr, listener: usize) -> Self {
+        Self { address, listener: Some(listener as u16), ..Self::internal() }
+    }
+
+    pub(crate) fn internal() -> Self {
+        let address = (Ipv4Addr::UNSPECIFIED, 0).into();
+        Self { address, listener: None, certificate_user: None, certificate_check: None }
+    }
+
+    pub(super) fn kind(&self) -> ClientKind {
+        self.listener.map_or(ClientKind::Internal, |_| ClientKind::Network)
+    }
+}
+
+/// What a connection is admitted on. It is kept so that a reload can tell whether it still stands.
+#[derive(Clone)]
+pub(super) struct Login {
+    listener: Option<u16>,
+    /// `None` if the client has shown none, which then takes no room.
+    credentials: Option<Box<Credentials>>,
+}
+
+#[derive(Clone)]
+struct Credentials {
+    identity: Option<Identity>,
+    certificate_check: Option<CertificateCheck>,
+}
+
+impl Login {
+    /// No `identity` is anonymous.
+    pub fn new(identity: Option<Identity>, origin: &Origin) -> Self {
+        let certificate_check = origin.certificate_check.clone();
+        let credentials = (identity.is_some() || certificate_check.is_some())
+            .then(|| Box::new(Credentials { identity, certificate_check }));
+        Self { listener: origin.listener, credentials }
+    }
+
+    pub fn listener(&self) -> Option<usize> {
+        self.listener.map(usize::from)
+    }
+
+    /// `None` is anonymous.
+    pub fn user(&self) -> Option<&Arc<str>> {
+        self.identity().map(|identity| &identity.user)
+    }
+
+    fn identity(&self) -> Option<&Identity> {
+        self.credentials.as_ref()?.identity.as_ref()
+    }
+
+    /// Whether the settings in force let the client in. An internal client needs no login.
+    pub fn check(&self, services: &Services) -> Result<(), Violation> {
+        let Some(listener) = self.listener() else { return Ok(()) };
+        let certificate = self.credentials.as_ref().and_then(|it| it.certificate_check.as_ref());
+        let allows_anonymous = || {
+            services.context.config().listeners.get(listener).is_some_and(|it| it.allow_anonymous)
+        };
+        match self.identity() {
+            _ if certificate.is_some_and(|is_trusted| !is_trusted()) => {
+                Err(not_authorized("the certificate is no longer trusted"))
+            }
+            None if !allows_anonymous() => Err(not_authorized("this listener needs a login")),
+            Some(identity) if !services.auth().still_admits(identity) => {
+                Err(not_authorized("the login is no longer valid"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns when the client's token expires.
+    #[inline]
+    pub fn check_expiry(&self, now: Time) -> Result<Time, Violation> {
+        match self.identity().map_or(Time::NEVER, |identity| identity.expires_at) {
+            ends if ends > now => Ok(ends),
+            _ => Err(Violation::new(Reason::MaximumConnectTime, "the token has expired")),
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! What a client subscribes to, and keeping its outbox full from those sources.
+
+mod memberships;
+mod packets;
+mod request;
+mod scans;
+mod subscriptions;
+
+use std::sync::Arc;
+
+use memberships::Memberships;
+pub(super) use packets::{subscribe, unsubscribe};
+use request::{Refused, Request, Resolved};
+use scans::RetainedScans;
+use subscriptions::Subscriptions;
+
+use super::Env;
+use super::record::{self, SubscriptionRecord};
+use crate::auth::AclScope;
+use crate::group::{Group, GroupName};
+use crate::outbox::{self, Finished, Outcome, Source};
+use crate::protocol::reply::Peer;
+use crate::protocol::{RetainHandling, SubscriptionOptions};
+use crate::queue::{self, Entry, Saved};
+use crate::router::RetainedScan;
+use crate::topic::Filter;
+use subscriptions::Subscription;
+
+/// How much scanning one call does. A scan that ends counts 1, a whole slice of one counts 16.
+const SCAN_BUDGET: usize = 64;
+
+/// The subscribing half of a session.
+///
+/// Every plain subscription is in the router, every shared one has a membership, and in a
+/// persistent session each has a stored record. Publishers put messages straight into the outbox
+/// while it has room. What had to wait is moved from here: the session's own backlog and its groups
+/// take turns, so that neither starves the other.
+#[derive(Default)]
+pub(super) struct Outbound {
+    subscriptions: Subscriptions,
+    memberships: Memberships,
+    scans: RetainedScans,
+    /// Who gets the next room in the outbox: the groups, or the session's own backlog.
+    groups_go_first: bool,
+}
+
+impl Outbound {
+    pub fn subscriptions(&self) -> &Subscriptions {
+        &self.subscriptions
+    }
+
+    /// Serves one entry of a SUBSCRIBE, whose `count` limits how many jobs a member wants. Returns
+    /// the membership that it began, if any. That gets no jobs until it is started.
+    fn subscribe(
+        &mut self,
+        request: Request<'_>,
+        (options, id): (SubscriptionOptions, u32),
+        count: Option<u64>,
+        env: &Env<'_>,
+    ) -> Result<Option<Source>, Refused> {
+        let Some(resolved) = request.resolve(env)? else { return Ok(None) };
+        let Resolved { text, address, .. } = &resolved;
+        let filter = resolved.check(options, &self.subscriptions, env)?;
+        let is_new = self.subscriptions.get(text).is_none();
+        let sends_retained = match options.retain_handling {
+            RetainHandling::Always => true,
+            RetainHandling::IfNew => is_new,
+            RetainHandling::Never => false,
+        };
+        // The address may have stood for another filter when it was last subscribed to.
+        let outdated = request.subscribed_filter(&self.subscriptions).filter(|old| old != text);
+        let outdated = outdated.and_then(|old| self.subscriptions.remove(&old));
+        let source = self.put((text, *address), filter, (options, id), sends_retained, env);
+        self.save(text, env);
+        self.memberships.set_count(source, count, env.now);
+        if let Some(outdated) = outdated {
+            self.cancel(*outdated, env);
+        }
+        Ok((is_new && source != Source::OWN).then_some(source))
+    }
+
+    /// Adds a subscription, or replaces its options without a gap [MQTT-3.8.4-3, -4].
+    fn put(
+        &mut self,
+        (text, address): (&str, Option<&str>),
+        filter: Filter<'_>,
+        (options, id): (SubscriptionOptions, u32),
+        sends_retained: bool,
+        env: &Env<'_>,
+    ) -> Source {
+        let (router, scope) = (&env.services.router, env.account().read_scope(filter));
+        let mut subscription = self.subscriptions.take_or_new(text, address, options, id);
+        match filter.share_name {
+            None => {
+                if scope != AclScope::Everything {
+                    env.lock_outbox().set_permissions(env.account().permissions(), true);
+                }
+                let begin_scan = || {
+                    let cursor = sends_retained.then(|| router.retained.scan(text))??;
+                    Some((cursor, env.lock_outbox().backlog.add_fence()))
+                };
+                if let Some((cursor, fence)) =
+                    router.subscribe(text, env.outbox, (options, id), begin_scan)
+                {
+                    subscription.scan_number =
+                        self.scans.begin(cursor, fence, &self.subscriptions, env);
+                }
+            }
+            Some(_) if subscription.source != Source::OWN => {
+                self.memberships.update(&subscription, scope, env);
+            }
+            Some(share_name) => {
+                let name = GroupName::new(share_name, filter.pattern);
+                subscription.source = self.memberships.join(&name, (options, id), scope, env);
+            }
+        }
+        let source = subscription.source;
+        self.subscriptions.insert(subscription);
+        source
+    }
+
+    /// Lets what a SUBSCRIBE began send its messages: the memberships that it `joined`, and scans.
+    fn start(&mut self, joined: &[Source], peer: Peer, env: &Env<'_>) {
+        joined.iter().for_each(|&source| self.memberships.start(source, peer, env.now));
+        if !self.scans.is_empty() {
+            self.fill_outbox(env);
+        }
+    }
+
+    /// Serves one entry of an UNSUBSCRIBE. Returns whether there was such a subscription.
+    fn unsubscribe(&mut self, request: Request<'_>, env: &Env<'_>) -> bool {
+        let text = request.subscribed_filter(&self.subscriptions);
+        let subscription = text.and_then(|text| self.subscriptions.remove(&text));
+        subscription.map(|subscription| self.cancel(*subscription, env)).is_some()
+    }
+
+    /// Ends the subscriptions whose filters are not `wanted`.
+    pub fn retain(&mut self, wanted: impl Fn(&str) -> bool, env: &Env<'_>) {
+        for text in self.subscriptions.texts().iter().filter(|text| !wanted(text)) {
+            if let Some(subscription) = self.subscriptions.remove(text) {
+                self.cancel(*subscription, env);
+            }
+        }
+    }
+
+    /// What is queued or in flight for the subscription is still delivered [MQTT-3.10.4-3].
+    fn cancel(&mut self, mut subscription: Subscription, env: &Env<'_>) {
+        record::discard(&mut subscription.saved, env.store());
+        match subscription.source {
+            Source::OWN => env.services.router.unsubscribe(subscription.text(), env.outbox),
+            source => self.memberships.leave(source, env),
+        }
+    }
+
+    /// Does nothing in a session that is not persistent.
+    fn save(&mut self, text: &str, env: &Env<'_>) {
+        if let Some(session) = env.stored_queue()
+            && let Some(subscription) = self.subscriptions.get_mut(text)
+        {
+            subscription.save(session, self.scans.record(subscription, env), env.store());
+        }
+    }
+
+    pub fn save_all(&mut self, env: &Env<'_>) {
+        self.subscriptions.texts().iter().for_each(|text| self.save(text, env));
+    }
+
+    /// Applies the ACL in force to the session's user. Subscriptions that may no longer receive
+    /// anything stay, and work again if the access comes back.
+    pub fn renew_permissions(&mut self, env: &Env<'_>) {
+        if !env.account().renew_permissions(&env.services.auth()) {
+            return;
+        }
+        let mut needs_acl_filter = false;
+        for subscription in self.subscriptions.iter() {
+            let scope = Filter::parse(subscription.text())
+                .map_or(AclScope::Nothing, |filter| env.account().read_scope(filter));
+            if subscription.source == Source::OWN {
+                needs_acl_filter |= scope != AclScope::Everything;
+            } else {
+                self.memberships.update(subscription, scope, env);
+            }
+        }
+        env.lock_outbox().set_permissions(env.account().permissions(), needs_acl_filter);
+    }
+
+    /// A connection has been attached to the outbox.
+    pub fn go_online(&mut self, peer: Peer, env: &Env<'_>) {
+        self.fill_outbox(env);
+        self.memberships.set_connection(Some(peer), env.now);
+    }
+
+    /// The connection has been detached from the outbox, which has `returned` these jobs.
+    pub fn go_offline(&mut self, returned: &mut [Finished], env: &Env<'_>) {
+        // They go back first, so that no later ones overtake them on the way to a standby.
+        self.report_finished(returned, env);
+        self.memberships.set_connection(None, env.now);
+    }
+
+    /// The session has ended, and with it all of its subscriptions and deliveries.
+    pub fn end(&mut self, env: &Env<'_>) {
+        for subscription in self.subscriptions.take_all() {
+            self.cancel(*subscription, env);
+        }
+        let mut unfinished = Vec::new();
+        env.lock_outbox().end(&mut unfinished);
+        self.report_finished(&mut unfinished, env);
+    }
+
+    /// Tells the sources of deliveries that have ended. The outbox must not be locked.
+    pub fn report_finished(&mut self, finished: &mut [Finished], env: &Env<'_>) {
+        // One call for each source, so that a group takes back its jobs in their order.
+        finished.sort_by_key(|one| one.delivery.source.0);
+        for deliveries in
+            finished.chunk_by_mut(|one, next| one.delivery.source == next.delivery.source)
+        {
+            match deliveries[0].delivery.source {
+                Source::OWN => {
+                    let entries = |are_done| {
+                        let is_done = |one: &Finished| one.outcome == Outcome::Acknowledged;
+                        let chosen = deliveries.iter().filter(move |one| is_done(one) == are_done);
+                        chosen.filter_map(|one| one.delivery.entry.as_ref())
+                    };
+                    queue::complete(env.store(), entries(true));
+                    queue::release(env.store(), entries(false));
+                }
+                source => self.memberships.report_finished(source, deliveries, env),
+            }
+        }
+    }
+
+    /// Whether nothing waits for room in the outbox.
+    #[inline]
+    pub fn is_caught_up(&self, outbox: &outbox::State) -> bool {
+        outbox.is_caught_up() && self.scans.is_empty()
+    }
+
+    /// Lets what has been waiting use the room there is. Returns whether it stopped short. The
+    /// session has a connection.
+    pub fn fill_outbox(&mut self, env: &Env<'_>) -> bool {
+        let mut undeliverable = Vec::new();
+        env.lock_outbox().resend(&mut undeliverable, env.now);
+        self.report_finished(&mut undeliverable, env);
+        let groups_go_first = self.groups_go_first;
+        if groups_go_first {
+            self.groups_go_first &= !self.memberships.resume(env);
+        }
+        let mut outdated = Vec::new();
+        let has_more = self.send_own(&mut outdated, env);
+        // After the messages, so that a crash in between loses none.
+        outdated.iter().for_each(|text| self.save(text, env));
+        if !groups_go_first {
+            self.groups_go_first &= !self.memberships.resume(env);
+        }
+        has_more
+    }
+
+    /// Sends from the backlog, and from each scan when the backlog reaches its fence. Returns
+    /// whether it stopped short. Adds to `outdated` the subscriptions that have to be saved again.
+    fn send_own(&mut self, outdated: &mut Vec<Box<str>>, env: &Env<'_>) -> bool {
+        let (mut outbox, mut spent) = (env.lock_outbox(), 0);
+        while spent < SCAN_BUDGET {
+            self.groups_go_first |= outbox.send_backlog(env.now);
+            if !outbox.backlog.is_at_fence() {
+                return false;
+            }
+            let slice = self.scans.advance(&self.subscriptions, &mut outbox, outdated, env);
+            self.groups_go_first |= slice.has_sent;
+            if !slice.can_go_on {
+                return false;
+            }
+            spent += if slice.was_last { 1 } else { 16 };
+        }
+        true
+    }
+
+    /// Takes `saved` and returns true, unless the filter is invalid or has been restored already.
+    pub fn restore_subscription(
+        &mut self,
+        record: &SubscriptionRecord<'_>,
+        saved: &mut Saved,
+        env: &Env<'_>,
+    ) -> bool {
+        let SubscriptionRecord { text, address, options, id, .. } = *record;
+        let (Ok(filter), None) = (Filter::parse(text), self.subscriptions.get(text)) else {
+            return false;
+        };
+        self.put((text, address), filter, (options, id), false, env);
+        self.subscriptions.get_mut(text).map(|it| it.saved = std::mem::take(saved)).is_some()
+    }
+
+    /// Gives a QoS 2 job that was in flight back to this session's place in the group.
+    pub fn restore_job(&mut self, group: &Arc<Group>, job: &mut Entry, env: &Env<'_>) -> Source {
+        self.memberships.restore_job(group, job, env)
+    }
+
+    /// Goes on with scans that a restart interrupted, each after that seq of the backlog.
+    pub fn restore_scans(&mut self, scans: Vec<(u64, RetainedScan)>, env: &Env<'_>) {
+        self.scans.restore(scans, &mut self.subscriptions, env);
+    }
+}

@@ -1,0 +1,141 @@
+//! A session's subscriptions by filter, and the memory that they take.
+
+use smallvec::SmallVec;
+
+use crate::collections::{Keyed, SmallSet};
+use crate::outbox::Source;
+use crate::protocol::SubscriptionOptions;
+use crate::queue::Saved;
+use crate::session::record::{ScanRecord, SubscriptionRecord};
+use crate::store::{QueueId, Store};
+
+/// What one client's subscriptions may take, however long and deep their filters are.
+const MAX_MEMORY: usize = 256 << 20;
+
+pub struct Subscription {
+    /// The filter as the client wrote it, or what its address stood for.
+    text: Box<str>,
+    /// The `$address/…` that the client wrote, if it did.
+    address: Option<Box<str>>,
+    pub options: SubscriptionOptions,
+    /// The subscription identifier, or 0 for none.
+    pub id: u32,
+    /// Its membership, or `OWN` if it is not shared.
+    pub(super) source: Source,
+    /// The number of its latest scan of the retained messages, or 0.
+    pub(super) scan_number: u32,
+    pub(super) saved: Saved,
+}
+
+impl Subscription {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(super) fn address(&self) -> Option<&str> {
+        self.address.as_deref()
+    }
+
+    pub(super) fn save(&mut self, session: QueueId, scan: Option<ScanRecord<'_>>, store: &Store) {
+        let (text, address) = (&*self.text, self.address.as_deref());
+        SubscriptionRecord { session, options: self.options, id: self.id, text, address, scan }
+            .save(&mut self.saved, store);
+    }
+}
+
+impl Keyed for Box<Subscription> {
+    type Key<'a> = &'a str;
+
+    fn key(&self) -> &str {
+        &self.text
+    }
+
+    fn has_key(&self, text: &str) -> bool {
+        *self.text == *text
+    }
+}
+
+/// About what a subscription takes, with its nodes in the trie.
+pub(super) fn memory(text: &str, address: Option<&str>) -> usize {
+    3 * text.len() + 96 * text.split('/').count() + address.map_or(0, str::len)
+}
+
+/// Only a table: it tells neither the router nor the store.
+#[derive(Default)]
+pub struct Subscriptions {
+    by_text: SmallSet<Box<Subscription>>,
+    /// The sum of their [`memory`].
+    memory: u32,
+}
+
+impl Subscriptions {
+    pub fn len(&self) -> usize {
+        self.by_text.len()
+    }
+
+    /// In no order.
+    pub fn iter(&self) -> impl Iterator<Item = &Subscription> {
+        self.by_text.iter().map(Box::as_ref)
+    }
+
+    pub(super) fn texts(&self) -> Vec<Box<str>> {
+        self.iter().map(|subscription| subscription.text.clone()).collect()
+    }
+
+    pub(super) fn get(&self, text: &str) -> Option<&Subscription> {
+        self.by_text.get(text).map(Box::as_ref)
+    }
+
+    pub(super) fn get_mut(&mut self, text: &str) -> Option<&mut Subscription> {
+        self.by_text.get_mut(text).map(Box::as_mut)
+    }
+
+    pub(super) fn has_room_for(&self, memory: usize) -> bool {
+        self.memory as usize + memory <= MAX_MEMORY
+    }
+
+    /// Takes out the subscription to `text`, or makes one, and gives it these settings.
+    pub(super) fn take_or_new(
+        &mut self,
+        text: &str,
+        address: Option<&str>,
+        options: SubscriptionOptions,
+        id: u32,
+    ) -> Box<Subscription> {
+        let address = address.map(Box::from);
+        let Some(mut old) = self.remove(text) else {
+            let (text, source, saved) = (text.into(), Source::OWN, Saved::default());
+            let scan_number = 0;
+            return Box::new(Subscription {
+                text,
+                address,
+                options,
+                id,
+                source,
+                scan_number,
+                saved,
+            });
+        };
+        (old.address, old.options, old.id) = (address, options, id);
+        old
+    }
+
+    /// Its filter is not in the table.
+    pub(super) fn insert(&mut self, subscription: Box<Subscription>) {
+        self.memory += memory(subscription.text(), subscription.address()) as u32;
+        self.by_text.insert(subscription);
+    }
+
+    pub(super) fn remove(&mut self, text: &str) -> Option<Box<Subscription>> {
+        let subscription = self.by_text.remove(text)?;
+        self.memory -= memory(text, subscription.address()) as u32;
+        Some(subscription)
+    }
+
+    /// In the order of their records, so that those written in a row are released as one range.
+    pub(super) fn take_all(&mut self) -> SmallVec<[Box<Subscription>; 4]> {
+        let mut all = SmallVec::<[_; 4]>::from_iter(std::mem::take(self).by_text.into_values());
+        all.sort_unstable_by_key(|it| it.saved.seq());
+        all
+    }
+}

@@ -1,0 +1,176 @@
+//! Serving a connected client: the packets of one read, or whatever has become due.
+
+use std::task::Waker;
+
+use super::connect::granted_expiry;
+use super::connection::Negotiated;
+use super::outbound::{subscribe, unsubscribe};
+use super::{Ending, LockedSession, Timeout};
+use crate::clock::Time;
+use crate::outbox::Output;
+use crate::protocol::{Ack, AckKind, Disconnect, Frame, Packet, Reason, Violation, reply};
+use crate::store::Ticket;
+
+const TOO_LARGE: Violation =
+    Violation::new(Reason::PacketTooLarge, "the packet is over limits.max_packet_size");
+const STUCK: Violation = Violation::new(
+    Reason::QuotaExceeded,
+    "jobs that were never acknowledged take all of the client's Receive Maximum",
+);
+/// How many deliveries are finished under one locking of the outbox.
+const MAX_FINISHED: usize = 1024;
+
+/// What a connection is to do next.
+pub struct Polled {
+    pub output: Option<Box<Output>>,
+    pub wants_input: bool,
+    pub deadline: Time,
+    pub timeout: Timeout,
+}
+
+impl LockedSession<'_> {
+    /// Whether the connection with this epoch still has the session.
+    #[inline]
+    pub fn is_connected_to(&self, epoch: u32) -> bool {
+        self.state.connection.as_ref().is_some_and(|connection| connection.epoch == epoch)
+    }
+
+    /// What is left to write for a connection that has lost the session.
+    pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
+        self.env.lock_outbox().take_farewell(epoch)
+    }
+
+    /// Serves the whole packets in `input`, and returns the rest.
+    pub fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
+        while let Some(connection) = &mut self.state.connection {
+            let (env, negotiated) = (&self.env, connection.negotiated);
+            connection.keep_alive.restart(env.now);
+            if Frame::claimed_size(input)?.is_some_and(|it| it > negotiated.max_packet_size()) {
+                return Err(TOO_LARGE);
+            }
+            let Some((frame, rest)) = Frame::split(input)? else { return Ok(input) };
+            // Publishes and acknowledgements come in numbers, so all that stand together are taken.
+            if frame.is_publish() {
+                input = self.state.inbound.receive(input, &negotiated, env)?;
+                continue;
+            }
+            let (outbound, peer) = (&mut self.state.outbound, negotiated.peer);
+            match Packet::decode(frame, peer.version)? {
+                Packet::Ack(_) => {
+                    input = self.receive_acks(input, &negotiated)?;
+                    continue;
+                }
+                Packet::Subscribe(packet) => subscribe(outbound, frame, packet, peer, env)?,
+                Packet::Unsubscribe(packet) => unsubscribe(outbound, frame, packet, peer, env)?,
+                Packet::PingRequest => {
+                    env.lock_outbox().reply(&reply::ping_response(), Ticket::default())
+                }
+                Packet::Disconnect(packet) => self.receive_disconnect(packet)?,
+            }
+            input = rest;
+        }
+        Ok(&[])
+    }
+
+    /// Takes the acknowledgements at the front of `input`, and returns the rest.
+    fn receive_acks<'i>(
+        &mut self,
+        mut input: &'i [u8],
+        negotiated: &Negotiated,
+    ) -> Result<&'i [u8], Violation> {
+        let (env, version) = (&self.env, negotiated.peer.version);
+        let max_size = negotiated.max_packet_size();
+        let mut finished = Vec::with_capacity((input.len() / 4).min(MAX_FINISHED));
+        let (mut outbox, mut result) = (env.lock_outbox(), Ok(()));
+        let (mut pubcomps, mut gate) = (Vec::new(), Ticket::default());
+        // A packet that cannot be decoded is left for the caller to find fault with.
+        while result.is_ok()
+            && finished.len() < MAX_FINISHED
+            && let Ok(Some((frame, rest))) = Frame::split(input)
+            && input.len() - rest.len() <= max_size
+            && let Ok(Some(ack)) = Ack::decode(frame, version)
+        {
+            if ack.kind == AckKind::PubRel {
+                let pubcomp = self.state.inbound.release(ack.packet_id, &mut gate, env);
+                pubcomp.encode(version, &mut pubcomps);
+            } else {
+                result = outbox.acknowledge(ack, &mut finished);
+            }
+            input = rest;
+        }
+        if !pubcomps.is_empty() {
+            outbox.reply(&pubcomps, gate);
+        }
+        let is_caught_up = self.state.outbound.is_caught_up(&outbox);
+        drop(outbox);
+        // Those who have been waiting for room come before the groups that these jobs were from.
+        if !is_caught_up {
+            self.state.outbound.fill_outbox(env);
+        }
+        self.state.outbound.report_finished(&mut finished, env);
+        result.map(|()| input)
+    }
+
+    fn receive_disconnect(&mut self, packet: Disconnect) -> Result<(), Violation> {
+        if let Some(asked) = packet.session_expiry_seconds {
+            let seconds = granted_expiry(asked, &self.env);
+            if seconds > 0 && self.state.lifetime.expiry_seconds() == 0 {
+                let detail = "DISCONNECT sets a session expiry that CONNECT did not";
+                return Err(Violation::forbidden(detail));
+            }
+            self.state.lifetime.set_expiry_seconds(seconds);
+        }
+        self.disconnect(Ending::ByClient { keeps_will: !packet.is_normal });
+        Ok(())
+    }
+
+    /// Does what is due. `waker` is woken when there is more to write.
+    pub fn poll(&mut self, waker: &Waker, takes_output: bool) -> Polled {
+        let mut polled = Polled {
+            output: None,
+            wants_input: false,
+            deadline: Time::NEVER,
+            timeout: Timeout::NONE,
+        };
+        if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
+            self.disconnect(Ending::ByBroker(cause));
+            if self.env.lock_outbox().is_spent() {
+                self.end();
+            }
+        }
+        polled
+    }
+
+    fn try_poll(
+        &mut self,
+        waker: &Waker,
+        takes_output: bool,
+        polled: &mut Polled,
+    ) -> Result<(), Violation> {
+        let Some(connection) = &mut self.state.connection else { return Ok(()) };
+        let (env, inbound, outbound) =
+            (&self.env, &mut self.state.inbound, &mut self.state.outbound);
+        if inbound.is_backed_up() {
+            connection.keep_alive.restart(env.now);
+        }
+        let silence = connection.keep_alive.timeout();
+        let ends_at = connection.login.check_expiry(env.now)?;
+        let retry_at = inbound.poll(waker, &connection.negotiated, env)?;
+
+        let mut outbox = env.lock_outbox();
+        if outbox.is_spent() {
+            let detail = "messages were missed: the session was past sessions.max_backlog";
+            return Err(Violation::new(Reason::QuotaExceeded, detail));
+        }
+        polled.timeout = silence.or_sooner(outbox.stuck_deadline(), &STUCK);
+        polled.output = if takes_output { outbox.take_output() } else { None };
+        outbox.set_waker(waker);
+        polled.wants_input = !outbox.has_too_many_replies() && !inbound.is_backed_up();
+        let is_caught_up = outbound.is_caught_up(&outbox);
+        drop(outbox);
+
+        let has_more = !is_caught_up && outbound.fill_outbox(env);
+        polled.deadline = if has_more { env.now } else { ends_at.min(retry_at) };
+        Ok(())
+    }
+}
