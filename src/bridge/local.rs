@@ -12,7 +12,6 @@ use crate::clock::Time;
 use crate::config::Bridge;
 use crate::connection::{Client, Origin};
 use crate::group::GroupName;
-use crate::outbox::Output;
 use crate::protocol::request::Hello;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Terms, Version, lower_qos};
 
@@ -20,8 +19,6 @@ pub(super) const VERSION: Version = Version::V5;
 
 pub(super) struct Local {
     client: Client,
-    /// Output that waits for the disk.
-    gated: Option<Box<Output>>,
     /// Answers to the broker's messages. They never wait, since they may be what makes room.
     pub answers: Outgoing,
     /// The remote's PUBLISH and PUBREL packets, which wait while the broker holds earlier ones.
@@ -58,18 +55,16 @@ impl Local {
             answers.subscribe(1, &filter, options);
         }
         let client = Client::new(broker, Origin::internal(), now);
-        let mut local = Self { client, gated: None, answers, arrivals: Outgoing::new(VERSION) };
+        let mut local = Self { client, answers, arrivals: Outgoing::new(VERSION) };
         local.feed(now);
         local
     }
 
     /// Lets the broker do what is due. Returns whole packets, if it has some and they are wanted.
     pub fn poll(&mut self, waker: &Waker, wants_output: bool, now: Time) -> Option<Vec<u8>> {
-        let fresh = self.client.poll(waker, wants_output && self.gated.is_none(), now);
+        let output = self.client.poll(waker, wants_output, now);
         self.client.time_out(now);
-        self.gated = self.gated.take().or(fresh);
-        let store = &self.client.broker().context.store;
-        let output = self.gated.take_if(|it| wants_output && store.poll_synced(it.gate, waker))?;
+        let output = output?;
         let mut packets = Vec::with_capacity(output.remaining());
         packets.put(output);
         Some(packets)

@@ -21,11 +21,18 @@ const NO_CONNECT: Violation = Violation::forbidden("no CONNECT came within limit
 const STALLED: Violation =
     Violation::new(Reason::KeepAliveTimeout, "a large packet stopped for 60 seconds");
 
+/// One connection as the broker sees it. A driver gives it the bytes that it reads, and writes the
+/// bytes that it is given.
+///
+/// It hands over no output before the store has synced what that output promises, so no driver can
+/// break durability. It belongs to its driver and has no lock. Each call locks its session.
 pub struct Client {
     broker: Arc<Broker>,
     phase: Phase,
     /// The start of a packet whose end has not been read yet.
     partial: Option<Box<Partial>>,
+    /// Output that has left the outbox and waits for the disk. All later output waits behind it.
+    unsynced: Option<Box<Output>>,
     deadline: Time,
     timeout: Timeout,
     wants_input: bool,
@@ -48,6 +55,7 @@ impl Client {
             broker,
             phase,
             partial: None,
+            unsynced: None,
             deadline: now,
             timeout: Timeout::NONE,
             wants_input: true,
@@ -58,9 +66,14 @@ impl Client {
         &self.broker
     }
 
-    /// Once it is, [`Client::poll`] has at most one more output.
+    /// It reads no more then, but may have output left.
     pub fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Closed(_))
+    }
+
+    /// Whether it is closed, and [`Client::poll`] has handed over its last output.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Closed(None)) && self.unsynced.is_none()
     }
 
     /// As of the last [`Client::poll`].
@@ -156,9 +169,29 @@ impl Client {
     /// Does what is due, and hands over the bytes to write if the caller `has_written_all`.
     /// `waker` is woken when there is more.
     pub fn poll(&mut self, waker: &Waker, has_written_all: bool, now: Time) -> Option<Box<Output>> {
+        let was_waiting = self.unsynced.is_some();
+        let fresh = self.poll_session(waker, has_written_all && !was_waiting, now);
+        let output = fresh.or_else(|| self.unsynced.take_if(|_| has_written_all))?;
+        if !self.broker.context.store.poll_synced(output.gate(), waker) {
+            self.unsynced = Some(output);
+            return None;
+        }
+        // More may have collected behind it.
+        if was_waiting {
+            waker.wake_by_ref();
+        }
+        Some(output)
+    }
+
+    #[inline]
+    fn poll_session(
+        &mut self,
+        waker: &Waker,
+        takes_output: bool,
+        now: Time,
+    ) -> Option<Box<Output>> {
         self.advance_handshake(waker, now);
-        if let Some(polled) = self.with_session(now, |session| session.poll(waker, has_written_all))
-        {
+        if let Some(polled) = self.with_session(now, |session| session.poll(waker, takes_output)) {
             if let Some(partial) = self.partial.as_mut().filter(|_| !self.wants_input) {
                 partial.excuse(now);
             }
@@ -172,7 +205,7 @@ impl Client {
             }
         }
         match &mut self.phase {
-            Phase::Closed(output) => output.take_if(|_| has_written_all),
+            Phase::Closed(output) => output.take_if(|_| takes_output),
             _ => None,
         }
     }

@@ -125,9 +125,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     fn poll_write(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(output) = &mut self.output else { return Poll::Ready(Ok(())) };
         let (context, mut stream) = (&self.client.broker().context, Pin::new(&mut self.stream));
-        if !context.store.poll_synced(output.gate, task.waker()) {
-            return Poll::Pending;
-        }
         while output.has_remaining() {
             let written = if output.chunk().len() == output.remaining() {
                 ready!(stream.as_mut().poll_write(task, output.chunk()))?
@@ -153,7 +150,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             self.output = self.client.poll(task.waker(), true, now);
             self.write(task);
         }
-        let has_written_all = self.output.is_none();
+        let has_written_all =
+            self.output.is_none() && (self.client.is_finished() || !self.is_write_side_open);
         if now >= self.close_by || has_written_all && !self.is_read_side_open {
             return Poll::Ready(());
         }

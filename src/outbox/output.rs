@@ -18,13 +18,18 @@ pub struct Output {
     bytes_written: usize,
     /// How much of the first shared payload has been written.
     payload_written: usize,
-    /// None of this may be written before the store has synced this far.
-    pub gate: Ticket,
+    pub(super) gate: Ticket,
 }
 
 impl Output {
     pub fn from_bytes(bytes: Vec<u8>) -> Box<Self> {
         Box::new(Self { bytes, ..Self::default() })
+    }
+
+    /// None of it may be written before the store has synced this far. `Client` sees to that.
+    #[inline]
+    pub(crate) fn gate(&self) -> Ticket {
+        self.gate
     }
 
     /// `None` if it shares a payload.

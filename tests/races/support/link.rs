@@ -8,7 +8,6 @@ use std::task::{Wake, Waker};
 use bytes::Buf;
 use divvy_mqtt::broker::Broker;
 use divvy_mqtt::connection::{Client, Origin};
-use divvy_mqtt::outbox::Output;
 use parking_lot::Condvar;
 
 use super::wire::{Field, frame, read_frame};
@@ -21,8 +20,6 @@ pub struct Link {
     client: Client,
     pub session_present: bool,
     bell: Arc<Bell>,
-    /// Output that waits for a sync.
-    gated: Option<Box<Output>>,
     /// The client has closed, and has handed over its last output.
     has_ended: bool,
     pub inbox: VecDeque<Packet>,
@@ -49,7 +46,6 @@ impl Link {
             client: Client::new(broker.clone(), origin, Time::now()),
             session_present: false,
             bell: Arc::default(),
-            gated: None,
             has_ended: false,
             inbox: VecDeque::new(),
         };
@@ -68,20 +64,10 @@ impl Link {
 
     fn poll(&mut self) {
         let waker = Waker::from(self.bell.clone());
-        self.write(&waker);
-        let has_written_all = self.gated.is_none();
-        let output = self.client.poll(&waker, has_written_all, Time::now());
-        self.has_ended = has_written_all && output.is_none() && self.client.is_closed();
-        if output.is_some() {
-            self.gated = output;
-            self.write(&waker);
+        let output = self.client.poll(&waker, true, Time::now());
+        self.has_ended = output.is_none() && self.client.is_finished();
+        if let Some(output) = output {
             *self.bell.has_rung.lock() |= self.client.is_closed();
-        }
-    }
-
-    fn write(&mut self, waker: &Waker) {
-        let store = &self.client.broker().context.store;
-        if let Some(output) = self.gated.take_if(|output| store.poll_synced(output.gate, waker)) {
             let mut bytes = output.reader();
             let frames = std::iter::from_fn(|| read_frame(&mut bytes).ok());
             self.inbox

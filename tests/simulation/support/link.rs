@@ -19,8 +19,6 @@ pub struct Link {
     pub version: Version,
     pub session_present: bool,
     woken: Arc<Flag>,
-    /// Output that waits for a sync.
-    gated: Option<Box<Output>>,
     inbox: VecDeque<Packet>,
     last_id: u16,
 }
@@ -43,7 +41,6 @@ impl Link {
             version,
             session_present: false,
             woken: Arc::new(Flag(true.into())),
-            gated: None,
             inbox: VecDeque::new(),
             last_id: 0,
         }
@@ -70,10 +67,8 @@ impl Link {
         while self.woken.0.swap(false, SeqCst)
             || self.client.deadline().min(self.client.silence_deadline()) <= now
         {
-            self.write(&waker);
-            if let Some(output) = self.client.poll(&waker, self.gated.is_none(), now) {
-                self.gated = Some(output);
-                self.write(&waker);
+            if let Some(output) = self.client.poll(&waker, true, now) {
+                self.read(output);
                 self.woken.0.fetch_or(self.client.is_closed(), SeqCst);
             }
             if self.client.silence_deadline() <= now {
@@ -83,12 +78,7 @@ impl Link {
         }
     }
 
-    fn write(&mut self, waker: &Waker) {
-        let store = self.world.store();
-        let Some(output) = self.gated.take_if(|output| store.poll_synced(output.gate, waker))
-        else {
-            return;
-        };
+    fn read(&mut self, output: Box<Output>) {
         let mut bytes = output.reader();
         while let Ok((first_byte, body)) = read_frame(&mut bytes) {
             self.inbox.push_back(Packet::decode(self.version, first_byte, &body));
