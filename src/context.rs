@@ -11,8 +11,6 @@ use crate::metrics::Metrics;
 use crate::store::{Pressure, Store};
 use crate::timer::TimerQueue;
 
-/// The part of all backlogs that stays in memory; the rest is on disk.
-const BACKLOG_MEMORY: usize = 48 << 20;
 /// What each subscriber may still have buffered once `max_buffer_memory` is spent.
 const SCARCE_BUFFER: usize = 64 << 10;
 
@@ -39,7 +37,7 @@ impl Context {
             timers: TimerQueue::default(),
             input_memory: Budget::new(0, 16 << 10),
             output_memory: Budget::new(0, 32 << 10),
-            backlog_memory: Budget::new(BACKLOG_MEMORY, 1 << 10),
+            backlog_memory: Budget::new(0, 1 << 10),
             stored_while_full: AtomicU64::new(0),
         };
         context.set_config(config);
@@ -55,6 +53,7 @@ impl Context {
         // In halves, so that subscribers that do not read cannot use up the room for publishers.
         self.input_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.output_memory.set_limit(config.limits.max_buffer_memory / 2);
+        self.backlog_memory.set_limit(config.limits.backlog_memory);
         self.config.store(Arc::new(config));
     }
 

@@ -13,7 +13,7 @@ use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
 use super::values::Tables;
-use super::{Auth, Bridge, Config, ConfigError, Log};
+use super::{Auth, Bridge, Config, ConfigError, Limits, Log, memory};
 
 /// Settings from the command line, which win over the file.
 #[derive(Clone, Debug, Default)]
@@ -40,16 +40,29 @@ struct Document {
 }
 
 impl Config {
-    /// Reads and checks `file`. Without one, every setting has its default.
+    /// Reads and checks `file`. Without one, every setting has its default. The default limits
+    /// suit the memory that this process may use.
     pub fn load(file: Option<&Path>, overrides: &Overrides) -> Result<Config, ConfigError> {
-        let Some(file) = file else { return Self::parse("", Path::new(""), overrides) };
-        let text = fs::read_to_string(file)
-            .map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })?;
-        Self::parse(&text, file, overrides)
+        let read = |file: &Path| {
+            fs::read_to_string(file)
+                .map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })
+        };
+        let text = file.map(read).transpose()?.unwrap_or_default();
+        Self::parse_for_memory(&text, file.unwrap_or(Path::new("")), overrides, memory::available())
     }
 
     /// Checks `text` as the content of `file`, whose folder is where relative paths start.
+    /// The default limits are those for ample memory, on any machine.
     pub fn parse(text: &str, file: &Path, overrides: &Overrides) -> Result<Config, ConfigError> {
+        Self::parse_for_memory(text, file, overrides, usize::MAX)
+    }
+
+    pub(super) fn parse_for_memory(
+        text: &str,
+        file: &Path,
+        overrides: &Overrides,
+        memory: usize,
+    ) -> Result<Config, ConfigError> {
         let locate = |mistake: Mistake| mistake.locate(text, file);
         let document: Document = toml::from_str(text).map_err(|error| locate(error.into()))?;
 
@@ -74,7 +87,7 @@ impl Config {
         config.bridges = bridges::resolve(&document.bridge.0).map_err(locate)?;
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;
-        config.limits = document.limits.resolve().map_err(locate)?;
+        config.limits = document.limits.resolve(Limits::for_memory(memory)).map_err(locate)?;
         config.storage = document.storage.resolve();
         config.sessions = document.sessions.resolve();
         config.group_defaults = document.group_defaults.resolve_as_defaults().map_err(locate)?;

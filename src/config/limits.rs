@@ -33,8 +33,7 @@ pub(super) struct LimitsTable {
 }
 
 impl LimitsTable {
-    pub fn resolve(self) -> Result<Limits, Mistake> {
-        let default = Limits::default();
+    pub fn resolve(self, default: Limits) -> Result<Limits, Mistake> {
         let max_packet_size = self.max_packet_size.map_or(default.max_packet_size, |size| size.0);
         let max_connect_size = match self.max_connect_size {
             Some(size) if size.get_ref().0 > max_packet_size => {
@@ -53,7 +52,7 @@ impl LimitsTable {
                 return Err(Mistake::at(&size, message));
             }
             Some(size) => size.get_ref().0,
-            None => default.max_buffer_memory,
+            None => default.max_buffer_memory.max(2 * max_packet_size),
         };
         Ok(Limits {
             max_packet_size,
@@ -80,6 +79,7 @@ impl LimitsTable {
             max_buffer_memory,
             max_qos0_backlog: self.max_qos0_backlog.map_or(default.max_qos0_backlog, |size| size.0),
             hold_timeout: self.hold_timeout.map_or(default.hold_timeout, |time| time.0),
+            ..default
         })
     }
 }

@@ -10,6 +10,7 @@ mod error;
 mod groups;
 mod limits;
 mod listeners;
+mod memory;
 mod reload;
 mod settings;
 #[cfg(test)]

@@ -220,12 +220,27 @@ pub struct Limits {
     pub max_qos0_backlog: usize,
     /// How long a publish waits for a full destination before it is refused.
     pub hold_timeout: Duration,
+    /// The part of all backlogs that stays in memory; the rest is on disk. It has no key.
+    pub backlog_memory: usize,
+    /// One client's subscriptions, however long and deep their filters are. It has no key.
+    pub subscription_memory: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
+        Self::for_memory(usize::MAX)
+    }
+}
+
+impl Limits {
+    /// The defaults for a process that may use `memory` bytes.
+    pub fn for_memory(memory: usize) -> Self {
+        // With less than this, the shares would be too small to work with.
+        let memory = memory.max(32 * MIB);
+        // As many as fit in half of the memory, at the measured size of one.
+        let count = |bytes_each: usize| (memory / 2 / bytes_each).min(1_000_000);
         Self {
-            max_packet_size: 32 * MIB,
+            max_packet_size: (memory / 16).min(32 * MIB),
             max_connect_size: 256 * KIB,
             connect_timeout: Duration::from_secs(10),
             receive_maximum: 1024,
@@ -234,13 +249,15 @@ impl Default for Limits {
             max_session_expiry: None,
             max_topic_levels: 128,
             max_subscriptions: 250_000,
-            max_connections: 1_000_000,
-            max_sessions: 1_000_000,
-            max_groups: 1_000_000,
-            max_retained_size: GIB,
-            max_buffer_memory: GIB,
-            max_qos0_backlog: 16 * MIB,
+            max_connections: count(1600),
+            max_sessions: count(1200),
+            max_groups: count(3500),
+            max_retained_size: (memory / 4).min(GIB),
+            max_buffer_memory: (memory / 4).min(GIB),
+            max_qos0_backlog: (memory / 32).min(16 * MIB),
             hold_timeout: Duration::from_secs(5),
+            backlog_memory: (memory / 16).min(48 * MIB),
+            subscription_memory: (memory / 8).min(256 * MIB),
         }
     }
 }

@@ -63,7 +63,7 @@ impl Queue {
         let budget = &self.context.backlog_memory;
         match budget.used() / budget.limit() {
             _ if !self.has_consumer && self.admission.is_durable() => 0,
-            0 => 8 << 20,
+            0 => budget.limit() / 6,
             _ if !self.has_consumer => 0,
             1 => 256 << 10,
             _ => 4 << 10,

@@ -37,7 +37,8 @@ fn addresses(config: &Config) -> Vec<String> {
 #[test]
 fn no_file_and_an_empty_file_both_give_the_defaults() {
     let defaults = Config::new("/data".into());
-    assert_eq!(Config::load(None, &overrides(&[])).unwrap(), defaults);
+    let limits = Limits::for_memory(memory::available());
+    assert_eq!(Config::load(None, &overrides(&[])).unwrap(), Config { limits, ..defaults.clone() });
     assert_eq!(parse(""), defaults);
 }
 
@@ -89,6 +90,7 @@ fn every_limit_is_read() {
         max_buffer_memory: 10 << 20,
         max_qos0_backlog: 11,
         hold_timeout: Duration::from_secs(12),
+        ..Limits::default()
     };
     assert_eq!(config.limits, limits);
     assert_eq!(config.admin.bind.to_string(), "127.0.0.1:9000");
@@ -159,4 +161,31 @@ fn a_file_saved_on_windows_reads_like_a_clean_one() {
     assert_eq!(parse(&windows), parse(clean));
     assert_eq!(parse(&windows).groups[0].name, "ouvrières");
     assert_refused(&format!("{windows}prefetch = 0\r\n"), 7, "at least 1");
+}
+
+fn limits_with(memory_mib: usize, text: &str) -> Limits {
+    Config::parse_for_memory(text, Path::new(FILE), &overrides(&[]), memory_mib << 20)
+        .unwrap()
+        .limits
+}
+
+#[test]
+fn default_limits_shrink_to_fit_the_memory_and_never_grow() {
+    let small = limits_with(256, "");
+    let shared = [small.max_buffer_memory, small.max_retained_size, small.backlog_memory];
+    assert_eq!(shared.map(|bytes| bytes >> 20), [64, 64, 16]);
+    let single = [small.max_packet_size, small.max_qos0_backlog, small.subscription_memory];
+    assert_eq!(single.map(|bytes| bytes >> 20), [16, 8, 32]);
+    assert_eq!(
+        [small.max_connections, small.max_sessions, small.max_groups],
+        [83_886, 111_848, 38_347]
+    );
+    assert_eq!(limits_with(7 << 10, ""), Limits::default());
+}
+
+#[test]
+fn a_limit_that_is_set_holds_however_little_memory_there_is() {
+    let limits =
+        limits_with(256, "limits = { max_retained_size = '1GiB', max_packet_size = '100MiB' }");
+    assert_eq!([limits.max_retained_size, limits.max_buffer_memory], [1 << 30, 200 << 20]);
 }

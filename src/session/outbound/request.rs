@@ -151,8 +151,10 @@ impl Resolved<'_> {
             Ok(filter)
         } else if existing.len() >= limits.max_subscriptions {
             over_quota("the client is at limits.max_subscriptions")
-        } else if !existing.has_room_for(memory) {
-            over_quota("the client's subscriptions take 256 MiB")
+        } else if !existing.has_room_for(memory, limits.subscription_memory) {
+            over_quota(
+                "the client's subscriptions are at their memory limit, which is at most 256 MiB",
+            )
         } else if filter.share_name.is_some_and(is_one_group_too_many) {
             over_quota("the broker is at limits.max_groups")
         } else if env.is_persistent() && !env.context().has_room_to_spare(memory) {

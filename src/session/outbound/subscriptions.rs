@@ -9,9 +9,6 @@ use crate::queue::Saved;
 use crate::session::record::{ScanRecord, SubscriptionRecord};
 use crate::store::{QueueId, Store};
 
-/// What one client's subscriptions may take, however long and deep their filters are.
-const MAX_MEMORY: usize = 256 << 20;
-
 pub struct Subscription {
     /// The filter as the client wrote it, or what its address stood for.
     text: Box<str>,
@@ -90,8 +87,8 @@ impl Subscriptions {
         self.by_text.get_mut(text).map(Box::as_mut)
     }
 
-    pub(super) fn has_room_for(&self, memory: usize) -> bool {
-        self.memory as usize + memory <= MAX_MEMORY
+    pub(super) fn has_room_for(&self, memory: usize, limit: usize) -> bool {
+        self.memory as usize + memory <= limit
     }
 
     /// Takes out the subscription to `text`, or makes one, and gives it these settings.
