@@ -34,14 +34,14 @@ fn string(text: &str) -> Vec<u8> {
 
 /// Returns the number of bytes that the client was sent.
 fn take_output(client: &mut Client) -> usize {
-    client.poll(Waker::noop(), true, Time::now()).map_or(0, |output| output.remaining())
+    client.poll(Waker::noop(), true, client.broker().now()).map_or(0, |output| output.remaining())
 }
 
 fn connect(broker: &Arc<Broker>, then: &[u8]) -> Client {
     let origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
-    let mut client = Client::new(broker.clone(), origin, Time::now());
-    client.receive(&packet(0x10, &[&string("MQTT"), &[4, 2, 0, 0], &string("")]), Time::now());
-    client.receive(then, Time::now());
+    let mut client = Client::new(broker.clone(), origin, broker.now());
+    client.receive(&packet(0x10, &[&string("MQTT"), &[4, 2, 0, 0], &string("")]), broker.now());
+    client.receive(then, broker.now());
     take_output(&mut client);
     client
 }
@@ -51,7 +51,7 @@ fn broker(strategy: &str) -> Arc<Broker> {
         format!("data_dir = '.'\n[group_defaults]\nprefetch = 16384\nstrategy = '{strategy}'");
     let config = Config::parse(&text, Path::new(""), &Overrides::default()).unwrap();
     let (store, recovered) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();
-    Broker::open(config, store, recovered, Time::now()).unwrap()
+    Broker::open(config, store, recovered, Time::ZERO).unwrap()
 }
 
 fn strategies(criterion: &mut Criterion) {
@@ -67,7 +67,7 @@ fn strategies(criterion: &mut Criterion) {
             let mut members = Vec::from_iter((0..count).map(|_| connect(&broker, &subscribe)));
             let mut round = || {
                 for read in jobs.chunks(JOBS_PER_READ * job_size) {
-                    publisher.receive(read, Time::now());
+                    publisher.receive(read, publisher.broker().now());
                     take_output(&mut publisher);
                 }
                 let mut done = 0;
@@ -88,14 +88,16 @@ fn strategies(criterion: &mut Criterion) {
 fn acknowledge(client: &mut Client, job_size: usize) -> usize {
     /// After the fixed header and the topic.
     const PACKET_ID_AT: usize = 14;
-    let Some(mut output) = client.poll(Waker::noop(), true, Time::now()) else { return 0 };
+    let Some(mut output) = client.poll(Waker::noop(), true, client.broker().now()) else {
+        return 0;
+    };
     let mut acks = Vec::new();
     while output.has_remaining() {
         acks.extend([0x40, 2]);
         acks.extend(&output.chunk()[PACKET_ID_AT..][..2]);
         output.advance(job_size);
     }
-    client.receive(&acks, Time::now());
+    client.receive(&acks, client.broker().now());
     acks.len() / 4
 }
 

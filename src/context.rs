@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arc_swap::{ArcSwap, Guard};
 
 use crate::budget::Budget;
+use crate::clock::Clock;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::store::{Pressure, Store};
@@ -16,6 +17,7 @@ const SCARCE_BUFFER: usize = 64 << 10;
 
 pub struct Context {
     config: ArcSwap<Config>,
+    pub clock: Clock,
     pub metrics: Metrics,
     pub store: Arc<Store>,
     pub timers: TimerQueue,
@@ -29,9 +31,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(config: Config, store: Arc<Store>) -> Arc<Self> {
+    pub fn new(config: Config, store: Arc<Store>, clock: Clock) -> Arc<Self> {
         let context = Self {
             config: ArcSwap::from_pointee(config.clone()),
+            clock,
             metrics: Metrics::default(),
             store,
             timers: TimerQueue::default(),

@@ -11,8 +11,7 @@ use tokio::sync::SetOnce;
 
 use crate::admin::{self, Admin};
 use crate::bridge::{Bridges, Plan, PlanError};
-use crate::broker::Broker;
-use crate::clock::Time;
+use crate::broker::{Broker, ClockWatch, StoredClock};
 use crate::config::Config;
 use crate::health::Health;
 use crate::net::tls::TlsError;
@@ -41,6 +40,7 @@ pub struct StopError(io::Error);
 /// A running broker, with its own threads. Dropping it stops it.
 pub struct Server {
     broker: Arc<Broker>,
+    clock_watch: Arc<ClockWatch>,
     entrance: Arc<Entrance>,
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
@@ -60,10 +60,12 @@ impl Server {
         let plans = Plan::load_all(&config)?;
         let options = store::Options { max_size: config.storage.max_size, ..Default::default() };
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
-        let broker = Broker::open(config, store.clone(), recovered, Time::now())?;
+        let clock = StoredClock::find(&recovered);
+        let broker = Broker::open(config, store.clone(), recovered, clock.resume())?;
         let workers = Workers::start()?;
         let mut server = Self {
             broker: broker.clone(),
+            clock_watch: clock.watch(&broker),
             entrance: Entrance::new(broker.clone(), certificates),
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
@@ -79,7 +81,8 @@ impl Server {
         server.store_threads = Some(store.start(move |error| _ = failure.set(error.to_string()))?);
         let (context, thread) =
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
-        server.housekeeping = Some(thread.spawn(move || context.timers.run_until_stopped())?);
+        server.housekeeping =
+            Some(thread.spawn(move || context.timers.run_until_stopped(&context.clock))?);
         let (bridges, health) = (server.bridges.clone(), server.health.clone());
         server.admin = Some(Admin::start(broker.clone(), bridges, health, admin_certificate)?);
         let workers = server.workers.insert(workers);
@@ -99,7 +102,7 @@ impl Server {
         let certificates = Certificates::load(&config.listeners)?;
         let admin_certificate = admin::Certificate::load(&config.admin)?;
         let plans = Plan::load_all(&config)?;
-        self.bridges.reload(plans, || self.broker.reload(config, Time::now()))?;
+        self.bridges.reload(plans, || self.broker.reload(config, self.broker.now()))?;
         self.entrance.set_certificates(certificates);
         if let Some(admin) = &self.admin {
             admin.set_certificate(admin_certificate);
@@ -145,12 +148,14 @@ impl Server {
         self.bridges.stop();
         if let Some(mut workers) = self.workers.take() {
             workers.stop_accepting();
-            self.broker.shut_down(Time::now());
+            self.broker.shut_down(self.broker.now());
             workers.wait_for_connections(STOP_PATIENCE);
         }
         self.broker.context.timers.stop();
         self.housekeeping.take().map(JoinHandle::join);
-        self.store_threads.take().map_or(Ok(()), store::Threads::stop).map_err(StopError)
+        let Some(store_threads) = self.store_threads.take() else { return Ok(()) };
+        self.clock_watch.save();
+        store_threads.stop().map_err(StopError)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Weak;
 use parking_lot::{Condvar, Mutex};
 
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
-use crate::clock::Time;
+use crate::clock::{Clock, Time};
 
 pub trait TimerTask: Send + Sync {
     /// Does a bounded amount of work, and schedules itself again if there is more.
@@ -90,17 +90,17 @@ impl TimerQueue {
     }
 
     /// The housekeeping thread's loop.
-    pub fn run_until_stopped(&self) {
+    pub fn run_until_stopped(&self, clock: &Clock) {
         let mut release_at = Time::ZERO;
         loop {
-            let now = Time::now();
+            let now = clock.now();
             if now >= release_at {
                 release_free_memory();
                 release_at = now + RELEASE_INTERVAL;
             }
             let was_due = self.run_due(now);
             let mut state = self.state.lock();
-            match state.next_due().min(release_at).to_instant() {
+            match clock.to_instant(state.next_due().min(release_at)) {
                 _ if state.stopping => return,
                 _ if was_due => {}
                 Some(due) => _ = self.changed.wait_until(&mut state, due),

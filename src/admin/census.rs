@@ -52,7 +52,7 @@ impl Census {
         let exported = foremost(&mut tallies, limit, |it| (it.is_kept, it.backlog + it.dead));
 
         let reuse_factor = if sums.count > MANY_GROUPS { REUSE_FACTOR } else { 0 };
-        Self { good_until: now + (Time::now() - now) * reuse_factor, sums, largest, exported }
+        Self { good_until: now + (broker.now() - now) * reuse_factor, sums, largest, exported }
     }
 }
 

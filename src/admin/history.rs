@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::model::{Sample, Traffic};
+use super::model::{Sample, Timestamp, Traffic};
 use crate::broker::Broker;
-use crate::clock::Time;
+use crate::clock::{Offset, Time};
 use crate::metrics::Counter;
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
@@ -44,9 +44,9 @@ impl History {
         self.readings[newest].rates_since(&self.readings[newest.saturating_sub(RATE_SPAN)])
     }
 
-    pub fn samples(&self) -> Vec<Sample> {
+    pub fn samples(&self, offset: Offset) -> Vec<Sample> {
         let sample = |(earlier, later): (&Reading, &Reading)| Sample {
-            time: later.time.into(),
+            time: Timestamp::new(later.time, offset),
             per_second: later.rates_since(earlier),
         };
         self.readings.iter().zip(self.readings.iter().skip(1)).map(sample).collect()

@@ -35,7 +35,6 @@ use self::state::Shared;
 use self::sys::Announcer;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
-use crate::clock::Time;
 use crate::health::Health;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
@@ -81,7 +80,7 @@ impl Admin {
         let notice = Notice::post(&config.data_dir, &contact)?;
 
         let mut announcer = Announcer::default();
-        announcer.announce_if_due(&shared, Time::now());
+        announcer.announce_if_due(&shared, shared.broker.now());
         runtime.spawn(keep_watch(shared, announcer));
 
         let (stop, stopped) = oneshot::channel();
@@ -115,7 +114,7 @@ async fn keep_watch(shared: Arc<Shared>, mut announcer: Announcer) {
     ticks.tick().await;
     loop {
         ticks.tick().await;
-        let now = Time::now();
+        let now = shared.broker.now();
         shared.history.lock().record(&shared.broker, now);
         announcer.announce_if_due(&shared, now);
     }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Time;
+use crate::clock::{Offset, Time};
 use crate::topic::ExchangeType;
 
 /// Stands in for the query. A URI ends at 64 KiB, and one escaped name can be three times that.
@@ -13,9 +13,9 @@ pub const QUERY_HEADER: &str = "divvy-query";
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Timestamp(pub u64);
 
-impl From<Time> for Timestamp {
-    fn from(time: Time) -> Self {
-        Self(time.0 / 1000)
+impl Timestamp {
+    pub fn new(time: Time, offset: Offset) -> Self {
+        Self(offset.to_wall(time).0 / 1000)
     }
 }
 

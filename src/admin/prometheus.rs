@@ -97,7 +97,7 @@ impl fmt::Debug for Scrape {
 
 impl Collector for Scrape {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let (shared, page, now) = (&*self.0, &mut Exposition(encoder), Time::now());
+        let (shared, page, now) = (&*self.0, &mut Exposition(encoder), self.0.broker.now());
         process(page, shared)?;
         traffic(page, shared, now)?;
         storage(page, shared)?;
@@ -109,7 +109,7 @@ impl Collector for Scrape {
 fn process(page: &mut Exposition, shared: &Shared) -> fmt::Result {
     let mut build = page.family("build_info", "The version that is running.", MetricType::Gauge)?;
     build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?.encode_gauge(&1)?;
-    let started = (shared.started_at - Time::ZERO).as_secs();
+    let started = shared.offset().to_wall(shared.started_at).0 / 1_000_000;
     page.gauge("start_time_seconds", "When the broker started.", started)
 }
 

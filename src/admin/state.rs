@@ -12,7 +12,7 @@ use super::error::ApiError;
 use super::history::History;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
-use crate::clock::Time;
+use crate::clock::{Offset, Time};
 use crate::health::Health;
 
 /// How long a request waits for a change to be finished and stored.
@@ -35,9 +35,14 @@ impl Shared {
         health: Arc<Health>,
         token: Token,
     ) -> Self {
-        let started_at = Time::now();
+        let started_at = broker.now();
         let history = Mutex::new(History::new(&broker, started_at));
         Self { broker, bridges, health, token, started_at, history, last_census: Mutex::default() }
+    }
+
+    /// Turns the broker's times into those of the wall clock.
+    pub fn offset(&self) -> Offset {
+        self.broker.context.clock.read_offset()
     }
 
     pub fn census(&self, now: Time) -> Arc<Census> {
@@ -54,7 +59,7 @@ impl Shared {
         work: impl FnOnce(&Self, Time) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
         let shared = self.clone();
-        let task = tokio::task::spawn_blocking(move || work(&shared, Time::now()));
+        let task = tokio::task::spawn_blocking(move || work(&shared, shared.broker.now()));
         task.await.map_err(|error| ApiError::internal(&error))?
     }
 

@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn topics_are_renewed_once_in_an_interval() {
-        let (folder, start) = (tempfile::tempdir().unwrap(), Time::now());
+        let (folder, start) = (tempfile::tempdir().unwrap(), Time(1_800_000_000_000_000));
         let (store, recovered) =
             Store::open(Folder::open(folder.path()).unwrap(), Default::default()).unwrap();
         let config = Config::new(folder.path().into());

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::hash::Hash;
 use super::token::TokenProof;
-use crate::clock::Time;
+use crate::clock::WallTime;
 
 #[derive(Clone)]
 pub struct Identity {
     pub user: Arc<str>,
     /// `NEVER` unless the login was a token.
-    pub expires_at: Time,
+    pub expires_at: WallTime,
     pub(super) proof: Proof,
 }
 
@@ -25,7 +25,7 @@ pub(super) enum Proof {
 
 impl Identity {
     pub fn from_certificate(common_name: &str) -> Self {
-        Self { user: common_name.into(), expires_at: Time::NEVER, proof: Proof::Certificate }
+        Self { user: common_name.into(), expires_at: WallTime::NEVER, proof: Proof::Certificate }
     }
 }
 

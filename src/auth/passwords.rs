@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::file::{self, AuthError, BYTE_ORDER_MARK};
 use super::hash::Hash;
 use super::identity::{Denial, Identity, Proof};
-use crate::clock::Time;
+use crate::clock::WallTime;
 use crate::collections::{Map, Seeded};
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct Account {
 impl Account {
     pub fn identity(&self) -> Identity {
         let proof = Proof::Password(self.hash.clone());
-        Identity { user: self.user.clone(), expires_at: Time::NEVER, proof }
+        Identity { user: self.user.clone(), expires_at: WallTime::NEVER, proof }
     }
 }
 

@@ -9,12 +9,12 @@ use serde::Deserialize;
 use super::file::{self, AuthError};
 use super::identity::{Identity, Proof};
 use super::token_key::{Fingerprint, TokenKey};
-use crate::clock::Time;
+use crate::clock::WallTime;
 use crate::config::Jwt;
 
 pub struct TokenRules {
     key: TokenKey,
-    /// The claims are checked here instead: against the broker's time, and again after a reload.
+    /// The claims are checked here instead: against the time that is passed in, and again after a reload.
     signature_only: Validation,
     issuer: Option<String>,
     audience: Option<String>,
@@ -59,7 +59,7 @@ impl TokenRules {
         Ok(Self { key, signature_only, issuer, audience })
     }
 
-    pub fn verify(&self, token: &[u8], now: Time) -> Result<Identity, &'static str> {
+    pub fn verify(&self, token: &[u8], now: WallTime) -> Result<Identity, &'static str> {
         let decoded = jsonwebtoken::decode(token, &self.key.key, &self.signature_only);
         let Claims { sub, exp, nbf, iss, aud } = decoded.map_err(describe)?.claims;
         let expires_at = exp.map(from_seconds).ok_or("the token has no expiry")?;
@@ -103,8 +103,8 @@ impl TokenRules {
 }
 
 /// The cast saturates, so no number in a claim can overflow.
-fn from_seconds(since_1970: f64) -> Time {
-    Time((since_1970 * 1e6) as u64)
+fn from_seconds(since_1970: f64) -> WallTime {
+    WallTime((since_1970 * 1e6) as u64)
 }
 
 fn describe(error: Error) -> &'static str {

@@ -63,7 +63,7 @@ impl<'a> Link<'a> {
         suspect: &'a mut Suspect,
         remote: Connection,
     ) -> Self {
-        let now = Time::now();
+        let now = broker.now();
         let local = Local::connect(broker.clone(), settings, &remote.terms, now);
         Self {
             broker,
@@ -103,7 +103,7 @@ impl<'a> Link<'a> {
 
     /// One bounded turn. It is ready if anything moved, and should then be called again.
     pub fn poll_turn(&mut self, task: &mut Task<'_>) -> Poll<Result<(), LinkError>> {
-        let now = Time::now();
+        let now = self.broker.now();
         let outcome = self.turn(task, now);
         self.report();
         if let Err(LinkError::Remote(error)) = &outcome {
@@ -227,7 +227,7 @@ impl<'a> Link<'a> {
 
     fn poll_timer(&mut self, task: &mut Task<'_>, now: Time) -> Poll<()> {
         let deadline = self.outbound.deadline(now).min(self.inbound.deadline(now));
-        let due = deadline.min(self.ends.local.deadline()).to_instant();
+        let due = self.broker.context.clock.to_instant(deadline.min(self.ends.local.deadline()));
         self.timer = due.map(|due| Box::pin(sleep_until(due.into())));
         self.timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(task))
     }

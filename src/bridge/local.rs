@@ -98,7 +98,7 @@ impl Local {
 
 impl Drop for Local {
     fn drop(&mut self) {
-        let now = Time::now();
+        let now = self.client.broker().now();
         pour(&mut self.answers, &mut self.client, now);
         self.client.interrupt(now);
     }

@@ -28,7 +28,6 @@ use runner::Runner;
 pub use status::{BridgeReport, LinkState};
 
 use crate::broker::Broker;
-use crate::clock::Time;
 use crate::config::BRIDGE_CLIENT_PREFIX;
 use crate::group::GroupName;
 
@@ -83,7 +82,7 @@ impl Bridges {
 
     /// Without its member, a queue that is no longer kept ends as every group does.
     fn wind_up_removed(&self, plans: &[Plan]) {
-        let (broker, now) = (&self.broker, Time::now());
+        let (broker, now) = (&self.broker, self.broker.now());
         let data_dir = broker.context.config().data_dir.clone();
         for name in Memo::names(&data_dir) {
             if plans.iter().any(|plan| plan.settings.name == name) {

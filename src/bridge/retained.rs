@@ -8,7 +8,6 @@ use tokio::time::sleep;
 use super::local_client_id;
 use super::rules::matches;
 use crate::broker::Broker;
-use crate::clock::Time;
 use crate::config::Bridge;
 use crate::group::GroupName;
 use crate::message::{Message, PublisherId};
@@ -45,7 +44,7 @@ impl EarlierRetained {
         let (store, own) = (&broker.context.store, PublisherId::of(&local_client_id(&self.name)));
         for (filter, mut scan) in self.scans {
             while !scan.is_done() {
-                let now = Time::now();
+                let now = broker.now();
                 // A newer value cannot be retained during this call, and so cannot be overtaken.
                 broker.router.retained.advance(&mut scan, now, |message: &Message| {
                     let (topic, envelope) =

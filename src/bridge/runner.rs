@@ -21,7 +21,6 @@ use super::suspect::Suspect;
 use super::{BridgeReport, LinkState, Plan, local, local_client_id};
 use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
-use crate::clock::Time;
 use crate::config::Bridge;
 use crate::protocol::request::Hello;
 use crate::protocol::{QoS, Reason, Version};
@@ -46,7 +45,7 @@ struct Shared {
 
 impl Runner {
     pub fn start(broker: Arc<Broker>, plan: Plan) -> Self {
-        let (settings, now) = (plan.settings.clone(), Time::now());
+        let (settings, now) = (plan.settings.clone(), broker.now());
         let subscriptions = local::subscriptions(&settings);
         let is_wanted = |text: &str| subscriptions.iter().any(|(wanted, _)| wanted == text);
         broker.keep_subscriptions(&local_client_id(&settings.name), is_wanted, now);
@@ -101,7 +100,7 @@ impl Shared {
         thread::Builder::new().name("bridge".into()).spawn(move || {
             let runtime = match runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => runtime,
-                Err(error) => return self.status.disconnected(error, Time::now()),
+                Err(error) => return self.status.disconnected(error, self.broker.now()),
             };
             let memo = RefCell::new(memo);
             let work = async {
@@ -130,7 +129,8 @@ impl Shared {
         let (mut backoff, mut suspect) = (BACKOFF, Suspect::default());
         loop {
             let Err(cause) = self.link(&client_id, &mut suspect, memo).await;
-            let (BridgeReport { state, since, .. }, now) = (self.status.report(), Time::now());
+            let (BridgeReport { state, since, .. }, now) =
+                (self.status.report(), self.broker.now());
             if state == LinkState::Connected && since + STEADY_AFTER <= now {
                 backoff.reset();
             }
@@ -153,7 +153,7 @@ impl Shared {
         }
         let filters = self.settings.incoming.iter().map(|rule| rule.subscription.clone());
         memo.borrow_mut().change(|notes| notes.subscriptions = filters.collect());
-        self.status.connected(Time::now());
+        self.status.connected(self.broker.now());
         loop {
             turn(&mut link).await?;
         }
@@ -199,7 +199,7 @@ impl Shared {
         let Bridge { name, outgoing, session_expiry, .. } = &*self.settings;
         session_expiry.is_zero()
             || outgoing.iter().any(|rule| rule.qos == QoS::ExactlyOnce)
-                && self.broker.client(&local_client_id(name), Time::now()).is_none()
+                && self.broker.client(&local_client_id(name), self.broker.now()).is_none()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The broker as a whole: the registry of sessions, recovery, and what an operator can see and do.
 
+mod clock_watch;
 mod inspect;
 mod recovery;
 mod registry;
@@ -7,6 +8,7 @@ mod storage_watch;
 
 use std::sync::{Arc, Weak};
 
+pub use clock_watch::{ClockWatch, StoredClock};
 use registry::Registry;
 use storage_watch::StorageWatch;
 
@@ -53,6 +55,12 @@ impl Broker {
                 storage_watch,
             }
         })
+    }
+
+    /// Reads the clock, so it is for the edges only.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.context.clock.now()
     }
 
     pub fn session_count(&self) -> usize {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Broker;
 use crate::auth::Auth;
-use crate::clock::Time;
+use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::context::Context;
 use crate::group::{Group, GroupRecord};
@@ -33,10 +33,12 @@ impl Broker {
         config: Config,
         store: Arc<Store>,
         mut recovered: Recovered,
-        now: Time,
+        clock: impl Into<Clock>,
     ) -> io::Result<Arc<Self>> {
+        let clock = clock.into();
+        let now = clock.started_at();
         let auth = Auth::load(&config.auth).map_err(io::Error::other)?;
-        let broker = Self::new(Context::new(config, store.clone()), auth);
+        let broker = Self::new(Context::new(config, store.clone(), clock), auth);
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;

@@ -198,6 +198,7 @@ impl Handshake {
                 user: user.map(String::from),
                 password: password.into(),
                 address: address.ip(),
+                sent_at: broker.context.clock.read_offset().to_wall(now),
             };
             broker.gatekeeper.check(&auth, attempt, now)
         });

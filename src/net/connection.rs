@@ -53,7 +53,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
-        let (this, now) = (self.get_mut(), Time::now());
+        let this = self.get_mut();
+        let now = this.client.broker().now();
         this.write(task);
         let takes_output = this.output.is_none() && this.full_reads == 0;
         if let Some(output) = this.client.poll(task.waker(), takes_output, now) {
@@ -174,8 +175,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             return;
         }
         self.timer_due = deadline;
-        self.timer =
-            deadline.to_instant().map(|due| Box::pin(tokio::time::sleep_until(due.into())));
+        self.timer = self
+            .client
+            .broker()
+            .context
+            .clock
+            .to_instant(deadline)
+            .map(|due| Box::pin(tokio::time::sleep_until(due.into())));
         // It is polled this once. With the task's budget spent, it would not register.
         if self.timer.as_mut().is_some_and(|timer| pin!(unconstrained(timer)).poll(task).is_ready())
         {

@@ -56,7 +56,7 @@ impl Entrance {
     pub fn set_certificates(&self, certificates: Certificates) {
         let earlier = self.certificates.swap(certificates.into());
         if earlier.client_roots != self.certificates.load().client_roots {
-            self.broker.reconfigure_sessions(Time::now());
+            self.broker.reconfigure_sessions(self.broker.now());
         }
     }
 
@@ -76,11 +76,11 @@ impl Entrance {
                 settings: settings.clone(),
                 origin,
                 listener,
-                accepted_at: Time::now(),
+                accepted_at: self.broker.now(),
             };
             runtime.spawn(Box::pin(handshake.run(stream)));
         } else {
-            let client = Client::new(self.broker.clone(), origin, Time::now());
+            let client = Client::new(self.broker.clone(), origin, self.broker.now());
             runtime.spawn(Connection::new(stream, client));
         }
     }

@@ -28,12 +28,12 @@ fn broker_with(settings: &str) -> Arc<Broker> {
     let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
     let config = Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap();
     let (store, recovered) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();
-    Broker::open(config, store, recovered, Time::now()).unwrap()
+    Broker::open(config, store, recovered, Time::ZERO).unwrap()
 }
 
 #[tokio::test]
 async fn a_publish_that_ends_exactly_with_a_full_read_is_still_acknowledged() {
-    let client = Client::new(broker(), Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::now());
+    let client = Client::new(broker(), Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::ZERO);
     let (mut peer, stream) = duplex(8 * READ_SIZE);
     tokio::spawn(Connection::new(stream, client));
     let mut exchange = async |packet: &[u8]| {
@@ -99,7 +99,7 @@ async fn a_large_websocket_message_may_crawl_but_not_stop() {
 #[tokio::test]
 async fn a_deadline_holds_though_it_was_set_with_the_budget_spent() {
     let broker = broker_with("limits.connect_timeout = '50ms'");
-    let client = Client::new(broker, Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::now());
+    let client = Client::new(broker, Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::ZERO);
     let (mut peer, stream) = duplex(64);
     let mut connection = Connection::new(stream, client);
     tokio::spawn(async move {

@@ -59,6 +59,13 @@ impl State {
         link.take()
     }
 
+    /// Has the connection polled, though it may have nothing to write.
+    pub fn wake(&mut self) {
+        if let Some(link) = &mut self.link {
+            link.wake();
+        }
+    }
+
     /// Has `waker` woken when there is more to write, or the connection has lost the session.
     pub fn set_waker(&mut self, waker: &Waker) {
         if let Some(link) = &mut self.link {

@@ -11,6 +11,8 @@ pub const EXPIRING: u64 = u64::MAX;
 pub const CLOSED: u64 = u64::MAX - 1;
 /// A packet id that the session has not reached yet.
 pub const NEXT_PACKET_ID: u64 = u64::MAX - 2;
+/// On the state queue: how the broker's timeline relates to the wall clock.
+pub const CLOCK: u64 = u64::MAX - 15;
 
 const RECEIVED: u64 = 1 << 63;
 

@@ -160,6 +160,11 @@ impl LockedSession<'_> {
         }
     }
 
+    /// Has the connection work out its deadlines again, since a token's follows the wall clock.
+    pub fn wake_connection(&mut self) {
+        self.env.lock_outbox().wake();
+    }
+
     /// Ends the subscriptions whose filters are not `wanted`.
     pub fn keep_subscriptions(&mut self, wanted: impl Fn(&str) -> bool) {
         self.state.outbound.retain(wanted, &self.env);

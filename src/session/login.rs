@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Services;
 use crate::auth::{ClientKind, Identity};
-use crate::clock::Time;
+use crate::clock::{Clock, Time};
 use crate::protocol::{Reason, Violation};
 
 pub(super) const fn not_authorized(detail: &'static str) -> Violation {
@@ -99,8 +99,8 @@ impl Login {
 
     /// Returns when the client's token expires.
     #[inline]
-    pub fn check_expiry(&self, now: Time) -> Result<Time, Violation> {
-        match self.identity().map_or(Time::NEVER, |identity| identity.expires_at) {
+    pub fn check_expiry(&self, clock: &Clock, now: Time) -> Result<Time, Violation> {
+        match self.identity().map_or(Time::NEVER, |it| clock.offset().to_timeline(it.expires_at)) {
             ends if ends > now => Ok(ends),
             _ => Err(Violation::new(Reason::MaximumConnectTime, "the token has expired")),
         }

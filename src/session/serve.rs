@@ -154,7 +154,7 @@ impl LockedSession<'_> {
             connection.keep_alive.restart(env.now);
         }
         let silence = connection.keep_alive.timeout();
-        let ends_at = connection.login.check_expiry(env.now)?;
+        let ends_at = connection.login.check_expiry(&env.services.context.clock, env.now)?;
         let retry_at = inbound.poll(waker, &connection.negotiated, env)?;
 
         let mut outbox = env.lock_outbox();

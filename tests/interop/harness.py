@@ -62,6 +62,12 @@ class Broker:
             command = [self.binary, "serve", "--config", self.config]
             self.process = subprocess.Popen(command, stderr=log)
 
+    def restart(self, while_down=lambda: None):
+        """SIGTERM. It comes back on another port."""
+        self.stop()
+        while_down()
+        self._start()
+
     def crash_and_restart(self):
         """SIGKILL. It comes back on another port."""
         self.process.kill()

@@ -21,9 +21,9 @@ fn reloads_and_pauses_neither_lose_nor_repeat_a_job() {
             &mut || {
                 for settings in ["strategy = 'hash'", "prefetch = 1", "strategy = 'sticky'"] {
                     running.reload(&kept(settings));
-                    group.set_paused(true, Time::now());
+                    group.set_paused(true, now());
                     running.reload("");
-                    group.set_paused(false, Time::now());
+                    group.set_paused(false, now());
                 }
             },
         ]);
@@ -52,7 +52,7 @@ fn each_job_is_purged_or_done_while_the_backlog_is_read_from_disk() {
                     waiting.iter().all(|it| it.message.content().topic().starts_with(b"jobs/"))
                 );
                 pause();
-                purged.fetch_add(group.purge(Time::now()), SeqCst);
+                purged.fetch_add(group.purge(now()), SeqCst);
             },
         ]);
         assert_eq!(accounted_for(), 20);
@@ -78,8 +78,8 @@ fn wills_are_published_once_whoever_ends_the_session() {
         let mut worker = running.subscriber(&Connect::new("worker"), JOBS);
         race([
             &mut || links.clear(),
-            &mut || ids.iter().for_each(|id| _ = broker.kick(id, Time::now())),
-            &mut || ids.iter().for_each(|id| assert!(broker.forget(id, Time::now()))),
+            &mut || ids.iter().for_each(|id| _ = broker.kick(id, now())),
+            &mut || ids.iter().for_each(|id| assert!(broker.forget(id, now()))),
             &mut || running.reload(&kept("strategy = 'hash'")),
             &mut || {
                 drop(running.subscriber(&Connect::new(""), "#"));
@@ -89,7 +89,7 @@ fn wills_are_published_once_whoever_ends_the_session() {
         assert_eq!(tally.sorted(), [0, 1, 2, 3]);
         for group in broker.router.groups.all().iter().filter(|it| &*it.name.share_name == "$queue")
         {
-            broker.router.remove_group(group, Time::now());
+            broker.router.remove_group(group, now());
         }
         running.assert_ends_empty();
     });

@@ -37,7 +37,7 @@ fn a_shutdown_answers_what_it_stores_and_closes_every_connection() {
                 }
             },
             &mut || {
-                running.broker.shut_down(Time::now());
+                running.broker.shut_down(now());
                 assert!(running.stop_threads());
             },
         ]);

@@ -1,6 +1,6 @@
 //! Links to other brokers, as the status shows them.
 
-use crate::admin::model::{Bridge, Trouble};
+use crate::admin::model::{Bridge, Timestamp, Trouble};
 use crate::admin::state::Shared;
 use crate::bridge::{BridgeReport, LinkState};
 use crate::group::GroupName;
@@ -16,12 +16,15 @@ fn describe(shared: &Shared, report: BridgeReport) -> Bridge {
         LinkState::Connected => "connected",
         LinkState::Disconnected => "disconnected",
     };
+    let offset = shared.offset();
     Bridge {
         name: report.name,
         url: report.url,
         state: state.into(),
-        since: report.since.into(),
-        last_error: report.last_error.map(|(time, cause)| Trouble { time: time.into(), cause }),
+        since: Timestamp::new(report.since, offset),
+        last_error: report
+            .last_error
+            .map(|(time, cause)| Trouble { time: Timestamp::new(time, offset), cause }),
         backlog: queue.as_ref().map_or(0, |queue| queue.report().backlog),
         queue: queue.map(|queue| queue.name.to_string()),
         connections: report.connections,

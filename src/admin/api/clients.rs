@@ -9,9 +9,10 @@ use serde::Deserialize;
 use super::paging::Paging;
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
-use crate::admin::model::{Affected, Client, Connection, Page, Subscription};
+use crate::admin::model::{Affected, Client, Connection, Page, Subscription, Timestamp};
 use crate::admin::state::Shared;
 use crate::broker::{ClientReport, ConnectionReport, SubscriptionReport};
+use crate::clock::Offset;
 use crate::protocol::Version;
 
 pub fn routes() -> Routes {
@@ -34,8 +35,9 @@ impl Named {
 }
 
 async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<Client>> {
+    let offset = shared.offset();
     let list = move |Shared { broker, .. }: &Shared, now| {
-        let describe = |id: Arc<str>| broker.client(&id, now).map(Client::from);
+        let describe = |id: Arc<str>| broker.client(&id, now).map(|it| Client::new(it, offset));
         Ok(Json(paging.select(broker.client_ids(), |id| id, describe)))
     };
     shared.look(list).await
@@ -44,7 +46,7 @@ async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<Client
 async fn show(shared: State, Given(named): Given<Named>) -> Answer<Client> {
     let show = move |shared: &Shared, now| {
         let client = shared.broker.client(&named.id, now).ok_or_else(|| named.unknown())?;
-        Ok(Json(client.into()))
+        Ok(Json(Client::new(client, shared.offset())))
     };
     shared.look(show).await
 }
@@ -82,13 +84,13 @@ async fn forget(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
     shared.change(forget).await
 }
 
-impl From<ClientReport> for Client {
-    fn from(report: ClientReport) -> Self {
+impl Client {
+    fn new(report: ClientReport, offset: Offset) -> Self {
         Self {
             client_id: report.client_id.to_string(),
             user: report.user.as_deref().map(str::to_owned),
-            connection: report.connection.map(Connection::from),
-            offline_since: report.offline_since.map(Into::into),
+            connection: report.connection.map(|it| Connection::new(it, offset)),
+            offline_since: report.offline_since.map(|it| Timestamp::new(it, offset)),
             session_expiry_seconds: Some(report.session_expiry_seconds)
                 .filter(|&seconds| seconds != u32::MAX),
             has_will: report.has_will,
@@ -101,8 +103,8 @@ impl From<ClientReport> for Client {
     }
 }
 
-impl From<ConnectionReport> for Connection {
-    fn from(report: ConnectionReport) -> Self {
+impl Connection {
+    fn new(report: ConnectionReport, offset: Offset) -> Self {
         let protocol = match report.peer.version {
             Version::V31 => "3.1",
             Version::V311 => "3.1.1",
@@ -112,7 +114,7 @@ impl From<ConnectionReport> for Connection {
             address: report.address.to_string(),
             protocol: protocol.into(),
             keep_alive_seconds: report.keep_alive_seconds,
-            since: report.since.into(),
+            since: Timestamp::new(report.since, offset),
         }
     }
 }

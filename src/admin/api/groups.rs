@@ -12,7 +12,7 @@ use super::paging::Paging;
 use super::{Answer, Given, Routes, State};
 use crate::admin::census::oldest_age_seconds;
 use crate::admin::error::ApiError;
-use crate::admin::model::{self, Affected, Death, Member, Message, Page};
+use crate::admin::model::{self, Affected, Death, Member, Message, Page, Timestamp};
 use crate::admin::state::{Shared, in_time};
 use crate::clock::Time;
 use crate::config::Strategy;
@@ -136,9 +136,10 @@ async fn backlog(
     Given(paging): Given<Paging>,
     Given(excerpt): Given<Excerpt>,
 ) -> Answer<Page<Message>> {
+    let offset = shared.offset();
     let describe = move |WaitingMessage { message, attempt }| Message {
         attempt: (attempt > 0).then_some(attempt),
-        ..excerpt.of(message.content())
+        ..excerpt.of(message.content(), offset)
     };
     let list = move |shared: &Shared, _| {
         let group = named.find(shared)?;
@@ -154,10 +155,11 @@ async fn dead_letters(
     Given(paging): Given<Paging>,
     Given(excerpt): Given<Excerpt>,
 ) -> Answer<Page<Message>> {
+    let offset = shared.offset();
     let describe = move |DeadLetter { message, info }| {
-        let (cause, time) = (info.cause.to_string(), info.time.into());
+        let (cause, time) = (info.cause.to_string(), Timestamp::new(info.time, offset));
         let dead = Some(Death { cause, member: info.member, time });
-        Message { dead, ..excerpt.of(message.content()) }
+        Message { dead, ..excerpt.of(message.content(), offset) }
     };
     let list = move |shared: &Shared, _| {
         let group = named.find(shared)?;

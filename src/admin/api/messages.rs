@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::paging::{PAGE_BYTES, Paging};
 use crate::admin::error::ApiError;
-use crate::admin::model::{Encoding, Message, Page};
-use crate::clock::Time;
+use crate::admin::model::{Encoding, Message, Page, Timestamp};
+use crate::clock::{Offset, Time};
 use crate::message::Content;
 use crate::protocol::{response_topic, user_properties};
 
@@ -25,15 +25,16 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn of(self, content: Content<'_>) -> Message {
+    pub fn of(self, content: Content<'_>, offset: Offset) -> Message {
         let (envelope, whole) = (content.envelope(), content.payload());
         let limit = self.payload_limit.unwrap_or(DEFAULT_PAYLOAD_LIMIT);
         let (payload, encoding) = encode(whole, limit);
         Message {
             topic: text(content.topic()),
             qos: envelope.qos as u8,
-            received_at: envelope.received_at().into(),
-            expires_at: (envelope.expires_at != Time::NEVER).then(|| envelope.expires_at.into()),
+            received_at: Timestamp::new(envelope.received_at(), offset),
+            expires_at: (envelope.expires_at != Time::NEVER)
+                .then(|| Timestamp::new(envelope.expires_at, offset)),
             response_topic: response_topic(content.properties()).map(text),
             user_properties: (user_properties(content.properties()).take(MAX_USER_PROPERTIES))
                 .map(|(name, value)| (text(name), text(value)))

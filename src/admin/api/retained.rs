@@ -55,7 +55,9 @@ async fn list(
     check_filter(&filter).map_err(|error| ApiError::invalid(error.0))?;
     let list = move |shared: &Shared, now| {
         let mut walk = Walk::new(&shared.broker.router.retained, &filter, &paging, now);
-        Ok(Json(walk.page(|_, message| excerpt.of(message.content()), Message::weight)))
+        Ok(Json(
+            walk.page(|_, message| excerpt.of(message.content(), shared.offset()), Message::weight),
+        ))
     };
     shared.look(list).await
 }
@@ -79,7 +81,7 @@ async fn tree(
             let Some(level_size) = memchr::memchr(b'/', &topic[path.len()..]) else {
                 return TreeEntry {
                     path: text(topic),
-                    message: Some(excerpt.of(message.content())),
+                    message: Some(excerpt.of(message.content(), shared.offset())),
                 };
             };
             let slash = path.len() + level_size;
@@ -98,7 +100,7 @@ async fn show(
 ) -> Answer<Message> {
     let show = move |shared: &Shared, now| {
         let message = shared.broker.router.retained.get(&named.topic, now);
-        Ok(Json(excerpt.of(message.ok_or_else(|| named.unknown())?.content())))
+        Ok(Json(excerpt.of(message.ok_or_else(|| named.unknown())?.content(), shared.offset())))
     };
     shared.look(show).await
 }

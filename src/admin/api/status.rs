@@ -20,7 +20,7 @@ async fn status(shared: State) -> Answer<Status> {
 }
 
 async fn history(shared: State) -> Json<Vec<Sample>> {
-    Json(shared.history.lock().samples())
+    Json(shared.history.lock().samples(shared.offset()))
 }
 
 fn describe(shared: &Shared, now: Time) -> Status {

@@ -11,13 +11,15 @@ use super::source::Source;
 use super::throttle::{Suspect, Throttle, Turn};
 use crate::auth::token::is_token;
 use crate::auth::{Auth, Denial, Identity};
-use crate::clock::Time;
+use crate::clock::{Time, WallTime};
 
 /// What a CONNECT offers. It has no `Debug`, for the password's sake.
 pub struct Attempt {
     pub user: Option<String>,
     pub password: Vec<u8>,
     pub address: IpAddr,
+    /// What a token is judged by.
+    pub sent_at: WallTime,
 }
 
 /// What outlives both logins and reloads.
@@ -52,18 +54,19 @@ pub struct Login {
     user: Option<String>,
     password: Vec<u8>,
     is_token: bool,
+    sent_at: WallTime,
     suspect: Suspect,
     pub source: Source,
 }
 
 impl Login {
     pub fn new(auth: Arc<Auth>, records: Arc<Records>, attempt: Attempt) -> Self {
-        let Attempt { user, password, address } = attempt;
+        let Attempt { user, password, address, sent_at } = attempt;
         // The user name has no say in this, or the time taken would tell which names exist.
         let is_token = auth.tokens.is_some() && (auth.passwords.is_none() || is_token(&password));
         let source = address.into();
         let suspect = Suspect::new(source, user.as_deref().filter(|_| !is_token));
-        Self { auth, records, user, password, is_token, suspect, source }
+        Self { auth, records, user, password, is_token, sent_at, suspect, source }
     }
 
     pub fn needs_turn(&self) -> bool {
@@ -93,10 +96,10 @@ impl Login {
     }
 
     /// The slow part.
-    pub fn verify(&self, now: Time) -> Result<Identity, Denial> {
+    pub fn verify(&self) -> Result<Identity, Denial> {
         match &self.auth.tokens {
             Some(rules) if self.is_token => {
-                rules.verify(&self.password, now).map_err(Denial::BadCredentials)
+                rules.verify(&self.password, self.sent_at).map_err(Denial::BadCredentials)
             }
             _ => self.verify_password(),
         }

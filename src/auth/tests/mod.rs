@@ -13,7 +13,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 use super::*;
-use crate::clock::Time;
+use crate::clock::{Time, WallTime};
 
 /// 1000 seconds into 1970.
 const NOW: Time = Time(1_000_000_000);
@@ -50,6 +50,7 @@ fn account(user: &str, password: &str) -> String {
 
 fn attempt(user: &str, password: &str, host: u8) -> Attempt {
     Attempt {
+        sent_at: WallTime(NOW.0),
         user: Some(user.into()),
         password: password.into(),
         address: [192, 0, 2, host].into(),

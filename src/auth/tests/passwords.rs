@@ -12,7 +12,7 @@ fn every_kind_of_hash_admits_its_password_and_no_other() {
         let auth = load_passwords(text).unwrap();
         for user in USERS {
             let identity = log_in(&auth, user, &format!("{user} password")).unwrap();
-            assert_eq!((&*identity.user, identity.expires_at), (user, Time::NEVER));
+            assert_eq!((&*identity.user, identity.expires_at), (user, WallTime::NEVER));
             for wrong in ["", &format!("{user} password ")] {
                 let denial = log_in(&auth, user, wrong).unwrap_err();
                 assert_eq!(denial, Denial::BadCredentials("wrong password"));

@@ -44,7 +44,10 @@ fn each_algorithm_admits_its_own_token_and_no_other() {
         let key = file_holding(&format!("\u{feff}{}", key.replace('\n', "\r\n")));
         let auth = load(settings(algorithm, key.path())).unwrap();
         let identity = log_in(&auth, "ignored", own[2]).unwrap();
-        assert_eq!((&*identity.user, identity.expires_at), ("ada", NOW.after_seconds(1000)));
+        assert_eq!(
+            (&*identity.user, identity.expires_at),
+            ("ada", WallTime(NOW.after_seconds(1000).0))
+        );
 
         let message = unsigned(own[0], r#""sub":"eve","exp":2000"#);
         let forged = format!("{message}.{}", own[2].rsplit('.').next().unwrap());

@@ -6,7 +6,6 @@ mod queues;
 
 use std::process::{Child, Command, Output, Stdio};
 
-use divvy_mqtt::clock::Time;
 use serde_json::Value;
 
 use crate::support::*;
@@ -50,7 +49,11 @@ fn listen(broker: &Broker, address: &str, count: usize) -> Child {
     let arguments = ["drain", address, "-i", address, "--json", "-c", &count, "-t", &patience];
     let child = command(broker, &arguments).spawn().unwrap();
     eventually("drain to subscribe", || {
-        broker.server().broker().client(address, Time::now()).filter(|it| it.subscriptions > 0)
+        broker
+            .server()
+            .broker()
+            .client(address, broker.server().broker().now())
+            .filter(|it| it.subscriptions > 0)
     });
     child
 }

@@ -24,7 +24,7 @@ fn a_bridge_shows_its_state_in_the_metrics_and_the_status() {
     edge.publish(Message::new("t", ""));
     await_line(r#"divvy_bridge_messages_sent_total{bridge="hub"} 1"#);
     await_line(r#"divvy_bridge_connected{bridge="hub"} 1"#);
-    edge.server().broker().kick("$bridge/hub", divvy_mqtt::clock::Time::now());
+    edge.server().broker().kick("$bridge/hub", edge.server().broker().now());
     await_line(r#"divvy_bridge_connections_total{bridge="hub"} 2"#);
     let bridge = &api.get("status", &[])["bridges"][0];
     assert_eq!(bridge["queue"], "$share/$bridge/hub");

@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use divvy_mqtt::broker::ClientReport;
-use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
 use divvy_mqtt::server::Server;
 use tempfile::TempDir;
@@ -65,7 +64,7 @@ impl Broker {
     /// What the broker knows of this client.
     #[track_caller]
     pub fn report(&self, client_id: &str) -> ClientReport {
-        self.server.broker().client(client_id, Time::now()).expect("no such client")
+        self.server.broker().client(client_id, self.server.broker().now()).expect("no such client")
     }
 
     pub fn stop(self) {

@@ -43,7 +43,7 @@ impl Link {
     pub fn open(broker: &Arc<Broker>, connect: &Connect) -> Option<Self> {
         let origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
         let mut link = Self {
-            client: Client::new(broker.clone(), origin, Time::now()),
+            client: Client::new(broker.clone(), origin, now()),
             session_present: false,
             bell: Arc::default(),
             has_ended: false,
@@ -58,13 +58,13 @@ impl Link {
     }
 
     pub fn send(&mut self, bytes: &[u8]) {
-        self.client.receive(bytes, Time::now());
+        self.client.receive(bytes, now());
         *self.bell.has_rung.lock() = true;
     }
 
     fn poll(&mut self) {
         let waker = Waker::from(self.bell.clone());
-        let output = self.client.poll(&waker, true, Time::now());
+        let output = self.client.poll(&waker, true, now());
         self.has_ended = output.is_none() && self.client.is_finished();
         if let Some(output) = output {
             *self.bell.has_rung.lock() |= self.client.is_closed();
@@ -81,7 +81,7 @@ impl Link {
         is_wanted: fn(&Packet) -> bool,
         is_over: impl Fn() -> bool,
     ) -> Option<Packet> {
-        let gives_up_at = Time::now() + PATIENCE;
+        let gives_up_at = now() + PATIENCE;
         while !self.inbox.iter().any(is_wanted) && !self.has_ended && !is_over() {
             let mut has_rung = self.bell.has_rung.lock();
             if !*has_rung {
@@ -89,10 +89,10 @@ impl Link {
             }
             let is_due = std::mem::take(&mut *has_rung) || self.time_left().is_zero();
             drop(has_rung);
-            if is_due || Time::now() > gives_up_at {
+            if is_due || now() > gives_up_at {
                 self.poll();
             }
-            if Time::now() > gives_up_at {
+            if now() > gives_up_at {
                 let has_come = self.inbox.iter().any(is_wanted);
                 panic!("{}", if has_come { "a wake-up was lost" } else { "a packet never came" });
             }
@@ -101,7 +101,7 @@ impl Link {
     }
 
     fn time_left(&self) -> Duration {
-        self.client.deadline() - Time::now()
+        self.client.deadline() - now()
     }
 
     /// The next packet other than a PUBLISH.
@@ -193,7 +193,7 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         if !thread::panicking() {
-            self.client.hang_up(Time::now());
+            self.client.hang_up(now());
         }
     }
 }

@@ -19,6 +19,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
 
+use divvy_mqtt::clock::Clock;
 pub use divvy_mqtt::clock::Time;
 pub use link::Link;
 pub use packet::{Connect, Message, Packet, Step, Version};
@@ -96,4 +97,11 @@ impl Tally {
         seen.sort();
         seen
     }
+}
+
+/// One timeline for all brokers, so that one that takes over a disk goes on where the last ended.
+pub fn now() -> Time {
+    static CLOCK: std::sync::LazyLock<Clock> =
+        std::sync::LazyLock::new(|| Time(1_800_000_000_000_000).into());
+    CLOCK.now()
 }

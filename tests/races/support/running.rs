@@ -31,22 +31,22 @@ impl Running {
         // Tiny segments, so that sealing and compaction join in.
         let options = Options { max_size: None, segment_size: 2 << 10 };
         let (store, recovered) = Store::open(disk.clone(), options).unwrap();
-        let broker = Broker::open(config(settings), store.clone(), recovered, Time::now()).unwrap();
+        let broker = Broker::open(config(settings), store.clone(), recovered, now()).unwrap();
         let (context, seed) = (broker.context.clone(), fastrand::u64(..));
         let housekeeping = thread::spawn(move || {
             pauses::begin(seed);
-            context.timers.run_until_stopped()
+            context.timers.run_until_stopped(&context.clock)
         });
         Self { broker, disk, threads: Some((housekeeping, store.start(|_| {}).unwrap())).into() }
     }
 
     pub fn reload(&self, settings: &str) {
-        self.broker.reload(config(settings), Time::now()).unwrap();
+        self.broker.reload(config(settings), now()).unwrap();
     }
 
     /// Does the chores of the next few seconds now, beside the housekeeping thread.
     pub fn hurry(&self, seconds: u32) {
-        let then = Time::now().after_seconds(seconds);
+        let then = now().after_seconds(seconds);
         while self.broker.context.timers.run_due(then) {}
     }
 
@@ -82,7 +82,7 @@ impl Running {
 
     /// Ends all sessions, and insists that nothing is left of them or of any job.
     pub fn assert_ends_empty(self) {
-        let (broker, now) = (&self.broker, Time::now());
+        let (broker, now) = (&self.broker, now());
         for group in broker.router.groups.all() {
             let report = group.report();
             assert_eq!([report.backlog, report.in_flight, report.dead], [0; 3], "{:?}", group.name);
