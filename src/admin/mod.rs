@@ -22,6 +22,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime;
@@ -36,15 +37,17 @@ use self::sys::Announcer;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::health::Health;
+use crate::store::is_out_of_space;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;
+const POST_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 /// The running admin thread. Dropping it stops it.
 pub struct Admin {
     address: Option<SocketAddr>,
     certificate: Arc<Mutex<Certificate>>,
-    _notice: Notice,
+    _notice: Option<Notice>,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -58,7 +61,8 @@ impl Admin {
         certificate: Certificate,
     ) -> io::Result<Self> {
         let config = Arc::clone(&broker.context.config());
-        let token = Token::read_or_create(&config.data_dir)?;
+        let store = broker.context.store.clone();
+        let token = store.with_reserve(|| Token::read_or_create(&config.data_dir))?;
         let shared = Arc::new(Shared::new(broker, bridges, health, token));
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
@@ -77,7 +81,15 @@ impl Admin {
             }
             Err(error) => return Err(error),
         };
-        let notice = Notice::post(&config.data_dir, &contact)?;
+        let post = move || store.with_reserve(|| Notice::post(&config.data_dir, &contact));
+        let notice = match post() {
+            Err(error) if is_out_of_space(&error) => {
+                tracing::warn!("{error}; commands cannot find the broker until there is space");
+                runtime.spawn(post_later(post));
+                None
+            }
+            result => Some(result?),
+        };
 
         let mut announcer = Announcer::default();
         announcer.announce_if_due(&shared, shared.broker.now());
@@ -104,6 +116,16 @@ impl Drop for Admin {
     fn drop(&mut self) {
         self.stop.take();
         self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Keeps the notice posted, from when there is space for it until the runtime stops.
+async fn post_later(post: impl Fn() -> io::Result<Notice>) {
+    loop {
+        tokio::time::sleep(POST_AGAIN_AFTER).await;
+        if let Ok(_notice) = post() {
+            std::future::pending::<()>().await;
+        }
     }
 }
 

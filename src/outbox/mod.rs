@@ -124,7 +124,8 @@ impl Outbox {
 
 fn backlog_limit(context: &Context) -> Limit {
     let sessions = &context.config().sessions;
-    let max_bytes = sessions.max_backlog.unwrap_or((context.store.max_size() / 4).min(1 << 30));
+    let max_bytes =
+        sessions.max_backlog.unwrap_or((context.store.steady_max_size() / 4).min(1 << 30));
     Limit { max_bytes, overflow: sessions.overflow }
 }
 
@@ -200,6 +201,10 @@ impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
         let state = &mut *self.state;
+        if state.backlog.is_over_limit() {
+            // The default limit rises when the disk gains room.
+            state.backlog.set_limit(backlog_limit(&state.context));
+        }
         let due = state.backlog.settle(self.now);
         state.context.timers.schedule(&mut state.timer, due, &state.outbox);
         let memory = state.in_flight.bytes() + state.link.as_ref().map_or(0, Link::memory);

@@ -116,8 +116,13 @@ impl Queue {
         (self.head_bytes + self.lent_bytes) as u64 + self.tail.as_ref().map_or(0, |tail| tail.bytes)
     }
 
+    #[inline]
+    pub fn is_over_limit(&self) -> bool {
+        self.bytes() > self.limit.max_bytes
+    }
+
     pub fn must_drop_oldest(&self) -> bool {
-        self.limit.overflow == Overflow::DropOldest && self.bytes() > self.limit.max_bytes
+        self.limit.overflow == Overflow::DropOldest && self.is_over_limit()
     }
 
     pub fn set_limit(&mut self, limit: Limit) {
@@ -281,7 +286,7 @@ impl Queue {
         } else if self.head.len() < self.head.capacity() / 8 {
             self.head.shrink_to(2 * self.head.len());
         }
-        let is_over = self.bytes() > self.limit.max_bytes;
+        let is_over = self.is_over_limit();
         self.admission
             .set_full(self.is_blocked || is_over && self.limit.overflow == Overflow::Refuse);
         if is_over && self.limit.overflow == Overflow::EndSession {

@@ -18,7 +18,7 @@ use crate::metrics::Counter;
 use crate::outbox::{Encodings, Outbox, Run};
 use crate::protocol::{QoS, lower_qos};
 use crate::queue::{Admission, Consumers, DeliveryOptions, Place, RETAINED_QUEUE, marks};
-use crate::store::{Bodies, Placement, Pressure, QueueId, Wait};
+use crate::store::{Bodies, Placement, Pressure, QueueId, Wait, entry_bytes};
 use crate::topic::Trie;
 
 /// The subscriptions, held still for one batch.
@@ -83,6 +83,16 @@ struct Target<'a> {
     options: DeliveryOptions,
     /// The queue to store the run in, and then the place of its first message.
     place: Place,
+}
+
+impl Target<'_> {
+    fn is_stored_at(&self, now: Time) -> bool {
+        let admission = match self.subscriber {
+            Subscriber::Session { outbox, .. } => &outbox.admission,
+            Subscriber::Group(group) => &group.admission,
+        };
+        matches!(admission.check(self.options.qos, now), Admission::Stored { .. })
+    }
 }
 
 type Targets<'a> = SmallVec<[Target<'a>; 4]>;
@@ -208,9 +218,17 @@ impl Routes<'_> {
         now: Time,
     ) -> Result<Storing, Refusal> {
         let context = &self.router.context;
+        // Every target bounds the number of copies. Only a will, which may take from the little
+        // that a full store spares, needs the exact number.
+        let copies = match offer.patience {
+            Patience::None => targets.iter().filter(|target| target.is_stored_at(now)).count(),
+            _ => targets.len(),
+        };
         let mut known_obstacle = None;
-        let mut store_obstacle =
-            || *known_obstacle.get_or_insert_with(|| store_obstacle(context, run, offer.patience));
+        let mut store_obstacle = || {
+            *known_obstacle
+                .get_or_insert_with(|| store_obstacle(context, run, copies, offer.patience))
+        };
         let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
         let mut storing =
             Storing { has_copies: false, must_sync: false, consumers, retains: false };
@@ -346,12 +364,16 @@ const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessio
 fn store_obstacle(
     context: &Context,
     run: &[Publication<'_>],
+    copies: usize,
     patience: Patience,
 ) -> Option<Refusal> {
     const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
     /// A run up to this size may overshoot the limit. The store's reserve covers it.
     const SMALL_RUN: usize = 512 << 10;
-    let bytes: usize = run.iter().map(|publication| publication.content().size()).sum();
+    /// Flags and one subscription identifier.
+    const NOTE_BYTES: usize = 5;
+    let overhead = copies * entry_bytes(NOTE_BYTES) as usize;
+    let bytes: usize = run.iter().map(|publication| publication.content().size() + overhead).sum();
     match context.store.pressure() {
         Pressure::Full if patience == Patience::None && context.has_room_to_spare(bytes) => None,
         Pressure::Full => Some(FULL),

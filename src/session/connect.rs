@@ -149,8 +149,12 @@ impl<'a> ConnectRequest<'a> {
         }
     }
 
-    /// A resume that adds nothing always has room, since it may be what empties the store.
+    /// A resume that adds nothing has room, since it may be what empties the store. But while
+    /// nothing can be committed, its CONNACK would wait without end.
     fn has_room_to_store(&self, session: &Lifetime, env: &Env<'_>) -> bool {
+        if env.context().store.waits_for_space() {
+            return false;
+        }
         let will = self.packet.will.as_ref();
         let will_bytes =
             will.map_or(0, |it| it.topic.len() + it.properties.len() + it.payload.len());

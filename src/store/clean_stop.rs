@@ -22,12 +22,12 @@ impl CleanStop {
     }
 
     pub fn write(&self, volume: &Volume) -> io::Result<()> {
-        volume.disk.open(&self.file())?;
+        volume.create(&self.file())?;
         volume.sync_names()
     }
 
     pub fn remove(&self, volume: &Volume) -> io::Result<()> {
-        volume.disk.remove(&self.file())
+        volume.remove(&self.file())
     }
 
     fn file(&self) -> String {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::change::{Change, SeqSpan};
 use super::clean_stop::CleanStop;
-use super::disk::is_out_of_space;
+use super::disk::{SECTOR_BYTES, is_out_of_space};
 use super::entry::LogEntry;
 use super::frame::{Directory, Frame, Kind};
 use super::index::MAX_ENTRIES;
@@ -24,8 +24,8 @@ use super::tickets::Tickets;
 use super::volume::Volume;
 use super::{QueueId, RangeSet, Ticket};
 
-/// With two, one bad spot on the disk does not cost the ledger.
-const CHECKPOINT_COPIES: usize = 2;
+/// In smaller segments a sector of padding between the checkpoints would waste too much.
+const MIN_PADDED_SEGMENT_BYTES: u64 = 256 << 10;
 pub const MAX_PADDING_BYTES: u64 = 64 << 10;
 
 /// Turns journalled work into synced frames of the active segment, and *rolls*: seals that segment
@@ -40,6 +40,7 @@ pub struct Committer {
     stopwatch: Stopwatch,
     /// After a failure to roll, commits leave the next try to maintenance.
     roll_failed: AtomicBool,
+    waits_for_space: AtomicBool,
     buffer: Arc<JournalBuffer>,
     log: Arc<Log>,
     space: Arc<Space>,
@@ -77,7 +78,7 @@ impl Writer {
         let is_full = length >= segment_size || self.totals.items >= MAX_ENTRIES;
         // However large the ledger is, checkpoints make up at most half of all that is written.
         let paid_for_checkpoint = length >= 2 * self.totals.checkpoint_bytes;
-        self.active.is_damaged() || (is_full && paid_for_checkpoint)
+        self.active.file.is_damaged() || (is_full && paid_for_checkpoint)
     }
 }
 
@@ -95,6 +96,7 @@ impl Committer {
             tickets: Tickets::default(),
             stopwatch: Stopwatch::default(),
             roll_failed: AtomicBool::new(false),
+            waits_for_space: AtomicBool::new(false),
             buffer,
             log,
             space,
@@ -139,10 +141,14 @@ impl Committer {
     /// Writes and syncs the frame, and returns its offset. Only a lack of space is not final.
     fn make_durable(&self, active: &Segment, frame: &mut Frame) -> io::Result<u64> {
         let padding = MAX_PADDING_BYTES.min(self.space.segment_size() / 2);
-        match self.space.with_reserve(|| active.append_padded(Kind::Commit, frame, padding)) {
-            Err(error) if !is_out_of_space(&error) => Err(self.volume.fail(error)),
-            result => result,
+        let result = active.append_padded(Kind::Commit, frame, padding);
+        let is_out_of_space = result.as_ref().is_err_and(is_out_of_space);
+        self.waits_for_space.store(is_out_of_space, Relaxed);
+        if is_out_of_space {
+            self.space.measure();
+            return result;
         }
+        result.map_err(|error| self.volume.fail(error))
     }
 
     /// On failure the active segment stays in use.
@@ -155,7 +161,7 @@ impl Committer {
             self.roll_failed.store(false, Relaxed);
             return Ok(());
         }
-        let next = self.space.with_reserve(|| self.seal_and_start_next(&writer.active));
+        let next = self.seal_and_start_next(&writer.active);
         self.roll_failed.store(next.is_err(), Relaxed);
         let next = Arc::new(next?);
         self.log.add_unswept(writer.totals.checkpoint_bytes + writer.totals.garbage_bytes);
@@ -168,10 +174,11 @@ impl Committer {
 
     fn seal_and_start_next(&self, active: &Segment) -> io::Result<Segment> {
         let number = active.name.last.saturating_add(1);
-        let next = draft_segment(&self.volume, number, || self.log.ledger().checkpoint())?;
+        let checkpoint = || self.log.ledger().checkpoint();
+        let next = draft_segment(&self.volume, number, self.space.segment_size(), checkpoint)?;
         // In this order, every segment but the last has an index, whenever the power fails.
         let index = active.write_index()?;
-        next.publish()?;
+        next.file.publish()?;
         active.seal(index, Some(&next));
         Ok(next)
     }
@@ -180,9 +187,9 @@ impl Committer {
     /// being written, and that whatever is wrong with the end of the log is damage.
     pub fn record_clean_stop(&self) -> io::Result<()> {
         let active = &self.writer.lock().active;
-        self.space.with_reserve(|| active.append(Kind::Commit, &mut Frame::default()))?;
+        active.append(Kind::Commit, &mut Frame::default())?;
         let stop = CleanStop { segment: active.name, length: active.length() };
-        self.space.with_reserve(|| stop.write(&self.volume))
+        stop.write(&self.volume)
     }
 
     /// Frees the buffers that only make a busy store faster.
@@ -209,22 +216,28 @@ impl Committer {
     }
 
     pub fn waits_for_space(&self) -> bool {
-        self.writer.lock().unwritten.is_some()
+        self.waits_for_space.load(Relaxed)
     }
 }
 
-/// A segment that starts with a checkpoint, which is made only once the file could be opened.
+/// A segment that starts with two copies of a checkpoint, so that one bad sector does not cost the
+/// ledger. The checkpoint is made only once the file could be opened.
 pub fn draft_segment(
     volume: &Arc<Volume>,
     number: u64,
+    segment_size: u64,
     checkpoint: impl FnOnce() -> Vec<u8>,
 ) -> io::Result<Segment> {
     let segment = Segment::open(volume, Name::new(number, number), Status::Draft)?;
     let mut frame = Frame::default();
     frame.directory.changes = checkpoint();
-    for _ in 0..CHECKPOINT_COPIES {
-        segment.append(Kind::Checkpoint, &mut frame)?;
+    let length = frame.directory.changes.len();
+    if segment_size >= MIN_PADDED_SEGMENT_BYTES {
+        frame.pad_changes_to_multiple_of(SECTOR_BYTES as usize);
     }
+    segment.append(Kind::Checkpoint, &mut frame)?;
+    frame.directory.changes.truncate(length);
+    segment.append(Kind::Checkpoint, &mut frame)?;
     Ok(segment)
 }
 

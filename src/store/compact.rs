@@ -31,7 +31,7 @@ pub fn merge(
     }
     flush(&mut frame, &target)?;
     target.seal(target.write_index()?, None);
-    target.publish()?;
+    target.file.publish()?;
     let usage = Usage::compacted(entries, target.length());
     Ok((target, usage))
 }

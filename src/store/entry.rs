@@ -6,6 +6,16 @@ use super::QueueId;
 use super::encoding::{Cursor, put_near, put_number};
 
 pub const CHECKSUM_BYTES: usize = 4;
+/// About what an entry takes on disk besides its note and its record: half in its frame's
+/// directory, and half in the index.
+pub const ENTRY_OVERHEAD_BYTES: u64 = 16;
+
+/// About what one queue's copy of a body adds to the log, beyond the body that all copies share.
+#[inline]
+pub const fn entry_bytes(note_length: usize) -> u64 {
+    // The note is in the directory and in the index too.
+    ENTRY_OVERHEAD_BYTES + 2 * note_length as u64
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -71,6 +81,10 @@ struct Slot {
 impl LogEntries {
     pub fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    pub fn note_bytes(&self) -> usize {
+        self.notes.len()
     }
 
     pub fn memory_bytes(&self) -> usize {

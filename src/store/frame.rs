@@ -4,9 +4,9 @@ use std::io;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::disk::DiskFile;
 use super::encoding::{Cursor, put_number};
 use super::entry::{CHECKSUM_BYTES, EntryCoder, Extent, LogEntries, LogEntry, checksum};
+use super::segment_file::SegmentFile;
 
 /// Salt, kind, length of the records, length of the directory, checksum.
 pub const HEADER_BYTES: usize = 40;
@@ -90,21 +90,22 @@ impl Frame {
         self.directory.changes.clear();
     }
 
+    /// Has a frame with no entries fill whole `units`. Zeros end a list of changes.
+    pub fn pad_changes_to_multiple_of(&mut self, unit: usize) {
+        const BEFORE_CHANGES: usize = HEADER_BYTES + 1;
+        let changes = &mut self.directory.changes;
+        changes.resize((BEFORE_CHANGES + changes.len()).next_multiple_of(unit) - BEFORE_CHANGES, 0);
+    }
+
     /// Writes the frame at `offset` and returns where it ends. It can be tried again.
-    pub fn write(
-        &mut self,
-        kind: Kind,
-        file: &dyn DiskFile,
-        salt: u64,
-        offset: u64,
-    ) -> io::Result<u64> {
+    pub fn write(&mut self, kind: Kind, file: &SegmentFile, offset: u64) -> io::Result<u64> {
         self.make_room_for_header();
         let records_end = self.bytes.len();
         self.finish_records_and_append_directory();
 
         let (front, directory) = self.bytes.split_at_mut(records_end);
         let fields =
-            [salt, kind as u64, (records_end - HEADER_BYTES) as u64, directory.len() as u64];
+            [file.salt(), kind as u64, (records_end - HEADER_BYTES) as u64, directory.len() as u64];
         front[..CHECKED_HEADER_BYTES].copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
         let checksum = frame_checksum(front, directory, offset);
         front[CHECKED_HEADER_BYTES..HEADER_BYTES].copy_from_slice(&checksum.to_le_bytes());
@@ -159,18 +160,13 @@ struct Header {
 
 impl StoredFrame {
     /// The frame at `offset` in a file of `length` bytes, if there is a valid one.
-    pub fn read(
-        file: &dyn DiskFile,
-        length: u64,
-        salt: u64,
-        offset: u64,
-    ) -> io::Result<Option<Self>> {
+    pub fn read(file: &SegmentFile, length: u64, offset: u64) -> io::Result<Option<Self>> {
         if length.saturating_sub(offset) < HEADER_BYTES as u64 {
             return Ok(None);
         }
         let mut header_bytes = [0; HEADER_BYTES];
         file.read_at(&mut header_bytes, offset)?;
-        let header = Header::decode(&header_bytes, salt, offset);
+        let header = Header::decode(&header_bytes, file.salt(), offset);
         let Some(Header { kind, directory_offset, end, checksum }) =
             header.filter(|header| header.end <= length)
         else {
@@ -184,7 +180,7 @@ impl StoredFrame {
         Ok(Directory::decode(&bytes).map(|directory| Self { kind, offset, end, directory }))
     }
 
-    pub fn records_are_intact(&self, file: &dyn DiskFile) -> io::Result<bool> {
+    pub fn records_are_intact(&self, file: &SegmentFile) -> io::Result<bool> {
         let mut bytes = vec![0; (self.end - self.offset) as usize];
         file.read_at(&mut bytes, self.offset)?;
         let mut checked = None;

@@ -7,10 +7,10 @@ use std::ops::{ControlFlow, Range};
 use smallvec::SmallVec;
 
 use super::QueueId;
-use super::disk::DiskFile;
 use super::encoding::{Cursor, put_number};
-use super::entry::{EntryCoder, Extent, Key, LogEntries, LogEntry};
+use super::entry::{ENTRY_OVERHEAD_BYTES, EntryCoder, Extent, Key, LogEntries, LogEntry};
 use super::frame::{Frame, Kind, StoredFrame};
+use super::segment_file::SegmentFile;
 
 /// A segment is sealed at this many entries, which bounds the memory of its index.
 pub const MAX_ENTRIES: u64 = 250_000;
@@ -48,6 +48,10 @@ impl MemoryIndex {
 
     pub fn trim(&mut self) {
         self.entries.trim();
+    }
+
+    pub fn bytes_when_sealed(&self) -> u64 {
+        self.entries.len() as u64 * ENTRY_OVERHEAD_BYTES / 2 + self.entries.note_bytes() as u64
     }
 
     /// The entries from `start` on, in key order.
@@ -113,13 +117,13 @@ impl SealedIndex {
     }
 
     /// The index at the end of the file, if it is there and intact.
-    pub fn load(file: &dyn DiskFile, length: u64, salt: u64) -> io::Result<Option<Self>> {
+    pub fn load(file: &SegmentFile, length: u64) -> io::Result<Option<Self>> {
         let mut trailer = [0; 8];
         let Some(trailer_offset) = length.checked_sub(trailer.len() as u64) else {
             return Ok(None);
         };
         file.read_at(&mut trailer, trailer_offset)?;
-        Ok(StoredFrame::read(file, length, salt, u64::from_le_bytes(trailer))?
+        Ok(StoredFrame::read(file, length, u64::from_le_bytes(trailer))?
             .filter(|frame| frame.kind == Kind::Index && frame.end == length)
             .map(|frame| Self::new(frame.offset, &frame.directory.entries))
             .filter(|index| index.0.iter().all(|bounds| bounds.block.end() <= length)))
@@ -128,7 +132,7 @@ impl SealedIndex {
     /// Visits the entries within `keys`. Returns the key to go on from if a block is damaged.
     pub fn visit(
         &self,
-        file: &dyn DiskFile,
+        file: &SegmentFile,
         keys: &Range<Key>,
         visit: &mut impl FnMut(LogEntry<'_>) -> ControlFlow<()>,
     ) -> io::Result<Option<Key>> {

@@ -7,12 +7,10 @@ use std::ops::Range;
 use ahash::AHashMap;
 
 use super::change::{Change, SeqSpan};
-use super::entry::{Key, LogEntry};
+use super::entry::{ENTRY_OVERHEAD_BYTES, Key, LogEntry};
 use super::frame::Directory;
 use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 
-/// About what an entry takes on disk besides its note and its record.
-pub const ENTRY_OVERHEAD_BYTES: u64 = 14;
 const FIRST_SEQ: u64 = 1;
 
 /// Every queue's live seqs and marks: the result of applying all synced frames in order. A
@@ -135,6 +133,10 @@ impl Ledger {
         self.queues.get(&queue).map_or(0, |queue| queue.live.count_in(seqs))
     }
 
+    pub fn mark(&self, queue: QueueId, key: u64) -> Option<u128> {
+        self.queues.get(&queue)?.marks.get(&key).copied()
+    }
+
     pub fn last_seq(&self, queue: QueueId) -> u64 {
         self.queues.get(&queue).map_or(0, |queue| queue.last_seq)
     }
@@ -153,9 +155,8 @@ impl Ledger {
             body_bytes: queue.body_bytes,
             marks: queue.marks.iter().map(|(&key, &value)| (key, value)).collect(),
         };
-        Recovered {
-            queues: self.queues.iter().map(|(&id, queue)| (id, recovered(queue))).collect(),
-        }
+        let of_callers = self.queues.iter().filter(|(id, _)| **id != QueueId::LAST_RESERVED);
+        Recovered { queues: of_callers.map(|(&id, queue)| (id, recovered(queue))).collect() }
     }
 }
 

@@ -41,6 +41,10 @@ impl Log {
         total_length(&self.segments())
     }
 
+    pub fn active(&self) -> Option<Arc<Segment>> {
+        self.segments.read().last().cloned()
+    }
+
     pub fn ledger(&self) -> RwLockReadGuard<'_, Ledger> {
         self.ledger.read()
     }

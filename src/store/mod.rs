@@ -11,10 +11,10 @@
 //! | `reader` | Finds entries again, through each segment's `index`. |
 //! | `sweeper` | Deletes and compacts segments. |
 //! | `space` | Says how much room is left. |
-//! | `volume` | The `disk`, with syncs that fail for good. |
+//! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
-//! Lock order: the sweeper's usages, the committer's writer, a segment's index, the ledger, the
-//! reserve, the segment list, the journal.
+//! Lock order: the sweeper's usages, the committer's writer, the space's settings, a segment's
+//! index, the ledger, a file's status, the reserve, the segment list, the journal.
 
 mod awaited;
 mod change;
@@ -33,8 +33,10 @@ mod name;
 mod range_set;
 mod reader;
 mod recovery;
+mod reserve;
 mod scan;
 mod segment;
+mod segment_file;
 mod space;
 mod stopwatch;
 mod sweeper;
@@ -55,7 +57,8 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 pub use self::awaited::{Bodies, Wait};
-pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
+pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk, is_out_of_space};
+pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
 pub use self::threads::Threads;
@@ -79,7 +82,7 @@ const STUCK_AFTER: Duration = Duration::from_secs(15);
 pub struct QueueId(pub u64);
 
 impl QueueId {
-    /// The queues from 1 to this one always exist.
+    /// The queues from 1 to this one always exist. This one is the store's own.
     pub const LAST_RESERVED: Self = Self(15);
 }
 
@@ -96,7 +99,7 @@ pub struct Placement<'a> {
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The size at which the store is full. `None` means 16 GiB, or half of the space that the
-    /// store could take when it was opened, if that is less.
+    /// store has and could still take, if that is less.
     pub max_size: Option<u64>,
     /// The size at which a segment is sealed. A small store uses smaller ones.
     pub segment_size: u64,
@@ -174,8 +177,11 @@ pub struct Store {
 impl Store {
     /// Opens the store on `disk`, or creates one there.
     pub fn open(disk: impl Disk, options: Options) -> Result<(Arc<Self>, Recovered), OpenError> {
-        let volume = Arc::new(Volume::new(disk));
-        let FoundLog { sealed: mut segments, active, totals, ledger } = recovery::recover(&volume)?;
+        let volume = Arc::new(Volume::open(disk)?);
+        let first_segment_size =
+            options.segment_size.min(options.max_size.unwrap_or(u64::MAX) / 16);
+        let FoundLog { sealed: mut segments, active, totals, ledger } =
+            recovery::recover(&volume, first_segment_size)?;
         ledger.check_headroom()?;
         segments.push(active.clone());
         let recovered = ledger.recovered();
@@ -199,9 +205,10 @@ impl Store {
             space,
             volume,
         };
-        store.space.restore_reserve()?;
-        // Moves off a damaged segment. If that fails, maintenance tries again and reports it.
+        // Moves off a damaged segment, and stores what `Space` has journalled. If either finds no
+        // space, the store's threads try again and report it.
         _ = store.committer.roll_if_due();
+        _ = store.commit();
         store.volume.check()?;
         Ok((Arc::new(store), recovered))
     }
@@ -230,7 +237,12 @@ impl Store {
 
     fn commit_undeferred(&self) -> io::Result<()> {
         let outcome = self.committer.commit();
-        if outcome.is_err() || self.committer.has_failed_to_roll() || self.sweeper.is_due() {
+        let is_short = self.pressure() == Pressure::Full || self.space.reserve_is_small();
+        if outcome.is_err()
+            || is_short
+            || self.committer.has_failed_to_roll()
+            || self.sweeper.is_due()
+        {
             self.maintenance_due.raise();
         }
         outcome
@@ -243,9 +255,7 @@ impl Store {
         self.volume.check()?;
         let rolled = self.committer.roll_if_due();
         let swept = self.sweeper.sweep_if_due();
-        if !self.committer.waits_for_space() {
-            self.space.restore_reserve()?;
-        }
+        self.space.refill_reserve()?;
         rolled.and(swept)
     }
 
@@ -350,14 +360,34 @@ impl Store {
         self.buffer.room()
     }
 
+    /// Unless it is configured, this follows the free space.
     pub fn max_size(&self) -> u64 {
         self.space.max_size()
+    }
+
+    /// The configured maximum size, or else the highest default that this store has ever had.
+    /// Limits that drop data derive from this, so that a crowded disk never lowers them.
+    pub fn steady_max_size(&self) -> u64 {
+        self.space.steady_max_size()
+    }
+
+    /// Whether a commit has found no space, even in the reserve. No ticket is synced meanwhile.
+    pub fn waits_for_space(&self) -> bool {
+        self.committer.waits_for_space()
+    }
+
+    /// Runs `write`, which makes a small file in the data folder, and runs it again with a piece
+    /// of the reserve if the disk is full. Blocks.
+    pub fn with_reserve<T>(&self, write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        let result = self.volume.reserve.cover(write);
+        // It refills the reserve.
+        self.maintenance_due.raise();
+        result
     }
 
     /// Changes [`Options::max_size`].
     pub fn set_max_size(&self, max_size: Option<u64>) {
         self.space.set_max_size(max_size);
-        self.space.measure();
         // If the store is now full, this makes a sweep due.
         self.log.add_unswept(1);
         self.maintenance_due.raise();

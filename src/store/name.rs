@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
-use super::disk::Disk;
+use super::volume::Volume;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
@@ -58,12 +58,12 @@ impl Name {
     }
 
     /// Takes the file out of the log and returns its new status. Only a damaged one is kept.
-    pub fn retire(self, disk: &dyn Disk, status: Status, damaged: bool) -> io::Result<Status> {
+    pub fn retire(self, volume: &Volume, status: Status, damaged: bool) -> io::Result<Status> {
         if !damaged {
-            return disk.remove(&self.file(status)).map(|()| Status::Removed);
+            return volume.remove(&self.file(status)).map(|()| Status::Removed);
         }
         let kept = self.file(Status::SetAside);
-        disk.rename(&self.file(status), &kept)?;
+        volume.rename(&self.file(status), &kept)?;
         tracing::warn!("the damaged file {kept} is no longer in use, and is kept for inspection");
         Ok(Status::SetAside)
     }

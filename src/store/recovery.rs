@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::OpenError;
 use super::clean_stop::CleanStop;
 use super::committer::{ActiveTotals, MAX_PADDING_BYTES, draft_segment};
+use super::disk::is_out_of_space;
 use super::frame::Kind;
 use super::ledger::Ledger;
 use super::name::{Name, Status};
@@ -26,7 +27,7 @@ pub struct FoundLog {
     pub ledger: Ledger,
 }
 
-pub fn recover(volume: &Arc<Volume>) -> Result<FoundLog, OpenError> {
+pub fn recover(volume: &Arc<Volume>, segment_size: u64) -> Result<FoundLog, OpenError> {
     let files = volume.disk.list()?;
     check_format(volume, &files)?;
     // A killed broker may have left names unsynced, and they decide which files are removed.
@@ -35,8 +36,8 @@ pub fn recover(volume: &Arc<Volume>) -> Result<FoundLog, OpenError> {
     let active = match sealed.pop() {
         Some(active) => active,
         None => {
-            let first = draft_segment(volume, 1, || Ledger::new().checkpoint())?;
-            first.publish()?;
+            let first = draft_segment(volume, 1, segment_size, || Ledger::new().checkpoint())?;
+            first.file.publish()?;
             Arc::new(first)
         }
     };
@@ -44,7 +45,7 @@ pub fn recover(volume: &Arc<Volume>) -> Result<FoundLog, OpenError> {
     let stops = Vec::from_iter(files.iter().filter_map(|file| CleanStop::parse(file)));
     let (ledger, totals) = replay(&active, &sealed, synced_length(&active, &stops))?;
     // What was just read may so far be only in the page cache.
-    volume.sync_file(&*active.file)?;
+    active.file.sync()?;
     stops.iter().try_for_each(|stop| stop.remove(volume))?;
     Ok(FoundLog { sealed, active, totals, ledger })
 }
@@ -70,7 +71,7 @@ fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
             return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
         }
         Some(_) => {}
-        None => _ = volume.disk.open(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}"))?,
+        None => _ = volume.create(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}"))?,
     }
     Ok(())
 }
@@ -85,7 +86,7 @@ fn open_segments(volume: &Arc<Volume>, files: &[String]) -> io::Result<Vec<Arc<S
     for (name, status) in names {
         let is_covered = segments.last().is_some_and(|kept| name.last <= kept.name.last);
         if is_covered || status == Status::Draft {
-            name.retire(&*volume.disk, status, status == Status::Damaged)?;
+            name.retire(volume, status, status == Status::Damaged)?;
         } else {
             segments.push(Arc::new(Segment::open(volume, name, status)?));
         }
@@ -99,7 +100,9 @@ fn replay(
     synced_length: u64,
 ) -> io::Result<(Ledger, ActiveTotals)> {
     let (mut ledger, mut totals) = (None, ActiveTotals::default());
-    let scan = scan(&*active.file, active.name.salt, true, |frame| {
+    let mut last_frame = 0..0;
+    let scan = scan(&active.file, true, |frame| {
+        last_frame = frame.offset..frame.end;
         match frame.kind {
             Kind::Checkpoint => {
                 totals.checkpoint_bytes = frame.end;
@@ -122,14 +125,14 @@ fn replay(
         Ok(())
     })?;
     let mut ledger = ledger.map_or_else(|| salvage(active, sealed), Ok)?;
-    scan.damaged.iter().for_each(|bytes| active.report_lost_frames(bytes));
+    scan.damaged.iter().for_each(|bytes| active.file.report_lost_frames(bytes));
 
     let tail = scan.end..active.length();
     let is_padding = is_padding(active, &tail)?;
-    if scan.end < synced_length || active.is_damaged() && !is_padding {
-        active.report_lost_frames(&(tail.start..tail.end.max(synced_length)));
+    if scan.end < synced_length || active.file.is_damaged() && !is_padding {
+        active.file.report_lost_frames(&(tail.start..tail.end.max(synced_length)));
     }
-    if active.is_damaged() {
+    if active.file.is_damaged() {
         ledger.skip_ids();
     } else if !tail.is_empty() {
         if !is_padding {
@@ -138,7 +141,25 @@ fn replay(
         }
         active.cut_off(tail.start)?;
     }
+    if last_frame.end > synced_length {
+        write_again(active, last_frame)?;
+    }
     Ok((ledger, totals))
+}
+
+/// The last frame's sync may have failed. Linux then keeps its pages in the cache as clean, so they
+/// can be read but no later sync writes them. Every earlier frame was synced before it was written.
+fn write_again(segment: &Segment, frame: Range<u64>) -> io::Result<()> {
+    let mut bytes = vec![0; (frame.end - frame.start) as usize];
+    segment.file.read_at(&mut bytes, frame.start)?;
+    match segment.file.write_at(&bytes, frame.start) {
+        // On a copy-on-write file system. Only a broker that starts can empty its queues.
+        Err(error) if is_out_of_space(&error) => {
+            tracing::warn!("cannot make sure that the last commit is on disk: {error}");
+            Ok(())
+        }
+        result => result,
+    }
 }
 
 fn is_padding(segment: &Segment, tail: &Range<u64>) -> io::Result<bool> {
@@ -152,7 +173,7 @@ fn is_padding(segment: &Segment, tail: &Range<u64>) -> io::Result<bool> {
 
 /// Without a checkpoint, takes every entry on disk to be live: duplicates are better than loss.
 fn salvage(active: &Segment, sealed: &[Arc<Segment>]) -> io::Result<Ledger> {
-    active.report_damage(format_args!(
+    active.file.report_damage(format_args!(
         "its checkpoint is lost, so released entries may return, and marks and empty queues are gone"
     ));
     let mut ledger = Ledger::new();

@@ -6,8 +6,8 @@
 use std::io;
 use std::ops::Range;
 
-use super::disk::DiskFile;
 use super::frame::StoredFrame;
+use super::segment_file::SegmentFile;
 
 const LARGEST_SEARCH_BYTES: u64 = 1 << 20;
 
@@ -20,8 +20,7 @@ pub struct Scan {
 
 /// Visits every valid frame. With `may_be_torn`, the last counts only if its records are intact.
 pub fn scan(
-    file: &dyn DiskFile,
-    salt: u64,
+    file: &SegmentFile,
     may_be_torn: bool,
     mut visit: impl FnMut(StoredFrame) -> io::Result<()>,
 ) -> io::Result<Scan> {
@@ -29,9 +28,9 @@ pub fn scan(
     let mut damaged = Vec::new();
     let mut offset = 0;
     while offset < length {
-        let frame = StoredFrame::read(file, length, salt, offset)?;
+        let frame = StoredFrame::read(file, length, offset)?;
         let searched_from = frame.as_ref().map_or(offset + 1, |frame| frame.end);
-        match (frame, find_salt(file, salt, searched_from..length)?) {
+        match (frame, find_salt(file, searched_from..length)?) {
             (Some(frame), None) if may_be_torn && !frame.records_are_intact(file)? => break,
             (Some(frame), _) => {
                 offset = frame.end;
@@ -48,8 +47,8 @@ pub fn scan(
 }
 
 /// Finds where the next frame starts. Clients never learn the salt, so no payload looks like one.
-fn find_salt(file: &dyn DiskFile, salt: u64, mut within: Range<u64>) -> io::Result<Option<u64>> {
-    let salt = salt.to_le_bytes();
+fn find_salt(file: &SegmentFile, mut within: Range<u64>) -> io::Result<Option<u64>> {
+    let salt = file.salt().to_le_bytes();
     let mut window = Vec::new();
     let mut size = salt.len() as u64;
     while within.end - within.start >= salt.len() as u64 {

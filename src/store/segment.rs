@@ -1,20 +1,19 @@
 //! One file of the log.
 
-use std::fmt::Arguments;
 use std::io;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use super::QueueId;
-use super::disk::DiskFile;
 use super::entry::{Extent, Key, LogEntries, LogEntry};
 use super::frame::{Frame, Kind};
 use super::index::{Index, MemoryIndex, SealedIndex};
 use super::name::{Name, Status};
 use super::scan::scan;
+use super::segment_file::SegmentFile;
 use super::volume::Volume;
 
 /// Reading through a gap of up to this size is cheaper than another system call.
@@ -28,31 +27,23 @@ const MAX_READ_BYTES: u64 = 256 << 10;
 /// time appends, while any number read.
 pub struct Segment {
     pub name: Name,
-    /// Always open, so that reading works when clients have taken every descriptor.
-    pub file: Box<dyn DiskFile>,
-    volume: Arc<Volume>,
+    pub file: SegmentFile,
     length: AtomicU64,
     /// How far the file may go on in zeros.
     padded_to: AtomicU64,
     index: RwLock<Index>,
-    status: Mutex<Status>,
-    /// Set even if the file could not be renamed to say so.
-    damaged: AtomicBool,
 }
 
 impl Segment {
     /// Opens a file, or creates a draft, with nothing in its index.
     pub fn open(volume: &Arc<Volume>, name: Name, status: Status) -> io::Result<Self> {
-        let file = volume.disk.open(&name.file(status))?;
+        let file = SegmentFile::open(volume, name, status)?;
         Ok(Self {
             name,
             length: AtomicU64::new(file.length()?),
             padded_to: AtomicU64::new(0),
             file,
-            volume: Arc::clone(volume),
             index: RwLock::new(Index::Memory(MemoryIndex::default())),
-            status: Mutex::new(status),
-            damaged: AtomicBool::new(status == Status::Damaged),
         })
     }
 
@@ -60,8 +51,17 @@ impl Segment {
         self.length.load(Relaxed)
     }
 
-    pub fn is_damaged(&self) -> bool {
-        self.damaged.load(Relaxed)
+    /// The zeros that may follow its last frame.
+    pub fn padding_bytes(&self) -> u64 {
+        self.padded_to.load(Relaxed).saturating_sub(self.length())
+    }
+
+    /// About how much sealing will add to the file.
+    pub fn unwritten_index_bytes(&self) -> u64 {
+        match &*self.index.read() {
+            Index::Memory(index) => index.bytes_when_sealed(),
+            Index::Sealed(_) => 0,
+        }
     }
 
     /// Writes and syncs a frame that ends the file, and returns its offset.
@@ -77,20 +77,13 @@ impl Segment {
     /// One thread at a time may append.
     pub fn append_padded(&self, kind: Kind, frame: &mut Frame, padding: u64) -> io::Result<u64> {
         let offset = self.length();
-        let written = frame.write(kind, &*self.file, self.name.salt, offset);
-        // The remains of a failed write must not end up behind a shorter frame.
-        if written.is_err()
-            && let Err(error) = self.file.truncate(offset)
-        {
-            self.volume.fail(error);
-        }
-        let end = written?;
+        let end =
+            frame.write(kind, &self.file, offset).inspect_err(|_| self.file.undo_write(offset))?;
         if end > self.padded_to.load(Relaxed) && end - offset < padding / 4 {
             self.padded_to.store(end + padding, Relaxed);
-            // The frame is whole without them, so a disk that has no room for zeros is no failure.
-            _ = self.file.write_at(&vec![0; padding as usize], end);
+            self.file.write_if_room(&vec![0; padding as usize], end);
         }
-        self.volume.sync_file(&*self.file)?;
+        self.file.sync()?;
         self.length.store(end, Relaxed);
         Ok(offset)
     }
@@ -131,42 +124,8 @@ impl Segment {
         }
     }
 
-    /// Turns a draft into part of the log.
-    pub fn publish(&self) -> io::Result<()> {
-        self.rename(&mut self.status.lock(), Status::Sound)?;
-        self.volume.sync_names()
-    }
-
-    pub fn retire(&self) -> io::Result<()> {
-        let mut status = self.status.lock();
-        *status = self.name.retire(&*self.volume.disk, *status, self.is_damaged())?;
-        Ok(())
-    }
-
-    fn rename(&self, status: &mut Status, to: Status) -> io::Result<()> {
-        self.volume.disk.rename(&self.name.file(*status), &self.name.file(to))?;
-        *status = to;
-        Ok(())
-    }
-
-    /// Logs the damage, and makes sure that the file is never deleted.
-    pub fn report_damage(&self, what: Arguments<'_>) {
-        let mut status = self.status.lock();
-        self.damaged.store(true, Relaxed);
-        if *status == Status::Sound
-            && let Err(error) = self.rename(&mut status, Status::Damaged)
-        {
-            tracing::warn!("cannot rename a damaged file: {error}");
-        }
-        tracing::error!("{} is damaged and will be kept: {what}", self.name.file(*status));
-    }
-
-    pub fn report_lost_frames(&self, bytes: &Range<u64>) {
-        self.report_damage(format_args!("what was committed in bytes {bytes:?} is lost"));
-    }
-
     pub fn load_index(&self) -> io::Result<()> {
-        match SealedIndex::load(&*self.file, self.length(), self.name.salt)? {
+        match SealedIndex::load(&self.file, self.length())? {
             Some(index) => self.seal(index, None),
             None => self.rebuild_index()?,
         }
@@ -175,15 +134,15 @@ impl Segment {
 
     /// The index only repeats what the frames say, so losing it loses no entry.
     fn rebuild_index(&self) -> io::Result<()> {
-        self.report_damage(format_args!("its index is being rebuilt"));
+        self.file.report_damage(format_args!("its index is being rebuilt"));
         let mut index = MemoryIndex::default();
-        let scan = scan(&*self.file, self.name.salt, false, |frame| {
+        let scan = scan(&self.file, false, |frame| {
             if frame.kind == Kind::Commit {
                 index.add(frame.offset, &frame.directory.entries);
             }
             Ok(())
         })?;
-        scan.damaged.iter().for_each(|bytes| self.report_lost_frames(bytes));
+        scan.damaged.iter().for_each(|bytes| self.file.report_lost_frames(bytes));
         *self.index.write() = Index::Memory(index);
         Ok(())
     }
@@ -196,7 +155,7 @@ impl Segment {
     ) -> io::Result<()> {
         loop {
             let damaged_from = match &*self.index.read() {
-                Index::Sealed(index) => index.visit(&*self.file, &keys, &mut visit)?,
+                Index::Sealed(index) => index.visit(&self.file, &keys, &mut visit)?,
                 Index::Memory(index) => {
                     let entries = index.iter_from(keys.start);
                     _ = entries.take_while(|entry| entry.key < keys.end).try_for_each(&mut visit);
@@ -235,9 +194,9 @@ impl Segment {
                 let Key { queue: QueueId(queue), seq } = entry.key;
                 match checked.1 {
                     Some(body) => visit(entry, body)?,
-                    None => {
-                        self.report_damage(format_args!("entry {seq} of queue {queue} is lost"))
-                    }
+                    None => self
+                        .file
+                        .report_damage(format_args!("entry {seq} of queue {queue} is lost")),
                 }
             }
         }
@@ -260,13 +219,4 @@ fn next_read(mut records: impl Iterator<Item = Extent>) -> Option<(Range<u64>, u
         count += 1;
     }
     Some((span, count))
-}
-
-impl Drop for Segment {
-    fn drop(&mut self) {
-        if *self.status.get_mut() == Status::Draft {
-            // If this fails, the next start removes the draft.
-            _ = self.retire();
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! How much room is left, and the reserve that keeps a full disk usable.
+//! How large the log may grow, and how much room is left.
 
 use std::io;
 use std::sync::Arc;
@@ -6,36 +6,41 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::Options;
-use super::disk::{DiskFile, is_out_of_space};
 use super::journal::JournalBuffer;
 use super::log::Log;
 use super::volume::Volume;
+use super::{Options, QueueId};
 
 const DEFAULT_MAX_SIZE: u64 = 16 << 30;
 const MAX_RESERVE_BYTES: u64 = 64 << 20;
 const MIN_SCALED_SEGMENT_BYTES: u64 = 4096;
+/// The queue and key of the mark that holds the highest default maximum size so far.
+const PEAK_MARK: (QueueId, u64) = (QueueId::LAST_RESERVED, 0);
 
 /// Works out the *room*: how much more may be stored before the log reaches its maximum size or
 /// the disk ends. The journal turns that into the pressure that publishers see.
+///
+/// It measures after every commit and every sweep. The results can be read without a lock.
 pub struct Space {
-    max_size: AtomicU64,
-    default_max_size: u64,
+    /// Locked while measuring, so that an older result is never published over a newer one.
+    settings: Mutex<Settings>,
     largest_segment_size: u64,
+    max_size: AtomicU64,
+    steady_max_size: AtomicU64,
     /// What the log can grow to: the maximum size, or less on a disk that cannot hold that.
     capacity: AtomicU64,
-    reserve: Mutex<Reserve>,
-    /// What may still be written, before the next measurement, that could have been avoided.
+    /// How much may still be stored in spite of a full store, until the next measurement.
     overdraft: AtomicU64,
     buffer: Arc<JournalBuffer>,
     log: Arc<Log>,
     volume: Arc<Volume>,
 }
 
-/// A file that holds nothing but space. While it is given up, the store is full.
-struct Reserve {
-    file: Box<dyn DiskFile>,
-    held_bytes: u64,
+struct Settings {
+    max_size: Option<u64>,
+    peak_default: u64,
+    /// The free space when the disk last said what it was.
+    available_bytes: u64,
 }
 
 impl Space {
@@ -45,31 +50,38 @@ impl Space {
         log: Arc<Log>,
         volume: Arc<Volume>,
     ) -> io::Result<Self> {
-        let (disk, used) = (&volume.disk, log.length());
-        let file = disk.open("reserve")?;
-        let held_bytes = file.length()?;
-        let within_reach = disk.available_bytes()?.saturating_add(used + held_bytes);
-        let default_max_size = DEFAULT_MAX_SIZE.min(within_reach / 2);
-        let max_size = options.max_size.unwrap_or(default_max_size);
-        Ok(Self {
-            max_size: AtomicU64::new(max_size),
-            default_max_size,
+        let peak_default = log.ledger().mark(PEAK_MARK.0, PEAK_MARK.1).unwrap_or(0) as u64;
+        let available_bytes = volume.disk.available_bytes()?;
+        let space = Self {
+            settings: Mutex::new(Settings {
+                max_size: options.max_size,
+                peak_default,
+                available_bytes,
+            }),
             largest_segment_size: options.segment_size,
-            capacity: AtomicU64::new(max_size),
-            reserve: Mutex::new(Reserve { file, held_bytes }),
+            max_size: AtomicU64::new(0),
+            steady_max_size: AtomicU64::new(0),
+            capacity: AtomicU64::new(0),
             overdraft: AtomicU64::new(0),
             buffer,
             log,
             volume,
-        })
+        };
+        space.refill_reserve()?;
+        Ok(space)
     }
 
     pub fn max_size(&self) -> u64 {
         self.max_size.load(Relaxed)
     }
 
+    pub fn steady_max_size(&self) -> u64 {
+        self.steady_max_size.load(Relaxed)
+    }
+
     pub fn set_max_size(&self, max_size: Option<u64>) {
-        self.max_size.store(max_size.unwrap_or(self.default_max_size), Relaxed);
+        self.settings.lock().max_size = max_size;
+        self.measure();
     }
 
     /// Space comes back a segment at a time, so segments stay small next to the capacity.
@@ -82,83 +94,72 @@ impl Space {
         (self.capacity.load(Relaxed) / 4).clamp(1, MAX_RESERVE_BYTES)
     }
 
-    /// Works out how much more may be written, and passes that to `publish`.
-    fn measure_room(&self, publish: impl FnOnce(u64)) {
-        // The lock keeps a stale measurement from being published over a newer one.
-        let reserve = self.reserve.lock();
-        // A disk that cannot say how full it is will still refuse a write when it is.
-        let available = self.volume.disk.available_bytes().unwrap_or(u64::MAX);
-        let (used, max_size) = (self.log.length(), self.max_size());
-        let within_reach = available.saturating_add(used + reserve.held_bytes);
-        self.capacity.store(max_size.min(within_reach), Relaxed);
-        // Half of the reserve is for releases and compaction alone. The rest is offered by halves,
-        // since what was drawn before this measurement may not have been written yet.
-        let spare = (within_reach - used).saturating_sub(self.reserve_size() / 2);
-        self.overdraft.store(spare / 2, Relaxed);
-        let on_disk = if reserve.held_bytes == 0 { 0 } else { available };
-        publish(max_size.saturating_sub(used).min(on_disk));
+    /// Whether the reserve should grow, as it must once a crowded disk has been cleared.
+    pub fn reserve_is_small(&self) -> bool {
+        self.volume.reserve.held_bytes() < self.reserve_size() / 2
     }
 
-    /// Notes a write that had to be made although the store is full.
+    pub fn refill_reserve(&self) -> io::Result<()> {
+        self.measure();
+        self.volume.reserve.refill(&*self.volume.disk, self.reserve_size())?;
+        self.measure();
+        Ok(())
+    }
+
+    /// Whether a compaction can write this much and leave some of the reserve to commits.
+    pub fn has_room_to_copy(&self, bytes: u64) -> bool {
+        let available = self.settings.lock().available_bytes;
+        let usable = self.volume.reserve.held_bytes().saturating_sub(self.reserve_size() / 8);
+        bytes <= available.saturating_add(usable)
+    }
+
     pub fn overdraw(&self, bytes: u64) {
         self.overdraft.update(Relaxed, Relaxed, |left| left.saturating_sub(bytes));
     }
 
-    /// Whether whatever causes such writes must stop, or the disk may have no room for a commit.
     pub fn is_overdrawn(&self) -> bool {
         self.overdraft.load(Relaxed) == 0
     }
 
+    pub fn measure(&self) {
+        let settings = &mut *self.settings.lock();
+        self.buffer.set_room(self.room(settings));
+    }
+
     /// Like `measure`, once the frame that was taken from the journal is part of the log.
     pub fn measure_after_commit(&self) {
-        self.measure_room(|room| self.buffer.set_written(room));
+        let settings = &mut *self.settings.lock();
+        self.buffer.set_written(self.room(settings));
     }
 
-    pub fn measure(&self) {
-        self.measure_room(|room| self.buffer.set_room(room));
-    }
+    /// Also brings the sizes up to date.
+    fn room(&self, settings: &mut Settings) -> u64 {
+        // Read in this order, a reserve that is growing is not counted twice.
+        let (used, reserved) = (self.log.length(), self.volume.reserve.held_bytes());
+        let available = self.volume.disk.available_bytes().unwrap_or(settings.available_bytes);
+        settings.available_bytes = available;
+        let within_reach = available.saturating_add(used + reserved);
+        let (padding, index_to_come) = (self.log.active())
+            .map_or((0, 0), |active| (active.padding_bytes(), active.unwritten_index_bytes()));
 
-    /// Runs `write`, and once more with the reserve given up if the disk is full.
-    pub fn with_reserve<T>(&self, mut write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-        match write() {
-            Err(error) if is_out_of_space(&error) => {
-                self.give_up_reserve()?;
-                write()
-            }
-            result => result,
+        let default = DEFAULT_MAX_SIZE.min(within_reach.saturating_add(padding) / 2);
+        let max_size = settings.max_size.unwrap_or(default);
+        // Small rises are passed over, or each would cost a commit.
+        if settings.max_size.is_none() && max_size - max_size / 64 > settings.peak_default {
+            settings.peak_default = max_size;
+            self.buffer.journal().set_mark(PEAK_MARK.0, PEAK_MARK.1, max_size.into());
         }
-    }
+        self.max_size.store(max_size, Relaxed);
+        self.steady_max_size.store(settings.max_size.unwrap_or(settings.peak_default), Relaxed);
+        self.capacity.store(max_size.min(within_reach), Relaxed);
 
-    fn give_up_reserve(&self) -> io::Result<()> {
-        let mut reserve = self.reserve.lock();
-        if reserve.held_bytes > 0 {
-            tracing::warn!("the disk is full: no new messages are stored until space comes back");
-            reserve.held_bytes = 0;
-            self.buffer.set_room(0);
-            reserve.file.truncate(0)?;
-            // Some file systems reuse freed blocks only after a sync.
-            self.volume.sync_file(&*reserve.file)?;
-        }
-        Ok(())
-    }
+        // Half of the reserve is kept for releases and compaction. Only half of the rest is
+        // offered, since what was overdrawn before this measurement may not be written yet.
+        let spare = (within_reach - used).saturating_sub(self.reserve_size() / 2);
+        self.overdraft.store(spare / 2, Relaxed);
 
-    /// Claims the reserve if it is given up or too small, provided that some room remains.
-    pub fn restore_reserve(&self) -> io::Result<()> {
-        self.measure();
-        let wanted = self.reserve_size();
-        let mut reserve = self.reserve.lock();
-        let missing = wanted.saturating_sub(reserve.held_bytes);
-        if missing > 0 && self.volume.disk.available_bytes()? >= missing + wanted / 4 {
-            match reserve.file.allocate(wanted) {
-                Ok(()) => reserve.held_bytes = wanted,
-                Err(error) if is_out_of_space(&error) => {
-                    reserve.file.truncate(reserve.held_bytes)?
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        drop(reserve);
-        self.measure();
-        Ok(())
+        let on_disk = if self.volume.reserve.is_in_use() { 0 } else { available };
+        let room = max_size.saturating_sub(used).min(on_disk);
+        room.saturating_sub(index_to_come)
     }
 }

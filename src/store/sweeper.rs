@@ -65,7 +65,8 @@ impl Neighbours {
 
     /// However little garbage they hold.
     fn must_be_merged(&self) -> bool {
-        self.segments.len() >= MERGE_COUNT || self.segments.iter().any(|each| each.is_damaged())
+        self.segments.len() >= MERGE_COUNT
+            || self.segments.iter().any(|each| each.file.is_damaged())
     }
 }
 
@@ -113,7 +114,7 @@ impl Sweeper {
             if (garbage > tolerated || neighbours.must_be_merged()) && !self.buffer.is_closed() {
                 self.volume.check()?;
                 garbage -= neighbours.garbage_bytes;
-                outcome = outcome.and(self.compact(&neighbours, usages));
+                outcome = outcome.and(self.compact(neighbours, usages));
             }
         }
         outcome
@@ -158,19 +159,23 @@ impl Sweeper {
         if usage.live_entries > 0 {
             return Ok(Some((segment, usage)));
         }
-        segment.retire()?;
+        segment.file.retire()?;
         self.log.replace(&[segment], None);
-        self.space.measure();
+        self.space.refill_reserve()?;
         Ok(None)
     }
 
-    fn compact(&self, neighbours: &Neighbours, usages: &mut Usages) -> io::Result<()> {
-        let sources = &neighbours.segments;
-        let (merged, usage) =
-            self.space.with_reserve(|| compact::merge(sources, &self.log, &self.volume))?;
-        usages.insert(merged.name, usage);
-        self.log.replace(sources, Some(Arc::new(merged)));
+    fn compact(&self, neighbours: Neighbours, usages: &mut Usages) -> io::Result<()> {
+        let Neighbours { segments: sources, live_bytes, .. } = neighbours;
         self.space.measure();
-        sources.iter().try_for_each(|source| source.retire())
+        if !self.space.has_room_to_copy(live_bytes) {
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "no room to compact a segment"));
+        }
+        let (merged, usage) = compact::merge(&sources, &self.log, &self.volume)?;
+        usages.insert(merged.name, usage);
+        self.log.replace(&sources, Some(Arc::new(merged)));
+        // Each is closed as it goes, which is what frees its space.
+        let retired = sources.into_iter().try_for_each(|source| source.file.retire());
+        retired.and(self.space.refill_reserve())
     }
 }

@@ -4,8 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use super::QueueId;
-use super::entry::Extent;
-use super::ledger::ENTRY_OVERHEAD_BYTES;
+use super::entry::{Extent, entry_bytes};
 use super::log::Log;
 use super::segment::Segment;
 
@@ -53,13 +52,12 @@ impl Usage {
     fn from_index(segment: &Segment, log: &Log) -> io::Result<Self> {
         let mut spans = Vec::<(QueueId, Range<u64>)>::new();
         let mut records = Vec::<Extent>::new();
-        let mut entry_bytes = 0;
+        let mut overhead = 0;
         segment.visit_all_entries(|entry| {
             if !log.ledger().is_live(entry.key) {
                 return;
             }
-            // A note is stored twice: in its frame and in the index.
-            entry_bytes += ENTRY_OVERHEAD_BYTES + 2 * entry.note.len() as u64;
+            overhead += entry_bytes(entry.note.len());
             records.push(entry.body);
             let span = entry.to_span();
             match spans.last_mut() {
@@ -70,8 +68,7 @@ impl Usage {
         let live_entries = records.len() as u64;
         records.sort_unstable();
         records.dedup();
-        let total =
-            records.iter().map(|record| record.size()).fold(entry_bytes, u64::saturating_add);
+        let total = records.iter().map(|record| record.size()).fold(overhead, u64::saturating_add);
         Ok(Self {
             live_entries,
             live_bytes: total.min(segment.length()),

@@ -1,4 +1,4 @@
-//! The disk as the store uses it: every sync is counted, and a failed one is final.
+//! The disk as the store uses it: a full one draws on the reserve, and a failed sync is final.
 
 use std::io;
 use std::sync::OnceLock;
@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::disk::{Disk, DiskFile};
+use super::reserve::Reserve;
 
 type FailureHandler = Box<dyn Fn(&io::Error) + Send + Sync>;
 
 /// Every sync of the log goes through this, so that after one has failed no other can succeed.
 pub struct Volume {
     pub disk: Box<dyn Disk>,
+    pub reserve: Reserve,
     syncs: AtomicU64,
     sync_nanoseconds: AtomicU64,
     failure: OnceLock<io::Error>,
@@ -21,14 +23,29 @@ pub struct Volume {
 }
 
 impl Volume {
-    pub fn new(disk: impl Disk) -> Self {
-        Self {
+    pub fn open(disk: impl Disk) -> io::Result<Self> {
+        Ok(Self {
+            reserve: Reserve::open(&disk)?,
             disk: Box::new(disk),
             syncs: AtomicU64::new(0),
             sync_nanoseconds: AtomicU64::new(0),
             failure: OnceLock::new(),
             on_failure: Mutex::new(None),
-        }
+        })
+    }
+
+    /// Opens a file, or creates it.
+    pub fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.reserve.cover(|| self.disk.open(name))
+    }
+
+    pub fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.reserve.cover(|| self.disk.rename(from, to))
+    }
+
+    /// On a copy-on-write file system, even this takes space.
+    pub fn remove(&self, name: &str) -> io::Result<()> {
+        self.reserve.cover(|| self.disk.remove(name))
     }
 
     pub fn sync_file(&self, file: &dyn DiskFile) -> io::Result<()> {

@@ -9,6 +9,7 @@ mod addresses;
 mod credit;
 mod dead_letters;
 mod durability;
+mod host;
 mod logins;
 mod model;
 mod overload;

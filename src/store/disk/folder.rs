@@ -2,7 +2,8 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, FallocateFlags};
@@ -10,6 +11,9 @@ use rustix::io::Errno;
 
 use super::{Disk, DiskFile};
 use crate::store::OpenError;
+
+/// The unit of `st_blocks`.
+const STAT_BLOCK_BYTES: u64 = 512;
 
 /// A data folder, locked against other brokers for as long as this value lives.
 #[derive(Debug)]
@@ -100,20 +104,55 @@ impl DiskFile for File {
         self.set_len(length)
     }
 
-    fn allocate(&self, length: u64) -> io::Result<()> {
-        match rustix::fs::fallocate(self, FallocateFlags::empty(), 0, length) {
-            Err(Errno::OPNOTSUPP) => {
-                let zeros = vec![0; 1 << 16];
-                (0..length)
-                    .step_by(zeros.len())
-                    .try_for_each(|at| self.write_all_at(&zeros, at))?;
-                self.set_len(length)
+    fn allocate(&self, bytes: Range<u64>) -> io::Result<()> {
+        match rustix::fs::fallocate(
+            self,
+            FallocateFlags::empty(),
+            bytes.start,
+            bytes.end - bytes.start,
+        ) {
+            // ZFS reports success, and only makes the file longer.
+            Ok(()) if self.metadata()?.blocks() * STAT_BLOCK_BYTES < bytes.end => {
+                write_noise(self, bytes)
             }
+            Err(Errno::OPNOTSUPP) => write_noise(self, bytes),
             result => Ok(result?),
         }
     }
 
+    fn is_sparse(&self) -> io::Result<bool> {
+        let metadata = self.metadata()?;
+        Ok(metadata.blocks() * STAT_BLOCK_BYTES < metadata.len())
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+}
+
+/// Zeros or a pattern would take no space on a file system that compresses or deduplicates.
+fn write_noise(file: &File, bytes: Range<u64>) -> io::Result<()> {
+    let (mut noise, mut random) = (vec![0; 1 << 16], fastrand::Rng::new());
+    for offset in bytes.clone().step_by(noise.len()) {
+        noise.truncate((bytes.end - offset) as usize);
+        random.fill(&mut noise);
+        file.write_all_at(&noise, offset)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn space_that_is_claimed_by_writing_holds_no_block_twice() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        write_noise(file.as_file(), 0..200_000).unwrap();
+        let bytes = fs::read(file.path()).unwrap();
+        let blocks: HashSet<_> = bytes.chunks(100).collect();
+        assert_eq!((bytes.len(), blocks.len()), (200_000, 2000));
     }
 }

@@ -4,9 +4,13 @@ mod folder;
 mod simulated;
 
 use std::io;
+use std::ops::Range;
 
 pub use folder::Folder;
 pub use simulated::SimulatedDisk;
+
+/// The unit in which a disk goes bad, as reads through the page cache see it.
+pub(super) const SECTOR_BYTES: u64 = 4096;
 
 /// One flat folder. Changes to its names may be lost, in any order, until [`Disk::sync`].
 pub trait Disk: Send + Sync + 'static {
@@ -27,11 +31,13 @@ pub trait DiskFile: Send + Sync {
     /// Writes all the bytes, or fails having written any part of them.
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn truncate(&self, length: u64) -> io::Result<()>;
-    /// Grows the file to `length` and claims the space for it.
-    fn allocate(&self, length: u64) -> io::Result<()>;
+    /// Claims space for these bytes, whose contents are then unknown. The file grows if need be.
+    fn allocate(&self, bytes: Range<u64>) -> io::Result<()>;
+    /// Whether the file takes less space than its length.
+    fn is_sparse(&self) -> io::Result<bool>;
     fn sync(&self) -> io::Result<()>;
 }
 
-pub(super) fn is_out_of_space(error: &io::Error) -> bool {
+pub fn is_out_of_space(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use rustix::io::Errno;
 
-use super::{Disk, DiskFile};
+use super::{Disk, DiskFile, SECTOR_BYTES};
 
 /// A handle to a simulated disk. Clones share it.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ struct State {
     syncs_fail: bool,
     out_of_descriptors: bool,
     capacity: u64,
+    has_greedy_neighbour: bool,
 }
 
 type Names = BTreeMap<String, Arc<Mutex<Contents>>>;
@@ -45,6 +47,7 @@ struct Contents {
     unsynced: Vec<Edit>,
     /// Claimed space, which costs no memory.
     allocated: u64,
+    bad_sectors: Vec<u64>,
 }
 
 enum Edit {
@@ -66,6 +69,7 @@ impl SimulatedDisk {
             syncs_fail: false,
             out_of_descriptors: false,
             capacity: 1 << 40,
+            has_greedy_neighbour: false,
         })))
     }
 
@@ -114,6 +118,19 @@ impl SimulatedDisk {
         self.0.lock().capacity = bytes;
     }
 
+    /// Has another program take all free space now, and again whenever a file is synced.
+    pub fn set_greedy_neighbour(&self, is_there: bool) {
+        let mut state = self.0.lock();
+        state.has_greedy_neighbour = is_there;
+        state.feed_neighbour();
+    }
+
+    /// Makes every read of the sector that holds `offset` fail with `EIO`, for good.
+    pub fn break_sector(&self, name: &str, offset: u64) -> io::Result<()> {
+        self.0.lock().find(name)?.lock().bad_sectors.push(offset / SECTOR_BYTES);
+        Ok(())
+    }
+
     pub fn used_bytes(&self) -> u64 {
         self.0.lock().used_bytes()
     }
@@ -156,6 +173,12 @@ impl State {
         self.capacity.saturating_sub(self.used_bytes())
     }
 
+    fn feed_neighbour(&mut self) {
+        if self.has_greedy_neighbour {
+            self.capacity = self.capacity.min(self.used_bytes());
+        }
+    }
+
     fn find(&self, name: &str) -> io::Result<Arc<Mutex<Contents>>> {
         self.names.get(name).cloned().ok_or_else(|| ErrorKind::NotFound.into())
     }
@@ -190,12 +213,12 @@ impl Contents {
             match (random.u8(..6), &mut edit) {
                 (0, _) => continue,
                 (1, Edit::Write { bytes, .. }) => bytes.truncate(random.usize(..=bytes.len())),
-                (2, Edit::Write { bytes, .. }) => bytes.fill(0),
-                (3 | 4, Edit::Write { bytes, .. }) => {
+                (2, Edit::Write { offset, bytes }) => read_or_zeros(&self.durable, *offset, bytes),
+                (3 | 4, Edit::Write { offset, bytes }) => {
                     // Later parts of the write reached the disk, but not an earlier one.
                     let start = random.usize(..=bytes.len());
                     let end = bytes.len().min(start + (1 << random.u8(..13)));
-                    bytes[start..end].fill(0);
+                    read_or_zeros(&self.durable, *offset + start, &mut bytes[start..end]);
                 }
                 _ => {}
             }
@@ -203,6 +226,12 @@ impl Contents {
         }
         self.bytes.clone_from(&self.durable);
     }
+}
+
+/// What is on the disk where a write did not arrive.
+fn read_or_zeros(file: &[u8], offset: usize, buffer: &mut [u8]) {
+    buffer.fill(0);
+    buffer.iter_mut().zip(file.iter().skip(offset)).for_each(|(to, from)| *to = *from);
 }
 
 impl Edit {
@@ -286,6 +315,10 @@ impl DiskFile for SimulatedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let _state = self.operate()?;
         let contents = self.contents.lock();
+        let sectors = offset / SECTOR_BYTES..(offset + buffer.len() as u64).div_ceil(SECTOR_BYTES);
+        if contents.bad_sectors.iter().any(|bad| sectors.contains(bad)) {
+            return Err(Errno::IO.into());
+        }
         let bytes = contents.bytes.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
         buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
@@ -304,12 +337,15 @@ impl DiskFile for SimulatedFile {
     fn truncate(&self, length: u64) -> io::Result<()> {
         let _state = self.operate()?;
         let mut contents = self.contents.lock();
-        contents.allocated = 0;
-        contents.edit(Edit::Truncate(length as usize));
+        let is_only_claimed = (contents.bytes.len() as u64..=contents.allocated).contains(&length);
+        contents.allocated = contents.allocated.min(length);
+        if !is_only_claimed {
+            contents.edit(Edit::Truncate(length as usize));
+        }
         Ok(())
     }
 
-    fn allocate(&self, length: u64) -> io::Result<()> {
+    fn allocate(&self, Range { end: length, .. }: Range<u64>) -> io::Result<()> {
         let state = self.operate()?;
         let available = state.available_bytes();
         let mut contents = self.contents.lock();
@@ -320,8 +356,13 @@ impl DiskFile for SimulatedFile {
         Ok(())
     }
 
+    fn is_sparse(&self) -> io::Result<bool> {
+        self.operate().map(|_| false)
+    }
+
     fn sync(&self) -> io::Result<()> {
-        let state = self.operate()?;
+        let mut state = self.operate()?;
+        state.feed_neighbour();
         let mut contents = self.contents.lock();
         let edits = mem::take(&mut contents.unsynced);
         if state.syncs_fail {

@@ -195,3 +195,19 @@ fn a_failed_sync_on_the_commit_thread_is_reported() {
     assert!(reported.recv_timeout(Duration::from_secs(60)).unwrap().contains("os error 5"));
     assert!(threads.stop().is_err());
 }
+
+#[test]
+fn a_commit_whose_sync_failed_is_on_disk_once_a_restart_has_served_it() {
+    let disk = SimulatedDisk::new(0);
+    let (store, _) = open(&disk, 4096);
+    fill(&store, QUEUE, 1..3);
+    disk.fail_syncs(true);
+    append(&store, QUEUE, &body(3));
+    store.commit().unwrap_err();
+    disk.heal();
+
+    // Without a power cut, the page cache still has it.
+    fill(&open(&disk, 4096).0, QUEUE, 4..5);
+    disk.power_cut();
+    assert_eq!(readable(&open(&disk, 4096).0, QUEUE, &(1..5).into()), [1, 2, 3, 4]);
+}

@@ -176,3 +176,67 @@ fn a_power_cut_anywhere_in_a_stop_and_a_restart_is_no_damage() {
         }
     }
 }
+
+fn break_sector(disk: &SimulatedDisk, position: usize, choose: impl FnOnce(&[u8]) -> usize) {
+    let offset = choose(&segment(disk, position).1);
+    disk.break_sector(&files_ending(disk, ".log")[position], offset as u64).unwrap();
+}
+
+/// Like `filled_disk`, with entries up to 7000 in segments of many sectors.
+fn large_filled_disk() -> SimulatedDisk {
+    let disk = SimulatedDisk::new(0);
+    let (store, _) = open(&disk, 256 << 10);
+    fill(&store, QUEUE, 1..11);
+    release(&store, QUEUE, 1..6);
+    fill(&store, QUEUE, 11..7001);
+    store.finish().unwrap();
+    assert_eq!(store.stats().segments, 4);
+    disk
+}
+
+#[test]
+fn an_unreadable_sector_costs_only_the_bodies_in_it() {
+    let disk = large_filled_disk();
+    let (store, _) = open(&disk, 256 << 10);
+    break_sector(&disk, 0, offset_of(1000));
+    let found = readable(&store, QUEUE, &(6..7001).into());
+    assert!(!found.contains(&1000) && found.len() > 6950, "{}", found.len());
+    assert_eq!(damaged_files(&disk), 1);
+
+    commit_and_maintain(&store);
+    assert_eq!(files_ending(&disk, ".damaged").len(), 1, "the rest is copied out");
+    assert_eq!(served(&disk), found);
+}
+
+#[test]
+fn an_unreadable_sector_in_an_index_or_a_checkpoint_costs_nothing() {
+    type Choice = fn(&[u8]) -> usize;
+    let in_index_block: Choice = |bytes| frames(bytes).pop().unwrap() + 4096;
+    let in_index_trailer: Choice = |bytes| bytes.len() - 1;
+    for (position, choose) in [(1, in_index_block), (1, in_index_trailer), (3, |_| 0)] {
+        let disk = large_filled_disk();
+        break_sector(&disk, position, choose);
+        assert_eq!(served(&disk), Vec::from_iter(6..7001));
+        assert_eq!(damaged_files(&disk), 1);
+    }
+}
+
+#[test]
+fn a_segment_that_is_cut_short_while_it_is_open_costs_only_its_entries() {
+    let disk = filled_disk();
+    let (store, _) = open(&disk, SEGMENT_SIZE);
+    segment(&disk, 1).0.truncate(0).unwrap();
+    assert_eq!(readable(&store, QUEUE, &(6..101).into()), Vec::from_iter((6..41).chain(81..101)));
+    assert_eq!(damaged_files(&disk), 1);
+}
+
+#[test]
+fn a_disk_that_is_away_for_a_while_has_no_damage() {
+    let disk = filled_disk();
+    let (store, _) = open(&disk, SEGMENT_SIZE);
+    disk.fail_after(0);
+    let error = store.read(QUEUE, 6..101, usize::MAX, |_, _, _| {}).unwrap_err();
+    assert!(error.to_string().contains("cannot read 0000000001-"), "{error}");
+    disk.heal();
+    assert_eq!(readable(&store, QUEUE, &(6..101).into()), Vec::from_iter(6..101));
+}

@@ -1,7 +1,7 @@
 //! The real disk, and real threads.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::task::Wake;
 use std::thread::{self, Thread};
@@ -96,4 +96,13 @@ fn a_newer_format_is_refused() {
     fs::write(folder.path().join("format-2"), "").unwrap();
     let refusal = open_folder(folder.path()).err();
     assert!(matches!(refusal, Some(OpenError::NewerFormat { found: 2, supported: 1 })));
+}
+
+#[test]
+fn a_reserve_that_holds_no_space_is_claimed_anew() {
+    let folder = tempfile::tempdir().unwrap();
+    let reserve = fs::File::create(folder.path().join("reserve")).unwrap();
+    reserve.set_len(256 << 10).unwrap();
+    open_folder(folder.path()).unwrap();
+    assert!(reserve.metadata().unwrap().blocks() * 512 >= 256 << 10);
 }

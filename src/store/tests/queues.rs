@@ -80,10 +80,11 @@ fn a_shared_body_is_stored_once_also_after_compaction() {
 fn an_entry_released_before_its_commit_is_not_written_but_keeps_its_seq() {
     let disk = SimulatedDisk::new(0);
     let (store, _) = open(&disk, 1 << 20);
+    let before = store.stats().disk_bytes;
     append(&store, QUEUE, &[0; 10_000]);
     store.journal().release(QUEUE, 1, 10_000);
     store.commit().unwrap();
-    assert!(store.stats().disk_bytes < 1000);
+    assert!(store.stats().disk_bytes - before < 800);
     assert_eq!(append(&open(&disk, 1 << 20).0, QUEUE, b""), 2);
 }
 

@@ -152,3 +152,65 @@ fn the_store_is_stuck_from_long_after_a_commit_began_until_one_succeeds() {
     store.commit().unwrap();
     assert!(!is_stuck_later());
 }
+
+#[test]
+fn a_queue_drains_across_a_restart_while_a_neighbour_takes_all_free_space() {
+    let disk = SimulatedDisk::new(0);
+    disk.set_capacity(8 << 20);
+    fill(&open(&disk, 64 << 20).0, QUEUE, 1..10_001);
+    disk.set_greedy_neighbour(true);
+    for seqs in [1..5001, 5001..10_001] {
+        let (store, _) = open(&disk, 64 << 20);
+        for first in seqs.step_by(10) {
+            assert_eq!(readable(&store, QUEUE, &(first..first + 10).into()).len(), 10);
+            release(&store, QUEUE, first..first + 10);
+            store.commit().unwrap();
+            _ = store.maintain();
+        }
+    }
+    assert!(open(&disk, 64 << 20).0.stats().disk_bytes < 200_000, "dead segments are deleted");
+}
+
+#[test]
+fn a_commit_that_the_reserve_cannot_hold_does_not_spend_it() {
+    let disk = SimulatedDisk::new(0);
+    disk.set_capacity(800_000);
+    let (store, _) = open(&disk, 4096);
+    disk.set_greedy_neighbour(true);
+    append(&store, QUEUE, &[0; 200_000]);
+    store.commit().unwrap_err();
+    assert!(store.waits_for_space());
+    assert_eq!(disk.open("reserve").unwrap().length().unwrap(), 100_000);
+}
+
+#[test]
+fn the_default_maximum_size_follows_the_free_space_and_the_steady_one_only_rises() {
+    let disk = SimulatedDisk::new(0);
+    let sizes = |store: &Store| {
+        commit_and_maintain(store);
+        [store.max_size(), store.steady_max_size()]
+    };
+    disk.set_capacity(8_000_000);
+    assert_eq!(sizes(&open(&disk, 4096).0), [4_000_000; 2]);
+    disk.set_capacity(2_000_000);
+    let (store, _) = open(&disk, 4096);
+    assert_eq!(sizes(&store), [1_000_000, 4_000_000]);
+    disk.set_capacity(20_000_000);
+    assert_eq!(sizes(&store), [10_000_000; 2]);
+    store.set_max_size(Some(500_000));
+    assert_eq!(sizes(&store), [500_000; 2]);
+}
+
+#[test]
+fn the_room_allows_for_the_index_that_sealing_will_add() {
+    let (store, _) = open(&SimulatedDisk::new(0), 64 << 20);
+    store.set_max_size(Some(16 << 20));
+    let create = |_| Placement { queue: store.journal().create_queue(), note: b"note", seq: 0 };
+    let mut copies = Vec::from_iter((0..100).map(create));
+    (0..500).for_each(|_| store.journal().append(&mut copies, &[b"x"]));
+    store.commit().unwrap();
+    let (room, before) = (store.room(), store.stats().disk_bytes);
+    store.log.segments()[0].write_index().unwrap();
+    let after = store.stats().disk_bytes;
+    assert!(after - before > 400_000 && after + room <= 16 << 20, "{before} {after} {room}");
+}
