@@ -35,7 +35,7 @@ impl ClientKind {
 pub struct Account {
     client_id: Arc<str>,
     kind: ClientKind,
-    /// Whether it has permissions. Without an ACL, no check takes the lock.
+    /// Whether it has permissions. Without an ACL, asking for them takes no lock.
     has_acl: AtomicBool,
     access: RwLock<Access>,
 }
@@ -78,6 +78,11 @@ impl Account {
     #[inline]
     pub fn permissions(&self) -> Option<Arc<Permissions>> {
         self.has_acl.load(Relaxed).then(|| self.access.read().permissions.clone())?
+    }
+
+    #[inline]
+    pub fn may_read(&self, topic: &[u8]) -> bool {
+        self.access.read().permissions.as_ref().is_none_or(|it| it.may_read(topic))
     }
 
     /// Looks its user up in the ACL. Returns false if it was unrestricted and still is.

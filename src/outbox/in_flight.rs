@@ -1,310 +1,276 @@
-//! Deliveries that a client has not finished acknowledging, by packet id.
+//! The QoS 1 and 2 exchanges that a client has not finished.
 
-use std::collections::VecDeque;
-
-use super::Source;
+use super::table::DeliveryTable;
+use super::{Awaiting, Delivery, Finished, Outcome, Source};
 use crate::clock::Time;
-use crate::collections::Map;
-use crate::protocol::QoS;
-use crate::queue::Entry;
+use crate::protocol::{Ack, AckKind, Violation};
+use crate::queue::marks::Progress;
+use crate::queue::{Entry, Place};
 
-const PACKET_IDS: usize = u16::MAX as usize;
+const READ_AHEAD_BYTES: usize = 1 << 20;
+const READ_AHEAD_DELIVERIES: usize = 1024;
 
-/// For less than twice `PACKET_IDS`.
-#[inline]
-fn wrap(number: usize) -> usize {
-    number.checked_sub(PACKET_IDS).unwrap_or(number)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Awaiting {
-    PubAck,
-    PubRec,
-    PubComp,
-}
-
-impl Awaiting {
-    #[inline]
-    pub(super) fn first(qos: QoS) -> Self {
-        if qos == QoS::ExactlyOnce { Self::PubRec } else { Self::PubAck }
-    }
-}
-
-pub struct Delivery {
-    /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
-    pub entry: Option<Entry>,
-    pub source: Source,
-    pub sent_at: Time,
-    /// For a job: how many its group had sent to this member, this one included. It may wrap.
-    pub number: u32,
-    pub awaiting: Awaiting,
-    /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
-    pub is_probe: bool,
-    /// It may be what brings its workers down. No other job follows it until it is answered.
-    pub is_suspect: bool,
-    /// Sent on an earlier connection, and not yet on this one.
-    pub(super) needs_resend: bool,
-}
-
-impl Delivery {
-    #[inline]
-    pub fn new(entry: Entry, source: Source, now: Time) -> Self {
-        let awaiting = Awaiting::first(entry.options.qos);
-        let entry = Some(entry);
-        Self {
-            entry,
-            source,
-            sent_at: now,
-            number: 0,
-            awaiting,
-            is_probe: false,
-            is_suspect: false,
-            needs_resend: false,
-        }
-    }
-
-    #[inline]
-    fn size(&self) -> usize {
-        self.entry.as_ref().map_or(0, Entry::size)
-    }
-}
-
-/// Ids are given in turn and mostly come back in turn, so a delivery is found by its offset.
+/// A session's deliveries from their PUBLISH to their last acknowledgement, across connections.
+///
+/// It decides what each acknowledgement means and what a new connection is sent again
+/// [MQTT-4.4.0-1]. It writes no packets and stores nothing. While the session is offline, its own
+/// larger deliveries keep only a stub of their message, since the rest is on disk.
 pub(super) struct InFlight {
-    recent: VecDeque<Option<Delivery>>,
-    /// The id of `recent[0]`, less one.
-    first: u16,
-    /// Flights that stayed behind while many later ones ended.
-    stragglers: Option<Box<Stragglers>>,
-    count: u32,
-    /// How many of them have timed out, and so have no entry.
-    overdue: u16,
-    pub has_suspect: bool,
-    bytes: usize,
+    table: DeliveryTable,
+    /// `None` unless some delivery `needs_resend`.
+    resends: Option<Box<Resends>>,
 }
 
-#[derive(Default)]
-struct Stragglers {
-    /// Each with its place in the order of sending.
-    deliveries: Map<u16, (u64, Delivery)>,
-    added: u64,
+struct Resends {
+    /// The next one is last. Some may have been answered meanwhile.
+    ids: Vec<u16>,
+    /// How many still need it.
+    left: usize,
+}
+
+/// What an acknowledgement has done.
+pub(super) enum Effect {
+    None,
+    Finished,
+    /// It is a PUBREC, to be answered with PUBREL.
+    Received,
 }
 
 impl InFlight {
-    /// Half of the ids, so that the next free one is never far.
-    pub const MAX_COUNT: usize = 1 << 15;
-
-    /// Ids start at random, so that an acknowledgement meant for a client's earlier session is
-    /// most unlikely to complete a message of this one.
     pub fn new() -> Self {
-        Self {
-            recent: VecDeque::new(),
-            first: fastrand::u16(..u16::MAX),
-            stragglers: None,
-            count: 0,
-            overdue: 0,
-            has_suspect: false,
-            bytes: 0,
-        }
-    }
-
-    pub fn overdue(&self) -> usize {
-        self.overdue.into()
+        Self { table: DeliveryTable::new(), resends: None }
     }
 
     #[inline]
-    pub fn count(&self) -> usize {
-        self.count as usize
+    pub fn table(&self) -> &DeliveryTable {
+        &self.table
     }
 
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    #[inline]
-    fn id_at(&self, offset: usize) -> u16 {
-        wrap(usize::from(self.first) + offset) as u16 + 1
-    }
-
-    #[inline]
-    fn offset_of(&self, id: u16) -> usize {
-        wrap(usize::from(id) + PACKET_IDS - 1 - usize::from(self.first))
-    }
-
-    /// The id that [`InFlight::push`] will use.
+    /// The packet id of the delivery that is pushed next.
     #[inline]
     pub fn next_id(&mut self) -> u16 {
-        if self.recent.len() > self.count() + 1024 || self.stragglers.is_some() {
-            self.skip_taken_ids();
-        }
-        self.id_at(self.recent.len())
-    }
-
-    #[cold]
-    fn skip_taken_ids(&mut self) {
-        loop {
-            while self.recent.len() > self.count() + 1024 {
-                let id = self.id_at(0);
-                if let Some(delivery) = self.pop_front() {
-                    self.add_straggler(id, delivery);
-                }
-            }
-            let id = self.id_at(self.recent.len());
-            if !self.stragglers.as_ref().is_some_and(|old| old.deliveries.contains_key(&id)) {
-                return;
-            }
-            self.recent.push_back(None);
-        }
+        self.table.next_id()
     }
 
     #[inline(always)]
     pub fn push(&mut self, delivery: Delivery) {
-        self.has_suspect |= delivery.is_suspect;
-        self.count += 1;
-        self.bytes += delivery.size();
-        self.recent.push_back(Some(delivery));
-    }
-
-    /// Puts back a delivery from before a restart.
-    pub fn restore(&mut self, id: u16, delivery: Delivery) {
-        self.remove(id, |_| false, drop);
-        self.count += 1;
-        self.bytes += delivery.size();
-        self.add_straggler(id, delivery);
-    }
-
-    /// Only before the first `push`.
-    pub fn continue_after(&mut self, id: u16) {
-        self.first = id % u16::MAX;
-    }
-
-    fn add_straggler(&mut self, id: u16, delivery: Delivery) {
-        let stragglers = self.stragglers.get_or_insert_default();
-        stragglers.added += 1;
-        stragglers.deliveries.insert(id, (stragglers.added, delivery));
-    }
-
-    #[inline]
-    fn pop_front(&mut self) -> Option<Delivery> {
-        self.first = self.id_at(1) - 1;
-        self.recent.pop_front().flatten()
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, id: u16) -> Option<&mut Delivery> {
-        let offset = self.offset_of(id);
-        match self.recent.get_mut(offset) {
-            Some(Some(delivery)) => Some(delivery),
-            _ => self.stragglers.as_mut()?.deliveries.get_mut(&id).map(|(_, delivery)| delivery),
-        }
-    }
-
-    /// Ends a delivery, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
-    #[inline(always)]
-    pub fn remove(
-        &mut self,
-        id: u16,
-        is_wanted: impl FnOnce(&Delivery) -> bool,
-        keep: impl FnMut(Delivery),
-    ) {
-        let offset = self.offset_of(id);
-        let mut straggler;
-        let slot = match self.recent.get_mut(offset) {
-            Some(slot @ Some(_)) => slot,
-            _ => {
-                straggler = self.remove_straggler(id);
-                &mut straggler
-            }
-        };
-        let Some(delivery) = slot else { return };
-        self.has_suspect &= !delivery.is_suspect;
-        self.count -= 1;
-        self.overdue = self.overdue.saturating_sub(delivery.entry.is_none().into());
-        self.bytes -= delivery.size();
-        if is_wanted(delivery) {
-            slot.take().into_iter().for_each(keep);
-        } else {
-            *slot = None;
-        }
-        while let Some(None) = self.recent.front() {
-            self.pop_front();
-        }
-    }
-
-    #[cold]
-    fn remove_straggler(&mut self, id: u16) -> Option<Delivery> {
-        let (_, delivery) = self.stragglers.as_mut()?.deliveries.remove(&id)?;
-        self.stragglers.take_if(|old| old.deliveries.is_empty());
-        Some(delivery)
-    }
-
-    /// Takes a delivery's entry and leaves its id taken.
-    pub fn abandon(&mut self, id: u16) -> Option<Entry> {
-        let delivery = self.get_mut(id)?;
-        let (entry, was_suspect) =
-            (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
-        self.has_suspect &= !was_suspect;
-        (self.overdue, self.bytes) = (self.overdue + 1, self.bytes - entry.size());
-        Some(entry)
-    }
-
-    /// In the order of sending.
-    pub fn ids(&self) -> Vec<u16> {
-        let stragglers = self.stragglers.iter().flat_map(|old| &old.deliveries);
-        let mut old: Vec<_> = stragglers.map(|(&id, &(order, _))| (order, id)).collect();
-        old.sort_unstable();
-        let recent = (0..self.recent.len()).filter(|&offset| self.recent[offset].is_some());
-        old.into_iter().map(|(_, id)| id).chain(recent.map(|offset| self.id_at(offset))).collect()
+        self.table.push(delivery);
     }
 
     pub fn reserve(&mut self, count: usize) {
-        self.recent.reserve(count);
+        self.table.reserve(count);
     }
 
-    /// An idle client owns no memory here.
     #[inline]
     pub fn shrink_if_empty(&mut self) {
-        if self.recent.is_empty() && self.recent.capacity() > 0 {
-            self.recent = VecDeque::new();
+        self.table.shrink_if_empty();
+    }
+
+    /// Takes a PUBACK, PUBREC or PUBCOMP. One for a packet id that is not in use is harmless.
+    #[inline(always)]
+    pub fn acknowledge(
+        &mut self,
+        ack: Ack,
+        finished: &mut Vec<Finished>,
+    ) -> Result<Effect, Violation> {
+        let awaiting = self.table.get_mut(ack.packet_id).map(|delivery| delivery.awaiting);
+        let outcome = match (ack.kind, awaiting) {
+            (AckKind::PubAck, Some(Awaiting::PubAck))
+            | (AckKind::PubRec, Some(Awaiting::PubRec))
+                if ack.is_refusal() =>
+            {
+                Outcome::Refused(ack.reason)
+            }
+            (AckKind::PubAck, Some(Awaiting::PubAck))
+            | (AckKind::PubComp, Some(Awaiting::PubComp)) => Outcome::Acknowledged,
+            (AckKind::PubRec, None) if ack.is_refusal() => return Ok(Effect::None),
+            (AckKind::PubRec, None | Some(Awaiting::PubRec | Awaiting::PubComp)) => {
+                return Ok(Effect::Received);
+            }
+            (_, None) => return Ok(Effect::None),
+            _ => return Err(Violation::forbidden("the acknowledgement is of the wrong kind")),
+        };
+        self.finish(ack.packet_id, outcome, finished);
+        Ok(Effect::Finished)
+    }
+
+    /// Ends a delivery. It is added to `finished` only if a group or the store has to be told.
+    #[inline(always)]
+    pub fn finish(&mut self, id: u16, outcome: Outcome, finished: &mut Vec<Finished>) {
+        let must_be_told = |delivery: &Delivery| {
+            if delivery.needs_resend {
+                count_out(&mut self.resends);
+            }
+            delivery.source != Source::OWN
+                || delivery.entry.as_ref().is_some_and(|it| it.place.is_stored())
+        };
+        self.table
+            .remove(id, must_be_told, |delivery| finished.push(Finished { delivery, outcome }));
+    }
+
+    /// Notes that PUBREL is being sent. The PUBLISH is never sent again after that [MQTT-4.3.3-6].
+    pub fn await_pubcomp(&mut self, id: u16) -> Option<&Delivery> {
+        let delivery = self.table.get_mut(id)?;
+        delivery.awaiting = Awaiting::PubComp;
+        if std::mem::take(&mut delivery.needs_resend) {
+            count_out(&mut self.resends);
         }
+        Some(delivery)
+    }
+
+    /// See [`super::State::recall`].
+    pub fn recall(
+        &mut self,
+        source: Source,
+        mut must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<(Entry, u32)>, Time) {
+        let (mut recalled, mut oldest_left) = (Vec::new(), Time::NEVER);
+        for id in self.table.ids() {
+            if let Some(delivery) = self.table.get_mut(id)
+                && (delivery.source, delivery.awaiting) == (source, Awaiting::PubAck)
+                && let Some(entry) = &delivery.entry
+            {
+                if must_go(entry, delivery.sent_at) {
+                    let number = delivery.number;
+                    recalled.extend(self.table.abandon(id).map(|entry| (entry, number)));
+                } else {
+                    oldest_left = oldest_left.min(delivery.sent_at);
+                }
+            }
+        }
+        (recalled, oldest_left)
+    }
+
+    /// Calls `visit` with each of the entries from `source`, its packet id and its stage.
+    pub fn for_each_from(
+        &mut self,
+        source: Source,
+        mut visit: impl FnMut(&mut Entry, u16, Awaiting),
+    ) {
+        for id in self.table.ids() {
+            if let Some(delivery) = self.table.get_mut(id).filter(|it| it.source == source)
+                && let Some(entry) = &mut delivery.entry
+            {
+                visit(entry, id, delivery.awaiting);
+            }
+        }
+    }
+
+    /// A new connection has come. Returns the ids for which it is sent PUBREL, not the PUBLISH.
+    pub fn begin_connection(&mut self) -> Vec<u16> {
+        let (mut ids, mut received) = (Vec::new(), Vec::new());
+        for id in self.table.ids() {
+            let Some(delivery) = self.table.get_mut(id) else { continue };
+            delivery.needs_resend = delivery.awaiting != Awaiting::PubComp;
+            if delivery.needs_resend { &mut ids } else { &mut received }.push(id);
+        }
+        ids.reverse();
+        self.resends = (!ids.is_empty()).then(|| Box::new(Resends { left: ids.len(), ids }));
+        received
+    }
+
+    /// QoS 1 jobs are finished as returned, which section 4.8.2 allows. All else stays for the next
+    /// connection. If `must_blame`, the oldest job that the client had not received is blamed.
+    pub fn end_connection(&mut self, mut must_blame: bool, finished: &mut Vec<Finished>) {
+        self.resends = None;
+        for id in self.table.ids() {
+            let Some(delivery) = self.table.get_mut(id) else { continue };
+            delivery.needs_resend = false;
+            // A group's job is left whole, because the group may need it at any time.
+            if delivery.source == Source::OWN {
+                delivery.entry = delivery.entry.take().map(Entry::shed);
+            } else if delivery.awaiting != Awaiting::PubComp {
+                let is_to_blame = std::mem::take(&mut must_blame);
+                if delivery.awaiting == Awaiting::PubAck {
+                    self.finish(id, Outcome::Returned { is_to_blame }, finished);
+                }
+            }
+        }
+        self.table.shrink_if_empty();
+    }
+
+    pub fn end_session(&mut self, finished: &mut Vec<Finished>) {
+        for id in self.table.ids() {
+            let outcome = match self.table.get_mut(id).map(|delivery| delivery.awaiting) {
+                Some(Awaiting::PubComp) => Outcome::Acknowledged,
+                _ => Outcome::SessionEnded,
+            };
+            self.finish(id, outcome, finished);
+        }
+    }
+
+    /// Puts back the deliveries from before a restart. Packet ids go on after `last_id`.
+    pub fn restore(
+        &mut self,
+        mut deliveries: Vec<(Entry, Progress, Source)>,
+        last_id: u16,
+        now: Time,
+    ) {
+        self.table.continue_after(last_id);
+        deliveries.sort_by_key(|(_, progress, _)| progress.packet_id.wrapping_sub(last_id));
+        for (entry, progress, source) in deliveries {
+            let mut delivery = Delivery::new(entry, source, now);
+            if progress.is_received {
+                delivery.awaiting = Awaiting::PubComp;
+            }
+            self.table.restore(progress.packet_id, delivery);
+        }
+    }
+
+    /// No new delivery begins until they have been sent.
+    #[inline]
+    pub fn has_resends(&self) -> bool {
+        self.resends.is_some()
+    }
+
+    /// The next delivery to send again, unless this connection has `receive_maximum` in flight. It
+    /// stays the next until it is `resent` or finished.
+    pub fn next_resend(&mut self, receive_maximum: u16) -> Option<(u16, Source, &Entry)> {
+        let resends = self.resends.as_mut()?;
+        if self.table.count() - resends.left >= receive_maximum.into() {
+            return None;
+        }
+        let mut is_void = |id: &mut u16| !self.table.get_mut(*id).is_some_and(|it| it.needs_resend);
+        while resends.ids.pop_if(&mut is_void).is_some() {}
+        let id = *resends.ids.last()?;
+        let delivery = self.table.get_mut(id)?;
+        Some((id, delivery.source, delivery.entry.as_ref()?))
+    }
+
+    pub fn resent(&mut self, id: u16) {
+        if self.table.get_mut(id).is_some_and(|it| std::mem::take(&mut it.needs_resend)) {
+            count_out(&mut self.resends);
+        }
+    }
+
+    /// The stubs that resending will get to next.
+    pub fn stubs_ahead(&mut self) -> Vec<(u16, Place)> {
+        let (mut stubs, mut bytes) = (Vec::new(), 0);
+        let ahead = self.resends.iter().flat_map(|resends| resends.ids.iter().rev());
+        for &id in ahead.take(READ_AHEAD_DELIVERIES) {
+            let Some(entry) = self.table.get_mut(id).and_then(|it| it.entry.as_ref()) else {
+                continue;
+            };
+            stubs.extend(entry.message.is_stub().then_some((id, entry.place)));
+            bytes += entry.size();
+            if bytes >= READ_AHEAD_BYTES {
+                break;
+            }
+        }
+        stubs
+    }
+
+    /// The entry with this packet id, if it is still the one that is stored at `place`.
+    pub fn entry_mut(&mut self, id: u16, place: Place) -> Option<&mut Entry> {
+        self.table.get_mut(id)?.entry.as_mut().filter(|entry| entry.place == place)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let (mut in_flight, mut model) = (InFlight::new(), Vec::new());
-        for step in 0..200_000 {
-            let id = in_flight.next_id();
-            assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
-            let (source, sent_at, awaiting) = (Source::OWN, Time(step), Awaiting::PubAck);
-            let (is_probe, is_suspect, needs_resend) = (false, false, false);
-            in_flight.push(Delivery {
-                entry: None,
-                source,
-                sent_at,
-                number: 0,
-                awaiting,
-                is_probe,
-                is_suspect,
-                needs_resend,
-            });
-            model.push((id, sent_at));
-            if model.len() > 20 {
-                // The oldest few stay for more than a wrap.
-                let stuck = if random.u32(..30_000) == 0 { 0 } else { 5 };
-                let (id, sent_at) = model.remove(random.usize(stuck..model.len()));
-                let mut removed = Vec::new();
-                (0..2).for_each(|_| in_flight.remove(id, |_| true, |it| removed.push(it.sent_at)));
-                assert_eq!(removed, [sent_at]);
-            }
-        }
-        assert_eq!(in_flight.ids(), model.iter().map(|&(id, _)| id).collect::<Vec<_>>());
-        assert!(in_flight.recent.len() < 2000);
-    }
+/// One delivery no longer needs to be sent again.
+#[cold]
+fn count_out(resends: &mut Option<Box<Resends>>) {
+    resends.take_if(|resends| {
+        resends.left -= 1;
+        resends.left == 0
+    });
 }

@@ -2,13 +2,14 @@
 
 use std::cell::OnceCell;
 
-use super::link::{Link, OutgoingPublish};
+use super::writer::{OutgoingPublish, Writer};
 use crate::clock::Time;
 use crate::message::{Message, Publication};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version};
 use crate::queue::{DeliveryOptions, Entry, Place};
 
+/// Consecutive messages of one publisher that have the same destinations, QoS and retain flag.
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
     pub messages: &'a [Publication<'a>],
@@ -38,8 +39,8 @@ impl<'a> Run<'a> {
     pub(super) fn encoded(&self, version: Version, now: Time) -> Option<&'a [u8]> {
         let Encodings(by_version) = self.shared.filter(|_| self.messages.len() > 1)?;
         let encode = || {
-            let (mut link, options) =
-                (Link::new(Peer::new(version)), &DeliveryOptions::new(QoS::AtMostOnce, false, 0));
+            let (mut writer, options) =
+                (Writer::new(Peer::new(version)), &DeliveryOptions::new(QoS::AtMostOnce, false, 0));
             for message in self.messages {
                 let publish = OutgoingPublish {
                     content: message.content(),
@@ -47,9 +48,9 @@ impl<'a> Run<'a> {
                     packet_id: 0,
                     duplicate: false,
                 };
-                link.write(publish, now, || message.keep());
+                writer.write(publish, now, || message.keep());
             }
-            link.take()?.into_bytes()
+            writer.take()?.into_bytes()
         };
         by_version[usize::from(version == Version::V5)].get_or_init(encode).as_deref()
     }

@@ -37,7 +37,7 @@ impl LockedSession<'_> {
 
     /// What is left to write for a connection that has lost the session.
     pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
-        self.env.lock_outbox().take_farewell(epoch)
+        self.env.lock_outbox().take_final_output(epoch)
     }
 
     /// Serves the whole packets in `input`, and returns the rest.
@@ -134,7 +134,7 @@ impl LockedSession<'_> {
         };
         if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
             self.disconnect(Ending::ByBroker(cause));
-            if self.env.lock_outbox().is_spent() {
+            if self.env.lock_outbox().is_drained_after_overflow() {
                 self.end();
             }
         }
@@ -158,7 +158,7 @@ impl LockedSession<'_> {
         let retry_at = inbound.poll(waker, &connection.negotiated, env)?;
 
         let mut outbox = env.lock_outbox();
-        if outbox.is_spent() {
+        if outbox.is_drained_after_overflow() {
             let detail = "messages were missed: the session was past sessions.max_backlog";
             return Err(Violation::new(Reason::QuotaExceeded, detail));
         }

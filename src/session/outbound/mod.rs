@@ -12,11 +12,11 @@ use memberships::Memberships;
 pub(super) use packets::{subscribe, unsubscribe};
 use request::{Refused, Request, Resolved};
 use scans::RetainedScans;
-use subscriptions::Subscriptions;
+use subscriptions::{Subscription, Subscriptions};
 
 use super::Env;
 use super::record::{self, SubscriptionRecord};
-use crate::auth::AclScope;
+use crate::auth::{AclScope, Permissions};
 use crate::group::{Group, GroupName};
 use crate::outbox::{self, Finished, Outcome, Source};
 use crate::protocol::reply::Peer;
@@ -24,7 +24,6 @@ use crate::protocol::{RetainHandling, SubscriptionOptions};
 use crate::queue::{self, Entry, Saved};
 use crate::router::RetainedScan;
 use crate::topic::Filter;
-use subscriptions::Subscription;
 
 /// How much scanning one call does. A scan that ends counts 1, a whole slice of one counts 16.
 const SCAN_BUDGET: usize = 64;
@@ -93,7 +92,7 @@ impl Outbound {
         match filter.share_name {
             None => {
                 if scope != AclScope::Everything {
-                    env.lock_outbox().set_permissions(env.account().permissions(), true);
+                    env.lock_outbox().set_needs_acl_filter(true);
                 }
                 let begin_scan = || {
                     let cursor = sends_retained.then(|| router.retained.scan(text))??;
@@ -181,7 +180,7 @@ impl Outbound {
                 self.memberships.update(subscription, scope, env);
             }
         }
-        env.lock_outbox().set_permissions(env.account().permissions(), needs_acl_filter);
+        env.lock_outbox().set_needs_acl_filter(needs_acl_filter);
     }
 
     /// A connection has been attached to the outbox.
@@ -238,15 +237,15 @@ impl Outbound {
     /// Lets what has been waiting use the room there is. Returns whether it stopped short. The
     /// session has a connection.
     pub fn fill_outbox(&mut self, env: &Env<'_>) -> bool {
-        let mut undeliverable = Vec::new();
-        env.lock_outbox().resend(&mut undeliverable, env.now);
+        let (permissions, mut undeliverable) = (env.account().permissions(), Vec::new());
+        env.lock_outbox().resend(permissions.as_deref(), &mut undeliverable, env.now);
         self.report_finished(&mut undeliverable, env);
         let groups_go_first = self.groups_go_first;
         if groups_go_first {
             self.groups_go_first &= !self.memberships.resume(env);
         }
         let mut outdated = Vec::new();
-        let has_more = self.send_own(&mut outdated, env);
+        let has_more = self.send_own(permissions.as_deref(), &mut outdated, env);
         // After the messages, so that a crash in between loses none.
         outdated.iter().for_each(|text| self.save(text, env));
         if !groups_go_first {
@@ -257,10 +256,15 @@ impl Outbound {
 
     /// Sends from the backlog, and from each scan when the backlog reaches its fence. Returns
     /// whether it stopped short. Adds to `outdated` the subscriptions that have to be saved again.
-    fn send_own(&mut self, outdated: &mut Vec<Box<str>>, env: &Env<'_>) -> bool {
+    fn send_own(
+        &mut self,
+        permissions: Option<&Permissions>,
+        outdated: &mut Vec<Box<str>>,
+        env: &Env<'_>,
+    ) -> bool {
         let (mut outbox, mut spent) = (env.lock_outbox(), 0);
         while spent < SCAN_BUDGET {
-            self.groups_go_first |= outbox.send_backlog(env.now);
+            self.groups_go_first |= outbox.send_backlog(permissions, env.now);
             if !outbox.backlog.is_at_fence() {
                 return false;
             }

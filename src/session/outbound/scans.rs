@@ -150,7 +150,7 @@ fn send_slice(
     outbox: &mut Locked<'_>,
     env: &Env<'_>,
 ) -> Slice {
-    let publisher = PublisherId::of(env.client_id());
+    let (publisher, permissions) = (PublisherId::of(env.client_id()), env.account().permissions());
     let (mut has_room, mut has_sent) = (true, false);
     env.services.router.retained.advance(cursor, env.now, |message: &Message| {
         let envelope = message.content().envelope();
@@ -160,7 +160,7 @@ fn send_slice(
         if has_room && !is_own {
             let options = DeliveryOptions::new(qos, true, subscription.id);
             let entry = Entry { message: message.clone(), options, place: Place::NOWHERE };
-            outbox.send_own(entry, env.now);
+            outbox.send_own(entry, permissions.as_deref(), env.now);
             has_sent = true;
         }
         has_room

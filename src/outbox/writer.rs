@@ -1,10 +1,11 @@
-//! The connection that a session has now: how to word a PUBLISH for it, and where to put it.
+//! Encoding packets for the connection that a session has now.
 
 use std::task::Waker;
 
 use bytes::Buf;
 
-use super::{InFlight, Output, Run};
+use super::table::DeliveryTable;
+use super::{Output, Run};
 use crate::clock::Time;
 use crate::collections::Map;
 use crate::message::{Content, Message};
@@ -19,27 +20,32 @@ const SHARED_PAYLOAD_SIZE: usize = 4 << 10;
 const MAX_ALIASED_TOPIC: usize = 512;
 /// The most that a PUBLISH without subscription identifiers is larger than its message.
 const MAX_FRAMING: usize = 16;
+/// A client that has this many bytes of replies unread is not read from.
+const MAX_REPLY_BYTES: u32 = 1 << 20;
 
-pub(super) struct Link {
-    pub peer: Peer,
+/// Collects the bytes for one connection, in the version and within the limits of its client, until
+/// the connection's task takes them. It exists only while the session is connected.
+pub(super) struct Writer {
+    peer: Peer,
     /// An idle connection has none.
     output: Option<Box<Output>>,
     /// Taken by whoever first has something for the connection, so that it is woken once.
     waker: Option<Waker>,
-    /// The output has been started since the connection was last woken or took it.
-    has_news: bool,
+    /// The connection is woken when the outbox is unlocked.
+    needs_wake: bool,
     aliases: Option<Box<Aliases>>,
     /// The size of the output that the connection took last, and may still be writing.
     taken_bytes: u32,
     /// What the next output starts with, to save growing it step by step.
     capacity_hint: u32,
     /// The part of the output that answers the client's own packets.
-    pub reply_bytes: u32,
-    pub messages_written: u32,
+    reply_bytes: u32,
+    /// Since the metrics last counted them.
+    messages_written: u32,
     /// Whether the client has finished any delivery on this connection.
-    pub has_made_progress: bool,
+    has_made_progress: bool,
     /// An `ack_timeout` after a job last timed out.
-    pub stuck_deadline: Time,
+    stuck_deadline: Time,
 }
 
 #[derive(Default)]
@@ -96,13 +102,13 @@ fn fits_exactly(peer: &Peer, content: Content<'_>, options: &DeliveryOptions) ->
     peer.accepts(header.packet_size())
 }
 
-impl Link {
+impl Writer {
     pub fn new(peer: Peer) -> Self {
         Self {
             peer,
             output: None,
             waker: None,
-            has_news: false,
+            needs_wake: false,
             aliases: None,
             taken_bytes: 0,
             capacity_hint: 0,
@@ -114,8 +120,38 @@ impl Link {
     }
 
     #[inline]
+    pub fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
+    pub fn has_made_progress(&self) -> bool {
+        self.has_made_progress
+    }
+
+    #[inline]
+    pub fn note_progress(&mut self) {
+        self.has_made_progress = true;
+    }
+
+    pub fn stuck_deadline(&self) -> Time {
+        self.stuck_deadline
+    }
+
+    pub fn set_stuck_deadline(&mut self, deadline: Time) {
+        self.stuck_deadline = deadline;
+    }
+
+    pub fn has_too_many_replies(&self) -> bool {
+        self.reply_bytes > MAX_REPLY_BYTES
+    }
+
+    pub fn take_message_count(&mut self) -> usize {
+        std::mem::take(&mut self.messages_written) as usize
+    }
+
+    #[inline]
     pub fn max_in_flight(&self) -> usize {
-        InFlight::MAX_COUNT.min(self.peer.receive_maximum.into())
+        DeliveryTable::MAX_COUNT.min(self.peer.receive_maximum.into())
     }
 
     #[inline]
@@ -130,7 +166,7 @@ impl Link {
     #[inline]
     fn output(&mut self) -> &mut Output {
         self.output.get_or_insert_with(|| {
-            self.has_news = true;
+            self.needs_wake = true;
             Output::from_bytes(Vec::with_capacity(self.capacity_hint as usize))
         })
     }
@@ -226,17 +262,19 @@ impl Link {
         })
     }
 
-    #[inline]
-    pub fn wake_for_news(&mut self) {
-        if std::mem::take(&mut self.has_news) {
-            self.wake();
-        }
+    /// Has the connection woken even if it has nothing new to write.
+    pub fn request_wake(&mut self) {
+        self.needs_wake = true;
     }
 
-    pub fn wake(&mut self) {
-        if let Some(waker) = self.waker.take() {
-            waker.wake();
-        }
+    /// The waker, if the connection is to be woken.
+    #[inline]
+    pub fn take_due_waker(&mut self) -> Option<Waker> {
+        if std::mem::take(&mut self.needs_wake) { self.waker.take() } else { None }
+    }
+
+    pub fn into_waker(self) -> Option<Waker> {
+        self.waker
     }
 
     pub fn set_waker(&mut self, waker: &Waker) {
@@ -246,7 +284,7 @@ impl Link {
     /// The caller has written all that it took before.
     pub fn take(&mut self) -> Option<Box<Output>> {
         (self.taken_bytes, self.reply_bytes) = (self.pending_bytes() as u32, 0);
-        self.has_news = false;
+        self.needs_wake = false;
         let output = self.output.take()?;
         self.capacity_hint = output.bytes.len().min(256 << 10).next_power_of_two() as u32;
         Some(output)

@@ -1,52 +1,55 @@
 //! Messages go out as far as the client has room, and otherwise wait in its backlog.
 
-use super::{
-    Awaiting, Delivery, Encodings, Need, Outbox, OutgoingPublish, Run, Source, State, fits,
-};
+use super::State;
+use crate::auth::{Account, Permissions};
 use crate::clock::Time;
 use crate::message::Message;
 use crate::metrics::Counter;
+use crate::outbox::writer::OutgoingPublish;
+use crate::outbox::{
+    Awaiting, Delivery, Encodings, Finished, Need, Outcome, Run, Source, fits, stored,
+};
 use crate::protocol::QoS;
-use crate::queue::marks::{self, Progress};
 use crate::queue::{self, DeliveryOptions, Entry, Place};
 
 /// Past this many unwritten bytes, messages wait in a backlog.
 const MAX_PENDING_BYTES: usize = 1 << 20;
 const MAX_IN_FLIGHT_BYTES: usize = 8 << 20;
-/// How many packet ids one stored mark covers.
-const PACKET_ID_LEASE: u16 = 1024;
 
-impl Outbox {
-    /// Takes messages for the session's plain subscriptions.
-    pub fn deliver(&self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
-        let mut state = self.lock(now);
-        if !state.needs_acl_filter {
-            return state.take(run, options, now);
+#[inline]
+fn may_read(permissions: Option<&Permissions>, entry: &Entry) -> bool {
+    permissions.is_none_or(|permissions| permissions.may_read(entry.content().topic()))
+}
+
+impl State {
+    /// Takes messages for the session's plain subscriptions, but for those that it may not read.
+    #[inline]
+    pub(in crate::outbox) fn deliver(
+        &mut self,
+        run: Run<'_>,
+        options: &DeliveryOptions,
+        account: &Account,
+        now: Time,
+    ) {
+        if !self.needs_acl_filter {
+            return self.send_or_queue(run, options, now);
         }
         let mut first = run.first;
         for messages in
             run.messages.chunk_by(|one, next| one.content().topic() == next.content().topic())
         {
-            if state.may_read(messages[0].content()) {
-                let encodings = Encodings::default();
-                state.take(
-                    Run { messages, first, shared: run.shared.and(Some(&encodings)) },
-                    options,
-                    now,
-                );
-            } else if first.is_stored() {
-                let bytes = messages.iter().map(|it| it.content().size() as u64).sum();
-                let seqs = first.seq..first.later_by(messages.len()).seq;
-                state.context.store.journal().release_range(first.queue, seqs, bytes);
+            let encodings = Encodings::default();
+            let part = Run { messages, first, shared: run.shared.and(Some(&encodings)) };
+            match account.may_read(messages[0].content().topic()) {
+                true => self.send_or_queue(part, options, now),
+                false => stored::release(part, &self.context.store),
             }
             first = first.later_by(messages.len());
         }
     }
-}
 
-impl State {
     #[inline]
-    fn take(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
+    fn send_or_queue(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         let is_clear = self.backlog.is_empty() && !self.backlog.has_fence();
         let (count, mut sent) = (run.messages.len(), 0);
         if is_clear && options.qos == QoS::AtMostOnce {
@@ -62,7 +65,7 @@ impl State {
                 sent += 1;
             }
         }
-        if options.qos != QoS::AtMostOnce || self.link.is_some() {
+        if options.qos != QoS::AtMostOnce || self.writer.is_some() {
             (sent..count)
                 .for_each(|index| self.backlog.push(run.entry(index, options.clone()), now));
         }
@@ -71,14 +74,15 @@ impl State {
     /// What stands in the way of a message at this QoS, if anything.
     #[inline]
     pub fn lacks(&self, qos: QoS) -> Option<Need> {
-        let Some(link) = &self.link else { return Some(Need::Buffer) };
-        if link.pending_bytes() >= self.context.buffer_limit(MAX_PENDING_BYTES) {
+        let Some(writer) = &self.writer else { return Some(Need::Buffer) };
+        if writer.pending_bytes() >= self.context.buffer_limit(MAX_PENDING_BYTES) {
             return Some(Need::Buffer);
         }
         let is_window_full = || {
-            self.resends_left > 0
-                || self.in_flight.count() >= link.max_in_flight()
-                || self.in_flight.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
+            let table = self.in_flight.table();
+            self.in_flight.has_resends()
+                || table.count() >= writer.max_in_flight()
+                || table.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
         };
         (qos != QoS::AtMostOnce && is_window_full()).then_some(Need::Window)
     }
@@ -86,14 +90,14 @@ impl State {
     /// Like `lacks`, for a group's message.
     #[inline]
     pub fn job_lacks(&self, qos: QoS) -> Option<Need> {
-        let is_isolated = self.in_flight.has_suspect && qos != QoS::AtMostOnce;
+        let is_isolated = self.in_flight.table().has_suspect() && qos != QoS::AtMostOnce;
         self.lacks(qos).or(is_isolated.then_some(Need::Window))
     }
 
     /// Whether the connection has yet to take some bytes, so that more would go in the same write.
     #[inline]
     pub fn has_unwritten(&self) -> bool {
-        self.link.as_ref().is_some_and(|link| link.pending_bytes() > 0)
+        self.writer.as_ref().is_some_and(|writer| writer.pending_bytes() > 0)
     }
 
     pub fn reserve_deliveries(&mut self, count: usize) {
@@ -102,18 +106,18 @@ impl State {
 
     /// Copies QoS 0 messages from the publisher's buffer while there is room. Returns how many.
     pub fn send_qos0(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> usize {
-        let Some(link) = &mut self.link else { return 0 };
+        let Some(writer) = &mut self.writer else { return 0 };
         let limit = self.context.buffer_limit(MAX_PENDING_BYTES);
-        if link.pending_bytes() < limit && link.write_encoded(run, options, now) {
+        if writer.pending_bytes() < limit && writer.write_encoded(run, options, now) {
             return run.messages.len();
         }
         for (index, publication) in run.messages.iter().enumerate() {
             let content = publication.content();
-            if link.pending_bytes() >= limit {
+            if writer.pending_bytes() >= limit {
                 return index;
-            } else if fits(&link.peer, content, options) {
+            } else if fits(writer.peer(), content, options) {
                 let publish = OutgoingPublish { content, options, packet_id: 0, duplicate: false };
-                link.write(publish, now, || publication.keep());
+                writer.write(publish, now, || publication.keep());
             } else {
                 self.context.metrics.add(Counter::DroppedTooLarge, 1);
             }
@@ -121,10 +125,11 @@ impl State {
         run.messages.len()
     }
 
-    /// Sends a message of the session's own, for which nothing `lacks`.
+    /// Sends a message of the session's own, for which nothing `lacks`. It has waited, so the ACL
+    /// may have changed since it was routed.
     #[inline]
-    pub fn send_own(&mut self, mut entry: Entry, now: Time) {
-        if !self.may_read(entry.content()) {
+    pub fn send_own(&mut self, mut entry: Entry, permissions: Option<&Permissions>, now: Time) {
+        if !may_read(permissions, &entry) {
             return queue::release(&self.context.store, [&entry]);
         }
         if self.backlog.admission().is_durable() {
@@ -153,79 +158,72 @@ impl State {
         source: Source,
         now: Time,
     ) -> bool {
-        let (Some(link), content) = (&mut self.link, message.content()) else { return false };
+        let (Some(writer), content) = (&mut self.writer, message.content()) else { return false };
         let packet_id = if options.qos == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
         // A group has checked the size before it chose this member.
-        let is_sent = source != Source::OWN || fits(&link.peer, content, options);
+        let is_sent = source != Source::OWN || fits(writer.peer(), content, options);
         if is_sent {
-            link.write(
-                OutgoingPublish { content, options, packet_id, duplicate: false },
-                now,
-                || message.clone(),
-            );
+            let publish = OutgoingPublish { content, options, packet_id, duplicate: false };
+            writer.write(publish, now, || message.clone());
         } else {
             // It is done with as if it had been sent [MQTT-3.1.2-25].
             self.context.metrics.add(Counter::DroppedTooLarge, 1);
         }
         if !is_sent || packet_id == 0 {
-            if place.is_stored() {
-                let (seqs, bytes) = (place.seq..place.seq + 1, content.size() as u64);
-                self.context.store.journal().complete(place.queue, seqs, bytes);
-            }
+            stored::complete(place, content, &self.context.store);
             return false;
         }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
         if place.is_stored() && (source == Source::OWN || options.qos == QoS::ExactlyOnce) {
-            self.save_progress(place, options.attempt, packet_id, Awaiting::first(options.qos));
+            let (job, stage) =
+                ((place, options.attempt), (packet_id, Awaiting::first(options.qos)));
+            stored::save_progress(job, stage, &self.backlog, Some(writer), &self.context.store);
         }
-        if packet_id % PACKET_ID_LEASE == 1 || !self.has_leased_packet_ids {
-            self.lease_packet_ids(packet_id);
-        }
+        self.packet_ids.cover(packet_id, &mut self.backlog);
         true
     }
 
-    /// Ids count on after a restart, so that a late acknowledgement completes nothing else. They
-    /// go on from the start of a lease, which leads here again.
-    #[cold]
-    fn lease_packet_ids(&mut self, current: u16) {
-        self.has_leased_packet_ids = true;
-        let start = (current - 1) / PACKET_ID_LEASE * PACKET_ID_LEASE;
-        self.backlog
-            .set_mark(marks::NEXT_PACKET_ID, start.wrapping_add(2 * PACKET_ID_LEASE).into());
-    }
-
-    /// At QoS 2 the packet that was just written waits for this record. It need not if a crash
-    /// would leave no trace of the message or of the session.
-    pub(super) fn save_progress(
-        &mut self,
-        place: Place,
-        attempt: u16,
-        packet_id: u16,
-        awaiting: Awaiting,
-    ) {
-        let (session, is_received) =
-            (self.backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
-        let mut journal = self.context.store.journal();
-        Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
-        if let Some(link) = self.link.as_mut().filter(|_| awaiting != Awaiting::PubAck) {
-            match journal.is_deferred(place.queue, place.seq) {
-                false => link.gate(journal.ticket()),
-                true if session.is_some() => link.gate(journal.ticket_with_deferred()),
-                true => {}
-            }
-        }
-    }
-
-    /// Sends from the backlog while there is room. Returns whether it sent anything.
-    pub fn send_backlog(&mut self, now: Time) -> bool {
+    /// Sends from the backlog while there is room, up to a fence. Returns whether it sent anything.
+    pub fn send_backlog(&mut self, permissions: Option<&Permissions>, now: Time) -> bool {
         let before = self.backlog.ready();
         while let Some(qos) = self.backlog.front(now).map(|entry| entry.options.qos)
             && !self.backlog.is_at_fence()
             && self.lacks(qos).is_none()
             && let Some(entry) = self.backlog.pop()
         {
-            self.send_own(entry, now);
+            self.send_own(entry, permissions, now);
         }
         self.backlog.ready() < before
+    }
+
+    /// Sends again what an earlier connection left unacknowledged, as far as this one has room.
+    pub fn resend(
+        &mut self,
+        permissions: Option<&Permissions>,
+        finished: &mut Vec<Finished>,
+        now: Time,
+    ) {
+        while self.in_flight.has_resends()
+            && self.lacks(QoS::AtMostOnce).is_none()
+            && let Some(writer) = &mut self.writer
+            && let Some((packet_id, source, entry)) =
+                self.in_flight.next_resend(writer.peer().receive_maximum)
+        {
+            if entry.message.is_stub() {
+                // The housekeeping thread reads it back, and then wakes the connection.
+                return self.context.timers.schedule(&mut self.timer, now, &self.outbox);
+            }
+            let (content, options) = (entry.content(), &entry.options);
+            let may_read = may_read(permissions, entry);
+            if may_read && fits(writer.peer(), content, options) {
+                let publish = OutgoingPublish { content, options, packet_id, duplicate: true };
+                writer.write(publish, now, || entry.message.clone());
+                self.in_flight.resent(packet_id);
+            } else {
+                let is_dropped = may_read && source == Source::OWN;
+                self.context.metrics.add(Counter::DroppedTooLarge, is_dropped.into());
+                self.in_flight.finish(packet_id, Outcome::Undeliverable, finished);
+            }
+        }
     }
 }

@@ -1,0 +1,88 @@
+//! One message in flight to a client, and how that ends.
+
+use crate::clock::Time;
+use crate::protocol::QoS;
+use crate::queue::Entry;
+
+/// Where a delivery came from: one of the session's group memberships, or its own backlog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Source(pub u32);
+
+impl Source {
+    pub const OWN: Self = Self(u32::MAX);
+}
+
+/// The packet from the client that a delivery waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaiting {
+    PubAck,
+    PubRec,
+    PubComp,
+}
+
+impl Awaiting {
+    #[inline]
+    pub(super) fn first(qos: QoS) -> Self {
+        if qos == QoS::ExactlyOnce { Self::PubRec } else { Self::PubAck }
+    }
+}
+
+/// A QoS 1 or 2 message that has been sent to a client, and not fully acknowledged.
+pub struct Delivery {
+    /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
+    pub entry: Option<Entry>,
+    pub source: Source,
+    pub sent_at: Time,
+    /// For a job: how many its group had sent to this member, this one included. It may wrap.
+    pub number: u32,
+    pub awaiting: Awaiting,
+    /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
+    pub is_probe: bool,
+    /// It may be what brings its workers down. No other job follows it until it is answered.
+    pub is_suspect: bool,
+    /// Sent on an earlier connection, and not yet on this one.
+    pub(super) needs_resend: bool,
+}
+
+impl Delivery {
+    #[inline]
+    pub fn new(entry: Entry, source: Source, now: Time) -> Self {
+        let awaiting = Awaiting::first(entry.options.qos);
+        let entry = Some(entry);
+        Self {
+            entry,
+            source,
+            sent_at: now,
+            number: 0,
+            awaiting,
+            is_probe: false,
+            is_suspect: false,
+            needs_resend: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.entry.as_ref().map_or(0, Entry::size)
+    }
+}
+
+/// A delivery that has ended. Its source is told once the outbox is unlocked.
+pub struct Finished {
+    pub delivery: Delivery,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Acknowledged,
+    Refused(u8),
+    /// The connection ended. The oldest unanswered job is the one that may have caused that.
+    Returned {
+        is_to_blame: bool,
+    },
+    /// A QoS 2 message that may have been received, so no one else may get it.
+    SessionEnded,
+    /// The session's new connection cannot take it, or may no longer read it.
+    Undeliverable,
+}

@@ -1,0 +1,348 @@
+//! The outbox under its lock: connections come and go, and acknowledgements come back.
+
+mod send;
+
+use std::io;
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use super::final_outputs::FinalOutputs;
+use super::in_flight::{Effect, InFlight};
+use super::stored::{self, PacketIdLease};
+use super::waiters::Waiters;
+use super::writer::Writer;
+use super::{Awaiting, Finished, Need, Outbox, Outcome, Output, Source};
+use crate::auth::Account;
+use crate::budget::Charge;
+use crate::clock::Time;
+use crate::context::Context;
+use crate::metrics::Counter;
+use crate::protocol::reply::{self, Peer};
+use crate::protocol::{Ack, AckKind, AckReason, QoS, Violation};
+use crate::queue::marks::Progress;
+use crate::queue::{self, Consumers, Entry, Limit, Place, Queue};
+use crate::store::{Store, Ticket};
+use crate::timer::Timer;
+
+/// Moves messages between an outbox's parts.
+///
+/// A message for a plain subscription is in the backlog or in flight, never both, and none passes
+/// one that is in the backlog. A group's job is never in the backlog: if there is no room for it,
+/// the group keeps it and joins the waiters.
+pub struct State {
+    context: Arc<Context>,
+    /// Messages for the session's plain subscriptions.
+    pub backlog: Queue,
+    in_flight: InFlight,
+    packet_ids: PacketIdLease,
+    waiters: Waiters,
+    /// `None` without a connection.
+    writer: Option<Writer>,
+    /// Counts connections, so that one that was taken over can tell.
+    epoch: u32,
+    final_outputs: FinalOutputs,
+    /// Whether some subscription matches topics that the client may not read.
+    needs_acl_filter: bool,
+    has_reported_overflow: bool,
+    /// For the timer, which expires messages and reads them from disk.
+    outbox: Weak<Outbox>,
+    timer: Timer,
+    charge: Charge,
+}
+
+fn backlog_limit(context: &Context) -> Limit {
+    let sessions = &context.config().sessions;
+    let max_bytes =
+        sessions.max_backlog.unwrap_or((context.store.steady_max_size() / 4).min(1 << 30));
+    Limit { max_bytes, overflow: sessions.overflow }
+}
+
+impl State {
+    pub(super) fn new(context: Arc<Context>, outbox: Weak<Outbox>) -> Self {
+        Self {
+            backlog: Queue::new(context.clone(), backlog_limit(&context)),
+            context,
+            in_flight: InFlight::new(),
+            packet_ids: PacketIdLease::default(),
+            waiters: Waiters::default(),
+            writer: None,
+            epoch: 0,
+            final_outputs: FinalOutputs::default(),
+            needs_acl_filter: false,
+            has_reported_overflow: false,
+            outbox,
+            timer: Timer::default(),
+            charge: Charge::default(),
+        }
+    }
+
+    /// Takes up what the configuration now says.
+    pub fn reconfigure(&mut self) {
+        self.backlog.set_limit(backlog_limit(&self.context));
+    }
+
+    pub fn set_needs_acl_filter(&mut self, needs_acl_filter: bool) {
+        self.needs_acl_filter = needs_acl_filter;
+    }
+
+    pub fn in_flight_count(&self) -> usize {
+        self.in_flight.table().count()
+    }
+
+    /// Whether nothing is waiting for room.
+    #[inline]
+    pub fn is_caught_up(&self) -> bool {
+        !self.in_flight.has_resends() && self.waiters.is_empty() && self.backlog.is_empty()
+    }
+
+    /// Whether the session has overflowed and has since delivered all that it held.
+    pub fn is_drained_after_overflow(&self) -> bool {
+        self.backlog.admission().is_closed()
+            && self.backlog.is_empty()
+            && self.in_flight_count() == 0
+    }
+
+    /// When to end the connection of a client that can be sent nothing, because jobs that have
+    /// timed out take all of its Receive Maximum.
+    pub fn stuck_deadline(&self) -> Time {
+        let is_stuck =
+            |writer: &&Writer| self.in_flight.table().overdue() >= writer.max_in_flight();
+        self.writer.as_ref().filter(is_stuck).map_or(Time::NEVER, Writer::stuck_deadline)
+    }
+
+    /// Starts a connection with its CONNACK. Returns the connection's epoch.
+    pub fn attach(&mut self, peer: Peer, connack: &[u8], gate: Ticket) -> u32 {
+        self.epoch = self.epoch.wrapping_add(1);
+        (self.writer, self.waiters) = (Some(Writer::new(peer)), Waiters::default());
+        self.reply(connack, gate);
+        self.backlog.set_consumers(Consumers::Online);
+        // Receive Maximum does not hold back PUBREL [MQTT-3.3.4-10].
+        for packet_id in self.in_flight.begin_connection() {
+            self.send_pubrel(packet_id);
+        }
+        self.epoch
+    }
+
+    /// Returns the waker of the connection's task, which has its final output to take.
+    pub(super) fn end_connection(
+        &mut self,
+        cause: Option<Violation>,
+        is_blameless: impl FnOnce(bool) -> bool,
+        finished: &mut Vec<Finished>,
+    ) -> Option<Waker> {
+        if let (Some(writer), Some(cause)) = (&mut self.writer, cause) {
+            let peer = *writer.peer();
+            writer.reply(|out| reply::disconnect(out, peer, cause));
+        }
+        if let Some(output) = self.take_output() {
+            self.final_outputs.put(self.epoch, output);
+        }
+        let writer = self.writer.take()?;
+        self.waiters = Waiters::default();
+        self.backlog.set_consumers(Consumers::Absent);
+        self.backlog.drop_where(Entry::is_qos0);
+        self.in_flight.end_connection(!is_blameless(writer.has_made_progress()), finished);
+        writer.into_waker()
+    }
+
+    /// What was left to write for a connection that has been detached.
+    pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
+        self.final_outputs.take(epoch)
+    }
+
+    /// The session has ended. It has no connection, and no subscriptions any more.
+    pub fn end(&mut self, finished: &mut Vec<Finished>) {
+        self.in_flight.end_session(finished);
+        self.backlog.destroy();
+    }
+
+    /// Puts back the deliveries from before a restart. Packet ids go on after `last_id`.
+    pub fn restore(&mut self, deliveries: Vec<(Entry, Progress, Source)>, last_id: u16, now: Time) {
+        self.in_flight.restore(deliveries, last_id, now);
+    }
+
+    /// Queues a reply, which waits until the store has synced up to `gate`.
+    pub fn reply(&mut self, packets: &[u8], gate: Ticket) {
+        if let Some(writer) = &mut self.writer {
+            writer.reply(|out| out.extend_from_slice(packets));
+            writer.gate(gate);
+        }
+    }
+
+    pub fn has_too_many_replies(&self) -> bool {
+        self.writer.as_ref().is_some_and(Writer::has_too_many_replies)
+    }
+
+    /// Hands over all that there is to write. The connection has written what it took before.
+    pub fn take_output(&mut self) -> Option<Box<Output>> {
+        self.in_flight.shrink_if_empty();
+        let writer = self.writer.as_mut()?;
+        if let count @ 1.. = writer.take_message_count() {
+            self.context.metrics.add(Counter::MessagesSent, count);
+        }
+        writer.take()
+    }
+
+    /// Has the connection polled, though it may have nothing to write.
+    pub fn wake(&mut self) {
+        self.writer.iter_mut().for_each(Writer::request_wake);
+    }
+
+    /// Has `waker` woken when there is more to write, or the connection has lost the session.
+    pub fn set_waker(&mut self, waker: &Waker) {
+        if let Some(writer) = &mut self.writer {
+            writer.set_waker(waker);
+        }
+    }
+
+    /// Takes a PUBACK, PUBREC or PUBCOMP.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, ack: Ack, finished: &mut Vec<Finished>) -> Result<(), Violation> {
+        match (self.in_flight.acknowledge(ack, finished)?, &mut self.writer) {
+            (Effect::Finished, Some(writer)) => writer.note_progress(),
+            (Effect::Received, _) => self.send_pubrel(ack.packet_id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn send_pubrel(&mut self, packet_id: u16) {
+        let delivery = self.in_flight.await_pubcomp(packet_id);
+        let reason = delivery.map_or(AckReason::PacketIdNotFound, |_| AckReason::Success);
+        if let Some(entry) = delivery.and_then(|it| it.entry.as_ref())
+            && entry.place.is_stored()
+        {
+            let (job, stage) =
+                ((entry.place, entry.options.attempt), (packet_id, Awaiting::PubComp));
+            stored::save_progress(
+                job,
+                stage,
+                &self.backlog,
+                self.writer.as_mut(),
+                &self.context.store,
+            );
+        }
+        if let Some(writer) = &mut self.writer {
+            let version = writer.peer().version;
+            writer.reply(|out| Ack::new(AckKind::PubRel, packet_id, reason).encode(version, out));
+        }
+    }
+
+    /// Takes back the QoS 1 jobs from `source` that `must_go`, which sees them oldest first with
+    /// the time they were sent. Returns them with their numbers, and when the oldest one that stays
+    /// was sent. If they leave the client no room, it has until `stuck_deadline` to answer one.
+    pub fn recall(
+        &mut self,
+        source: Source,
+        stuck_deadline: Time,
+        must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<(Entry, u32)>, Time) {
+        let (recalled, oldest_left) = self.in_flight.recall(source, must_go);
+        if let Some(writer) = self.writer.as_mut().filter(|_| !recalled.is_empty()) {
+            writer.set_stuck_deadline(stuck_deadline);
+            // Other groups may have been waiting for a suspect to be answered.
+            writer.request_wake();
+        }
+        (recalled, oldest_left)
+    }
+
+    /// For a group that turns durable: stores its jobs that are in flight here in its `backlog`.
+    pub fn store_jobs(&mut self, source: Source, backlog: &Queue) {
+        self.in_flight.for_each_from(source, |entry, packet_id, awaiting| {
+            if entry.place.is_stored() {
+                return;
+            }
+            backlog.store(entry);
+            if awaiting != Awaiting::PubAck {
+                let (job, writer) = ((entry.place, entry.options.attempt), self.writer.as_mut());
+                let store = &self.context.store;
+                stored::save_progress(job, (packet_id, awaiting), &self.backlog, writer, store);
+            }
+        });
+    }
+
+    /// Notes that the group behind `source` is to be resumed once `need` is met.
+    pub fn wait(&mut self, source: Source, need: Need) {
+        self.waiters.push(source, need);
+    }
+
+    pub fn stop_waiting(&mut self, source: Source) {
+        self.waiters.remove(source);
+    }
+
+    /// The next waiter whose need is met.
+    pub fn next_waiter(&mut self) -> Option<(Source, Need)> {
+        if self.waiters.is_empty() {
+            return None;
+        }
+        self.waiters.pop(self.job_lacks(QoS::AtLeastOnce))
+    }
+
+    /// The packet ids and places of messages to read back, and the store to read them from.
+    pub(super) fn stubs_ahead(&mut self) -> (Arc<Store>, Vec<(u16, Place)>) {
+        (self.context.store.clone(), self.in_flight.stubs_ahead())
+    }
+
+    pub(super) fn fill_stub(
+        &mut self,
+        packet_id: u16,
+        place: Place,
+        stored: io::Result<Option<Entry>>,
+        client: &str,
+    ) {
+        match (self.in_flight.entry_mut(packet_id, place), stored) {
+            (None, _) => {}
+            (Some(entry), Ok(Some(stored))) => entry.message = stored.message,
+            (Some(entry), lost) => {
+                let error = lost.err().map(tracing::field::display);
+                tracing::error!(client, error, "a message in flight is unreadable");
+                // After a mere read error it stays stored, and is sent after a restart.
+                queue::release(&self.context.store, error.is_none().then_some(&*entry));
+                self.in_flight.finish(packet_id, Outcome::Undeliverable, &mut Vec::new());
+            }
+        }
+    }
+
+    pub(super) fn on_timer(&mut self, now: Time) {
+        self.context.timers.cancel(&mut self.timer);
+        self.backlog.expire(now);
+        // The connection sends what was read, between its other sources.
+        self.wake();
+    }
+
+    /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.
+    #[inline]
+    pub(super) fn before_unlock(&mut self, account: &Account, now: Time) -> Option<Waker> {
+        if self.backlog.is_over_limit() {
+            // The default limit rises when the disk gains room.
+            self.reconfigure();
+        }
+        let due = self.backlog.settle(now);
+        self.context.timers.schedule(&mut self.timer, due, &self.outbox);
+        let memory =
+            self.in_flight.table().bytes() + self.writer.as_ref().map_or(0, Writer::memory);
+        self.context.output_memory.set(&mut self.charge, memory);
+        if self.backlog.admission().is_closed() && !self.has_reported_overflow {
+            self.has_reported_overflow = true;
+            report_overflow(&self.context, account.client_id());
+        }
+        self.writer.as_mut()?.take_due_waker()
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.context.output_memory.set(&mut self.charge, 0);
+        self.context.timers.cancel(&mut self.timer);
+    }
+}
+
+#[cold]
+fn report_overflow(context: &Context, client: &str) {
+    context.metrics.add(Counter::SessionsOverflowed, 1);
+    tracing::warn!(
+        client,
+        "the session is past sessions.max_backlog: it collects no more, and ends once it has \
+         delivered what it holds"
+    );
+}

@@ -1,0 +1,262 @@
+//! Deliveries by packet id.
+
+use std::collections::VecDeque;
+
+use super::Delivery;
+use crate::collections::Map;
+use crate::queue::Entry;
+
+const PACKET_IDS: usize = u16::MAX as usize;
+
+/// For less than twice `PACKET_IDS`.
+#[inline]
+fn wrap(number: usize) -> usize {
+    number.checked_sub(PACKET_IDS).unwrap_or(number)
+}
+
+/// Ids are given in turn and mostly come back in turn, so a delivery is found by its offset.
+pub(super) struct DeliveryTable {
+    recent: VecDeque<Option<Delivery>>,
+    /// The id of `recent[0]`, less one.
+    first: u16,
+    /// Deliveries that stayed behind while many later ones ended.
+    stragglers: Option<Box<Stragglers>>,
+    count: u32,
+    /// How many of them have timed out, and so have no entry.
+    overdue: u16,
+    has_suspect: bool,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Stragglers {
+    /// Each with its place in the order of sending.
+    deliveries: Map<u16, (u64, Delivery)>,
+    added: u64,
+}
+
+impl DeliveryTable {
+    /// Half of the ids, so that the next free one is never far.
+    pub const MAX_COUNT: usize = 1 << 15;
+
+    /// Ids start at random, so that an acknowledgement meant for a client's earlier session is
+    /// most unlikely to complete a message of this one.
+    pub fn new() -> Self {
+        Self {
+            recent: VecDeque::new(),
+            first: fastrand::u16(..u16::MAX),
+            stragglers: None,
+            count: 0,
+            overdue: 0,
+            has_suspect: false,
+            bytes: 0,
+        }
+    }
+
+    #[inline]
+    pub fn has_suspect(&self) -> bool {
+        self.has_suspect
+    }
+
+    pub fn overdue(&self) -> usize {
+        self.overdue.into()
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.count as usize
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    fn id_at(&self, offset: usize) -> u16 {
+        wrap(usize::from(self.first) + offset) as u16 + 1
+    }
+
+    #[inline]
+    fn offset_of(&self, id: u16) -> usize {
+        wrap(usize::from(id) + PACKET_IDS - 1 - usize::from(self.first))
+    }
+
+    /// The id that [`DeliveryTable::push`] will use.
+    #[inline]
+    pub fn next_id(&mut self) -> u16 {
+        if self.recent.len() > self.count() + 1024 || self.stragglers.is_some() {
+            self.skip_taken_ids();
+        }
+        self.id_at(self.recent.len())
+    }
+
+    #[cold]
+    fn skip_taken_ids(&mut self) {
+        loop {
+            while self.recent.len() > self.count() + 1024 {
+                let id = self.id_at(0);
+                if let Some(delivery) = self.pop_front() {
+                    self.add_straggler(id, delivery);
+                }
+            }
+            let id = self.id_at(self.recent.len());
+            if !self.stragglers.as_ref().is_some_and(|old| old.deliveries.contains_key(&id)) {
+                return;
+            }
+            self.recent.push_back(None);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, delivery: Delivery) {
+        self.has_suspect |= delivery.is_suspect;
+        self.count += 1;
+        self.bytes += delivery.size();
+        self.recent.push_back(Some(delivery));
+    }
+
+    /// Puts back a delivery from before a restart.
+    pub fn restore(&mut self, id: u16, delivery: Delivery) {
+        self.remove(id, |_| false, drop);
+        self.count += 1;
+        self.bytes += delivery.size();
+        self.add_straggler(id, delivery);
+    }
+
+    /// Only before the first `push`.
+    pub fn continue_after(&mut self, id: u16) {
+        self.first = id % u16::MAX;
+    }
+
+    fn add_straggler(&mut self, id: u16, delivery: Delivery) {
+        let stragglers = self.stragglers.get_or_insert_default();
+        stragglers.added += 1;
+        stragglers.deliveries.insert(id, (stragglers.added, delivery));
+    }
+
+    #[inline]
+    fn pop_front(&mut self) -> Option<Delivery> {
+        self.first = self.id_at(1) - 1;
+        self.recent.pop_front().flatten()
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: u16) -> Option<&mut Delivery> {
+        let offset = self.offset_of(id);
+        match self.recent.get_mut(offset) {
+            Some(Some(delivery)) => Some(delivery),
+            _ => self.stragglers.as_mut()?.deliveries.get_mut(&id).map(|(_, delivery)| delivery),
+        }
+    }
+
+    /// Ends a delivery, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
+    #[inline(always)]
+    pub fn remove(
+        &mut self,
+        id: u16,
+        is_wanted: impl FnOnce(&Delivery) -> bool,
+        keep: impl FnMut(Delivery),
+    ) {
+        let offset = self.offset_of(id);
+        let mut straggler;
+        let slot = match self.recent.get_mut(offset) {
+            Some(slot @ Some(_)) => slot,
+            _ => {
+                straggler = self.remove_straggler(id);
+                &mut straggler
+            }
+        };
+        let Some(delivery) = slot else { return };
+        self.has_suspect &= !delivery.is_suspect;
+        self.count -= 1;
+        self.overdue = self.overdue.saturating_sub(delivery.entry.is_none().into());
+        self.bytes -= delivery.size();
+        if is_wanted(delivery) {
+            slot.take().into_iter().for_each(keep);
+        } else {
+            *slot = None;
+        }
+        while let Some(None) = self.recent.front() {
+            self.pop_front();
+        }
+    }
+
+    #[cold]
+    fn remove_straggler(&mut self, id: u16) -> Option<Delivery> {
+        let (_, delivery) = self.stragglers.as_mut()?.deliveries.remove(&id)?;
+        self.stragglers.take_if(|old| old.deliveries.is_empty());
+        Some(delivery)
+    }
+
+    /// Takes a delivery's entry and leaves its id taken.
+    pub fn abandon(&mut self, id: u16) -> Option<Entry> {
+        let delivery = self.get_mut(id)?;
+        let (entry, was_suspect) =
+            (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
+        self.has_suspect &= !was_suspect;
+        (self.overdue, self.bytes) = (self.overdue + 1, self.bytes - entry.size());
+        Some(entry)
+    }
+
+    /// In the order of sending.
+    pub fn ids(&self) -> Vec<u16> {
+        let stragglers = self.stragglers.iter().flat_map(|old| &old.deliveries);
+        let mut old: Vec<_> = stragglers.map(|(&id, &(order, _))| (order, id)).collect();
+        old.sort_unstable();
+        let recent = (0..self.recent.len()).filter(|&offset| self.recent[offset].is_some());
+        old.into_iter().map(|(_, id)| id).chain(recent.map(|offset| self.id_at(offset))).collect()
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.recent.reserve(count);
+    }
+
+    /// An idle client owns no memory here.
+    #[inline]
+    pub fn shrink_if_empty(&mut self) {
+        if self.recent.is_empty() && self.recent.capacity() > 0 {
+            self.recent = VecDeque::new();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Time;
+    use crate::outbox::{Awaiting, Source};
+
+    #[test]
+    fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let (mut table, mut model) = (DeliveryTable::new(), Vec::new());
+        for step in 0..200_000 {
+            let id = table.next_id();
+            assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");
+            let (source, sent_at, awaiting) = (Source::OWN, Time(step), Awaiting::PubAck);
+            let (is_probe, is_suspect, needs_resend) = (false, false, false);
+            table.push(Delivery {
+                entry: None,
+                source,
+                sent_at,
+                number: 0,
+                awaiting,
+                is_probe,
+                is_suspect,
+                needs_resend,
+            });
+            model.push((id, sent_at));
+            if model.len() > 20 {
+                // The oldest few stay for more than a wrap.
+                let stuck = if random.u32(..30_000) == 0 { 0 } else { 5 };
+                let (id, sent_at) = model.remove(random.usize(stuck..model.len()));
+                let mut removed = Vec::new();
+                (0..2).for_each(|_| table.remove(id, |_| true, |it| removed.push(it.sent_at)));
+                assert_eq!(removed, [sent_at]);
+            }
+        }
+        assert_eq!(table.ids(), model.iter().map(|&(id, _)| id).collect::<Vec<_>>());
+        assert!(table.recent.len() < 2000);
+    }
+}
