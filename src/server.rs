@@ -19,7 +19,7 @@ use crate::net::{Certificates, Entrance, Listener, Workers};
 use crate::store::{self, Folder, OpenError, Store};
 
 /// How long clients get to take their DISCONNECT and close.
-const STOP_PATIENCE: Duration = Duration::from_millis(500);
+const STOP_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -149,7 +149,7 @@ impl Server {
         if let Some(mut workers) = self.workers.take() {
             workers.stop_accepting();
             self.broker.shut_down(self.broker.now());
-            workers.wait_for_connections(STOP_PATIENCE);
+            workers.wait_for_connections(STOP_TIMEOUT);
         }
         self.broker.context.timers.stop();
         self.housekeeping.take().map(JoinHandle::join);

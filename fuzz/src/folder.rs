@@ -8,11 +8,11 @@ use std::task::Waker;
 
 use arbitrary::Arbitrary;
 use bytes::Buf;
+use divvy_mqtt::broker::Broker;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::Config;
-use divvy_mqtt::protocol::{Frame, Reader};
-use divvy_mqtt::broker::Broker;
 use divvy_mqtt::connection::{Client, Origin};
+use divvy_mqtt::protocol::{Frame, Reader};
 use divvy_mqtt::store::{Disk, OpenError, Options, QueueId, Recovered, SimulatedDisk, Store};
 
 use crate::support::*;

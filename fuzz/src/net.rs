@@ -4,6 +4,8 @@
 
 #[path = "../../src/net/batching.rs"]
 mod batching;
+#[path = "../../src/net/grace.rs"]
+mod grace;
 #[path = "../../src/net/proxy.rs"]
 mod proxy;
 #[path = "../../src/net/websocket/mod.rs"]

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use divvy_fuzz::{files, naive};
-use divvy_mqtt::auth::{Auth, AclScope};
+use divvy_mqtt::auth::{AclScope, Auth};
 use divvy_mqtt::config;
 
 // The first line has a user, a client id, then topics and filters, with commas between.
@@ -38,8 +38,14 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     }
     for filter in probes.iter().filter(|filter| naive::is_pattern(filter)) {
         let reach = permissions.read_scope(filter);
-        for topic in topics.iter().filter(|it| reach != AclScope::Some && naive::matches(filter, it)) {
-            assert_eq!(model.allows("read", topic), reach == AclScope::Everything, "{filter} {topic}");
+        for topic in
+            topics.iter().filter(|it| reach != AclScope::Some && naive::matches(filter, it))
+        {
+            assert_eq!(
+                model.allows("read", topic),
+                reach == AclScope::Everything,
+                "{filter} {topic}"
+            );
         }
     }
     for name in probes {

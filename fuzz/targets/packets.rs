@@ -4,8 +4,8 @@
 #![no_main]
 
 use divvy_fuzz::{naive, support};
-use divvy_mqtt::protocol::reply::{self, Granted, Peer, SubscribeReasonCode, Welcome};
-use divvy_mqtt::protocol::request::{self, Hello};
+use divvy_mqtt::protocol::reply::{self, ConnAck, Granted, Peer, SubscribeReasonCode};
+use divvy_mqtt::protocol::request::{self, ConnectOptions};
 use divvy_mqtt::protocol::*;
 use support::{Field, Property};
 
@@ -75,7 +75,7 @@ fn check_connect(frame: Frame<'_>, connect: &Connect<'_>) {
     assert!(will_topic.is_none_or(naive::is_topic_name));
 
     let version = if peer.version == Version::V31 { Version::V311 } else { peer.version };
-    let hello = Hello {
+    let connect_options = ConnectOptions {
         is_bridge: peer.is_bridge,
         clean_start: connect.clean_start,
         keep_alive_seconds: connect.keep_alive_seconds,
@@ -84,11 +84,14 @@ fn check_connect(frame: Frame<'_>, connect: &Connect<'_>) {
         session_expiry_seconds: connect.session_expiry_seconds,
         receive_maximum: peer.receive_maximum,
         max_packet_size: peer.max_packet_size as usize,
-        ..Hello::new(version, connect.client_id)
+        ..ConnectOptions::new(version, connect.client_id)
     };
     let peer = Peer { version, topic_alias_maximum: 0, wants_reason_strings: true, ..peer };
     let said = Connect { peer, will: None, names_authentication_method: false, ..connect.clone() };
-    written(|out| hello.encode(out), |frame| assert_eq!(Connect::decode(frame), Ok(said)));
+    written(
+        |out| connect_options.encode(out),
+        |frame| assert_eq!(Connect::decode(frame), Ok(said)),
+    );
 }
 
 /// What a server writes to this client, as a client reads it.
@@ -105,22 +108,22 @@ fn check_replies(connect: &Connect<'_>) {
         other => panic!("{other:?}"),
     };
     let Peer { receive_maximum, max_packet_size, topic_alias_maximum, .. } = peer;
-    let welcome = Welcome {
+    let connack = ConnAck {
         session_present: false,
         granted: Granted { receive_maximum, max_packet_size, topic_alias_maximum },
         assigned_client_id: Some(connect.client_id),
         keep_alive_seconds: Some(connect.keep_alive_seconds),
         session_expiry_seconds: Some(connect.session_expiry_seconds),
     };
-    let stated = Terms {
+    let stated = ServerLimits {
         receive_maximum,
         max_packet_size: max_packet_size as usize,
-        keep_alive_seconds: welcome.keep_alive_seconds.filter(|_| is_v5),
-        ..Terms::UNSTATED
+        keep_alive_seconds: connack.keep_alive_seconds.filter(|_| is_v5),
+        ..ServerLimits::UNSTATED
     };
-    let connack = Ok(Response::ConnAck { verdict: Verdict::of(0), terms: stated });
-    let write = |out: &mut Vec<u8>| out.extend(reply::welcome(peer, &welcome));
-    written(write, |frame| assert_eq!(Response::decode(frame, peer.version), connack));
+    let decoded = Ok(Response::ConnAck { verdict: Verdict::of(0), limits: stated });
+    let write = |out: &mut Vec<u8>| out.extend(reply::connack(peer, &connack));
+    written(write, |frame| assert_eq!(Response::decode(frame, peer.version), decoded));
 
     let cause = Violation::new(Reason::NotAuthorized, "some words");
     assert_eq!(written(|out| reply::refusal(out, peer, cause), verdict_of), 0x87);

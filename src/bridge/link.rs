@@ -64,7 +64,7 @@ impl<'a> Link<'a> {
         remote: Connection,
     ) -> Self {
         let now = broker.now();
-        let local = Local::connect(broker.clone(), settings, &remote.terms, now);
+        let local = Local::connect(broker.clone(), settings, &remote.limits, now);
         Self {
             broker,
             settings,
@@ -146,7 +146,7 @@ impl<'a> Link<'a> {
         let has_transferred = self.ends.remote.poll_transfer(task, wants_input)?.is_ready();
         if wants_input {
             self.take_from_remote(now)?;
-            self.outbound.mind_silence(self.ends.remote.patience(), now);
+            self.outbound.mind_silence(self.ends.remote.answer_timeout(), now);
         }
         Ok(self.ends.local.feed(now) | has_transferred | output.is_some())
     }

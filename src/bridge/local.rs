@@ -12,8 +12,8 @@ use crate::clock::Time;
 use crate::config::Bridge;
 use crate::connection::{Client, Origin};
 use crate::group::GroupName;
-use crate::protocol::request::Hello;
-use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Terms, Version, lower_qos};
+use crate::protocol::request::ConnectOptions;
+use crate::protocol::{QoS, RetainHandling, ServerLimits, SubscriptionOptions, Version, lower_qos};
 
 pub(super) const VERSION: Version = Version::V5;
 
@@ -34,16 +34,21 @@ pub(super) fn subscriptions(settings: &Bridge) -> Vec<(String, QoS)> {
 }
 
 impl Local {
-    /// Takes on the remote's terms, so that the broker deals no more than the remote allows.
-    pub fn connect(broker: Arc<Broker>, settings: &Bridge, remote: &Terms, now: Time) -> Self {
+    /// Takes on the remote's limits, so that the broker deals no more than the remote allows.
+    pub fn connect(
+        broker: Arc<Broker>,
+        settings: &Bridge,
+        remote: &ServerLimits,
+        now: Time,
+    ) -> Self {
         let (client_id, mut answers) = (local_client_id(&settings.name), Outgoing::new(VERSION));
-        answers.connect(&Hello {
+        answers.connect(&ConnectOptions {
             // The packet ids of QoS 2 mean something only while both sessions last.
             clean_start: !remote.session_present,
             session_expiry_seconds: u32::MAX,
             keep_alive_seconds: 0,
             receive_maximum: remote.receive_maximum.min(settings.max_in_flight),
-            ..Hello::new(VERSION, &client_id)
+            ..ConnectOptions::new(VERSION, &client_id)
         });
         for (filter, qos) in subscriptions(settings) {
             let options = SubscriptionOptions {

@@ -174,12 +174,12 @@ impl<'a> Outbound<'a> {
         let properties = without_last(&publish.properties, ATTEMPT);
         let publish = Publish {
             topic,
-            qos: lower_qos(publish.qos, lower_qos(rule_qos, remote.terms.maximum_qos)),
-            retain: publish.retain && remote.terms.retain_available,
+            qos: lower_qos(publish.qos, lower_qos(rule_qos, remote.limits.maximum_qos)),
+            retain: publish.retain && remote.limits.retain_available,
             properties: properties.into(),
             ..publish
         };
-        if remote.outgoing.size_of(&publish) > remote.terms.max_packet_size {
+        if remote.outgoing.size_of(&publish) > remote.limits.max_packet_size {
             return Err("it is over the remote's Maximum Packet Size");
         }
         let is_answered = publish.qos != QoS::AtMostOnce;
@@ -260,7 +260,7 @@ impl<'a> Outbound<'a> {
     /// Takes a PUBREL from the local broker.
     pub fn release(&mut self, release: Ack, Ends { local, remote }: &mut Ends) {
         let packet_id = release.packet_id;
-        if self.downgraded.remove(&packet_id) || remote.terms.maximum_qos != QoS::ExactlyOnce {
+        if self.downgraded.remove(&packet_id) || remote.limits.maximum_qos != QoS::ExactlyOnce {
             local.answers.ack(Ack::new(AckKind::PubComp, packet_id, AckReason::Success));
         } else {
             remote.outgoing.ack(release);

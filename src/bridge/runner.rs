@@ -22,7 +22,7 @@ use super::{BridgeReport, LinkState, Plan, local, local_client_id};
 use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
 use crate::config::Bridge;
-use crate::protocol::request::Hello;
+use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, Reason, Version};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
@@ -162,7 +162,7 @@ impl Shared {
     async fn connect(&self, client_id: &str) -> Result<Connection, ClientError> {
         let (settings, plan) = (&self.settings, self.plan.lock().clone());
         let limits = self.broker.context.config().limits.clone();
-        let mut hello = Hello {
+        let mut options = ConnectOptions {
             is_bridge: settings.version != Version::V5 && !settings.incoming.is_empty(),
             clean_start: self.needs_clean_start(),
             keep_alive_seconds: settings.keep_alive.as_secs() as u16,
@@ -171,23 +171,23 @@ impl Shared {
             session_expiry_seconds: settings.session_expiry.as_secs() as u32,
             receive_maximum: limits.receive_maximum,
             max_packet_size: limits.max_packet_size,
-            ..Hello::new(settings.version, client_id)
+            ..ConnectOptions::new(settings.version, client_id)
         };
         // In MQTT 3 a session that starts clean is not kept, so it can only clear the way.
-        if hello.clean_start
+        if options.clean_start
             && settings.version != Version::V5
             && !settings.session_expiry.is_zero()
         {
             plan.dialer
-                .connect(&Hello { is_bridge: false, ..hello.clone() })
+                .connect(&ConnectOptions { is_bridge: false, ..options.clone() })
                 .await?
                 .close()
                 .await?;
-            hello.clean_start = false;
+            options.clean_start = false;
         }
-        match plan.dialer.connect(&hello).await {
-            Err(error) if hello.is_bridge && may_be_unknown_level(&error) => {
-                plan.dialer.connect(&Hello { is_bridge: false, ..hello }).await
+        match plan.dialer.connect(&options).await {
+            Err(error) if options.is_bridge && may_be_unknown_level(&error) => {
+                plan.dialer.connect(&ConnectOptions { is_bridge: false, ..options }).await
             }
             connected => connected,
         }

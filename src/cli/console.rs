@@ -16,7 +16,7 @@ pub struct Console {
 }
 
 impl Console {
-    /// `for_people` must have made clients' text printable.
+    /// Prints JSON, or the text from `for_people`, which must escape what came from clients.
     pub fn show<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Outcome {
         let text = if self.json {
             escape_json(serde_json::to_string_pretty(value)?)

@@ -13,7 +13,7 @@ use super::{Outcome, payload};
 use crate::address::{Address, Role};
 use crate::admin::model::Message;
 use crate::protocol::QoS;
-use crate::protocol::request::Hello;
+use crate::protocol::request::ConnectOptions;
 
 const MAX_WINDOW: u64 = 4096;
 
@@ -48,18 +48,20 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let kind = if link.is_durable { "link" } else { "transient-link" };
     let of_link = || link.name.as_ref().map(|name| format!("divvy-{kind}-{name}"));
     let client_id = endpoint.client_id.clone().or_else(of_link).unwrap_or_else(random_client_id);
-    let hello = &Hello {
+    let connect_options = &ConnectOptions {
         clean_start: !link.is_durable,
         session_expiry_seconds: if link.is_durable { u32::MAX } else { 0 },
         receive_maximum: window(arguments.count, link.qos),
-        ..endpoint.hello(&client_id)
+        ..endpoint.connect_options(&client_id)
     };
-    let node = Node { endpoint, address, role: Role::Receiver, hello };
+    let node = Node { endpoint, address, role: Role::Receiver, connect_options };
     block_on(async {
         node.prepare().await?;
         match node.api_to_browse().await? {
             Some(api) => browse(arguments, &api, &node.queue())?,
-            None => receive(endpoint.connect(hello).await?, plan(arguments, address)).await?,
+            None => {
+                receive(endpoint.connect(connect_options).await?, plan(arguments, address)).await?
+            }
         }
         node.finish().await
     })
@@ -71,7 +73,7 @@ fn plan(arguments: &Arguments, address: &Address) -> Plan {
         subscription: address.subscription(),
         qos: link.qos,
         stays_subscribed: link.is_durable,
-        patience: (!arguments.forever).then_some(arguments.timeout),
+        idle_timeout: (!arguments.forever).then_some(arguments.timeout),
         count: arguments.count.unwrap_or(u64::MAX),
         is_json: arguments.console.json,
     }

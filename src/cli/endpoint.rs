@@ -8,7 +8,7 @@ use super::locate::Target;
 use super::text::printable;
 use crate::address::Address;
 use crate::client::{Connection, Dialer, TlsOptions, Url};
-use crate::protocol::request::Hello;
+use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Version};
 
 /// The strings of MQTT end at 64 KiB. This leaves room for any prefix.
@@ -48,19 +48,22 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// The CONNECT of a clean session, with the login.
-    pub fn hello<'a>(&'a self, client_id: &'a str) -> Hello<'a> {
+    pub fn connect_options<'a>(&'a self, client_id: &'a str) -> ConnectOptions<'a> {
         let (user_name, password) = (self.user.as_deref(), self.password.as_deref());
         let password = password.map(str::as_bytes);
-        Hello { user_name, password, ..Hello::new(Version::V5, client_id) }
+        ConnectOptions { user_name, password, ..ConnectOptions::new(Version::V5, client_id) }
     }
 
-    pub async fn connect(&self, hello: &Hello<'_>) -> Result<Connection, Box<dyn Error>> {
+    pub async fn connect(
+        &self,
+        connect_options: &ConnectOptions<'_>,
+    ) -> Result<Connection, Box<dyn Error>> {
         if !self.broker.is_tls && (self.ca.is_some() || self.cert.is_some()) {
             return Err("--ca and --cert need a broker that starts with mqtts:// or wss://".into());
         }
         let identity = self.cert.clone().zip(self.key.clone());
         let tls = TlsOptions { ca: self.ca.clone(), identity, ..TlsOptions::default() };
-        let connected = Dialer::new(self.broker.clone(), &tls)?.connect(hello).await;
+        let connected = Dialer::new(self.broker.clone(), &tls)?.connect(connect_options).await;
         Ok(connected.map_err(|error| format!("cannot connect to {}: {error}", self.broker))?)
     }
 

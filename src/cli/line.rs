@@ -33,7 +33,7 @@ struct Object<'a> {
     encoding: Encoding,
 }
 
-/// A name that is repeated stands once, where it came first, with an array of its values.
+/// Properties as a JSON object, in their order. A repeated name gets an array of its values.
 fn as_map<S: Serializer>(pairs: &[Property<'_>], serializer: S) -> Result<S::Ok, S::Error> {
     let mut values = BTreeMap::<&str, Vec<&str>>::new();
     pairs.iter().for_each(|(key, value)| values.entry(key).or_default().push(value));

@@ -50,7 +50,7 @@ impl Target {
     fn data_dir(&self) -> Result<PathBuf, Box<dyn Error>> {
         let packaged = Path::new(PACKAGED_CONFIG);
         let is_running = |data_dir: PathBuf| matches!(Contact::read(&data_dir), Ok(Some(_)));
-        // If there is no telling whether it exists, reading it will say why.
+        // If the check fails, the file is read anyway, which gives the better error.
         let is_installed = || packaged.try_exists().unwrap_or(true);
         match (&self.data_dir, self.config.as_deref()) {
             (Some(data_dir), _) => Ok(data_dir.clone()),

@@ -1,6 +1,6 @@
 //! The queue or exchange that an address names: `create`, `assert` and `delete`.
 //!
-//! What a name is declared as is asked over MQTT. Only a change, or browsing, takes the API.
+//! A name's type is looked up over MQTT. Only changing or browsing a node needs the admin API.
 
 use std::error::Error;
 
@@ -14,7 +14,7 @@ use super::{Outcome, exchanges};
 use crate::address::{Address, NodeType, Role};
 use crate::client::Connection;
 use crate::protocol::reply::SubscribeReasonCode;
-use crate::protocol::request::Hello;
+use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, Response};
 use crate::topic::{ASSERT_PREFIX, ExchangeType, escape_level, queue_subscription};
 
@@ -23,7 +23,7 @@ pub struct Node<'a> {
     pub address: &'a Address,
     pub role: Role,
     /// The command's own CONNECT. The ACL may go by its client id.
-    pub hello: &'a Hello<'a>,
+    pub connect_options: &'a ConnectOptions<'a>,
 }
 
 impl Node<'_> {
@@ -77,7 +77,7 @@ impl Node<'_> {
         Ok(None)
     }
 
-    /// The group that the name is if it is a queue.
+    /// The share group that this name stands for as a queue.
     pub fn queue(&self) -> String {
         queue_subscription(&escape_level(&self.address.name))
     }
@@ -98,16 +98,22 @@ impl Node<'_> {
     /// `None` if the name is not declared.
     async fn look_up(&self) -> Result<Option<NodeType>, Box<dyn Error>> {
         // A stored session starts delivering once it is resumed, so that is the last resort.
-        if !self.hello.clean_start
-            && let Ok(found) = self.look_up_as(&self.endpoint.hello(&random_client_id())).await
+        if !self.connect_options.clean_start
+            && let Ok(found) =
+                self.look_up_as(&self.endpoint.connect_options(&random_client_id())).await
         {
             return Ok(found);
         }
-        self.look_up_as(&Hello { receive_maximum: 1, ..self.hello.clone() }).await
+        self.look_up_as(&ConnectOptions { receive_maximum: 1, ..self.connect_options.clone() })
+            .await
     }
 
-    async fn look_up_as(&self, hello: &Hello<'_>) -> Result<Option<NodeType>, Box<dyn Error>> {
-        let (mut connection, topic) = (self.endpoint.connect(hello).await?, self.address.topic());
+    async fn look_up_as(
+        &self,
+        connect_options: &ConnectOptions<'_>,
+    ) -> Result<Option<NodeType>, Box<dyn Error>> {
+        let (mut connection, topic) =
+            (self.endpoint.connect(connect_options).await?, self.address.topic());
         let mut found = None;
         for (word, node_type) in [("queue", NodeType::Queue), ("topic", NodeType::Topic)] {
             if holds(&mut connection, &format!("{ASSERT_PREFIX}{word}/{topic}")).await? {
@@ -118,13 +124,13 @@ impl Node<'_> {
         Ok(found)
     }
 
-    /// The API is found apart from `--broker`, so it has to show that it knows a connection to
-    /// that, under an id that no other broker has.
+    /// The API is located without `--broker`, so it may belong to another broker. To check, this
+    /// connects under a unique client id and asks the API for that client.
     async fn api(&self) -> Result<Api, Box<dyn Error>> {
         let api = Api::of(&self.endpoint.target())
             .map_err(|error| format!("create, delete and browse need the admin token: {error}"))?;
         let client_id = random_client_id();
-        let witness = self.endpoint.connect(&self.endpoint.hello(&client_id)).await?;
+        let witness = self.endpoint.connect(&self.endpoint.connect_options(&client_id)).await?;
         api.get::<IgnoredAny>("client", &[("id", &client_id)]).map_err(|error| {
             format!(
                 "the admin API that was found is not that of --broker; name its --config or \

@@ -81,7 +81,7 @@ fn hash(password: &[u8], iterations: Option<u32>) -> Result<String, &'static str
     Hash::encode(password, iterations).map_err(|_| "the system has no randomness for a salt")
 }
 
-/// A reader sees the old text or the new, even after a crash.
+/// Replaces the file atomically: a reader sees the old text or the new, even after a crash.
 fn rewrite(file: &Path, edit: impl FnOnce(&str) -> io::Result<String>) -> io::Result<()> {
     // Replace what a symbolic link points to, not the link.
     let file = if file.is_symlink() { fs::canonicalize(file)? } else { path::absolute(file)? };

@@ -6,7 +6,7 @@ use super::console::Console;
 use super::text;
 use crate::admin::model::{Encoding, Message};
 
-/// More than MQTT can carry.
+/// A payload limit that cuts nothing, since it is more than MQTT can carry.
 pub const WHOLE: (&str, &str) = ("payload_limit", "268435456");
 const PREVIEW: (&str, &str) = ("payload_limit", "4096");
 const PREVIEW_CHARACTERS: usize = 60;
@@ -40,7 +40,7 @@ pub fn preview(message: &Message) -> String {
     }
 }
 
-/// All of it, in printable lines.
+/// The whole payload, in printable lines.
 pub fn in_full(message: &Message) -> String {
     let lines: Vec<_> = match message.encoding {
         Encoding::Utf8 => message.payload.lines().map(text::printable).collect(),

@@ -16,7 +16,7 @@ use crate::protocol::{
     Ack, AckKind, AckReason, Publish, QoS, Response, response_topic, user_properties,
 };
 
-const STOP_PATIENCE: Duration = Duration::from_secs(3);
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Plan {
     pub subscription: String,
@@ -24,7 +24,7 @@ pub struct Plan {
     /// The session goes on collecting afterwards.
     pub stays_subscribed: bool,
     /// How long to wait for the next message. `None` is for ever.
-    pub patience: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
     pub count: u64,
     pub is_json: bool,
 }
@@ -54,9 +54,10 @@ struct Batch {
     receipts: Vec<(QoS, u16)>,
 }
 
-/// Ctrl-C ends it in good order, unless the broker or the reader is stuck.
+/// Prints messages as `plan` says. Ctrl-C disconnects cleanly, unless the broker or the reader of
+/// the output is stuck.
 pub async fn receive(mut connection: Connection, plan: Plan) -> Outcome {
-    // Nothing else stops a queue from sending, and so losing, more QoS 0 messages than are wanted.
+    // Without the count, a queue would send more QoS 0 messages than are wanted, and lose them.
     let wanted = (&*plan.subscription, subscription_options(plan.qos));
     connection.outgoing.subscribe_for_count(1, wanted, Some(plan.count));
     let (stage, idle_since) = (Stage::Subscribing, Instant::now());
@@ -64,7 +65,7 @@ pub async fn receive(mut connection: Connection, plan: Plan) -> Outcome {
     let mut interrupts = signal(SignalKind::interrupt())?;
     let given_up = async {
         interrupts.recv().await;
-        sleep(STOP_PATIENCE).await;
+        sleep(STOP_TIMEOUT).await;
     };
     tokio::select! {
         outcome = receiver.run() => outcome,
@@ -76,19 +77,19 @@ impl Receiver {
     async fn run(mut self) -> Outcome {
         let mut interrupts = signal(SignalKind::interrupt())?;
         while self.stage != Stage::Done || !self.unreleased.is_empty() {
-            let patience = self.plan.patience.filter(|_| self.stage == Stage::Listening);
-            let idle = sleep_until(self.idle_since + patience.unwrap_or_default());
+            let idle_timeout = self.plan.idle_timeout.filter(|_| self.stage == Stage::Listening);
+            let idle = sleep_until(self.idle_since + idle_timeout.unwrap_or_default());
             tokio::select! {
                 biased;
                 _ = interrupts.recv() => self.stop(),
                 moved = self.connection.transfer() => moved?,
-                () = idle, if patience.is_some() => self.stop(),
+                () = idle, if idle_timeout.is_some() => self.stop(),
             }
             let Batch { lines, mut receipts } = self.take_packets()?;
             if !lines.is_empty() && !self.print(lines).await? {
                 (self.plan.count, receipts) = (0, Vec::new());
             }
-            // Before the acknowledgements, or a queue would answer them with more jobs.
+            // Unsubscribe before acknowledging, or a queue would answer them with more jobs.
             if self.plan.count == 0 {
                 self.stop();
             }

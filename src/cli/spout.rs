@@ -44,11 +44,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let (address, endpoint) = (&parse_address(&arguments.address)?, &arguments.endpoint);
     let series = Series::new(arguments, address)?;
     let client_id = endpoint.client_id.clone().unwrap_or_else(random_client_id);
-    let hello = &endpoint.hello(&client_id);
-    let node = Node { endpoint, address, role: Role::Sender, hello };
+    let connect_options = &endpoint.connect_options(&client_id);
+    let node = Node { endpoint, address, role: Role::Sender, connect_options };
     block_on(async {
         node.prepare().await?;
-        let mut connection = endpoint.connect(hello).await?;
+        let mut connection = endpoint.connect(connect_options).await?;
         series.send(&mut connection).await?;
         if series.qos == QoS::AtMostOnce {
             await_reading(&mut connection, address).await?;
@@ -105,11 +105,11 @@ impl Series {
 
     /// Keeps as many messages in flight as the broker allows, until it has accepted them all.
     async fn send(&self, connection: &mut Connection) -> Outcome {
-        let limit = connection.terms.max_packet_size;
+        let limit = connection.limits.max_packet_size;
         if connection.outgoing.size_of(&self.message(self.count - 1)) > limit {
             return Err(format!("the message is over the broker's limit of {limit} bytes").into());
         }
-        let window = u64::from(connection.terms.receive_maximum);
+        let window = u64::from(connection.limits.receive_maximum);
         let (mut sent, mut done) = (0, 0);
         while done < self.count {
             while sent < self.count && sent < done + window && connection.outgoing.has_room() {

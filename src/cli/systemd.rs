@@ -12,7 +12,7 @@ pub fn inherited_sockets() -> io::Result<Vec<TcpListener>> {
     (0..sockets.len()).filter_map(|index| sockets.take_tcp_listener(index).transpose()).collect()
 }
 
-/// The variable alone proves nothing: a child whose output is redirected inherits it too.
+/// `JOURNAL_STREAM` must name our standard error: a child whose output is redirected inherits it.
 pub fn is_journal_on_stderr() -> bool {
     let stderr = rustix::fs::fstat(io::stderr());
     let identity = stderr.map(|stat| format!("{}:{}", stat.st_dev, stat.st_ino));

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 
 use crate::admin::model::Timestamp;
 
-/// Stands for a value that there is none of.
+/// Shown in place of a missing value.
 pub const NONE: &str = "-";
 
 /// Whether a terminal would act on the character, or let it hide or reorder its neighbours.
@@ -23,7 +23,7 @@ pub fn is_deceptive(character: char) -> bool {
         )
 }
 
-/// One line that shows `text` and does nothing else.
+/// `text` on one line, with the characters that a terminal would act on escaped.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -57,7 +57,7 @@ pub fn rate(per_second: f64) -> String {
     format!("{per_second:.decimals$}")
 }
 
-/// In its two largest units.
+/// A duration in its two largest units, such as `1h 2m`.
 pub fn age(seconds: u64) -> String {
     let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
     match seconds {

@@ -13,17 +13,17 @@ use super::dial::Stream;
 use super::keep_alive::{Due, KeepAlive};
 use super::{ClientError, Incoming, Outgoing};
 use crate::net::grace::Grace;
-use crate::protocol::request::{self, Hello};
-use crate::protocol::{Response, Terms, Violation};
+use crate::protocol::request::{self, ConnectOptions};
+use crate::protocol::{Response, ServerLimits, Violation};
 
 /// How long a broker gets to close its end after a DISCONNECT.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     pub incoming: Incoming,
     pub outgoing: Outgoing,
-    /// The caller keeps to these, but for the keep alive.
-    pub terms: Terms,
+    /// The caller must respect these. Only the keep-alive is handled here.
+    pub limits: ServerLimits,
     stream: Box<dyn Stream>,
     needs_flush: bool,
     keep_alive: KeepAlive,
@@ -36,16 +36,17 @@ pub struct Connection {
 impl Connection {
     pub(super) async fn open(
         stream: Box<dyn Stream>,
-        hello: &Hello<'_>,
+        options: &ConnectOptions<'_>,
     ) -> Result<Self, ClientError> {
-        let fields = [hello.user_name.map(str::len), hello.password.map(<[u8]>::len)];
-        if fields.into_iter().flatten().fold(hello.client_id.len(), usize::max) > u16::MAX.into() {
+        let fields = [options.user_name.map(str::len), options.password.map(<[u8]>::len)];
+        if fields.into_iter().flatten().fold(options.client_id.len(), usize::max) > u16::MAX.into()
+        {
             return Err(ClientError::LoginTooLong);
         }
         let mut connection = Self {
-            incoming: Incoming::new(hello.version, hello.max_packet_size),
-            outgoing: Outgoing::new(hello.version),
-            terms: Terms::UNSTATED,
+            incoming: Incoming::new(options.version, options.max_packet_size),
+            outgoing: Outgoing::new(options.version),
+            limits: ServerLimits::UNSTATED,
             stream,
             needs_flush: false,
             keep_alive: KeepAlive::new(0, Instant::now()),
@@ -53,21 +54,21 @@ impl Connection {
             timer: Box::pin(sleep_until(Instant::now())),
             awaited: None,
         };
-        connection.outgoing.connect(hello);
-        connection.terms = loop {
+        connection.outgoing.connect(options);
+        connection.limits = loop {
             connection.transfer().await?;
             match connection.incoming.next_packet()? {
                 None => {}
                 Some(Response::ConnAck { verdict, .. }) if verdict.is_refusal() => {
                     return Err(ClientError::Refused(verdict));
                 }
-                Some(Response::ConnAck { terms, .. }) => break terms,
+                Some(Response::ConnAck { limits, .. }) => break limits,
                 Some(_) => return Err(Violation::forbidden("a packet before CONNACK").into()),
             }
         };
-        let imposed = connection.terms.keep_alive_seconds.filter(|&seconds| seconds > 0);
+        let imposed = connection.limits.keep_alive_seconds.filter(|&seconds| seconds > 0);
         connection.keep_alive =
-            KeepAlive::new(imposed.unwrap_or(hello.keep_alive_seconds), Instant::now());
+            KeepAlive::new(imposed.unwrap_or(options.keep_alive_seconds), Instant::now());
         connection.timer.as_mut().reset(connection.keep_alive.deadline());
         Ok(connection)
     }
@@ -78,19 +79,19 @@ impl Connection {
         poll_fn(|task| self.poll_transfer(task, true)).await
     }
 
-    /// A caller that cannot take packets leaves them with the broker, and still pings it.
+    /// Like `transfer`. Unless the caller `wants_input`, nothing is read, but pings are still sent.
     pub fn poll_transfer(
         &mut self,
         task: &mut Task<'_>,
         wants_input: bool,
     ) -> Poll<Result<(), ClientError>> {
         let now = Instant::now();
-        // Reading comes first, since a broker's last words say more than a broken pipe.
+        // Reading comes first, since a broker's DISCONNECT is a better error than a broken pipe.
         let has_packet = wants_input && self.read(task, now)?;
         if !wants_input {
             self.keep_alive.heard(now);
         }
-        self.mind_keep_alive(task, now)?;
+        self.poll_keep_alive(task, now)?;
         // The answer may be behind input that is unread, or still on its way over a slow link.
         if self.is_request_overdue(now) && wants_input && self.incoming.is_empty() {
             return Poll::Ready(Err(ClientError::Unanswered));
@@ -114,11 +115,11 @@ impl Connection {
             self.stream.shutdown().await?;
             tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
         };
-        _ = timeout(CLOSE_PATIENCE, linger).await;
+        _ = timeout(CLOSE_TIMEOUT, linger).await;
         Ok(())
     }
 
-    /// Whether a whole packet is there.
+    /// Reads what has arrived. Returns whether there is a whole packet to take.
     fn read(&mut self, task: &mut Task<'_>, now: Instant) -> Result<bool, ClientError> {
         while !self.incoming.has_packet()? {
             let mut room = ReadBuf::new(self.incoming.room());
@@ -138,7 +139,7 @@ impl Connection {
         Ok(true)
     }
 
-    /// Whether anything moved.
+    /// Writes what the socket takes. Returns whether anything was written or flushed.
     fn write(&mut self, task: &mut Task<'_>, now: Instant) -> io::Result<bool> {
         let (mut stream, mut has_moved) = (Pin::new(&mut *self.stream), false);
         while !self.outgoing.is_empty() {
@@ -159,8 +160,8 @@ impl Connection {
     }
 
     /// How long the broker may take over an answer.
-    pub fn patience(&self) -> Duration {
-        self.keep_alive.patience()
+    pub fn answer_timeout(&self) -> Duration {
+        self.keep_alive.answer_timeout()
     }
 
     /// Only once the broker has sent something else after the answer was due, which shows that
@@ -172,11 +173,11 @@ impl Connection {
             self.awaited.get_or_insert((replies, now));
         }
         self.awaited
-            .is_some_and(|(_, since)| since + self.patience() <= self.keep_alive.last_heard())
+            .is_some_and(|(_, since)| since + self.answer_timeout() <= self.keep_alive.last_heard())
     }
 
     /// The deadline only moves later, so the timer is set once a period and not once a read.
-    fn mind_keep_alive(&mut self, task: &mut Task<'_>, now: Instant) -> Result<(), ClientError> {
+    fn poll_keep_alive(&mut self, task: &mut Task<'_>, now: Instant) -> Result<(), ClientError> {
         while self.timer.as_mut().poll(task).is_ready() {
             let now = now.max(self.timer.deadline());
             if self.keep_alive.due(self.outgoing.unwritten().len(), now) == Due::Ping {

@@ -13,13 +13,13 @@ use tokio_rustls::TlsConnector;
 use super::{ClientError, Connection, TlsOptions, Url, websocket};
 use crate::net::grace::timeout;
 use crate::net::tls::{self, TlsError};
-use crate::protocol::request::Hello;
+use crate::protocol::request::ConnectOptions;
 use crate::protocol::{MAX_PACKET_SIZE, Version};
 
 /// From resolving the name to the CONNACK.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Shorter, so that an address which swallows packets leaves time for the name's others.
-const ADDRESS_PATIENCE: Duration = Duration::from_secs(10);
+const ADDRESS_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -37,13 +37,13 @@ impl Dialer {
         Ok(Self { tls: url.is_tls.then(|| tls::client_config(tls)).transpose()?, url })
     }
 
-    /// Resolves the name afresh, and returns once the broker has accepted `hello`.
-    pub async fn connect(&self, hello: &Hello<'_>) -> Result<Connection, ClientError> {
-        let connect = async { Connection::open(self.dial(hello).await?, hello).await };
-        timeout(CONNECT_PATIENCE, connect).await.unwrap_or(Err(ClientError::Silent))
+    /// Resolves the name afresh, and returns once the broker has accepted `options`.
+    pub async fn connect(&self, options: &ConnectOptions<'_>) -> Result<Connection, ClientError> {
+        let connect = async { Connection::open(self.dial(options).await?, options).await };
+        timeout(CONNECT_TIMEOUT, connect).await.unwrap_or(Err(ClientError::Silent))
     }
 
-    async fn dial(&self, hello: &Hello<'_>) -> io::Result<Box<dyn Stream>> {
+    async fn dial(&self, options: &ConnectOptions<'_>) -> io::Result<Box<dyn Stream>> {
         let socket = self.open_socket().await?;
         socket.set_nodelay(true)?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
@@ -54,8 +54,11 @@ impl Dialer {
         if let Some(path) = &self.url.websocket_path {
             let authority = self.url.authority();
             // MQTT 3 cannot be told the limit, and a packet has to get here to be skipped.
-            let limit =
-                if hello.version == Version::V5 { hello.max_packet_size } else { MAX_PACKET_SIZE };
+            let limit = if options.version == Version::V5 {
+                options.max_packet_size
+            } else {
+                MAX_PACKET_SIZE
+            };
             let upgrade = websocket::upgrade(stream, &authority, path, limit);
             stream = Box::new(upgrade.await?);
         }
@@ -65,7 +68,7 @@ impl Dialer {
     async fn open_socket(&self) -> io::Result<TcpStream> {
         let mut failure = io::Error::other("the name has no address");
         for address in lookup_host((&*self.url.host, self.url.port)).await? {
-            match timeout(ADDRESS_PATIENCE, TcpStream::connect(address)).await {
+            match timeout(ADDRESS_TIMEOUT, TcpStream::connect(address)).await {
                 Some(Ok(socket)) => return Ok(socket),
                 Some(Err(error)) => failure = error,
                 None => failure = io::ErrorKind::TimedOut.into(),

@@ -58,7 +58,7 @@ impl Incoming {
         }
     }
 
-    /// For a caller that has its own way with a packet that does not decode.
+    /// The next packet undecoded, for a caller that handles decoding errors itself.
     #[inline]
     pub fn next_frame(&mut self) -> Result<Option<Frame<'_>>, Violation> {
         if let Some(Oversized { bytes_to_come: 0, .. }) = self.oversized {
@@ -74,7 +74,7 @@ impl Incoming {
         Ok(Some(frame))
     }
 
-    /// Unless it is taken first after a transfer, an oversized PUBLISH is an error.
+    /// Call this after each transfer to skip an oversized PUBLISH. Otherwise `next_frame` fails.
     pub fn take_oversized(&mut self) -> Option<Oversized> {
         self.oversized.take_if(|it| it.bytes_to_come == 0)
     }

@@ -11,9 +11,10 @@ pub(super) struct KeepAlive {
     ping: Option<Ping>,
 }
 
-/// A ping since which nothing was heard.
+/// A PINGREQ that has been queued, with nothing received since.
 struct Ping {
-    /// On a slow link it may wait long behind a large message, which is not the broker's silence.
+    /// Unwritten bytes queued before it. Its timeout starts once they are written, since on a
+    /// slow link that can take long.
     bytes_ahead: usize,
     waiting_since: Instant,
 }
@@ -36,7 +37,7 @@ impl KeepAlive {
     }
 
     /// How long the broker may take over an answer.
-    pub fn patience(&self) -> Duration {
+    pub fn answer_timeout(&self) -> Duration {
         2 * self.period
     }
 

@@ -1,15 +1,15 @@
 //! A small MQTT 5 and 3.1.1 client.
 //!
 //! A [`Dialer`] opens a [`Connection`], which moves packets in batches and keeps the link alive.
-//! Packet ids, acknowledgements and reconnection are the caller's, who alone knows when a message
-//! is safe.
+//! The caller handles packet ids, acknowledgements and reconnection, since only it knows when a
+//! message is safely stored.
 //!
 //! ```no_run
 //! # use divvy_mqtt::client::{Dialer, TlsOptions};
-//! # use divvy_mqtt::protocol::{Response, Version, request::Hello};
+//! # use divvy_mqtt::protocol::{Response, Version, request::ConnectOptions};
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let dialer = Dialer::new("localhost:1883".parse()?, &TlsOptions::default())?;
-//! let mut connection = dialer.connect(&Hello::new(Version::V5, "example")).await?;
+//! let mut connection = dialer.connect(&ConnectOptions::new(Version::V5, "example")).await?;
 //! loop {
 //!     connection.transfer().await?;
 //!     while let Some(packet) = connection.incoming.next_packet()? {

@@ -1,6 +1,6 @@
 //! Packets that wait to be written.
 
-use crate::protocol::request::{self, Hello};
+use crate::protocol::request::{self, ConnectOptions};
 use crate::protocol::{
     Ack, AckKind, AckReason, AddedProperties, Publish, PublishHeader, QoS, SubscriptionOptions,
     Version,
@@ -87,8 +87,8 @@ impl Outgoing {
         request::unsubscribe(&mut self.buffer, self.version, packet_id, filter);
     }
 
-    pub(crate) fn connect(&mut self, hello: &Hello<'_>) {
-        hello.encode(&mut self.buffer);
+    pub(crate) fn connect(&mut self, options: &ConnectOptions<'_>) {
+        options.encode(&mut self.buffer);
     }
 
     pub(super) fn put(&mut self, packet: &[u8]) {

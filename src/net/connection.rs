@@ -21,9 +21,9 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 
 pub(super) const READ_SIZE: usize = 256 << 10;
-/// So many reads that fill the buffer may follow one another before their answers are written.
+/// How many reads in a row may fill the buffer before their answers are written.
 pub(super) const FULL_READS_PER_WRITE: u8 = 4;
-/// Even: headers and shared payloads alternate, so each write offers whole packets.
+/// Must be even: headers and shared payloads alternate, and each write has to offer whole packets.
 const MAX_SLICES: usize = 64;
 /// How long a closing connection has to take its last bytes.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,6 +33,7 @@ thread_local! {
     static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_SIZE].into());
 }
 
+/// The future that a connection's task runs. It ends once the socket can be closed.
 pub(super) struct Connection<S> {
     stream: S,
     client: Client,
@@ -45,7 +46,8 @@ pub(super) struct Connection<S> {
     /// What the client has sent is still read and served after a write has failed.
     is_write_side_open: bool,
     is_read_side_open: bool,
-    /// While it is not 0, more input is likely to be waiting, and one write can answer all of it.
+    /// Reads in a row that filled the buffer. While this is not 0, more input is probably waiting,
+    /// so writing is put off and one write answers all of it.
     full_reads: u8,
 }
 
@@ -93,7 +95,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
     }
 
-    /// Once ready, it has the task polled again.
+    /// Reads once and serves what came. If it returns `Ready`, the task will be polled again.
     fn read(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
         SCRATCH.with_borrow_mut(|scratch| {
             let mut buffer = ReadBuf::new(scratch);
@@ -114,7 +116,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         })
     }
 
-    /// Leaves `output` empty, or has the task woken when it can go on.
+    /// Writes all of `output`, or has the task woken when more can be written.
     fn write(&mut self, task: &mut Context<'_>) {
         if self.output.is_some() && self.is_write_side_open {
             let Poll::Ready(result) = self.poll_write(task) else { return };
@@ -166,7 +168,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Poll::Pending
     }
 
-    /// A timer that is set for sooner is left alone, so a busy connection never touches it.
+    /// Has the task woken by `deadline`. A timer that is set for sooner is left alone, so a busy
+    /// connection never touches it.
     fn wake_at(&mut self, deadline: Time, task: &mut Context<'_>, now: Time) {
         if deadline <= now {
             return give_way(task);
@@ -190,7 +193,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     }
 }
 
-/// For a task with more to do. It goes on after the thread has looked for other ready sockets.
+/// Has the task polled again, but only after the thread has looked for other ready sockets.
 fn give_way(task: &mut Context<'_>) {
     _ = pin!(tokio::task::yield_now()).poll(task);
 }

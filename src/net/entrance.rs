@@ -42,6 +42,7 @@ impl Certificates {
     }
 }
 
+/// Turns accepted sockets into connection tasks. All listeners share one.
 pub struct Entrance {
     broker: Arc<Broker>,
     certificates: Arc<ArcSwap<Certificates>>,
@@ -60,7 +61,8 @@ impl Entrance {
         }
     }
 
-    /// Handshakes get a task of their own, so that a connection's task keeps no room for them.
+    /// Starts serving `stream` on `runtime`. Handshakes run in a task of their own, so that the
+    /// long-lived connection task is not sized for their state.
     pub(super) fn admit(
         self: &Arc<Self>,
         runtime: &Handle,
@@ -135,7 +137,8 @@ impl Handshake {
         Ok(())
     }
 
-    /// Judges `chain` as of now, so that only a change of roots can turn it down later.
+    /// Returns a check of whether `chain` is still trusted after a reload. It uses the time of the
+    /// handshake, so only a change of roots can fail it, and not expiry.
     fn check_for(
         &self,
         chain: &[CertificateDer<'static>],

@@ -58,7 +58,7 @@ pub fn bind_or_inherit(
     Ok(bound)
 }
 
-/// Finds addresses that this machine does not have. It leaves the ports alone.
+/// Fails for an address that this machine does not have. It binds none of the configured ports.
 pub fn check_addresses(config: &Config) -> Result<(), BindError> {
     let probe = |mut address: SocketAddr| {
         address.set_port(0);
@@ -75,7 +75,7 @@ pub fn check_addresses(config: &Config) -> Result<(), BindError> {
     Ok(())
 }
 
-/// Files each socket under the index of the listener that says who may use it.
+/// Matches each inherited socket to the configured listener with its address, by index.
 fn claim(config: &Config, sockets: Vec<TcpListener>) -> Result<HashMap<usize, Socket>, BindError> {
     let wildcard_port = |address: SocketAddr| address.ip().is_unspecified().then(|| address.port());
     let binds = || config.listeners.iter().map(|listener| listener.bind);

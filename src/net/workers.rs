@@ -67,11 +67,11 @@ impl Workers {
         self.acceptors.drain(..).for_each(|acceptor| acceptor.abort());
     }
 
-    /// Waits until every connection has closed, or for `patience`.
-    pub fn wait_for_connections(&self, patience: Duration) {
+    /// Waits until every connection has closed, or for `timeout`.
+    pub fn wait_for_connections(&self, timeout: Duration) {
         let start = Instant::now();
         let is_busy = |runtime: &Handle| runtime.metrics().num_alive_tasks() > 0;
-        while self.runtimes.iter().any(is_busy) && start.elapsed() < patience {
+        while self.runtimes.iter().any(is_busy) && start.elapsed() < timeout {
             thread::sleep(Duration::from_millis(1));
         }
     }

@@ -46,7 +46,8 @@ pub struct Will<'a> {
 impl<'a> Connect<'a> {
     pub const FIRST_BYTE: u8 = 0x10;
 
-    /// The version in what may be only the start of a CONNECT. It says how to word a refusal.
+    /// The version in what may be only the start of a CONNECT. A refusal is sent in that
+    /// version's format.
     pub fn version(start: &[u8]) -> Option<Version> {
         let mut reader = Reader::new(start.strip_prefix(&[Self::FIRST_BYTE])?);
         reader.varint().and_then(|_| read_version(&mut reader)).ok().map(|(version, _)| version)

@@ -20,7 +20,7 @@ pub use mqttbytes::QoS;
 pub use packet::{Frame, Packet};
 pub use properties::{AddedProperties, response_topic, user_properties};
 pub use publish::{Publish, PublishHeader};
-pub use response::{Response, Terms, Verdict};
+pub use response::{Response, ServerLimits, Verdict};
 pub use subscribe::{RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe};
 pub use violation::{Reason, Violation};
 pub use wire::{MAX_PACKET_SIZE, Reader, put_binary};

@@ -134,7 +134,7 @@ pub(super) struct MessageProperties<'a> {
 impl<'a> MessageProperties<'a> {
     pub fn split(block: &'a [u8], allowed: Allowed) -> Result<Self, Violation> {
         let mut split = Self::default();
-        // Where the forwarded ones stand together, as they mostly do, nothing is copied.
+        // Nothing is copied if the properties to forward are next to each other, as is usual.
         let (mut offset, mut together) = (0, 0..0);
         check(block, allowed, |id, number, bytes| {
             let end = offset + bytes.len();
@@ -163,7 +163,7 @@ pub fn user_properties(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
-/// Of a block that has been checked.
+/// The Response Topic in a property block that has been checked.
 pub fn response_topic(block: &[u8]) -> Option<&[u8]> {
     let mut reader = Reader::new(block);
     skip_to_value(&mut reader, RESPONSE_TOPIC)?;

@@ -15,7 +15,7 @@ pub struct Publish<'a> {
     pub retain: bool,
     /// 0 at QoS 0.
     pub packet_id: u16,
-    /// Valid UTF-8, and empty only beside an alias.
+    /// Valid UTF-8. It may be empty only if the packet has a topic alias.
     pub topic: &'a [u8],
     pub topic_alias: Option<u16>,
     pub expiry_seconds: Option<u32>,

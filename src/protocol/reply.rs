@@ -8,7 +8,7 @@ use super::properties::REASON_STRING;
 use super::wire::{put_binary, put_varint, varint_width};
 use super::{MAX_PACKET_SIZE, QoS, Reason, Version, Violation};
 
-/// What a client can be sent, by its CONNECT.
+/// A client's protocol version, and the limits that its CONNECT sets on what it is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Peer {
     pub version: Version,
@@ -39,7 +39,7 @@ impl Peer {
     }
 }
 
-/// What a client may send. It holds for the whole connection.
+/// The limits that the CONNACK sets on what a client sends. A reload does not change them.
 #[derive(Clone, Copy, Debug)]
 pub struct Granted {
     pub receive_maximum: u16,
@@ -47,8 +47,8 @@ pub struct Granted {
     pub topic_alias_maximum: u16,
 }
 
-/// What the CONNACK of an accepted client says. MQTT 3 hears only `session_present`.
-pub struct Welcome<'a> {
+/// The CONNACK of an accepted client. In MQTT 3, only `session_present` is sent.
+pub struct ConnAck<'a> {
     pub session_present: bool,
     pub granted: Granted,
     pub assigned_client_id: Option<&'a str>,
@@ -56,22 +56,22 @@ pub struct Welcome<'a> {
     pub session_expiry_seconds: Option<u32>,
 }
 
-pub fn welcome(peer: Peer, welcome: &Welcome<'_>) -> BytesMut {
+pub fn connack(peer: Peer, connack: &ConnAck<'_>) -> BytesMut {
     if peer.version != Version::V5 {
         // The flag came with MQTT 3.1.1.
-        let present = welcome.session_present && peer.version == Version::V311;
+        let present = connack.session_present && peer.version == Version::V311;
         return encoded(|out| v4::ConnAck::new(v4::ConnectReturnCode::Success, present).write(out));
     }
     let properties = Some(v5::ConnAckProperties {
-        receive_max: Some(welcome.granted.receive_maximum),
-        max_packet_size: Some(welcome.granted.max_packet_size),
-        topic_alias_max: Some(welcome.granted.topic_alias_maximum),
-        assigned_client_identifier: welcome.assigned_client_id.map(String::from),
-        server_keep_alive: welcome.keep_alive_seconds,
-        session_expiry_interval: welcome.session_expiry_seconds,
+        receive_max: Some(connack.granted.receive_maximum),
+        max_packet_size: Some(connack.granted.max_packet_size),
+        topic_alias_max: Some(connack.granted.topic_alias_maximum),
+        assigned_client_identifier: connack.assigned_client_id.map(String::from),
+        server_keep_alive: connack.keep_alive_seconds,
+        session_expiry_interval: connack.session_expiry_seconds,
         ..v5::ConnAckProperties::new()
     });
-    let (session_present, code) = (welcome.session_present, v5::ConnectReturnCode::Success);
+    let (session_present, code) = (connack.session_present, v5::ConnectReturnCode::Success);
     encoded(|out| v5::ConnAck { session_present, code, properties }.write(out))
 }
 

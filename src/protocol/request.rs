@@ -11,9 +11,10 @@ use super::{MAX_PACKET_SIZE, SubscriptionOptions, Version};
 pub const PING: [u8; 2] = [0xC0, 0];
 pub const DISCONNECT: [u8; 2] = [0xE0, 0];
 
-/// What a CONNECT says. It is not `Debug`, so that the password cannot end up in a log.
+/// The fields of a CONNECT that divvy sends as a client.
+/// It is not `Debug`, so that the password cannot end up in a log.
 #[derive(Clone)]
-pub struct Hello<'a> {
+pub struct ConnectOptions<'a> {
     /// MQTT 5, or else 3.1.1.
     pub version: Version,
     /// Asks an MQTT 3 broker for No Local and Retain As Published. Not all of them know how.
@@ -23,13 +24,13 @@ pub struct Hello<'a> {
     pub keep_alive_seconds: u16,
     pub user_name: Option<&'a str>,
     pub password: Option<&'a [u8]>,
-    /// Only MQTT 5 can say this and what follows.
+    /// This field and those below are sent in MQTT 5 only.
     pub session_expiry_seconds: u32,
     pub receive_maximum: u16,
     pub max_packet_size: usize,
 }
 
-impl<'a> Hello<'a> {
+impl<'a> ConnectOptions<'a> {
     /// An anonymous client with a clean session and no limits.
     pub fn new(version: Version, client_id: &'a str) -> Self {
         Self {
@@ -82,7 +83,7 @@ impl<'a> Hello<'a> {
     }
 }
 
-/// MQTT 3 hears only the QoS of `options`.
+/// In MQTT 3, only the QoS of `options` is sent.
 pub fn subscribe(
     out: &mut Vec<u8>,
     version: Version,
@@ -93,7 +94,7 @@ pub fn subscribe(
     subscribe_for_count(out, version, packet_id, (filter, options), None);
 }
 
-/// Over MQTT 5, a group of divvy's then deals at most `count` messages.
+/// A SUBSCRIBE with `divvy-count`, for which a group deals at most `count` messages. MQTT 5 only.
 pub fn subscribe_for_count(
     out: &mut Vec<u8>,
     version: Version,

@@ -9,7 +9,7 @@ use super::{Ack, Frame, MAX_PACKET_SIZE, Publish, QoS, Reader, Version, Violatio
 pub enum Response<'a> {
     ConnAck {
         verdict: Verdict,
-        terms: Terms,
+        limits: ServerLimits,
     },
     Publish(Publish<'a>),
     Ack(Ack),
@@ -25,9 +25,9 @@ pub enum Response<'a> {
     Disconnect(Verdict),
 }
 
-/// What a CONNACK allows.
+/// The limits that a server states in its CONNACK, and whether it had a session for the client.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Terms {
+pub struct ServerLimits {
     pub session_present: bool,
     pub receive_maximum: u16,
     pub maximum_qos: QoS,
@@ -37,8 +37,8 @@ pub struct Terms {
     pub keep_alive_seconds: Option<u16>,
 }
 
-impl Terms {
-    /// What holds where a server says nothing.
+impl ServerLimits {
+    /// The standard's defaults, for properties that the CONNACK leaves out.
     pub const UNSTATED: Self = Self {
         session_present: false,
         receive_maximum: u16::MAX,
@@ -142,8 +142,9 @@ impl<'a> Response<'a> {
     }
 
     fn decode_connack(mut reader: Reader<'a>, version: Version) -> Result<Self, Violation> {
-        let mut terms = Terms { session_present: reader.u8()? & 1 == 1, ..Terms::UNSTATED };
-        // A server without MQTT 5 refuses it in the words of MQTT 3.
+        let mut limits =
+            ServerLimits { session_present: reader.u8()? & 1 == 1, ..ServerLimits::UNSTATED };
+        // A server that lacks MQTT 5 refuses it with an MQTT 3 CONNACK.
         let code = match reader.u8()? {
             1 => 0x84,
             2 => 0x85,
@@ -155,16 +156,18 @@ impl<'a> Response<'a> {
         };
         let explanation =
             read_properties(&mut reader, version, OF_CONNACK, |id, number| match id {
-                RECEIVE_MAXIMUM => terms.receive_maximum = number as u16,
+                RECEIVE_MAXIMUM => limits.receive_maximum = number as u16,
                 MAXIMUM_QOS => {
-                    terms.maximum_qos = qos_from_bits(number as u8).unwrap_or(QoS::AtMostOnce)
+                    limits.maximum_qos = qos_from_bits(number as u8).unwrap_or(QoS::AtMostOnce)
                 }
-                MAXIMUM_PACKET_SIZE => terms.max_packet_size = MAX_PACKET_SIZE.min(number as usize),
-                RETAIN_AVAILABLE => terms.retain_available = number == 1,
-                SERVER_KEEP_ALIVE => terms.keep_alive_seconds = Some(number as u16),
+                MAXIMUM_PACKET_SIZE => {
+                    limits.max_packet_size = MAX_PACKET_SIZE.min(number as usize)
+                }
+                RETAIN_AVAILABLE => limits.retain_available = number == 1,
+                SERVER_KEEP_ALIVE => limits.keep_alive_seconds = Some(number as u16),
                 _ => {}
             })?;
-        reader.finish().map(|()| Self::ConnAck { verdict: Verdict { code, explanation }, terms })
+        reader.finish().map(|()| Self::ConnAck { verdict: Verdict { code, explanation }, limits })
     }
 }
 

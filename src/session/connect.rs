@@ -14,7 +14,7 @@ use super::{Env, Origin};
 use crate::auth::{ClientKind, Identity, may_publish};
 use crate::config::Limits;
 use crate::message::PublisherId;
-use crate::protocol::reply::{self, Granted, Peer, Welcome};
+use crate::protocol::reply::{self, ConnAck, Granted, Peer};
 use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
 use crate::store::Ticket;
 
@@ -162,7 +162,7 @@ impl<'a> ConnectRequest<'a> {
             || env.context().has_room_to_spare(env.client_id().len() + will_bytes)
     }
 
-    fn connack(&self, session_present: bool, env: &Env<'_>) -> Welcome<'_> {
+    fn connack(&self, session_present: bool, env: &Env<'_>) -> ConnAck<'_> {
         let (packet, limits, is_internal) = (self.packet, env.limits, env.account().is_internal());
         let imposed_keep_alive = whole_seconds(limits.max_keep_alive).filter(|&limit| {
             packet.peer.version == Version::V5
@@ -179,7 +179,7 @@ impl<'a> ConnectRequest<'a> {
             max_packet_size: max_packet_size as u32,
             topic_alias_maximum: limits.topic_alias_maximum,
         };
-        Welcome {
+        ConnAck {
             session_present,
             granted,
             assigned_client_id: self.assigned_id.as_deref(),
@@ -193,7 +193,7 @@ impl<'a> ConnectRequest<'a> {
     fn connack_fits(&self, session_present: bool, env: &Env<'_>) -> bool {
         let peer = self.packet.peer;
         peer.accepts(MAX_PACKET_SIZE)
-            || peer.accepts(reply::welcome(peer, &self.connack(session_present, env)).len())
+            || peer.accepts(reply::connack(peer, &self.connack(session_present, env)).len())
     }
 
     /// Attaches the connection to the outbox, with its CONNACK. That waits for the disk if what it
@@ -207,7 +207,7 @@ impl<'a> ConnectRequest<'a> {
         let gate = if must_sync { env.store().ticket() } else { Ticket::default() };
         let keep_alive = connack.keep_alive_seconds.unwrap_or(self.packet.keep_alive_seconds);
         ConnectionState {
-            epoch: env.lock_outbox().attach(peer, &reply::welcome(peer, &connack), gate),
+            epoch: env.lock_outbox().attach(peer, &reply::connack(peer, &connack), gate),
             negotiated: Negotiated { peer, granted: connack.granted },
             address: self.address,
             since: env.now,

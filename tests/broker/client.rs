@@ -1,7 +1,7 @@
 //! divvy's own client, against the broker.
 
 use divvy_mqtt::client::{ClientError, Connection, Dialer, TlsOptions};
-use divvy_mqtt::protocol::request::Hello;
+use divvy_mqtt::protocol::request::ConnectOptions;
 use divvy_mqtt::protocol::{self, Response, SubscriptionOptions, Version};
 
 use crate::support::*;
@@ -13,7 +13,10 @@ async fn connect(
     version: Version,
 ) -> Result<Connection, ClientError> {
     let url = format!("{scheme}://localhost:{}", broker.address().port());
-    Dialer::new(url.parse().unwrap(), tls).unwrap().connect(&Hello::new(version, "c")).await
+    Dialer::new(url.parse().unwrap(), tls)
+        .unwrap()
+        .connect(&ConnectOptions::new(version, "c"))
+        .await
 }
 
 async fn hear_own_message(mut connection: Connection) {
@@ -60,8 +63,9 @@ async fn it_hears_its_own_message_on_every_transport_and_version() {
 #[tokio::test]
 async fn it_learns_the_brokers_limits() {
     let broker = Broker::with("[limits]\nreceive_maximum = 7\nmax_keep_alive = '9s'");
-    let terms = connect("mqtt", &broker, &TlsOptions::default(), Version::V5).await.unwrap().terms;
-    assert_eq!((terms.receive_maximum, terms.keep_alive_seconds), (7, Some(9)));
+    let limits =
+        connect("mqtt", &broker, &TlsOptions::default(), Version::V5).await.unwrap().limits;
+    assert_eq!((limits.receive_maximum, limits.keep_alive_seconds), (7, Some(9)));
 }
 
 #[tokio::test]

@@ -94,9 +94,18 @@ fn a_handshake_that_stalls_is_cut_off_at_the_connect_timeout() {
     }
 }
 
+/// The test harness cannot skip at run time, and hides what `eprintln!` prints in a passing test.
+fn has_ipv6_or_reports_skip() -> bool {
+    let Err(cause) = TcpListener::bind((Ipv6Addr::LOCALHOST, 0)) else { return true };
+    let test = std::thread::current();
+    let notice = format!("\nSKIPPED {}: no IPv6 here: {cause}\n", test.name().unwrap_or("a test"));
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    false
+}
+
 #[test]
 fn an_ipv6_listener_serves() {
-    if TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).is_ok() {
+    if has_ipv6_or_reports_skip() {
         let broker =
             Broker::configured("admin.bind = '127.0.0.1:0'\nlistener = [{ bind = '[::1]:0' }]");
         broker.client().ping();
@@ -105,7 +114,7 @@ fn an_ipv6_listener_serves() {
 
 #[test]
 fn an_ipv6_socket_takes_ipv4_clients_too() {
-    if TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).is_ok() {
+    if has_ipv6_or_reports_skip() {
         // Binding this needs the same socket option as serving IPv4 on `[::]`, but stays local.
         let broker = Broker::configured(
             "admin.bind = '127.0.0.1:0'\nlistener = [{ bind = '[::ffff:127.0.0.1]:0' }]",

@@ -9,7 +9,7 @@ use proptest::sample::select;
 use rmqtt_codec::{v3, v5};
 
 use super::{Theirs, cases, whole_frame};
-use crate::protocol::reply::{self, Granted, Peer, SubscribeReasonCode, UnsubAckReason, Welcome};
+use crate::protocol::reply::{self, ConnAck, Granted, Peer, SubscribeReasonCode, UnsubAckReason};
 use crate::protocol::*;
 
 /// The causes for refusing a CONNECT, with the return code that MQTT 3 has for them.
@@ -179,14 +179,14 @@ proptest! {
     }
 
     #[test]
-    fn a_welcome_states_the_limits(
+    fn a_connack_states_the_limits(
         version in cases::version(),
         (session_present, receive_max, topic_alias_max) in any::<(bool, NonZeroU16, u16)>(),
         max_packet_size in 1..=MAX_PACKET_SIZE as u32,
         assigned_client_id in proptest::option::of(cases::text()),
         (keep_alive_seconds, session_expiry_seconds) in any::<(Option<u16>, Option<u32>)>(),
     ) {
-        let welcome = Welcome {
+        let connack = ConnAck {
             session_present,
             granted: Granted {
                 receive_maximum: receive_max.get(),
@@ -197,7 +197,7 @@ proptest! {
             keep_alive_seconds,
             session_expiry_seconds,
         };
-        let bytes = reply::welcome(Peer::new(version), &welcome);
+        let bytes = reply::connack(Peer::new(version), &connack);
         let expected = v5::ConnectAck {
             session_present,
             receive_max,

@@ -79,11 +79,11 @@ impl Remote {
         (link, connect)
     }
 
-    /// Accepts the next connection on these terms, saying that its session is present.
+    /// Accepts the next connection with these limits, saying that its session is present.
     #[track_caller]
-    fn accept(&self, terms: &[Property]) -> Client {
+    fn accept(&self, limits: &[Property]) -> Client {
         let (mut link, _) = self.answer(V5);
-        link.send(&frame(0x20, &[vec![1, 0], terms.to_vec().bytes()].concat()));
+        link.send(&frame(0x20, &[vec![1, 0], limits.to_vec().bytes()].concat()));
         link
     }
 
