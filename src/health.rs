@@ -58,3 +58,25 @@ impl TimerTask for Probe {
         _ = self.0.set(());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::store::{Options, SimulatedDisk, Store};
+
+    #[tokio::test(start_paused = true)]
+    async fn the_check_names_what_is_stuck() {
+        let disk = SimulatedDisk::new(0);
+        let (store, _) = Store::open(disk.clone(), Options::default()).unwrap();
+        let context = Context::new(Config::new("unused".into()), store.clone(), Time::ZERO.into());
+        // No thread runs the timers.
+        let health = Health::new(context, Vec::new());
+        assert!(health.check().await.unwrap_err().contains("housekeeping"));
+
+        disk.fail_syncs(true);
+        store.journal().create_queue();
+        store.commit().unwrap_err();
+        assert_eq!(health.check().await, Err("the store is stuck"));
+    }
+}
