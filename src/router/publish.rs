@@ -330,6 +330,9 @@ impl Routes<'_> {
         let is_retained = run[0].content().envelope().retain;
         let mut retained = is_retained.then(|| self.router.retained.write());
         let mut journal = self.router.context.store.journal();
+        if run[0].content().envelope().qos == QoS::AtMostOnce {
+            journal.set_unhurried();
+        }
         for (index, publication) in run.iter().enumerate() {
             let content = publication.content();
             let retains = storing.retains && !content.payload().is_empty();

@@ -211,7 +211,10 @@ impl TimerTask for Retained {
         let expired: Vec<_> = due.map(|(_, kept)| kept.clone()).collect();
         for kept in &expired {
             state.remove(kept.content().topic());
-            kept.release(&mut state.context.store.journal());
+            let mut journal = state.context.store.journal();
+            // If a crash brings it back, it has still expired.
+            journal.set_unhurried();
+            kept.release(&mut journal);
         }
         state.context.metrics.add(Counter::Expired, expired.len());
         state.set_alarm();

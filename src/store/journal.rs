@@ -18,6 +18,8 @@ use crate::allocator::RELEASE_INTERVAL;
 
 /// Work that nobody waits for is committed after this long, or once there is this much.
 const LAZY_DELAY: Duration = Duration::from_millis(50);
+/// Work that a crash may undo waits this long, which spares a flash card most of its writes.
+const UNHURRIED_DELAY: Duration = Duration::from_secs(5);
 const EAGER_BYTES: usize = 1 << 20;
 const BUSY_BYTES: usize = 16 << 20;
 /// A deferred entry that is not completed is written after one to two of these.
@@ -55,8 +57,20 @@ struct Pending {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
     Idle,
+    Unhurried,
     Lazy,
     Now,
+}
+
+impl Urgency {
+    fn delay(self) -> Option<Duration> {
+        match self {
+            Self::Idle => None,
+            Self::Unhurried => Some(UNHURRIED_DELAY),
+            Self::Lazy => Some(LAZY_DELAY),
+            Self::Now => Some(Duration::ZERO),
+        }
+    }
 }
 
 /// Exclusive access to the next commit. All that is done through one guard commits atomically.
@@ -64,6 +78,7 @@ pub struct Journal<'a> {
     buffer: &'a JournalBuffer,
     pending: MutexGuard<'a, Pending>,
     wants_sync: bool,
+    is_unhurried: bool,
     /// After `pending`, so that it is dropped once the journal is unlocked.
     completed: Completed,
 }
@@ -196,6 +211,11 @@ impl Journal<'_> {
         }
     }
 
+    /// Says that all that is done through this guard may wait seconds for its commit.
+    pub fn set_unhurried(&mut self) {
+        self.is_unhurried = true;
+    }
+
     /// Like [`Journal::ticket`], and covers deferred entries too.
     pub fn ticket_with_deferred(&mut self) -> Ticket {
         self.write_deferred();
@@ -218,6 +238,8 @@ impl Drop for Journal<'_> {
             Urgency::Now
         } else if self.pending.is_empty() {
             Urgency::Idle
+        } else if self.is_unhurried && (self.pending.unwritten_bytes() as u64) < self.pending.room {
+            Urgency::Unhurried
         } else {
             Urgency::Lazy
         };
@@ -303,7 +325,7 @@ impl JournalBuffer {
 
     pub fn journal(&self) -> Journal<'_> {
         let (pending, completed) = (self.pending.lock(), Completed(Vec::new()));
-        Journal { buffer: self, pending, wants_sync: false, completed }
+        Journal { buffer: self, pending, wants_sync: false, is_unhurried: false, completed }
     }
 
     /// Exchanges the pending work, if there is any, for the empty `frame`.
@@ -374,18 +396,19 @@ impl JournalBuffer {
         }
     }
 
+    pub fn commit_delay(&self) -> Option<Duration> {
+        self.pending.lock().urgency.delay()
+    }
+
     /// Blocks until a commit is due, and calls `while_idle` now and then. Returns false once closed.
     pub fn wait_until_due(&self, while_idle: impl Fn()) -> bool {
         let mut pending = self.pending.lock();
-        let mut lazy_deadline = None;
+        let mut deadline = None;
         while !pending.closed {
             let now = Instant::now();
             pending.end_deferrals(now);
-            let deadline = match pending.urgency {
-                Urgency::Now => break,
-                Urgency::Lazy => Some(*lazy_deadline.get_or_insert(now + LAZY_DELAY)),
-                Urgency::Idle => None,
-            };
+            let latest = pending.urgency.delay().map(|delay| now + delay);
+            deadline = latest.map(|latest| deadline.unwrap_or(latest).min(latest));
             let deferral_ends = pending.deferral_ends.map(|(time, _)| time);
             if deadline.is_some_and(|deadline| deadline <= now) {
                 break;

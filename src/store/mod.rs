@@ -348,6 +348,11 @@ impl Store {
         self.committer.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
     }
 
+    /// How long the commit thread lets the pending work wait, if there is any.
+    pub fn commit_delay(&self) -> Option<Duration> {
+        self.buffer.commit_delay()
+    }
+
     pub fn pressure(&self) -> Pressure {
         self.buffer.pressure()
     }

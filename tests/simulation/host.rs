@@ -1,4 +1,4 @@
-//! Bad days on the host: a disk that is crowded, full or unreadable.
+//! Bad days on the host: a disk that is crowded, full, unreadable or easily worn.
 
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::store::{Disk, Placement, QueueId, SimulatedDisk};
@@ -79,4 +79,24 @@ fn small_messages_for_many_sessions_do_not_take_the_log_past_its_maximum_size() 
     publisher.start_publishing(numbered("t", 0..250));
     world.advance(seconds(1));
     assert!(world.store().stats().disk_bytes <= 256 << 10);
+}
+
+#[test]
+fn retained_qos_0_waits_seconds_for_its_sync_and_an_acknowledgement_does_not() {
+    let world = World::new("");
+    let mut worker = world.worker(&Connect::persistent("a"));
+    world.publish(numbered("jobs/a", 0..1));
+    let job = worker.arrived().remove(0);
+    let mut sensor = world.connect(&Connect::new("sensor"));
+    world.settle();
+
+    let mut send_reading = || {
+        sensor.send(&Message::new("reading", "1").qos(0).retained().encode(Version::V5));
+        sensor.packets();
+        world.store().commit_delay()
+    };
+    assert_eq!(send_reading(), Some(seconds(5)));
+    worker.send_step(Step::PubAck, job.id, 0);
+    worker.packets();
+    assert_eq!(send_reading(), Some(millis(50)));
 }
