@@ -15,6 +15,8 @@ use crate::timer::TimerQueue;
 /// What each subscriber may still have buffered once `max_buffer_memory` is spent.
 const SCARCE_BUFFER: usize = 64 << 10;
 
+/// The configuration, the store, the timers, the metrics and the memory budgets of one broker. It
+/// has no lock of its own, and may be used under any other.
 pub struct Context {
     config: ArcSwap<Config>,
     pub clock: Clock,

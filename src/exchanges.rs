@@ -17,6 +17,7 @@ const MAX_EXCHANGES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// The exchanges by name, which is one level of a topic. It owns their stored records.
+/// Operators and subscribing sessions lock it, and only the store is locked under it.
 pub struct Exchanges {
     context: Arc<Context>,
     /// A name cannot be both an exchange and a queue.

@@ -24,7 +24,7 @@ pub(super) struct Inbound<'a> {
     status: &'a Status,
     mapper: Mapper<'a>,
     max_topic_levels: usize,
-    patience: Duration,
+    hold_timeout: Duration,
     /// While too much is waiting: when to start passing over.
     paused_until: Time,
     has_passed_over: bool,
@@ -39,7 +39,7 @@ impl<'a> Inbound<'a> {
             status,
             mapper: Mapper::new(&settings.incoming),
             max_topic_levels: limits.max_topic_levels,
-            patience: limits.hold_timeout,
+            hold_timeout: limits.hold_timeout,
             paused_until: Time::NEVER,
             has_passed_over: false,
             received: 0,
@@ -51,7 +51,7 @@ impl<'a> Inbound<'a> {
     pub fn wants_input(&mut self, local: &Local, now: Time) -> bool {
         let is_full = local.arrivals.unwritten().len() >= MAX_WAITING_BYTES;
         self.paused_until =
-            if is_full { self.paused_until.min(now + self.patience) } else { Time::NEVER };
+            if is_full { self.paused_until.min(now + self.hold_timeout) } else { Time::NEVER };
         !is_full || self.paused_until <= now
     }
 

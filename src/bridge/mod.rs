@@ -1,14 +1,13 @@
 //! Links to other brokers.
 //!
 //! A bridge is a client twice: of its own broker, in memory (`local`), and of the remote one. A
-//! `link` splices the two sessions. A PUBLISH keeps its packet id on the way across, and so does
+//! `splice` joins the two sessions. A PUBLISH keeps its packet id on the way across, and so does
 //! its answer on the way back. So a bridge stores no message itself, and neither broker lets go of
 //! one before the other has it. `outbound` and `inbound` are the two directions, and `runner` is
-//! the thread that makes one link after another.
+//! the thread that makes one connection after another.
 
 mod backoff;
 mod inbound;
-mod link;
 mod local;
 mod memo;
 mod outbound;
@@ -16,6 +15,7 @@ mod plan;
 mod retained;
 mod rules;
 mod runner;
+mod splice;
 mod status;
 mod suspect;
 

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::backoff::Backoff;
-use super::link::Ends;
 use super::local;
 use super::rules::{Mapper, quote};
+use super::splice::Ends;
 use super::status::Status;
 use super::suspect::{PROMPTLY, QUIET_BEFORE_TRIAL, Suspect};
 use crate::clock::Time;
@@ -31,7 +31,7 @@ pub(super) struct Outbound<'a> {
     suspect: &'a mut Suspect,
     /// Not yet sent, or to be sent again.
     waiting: VecDeque<Job>,
-    unanswered: VecDeque<Flight>,
+    unanswered: VecDeque<Unanswered>,
     /// Over the remote's quota. They go again once all that followed them has been answered.
     put_off: Vec<Job>,
     /// How many may be unanswered. A refusal makes it 1. Once all that was put off has been
@@ -56,7 +56,8 @@ struct Job {
     was_put_off: bool,
 }
 
-struct Flight {
+/// A job that the remote has been sent.
+struct Unanswered {
     packet_id: u16,
     local_qos: QoS,
     sent_at: Time,
@@ -116,7 +117,7 @@ impl<'a> Outbound<'a> {
         {
             let frame = Frame { first_byte: job.first_byte, body: &job.body };
             if let Some((packet_id, local_qos)) = self.send(frame, ends, now)? {
-                self.unanswered.push_back(Flight { packet_id, local_qos, sent_at: now, job });
+                self.unanswered.push_back(Unanswered { packet_id, local_qos, sent_at: now, job });
             }
         }
         Ok(())
@@ -127,14 +128,14 @@ impl<'a> Outbound<'a> {
     }
 
     /// The link stays: the remote may be holding the messages until it has room. This needs no
-    /// timer, since pings bring a turn.
-    pub fn mind_silence(&mut self, patience: Duration, now: Time) {
+    /// timer, since each ping brings a step.
+    pub fn report_silence(&mut self, timeout: Duration, now: Time) {
         if self.unanswered.is_empty() && self.releases == 0 {
             return;
         }
         self.silent_since = self.silent_since.min(now);
-        if self.silent_since + patience <= now {
-            let span = humantime::format_duration(patience);
+        if self.silent_since + timeout <= now {
+            let span = humantime::format_duration(timeout);
             self.status
                 .complain(format_args!("the remote has acknowledged nothing for {span}"), now);
             self.silent_since = now;
@@ -189,15 +190,15 @@ impl<'a> Outbound<'a> {
     }
 
     /// Takes a PUBACK or PUBREC from the remote. Passed on, a refusal makes a dead letter.
-    pub fn settle(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
-        let index = self.unanswered.iter().position(|flight| flight.packet_id == ack.packet_id);
-        let Some(flight) = index.and_then(|index| self.unanswered.remove(index)) else { return };
+    pub fn take_answer(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
+        let index = self.unanswered.iter().position(|sent| sent.packet_id == ack.packet_id);
+        let Some(sent) = index.and_then(|index| self.unanswered.remove(index)) else { return };
         self.silent_since = Time::NEVER;
         self.suspect.clear();
         // Only a PUBREL frees an id of QoS 2, so waiting would not help. If the message has been
         // sent before, it is itself what holds the id.
         let is_id_held = ack.kind == AckKind::PubRec && ack.reason == PACKET_ID_IN_USE;
-        if is_id_held && flight.job.first_byte & DUPLICATE != 0 {
+        if is_id_held && sent.job.first_byte & DUPLICATE != 0 {
             ack.reason = AckReason::Success as u8;
         }
         if ack.is_refusal() {
@@ -206,7 +207,7 @@ impl<'a> Outbound<'a> {
         } else {
             self.sent += 1;
             if self.put_off.is_empty() {
-                self.allowance = self.allowance.saturating_add((!flight.job.was_put_off).into());
+                self.allowance = self.allowance.saturating_add((!sent.job.was_put_off).into());
                 self.backoff.reset();
             }
         }
@@ -217,15 +218,15 @@ impl<'a> Outbound<'a> {
                 self.paused_until = now + self.backoff.next_pause();
             }
             self.allowance = 1;
-            return self.put_off.push(Job { was_put_off: true, ..flight.job });
+            return self.put_off.push(Job { was_put_off: true, ..sent.job });
         }
-        self.answer(ack.packet_id, flight.local_qos, ack.reason, ack.kind == AckKind::PubRec, ends);
+        self.answer(ack.packet_id, sent.local_qos, ack.reason, ack.kind == AckKind::PubRec, ends);
     }
 
     /// The remote has hung up. Returns whether that makes a dead letter of the oldest message.
     pub fn hung_up(&mut self, max_attempts: u16, ends: &mut Ends, now: Time) -> bool {
-        let oldest = self.unanswered.pop_front().filter(|flight| now < flight.sent_at + PROMPTLY);
-        let Some(Flight { packet_id, local_qos, job, .. }) = oldest else { return false };
+        let oldest = self.unanswered.pop_front().filter(|sent| now < sent.sent_at + PROMPTLY);
+        let Some(Unanswered { packet_id, local_qos, job, .. }) = oldest else { return false };
         let frame = Frame { first_byte: job.first_byte, body: &job.body };
         let Ok(publish) = Publish::decode(frame, local::VERSION, &[]) else { return false };
         if !self.suspect.accuse(&publish, max_attempts) {

@@ -13,9 +13,9 @@ use tokio::sync::oneshot;
 use tokio::{runtime, task, time};
 
 use super::backoff::Backoff;
-use super::link::{Link, LinkError};
 use super::memo::Memo;
 use super::retained::EarlierRetained;
+use super::splice::{Splice, SpliceError};
 use super::status::Status;
 use super::suspect::Suspect;
 use super::{BridgeReport, LinkState, Plan, local, local_client_id};
@@ -144,18 +144,18 @@ impl Shared {
         client_id: &str,
         suspect: &mut Suspect,
         memo: &RefCell<Memo>,
-    ) -> Result<Infallible, LinkError> {
+    ) -> Result<Infallible, SpliceError> {
         let remote = self.connect(client_id).await?;
-        let mut link = Link::new(&self.broker, &self.settings, &self.status, suspect, remote);
-        link.subscribe(&memo.borrow().notes().subscriptions);
-        while !link.is_subscribed() {
-            turn(&mut link).await?;
+        let mut splice = Splice::new(&self.broker, &self.settings, &self.status, suspect, remote);
+        splice.subscribe(&memo.borrow().notes().subscriptions);
+        while !splice.is_subscribed() {
+            step(&mut splice).await?;
         }
         let filters = self.settings.incoming.iter().map(|rule| rule.subscription.clone());
         memo.borrow_mut().change(|notes| notes.subscriptions = filters.collect());
         self.status.connected(self.broker.now());
         loop {
-            turn(&mut link).await?;
+            step(&mut splice).await?;
         }
     }
 
@@ -203,8 +203,8 @@ impl Shared {
     }
 }
 
-async fn turn(link: &mut Link<'_>) -> Result<(), LinkError> {
-    poll_fn(|task| link.poll_turn(task)).await?;
+async fn step(splice: &mut Splice<'_>) -> Result<(), SpliceError> {
+    poll_fn(|task| splice.poll_step(task)).await?;
     task::yield_now().await;
     Ok(())
 }

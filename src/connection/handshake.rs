@@ -17,8 +17,10 @@ use crate::protocol::{Connect, Frame, Reason, Version, Violation};
 use crate::session::{ConnectRequest, Origin, Session};
 
 /// How long past `connect_timeout` a login may wait to be hashed, as when a whole fleet reconnects.
-const HASH_PATIENCE: Duration = Duration::from_secs(60);
+const HASH_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Collects a CONNECT, has its login checked, and asks the broker for its session. Whatever the
+/// client sends behind the CONNECT is kept, and served once it is accepted.
 pub(super) struct Handshake {
     context: Arc<Context>,
     origin: Origin,
@@ -83,10 +85,11 @@ impl Handshake {
         self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause)
     }
 
-    /// Turns come slowly, so those who wait for one would pile up if they could stay.
+    /// After failed logins an address is throttled, and its clients wait for a turn to try. They
+    /// get no extra time, or they would pile up.
     fn gives_up_at(&self) -> Time {
         match &self.login {
-            Some(login) if !login.is_awaiting_turn() => self.connect_by + HASH_PATIENCE,
+            Some(login) if !login.is_awaiting_turn() => self.connect_by + HASH_TIMEOUT,
             _ => self.connect_by,
         }
     }
@@ -101,7 +104,8 @@ impl Handshake {
             .or_else(|| self.refuse_if_out_of_room(broker))
     }
 
-    /// Only when it has grown, so that those who came later are the ones to go.
+    /// While memory is short, a connection is refused only as its input grows. So those that add to
+    /// the shortage go, and those that only wait for their login stay.
     fn refuse_if_out_of_room(&mut self, broker: &Broker) -> Option<Outcome> {
         let has_grown = std::mem::take(&mut self.has_grown);
         let cause = partial::check_room(&self.context, self.received.len()).err();
@@ -109,7 +113,8 @@ impl Handshake {
         Some(Outcome::Refused(self.give_up(broker, cause)))
     }
 
-    /// What a client sent before it closed is still served, unless that would use up a turn.
+    /// Packets that a client sent behind its CONNECT are still served after it has closed, unless
+    /// its login is throttled.
     fn is_abandoned(&self) -> bool {
         let has_sent_more = || matches!(Frame::split(&self.received), Ok(Some((_, [_, ..]))));
         self.has_hung_up

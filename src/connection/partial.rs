@@ -11,7 +11,7 @@ use crate::protocol::{Frame, Reason, Violation};
 /// Up to this size a packet is never turned away for what other clients hold.
 const SMALL: usize = 64 << 10;
 /// How long a larger one may hold its memory without growing.
-const PATIENCE: Duration = Duration::from_secs(60);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Whether a connection may go on holding this much input that it cannot serve yet.
 pub(super) fn check_room(context: &Context, bytes: usize) -> Result<(), Violation> {
@@ -67,7 +67,7 @@ impl Partial {
     }
 
     pub fn deadline(&self) -> Time {
-        if self.bytes.len() > SMALL { self.grown_at + PATIENCE } else { Time::NEVER }
+        if self.bytes.len() > SMALL { self.grown_at + STALL_TIMEOUT } else { Time::NEVER }
     }
 
     /// The broker has not been reading, so the client is not to blame.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bridges::BridgeRoutes;
 use parking_lot::{Mutex, RwLock};
-pub use publish::{Accepted, Matches, Offer, Patience, Refusal, Routes};
+pub use publish::{Accepted, Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
 
 use crate::clock::Time;
@@ -23,6 +23,10 @@ use crate::outbox::Outbox;
 use crate::protocol::{QoS, SubscriptionOptions};
 use crate::topic::Trie;
 
+/// Finds who gets each message: plain subscriptions and groups, in a trie by filter.
+///
+/// A group is in the trie for as long as it collects messages. Publishers lock the trie for reading,
+/// and whoever changes a subscription or a group locks it for writing.
 pub struct Router {
     context: Arc<Context>,
     pub groups: Arc<Groups>,

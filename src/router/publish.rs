@@ -45,23 +45,25 @@ impl Matches<'_> {
     }
 }
 
-/// Who offers a run, and on what terms.
+/// Who publishes a run.
 #[derive(Clone, Copy)]
-pub struct Offer<'a> {
+pub struct Publisher<'a> {
     /// The publisher's own outbox, for No Local.
-    pub publisher: Option<&'a Arc<Outbox>>,
+    pub outbox: Option<&'a Arc<Outbox>>,
     /// For QoS 2 from a persistent session: the packet ids, which are committed with the messages.
-    pub receipts: &'a [u16],
-    pub patience: Patience,
+    pub qos2_ids: &'a [u16],
+    pub when_blocked: WhenBlocked,
 }
 
+/// What becomes of a run if a destination is full, or needs a moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
-    CanWait,
-    /// The connection is ending. Only something full turns the run away.
-    LastWords,
-    /// There is no one to refuse, so it goes wherever there is room.
-    None,
+pub enum WhenBlocked {
+    /// It is refused, and the publisher holds it and tries again.
+    Wait,
+    /// The connection is ending, so it cannot wait. Only something full refuses it.
+    RefuseIfFull,
+    /// There is no one to refuse, as for a will, so it goes wherever there is room.
+    SkipIfFull,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -168,7 +170,7 @@ impl Routes<'_> {
         &self,
         run: &[Publication<'_>],
         matches: &Matches<'_>,
-        offer: Offer<'_>,
+        publisher: Publisher<'_>,
         wait: &mut Wait,
         now: Time,
     ) -> Result<Accepted, Refusal> {
@@ -176,12 +178,15 @@ impl Routes<'_> {
         let Some(envelope) = run.first().map(|first| first.content().envelope()) else {
             return Ok(Accepted { has_subscribers: false });
         };
-        find_targets(&mut targets, matches, envelope.qos, envelope.retain, offer.publisher);
+        find_targets(&mut targets, matches, envelope.qos, envelope.retain, publisher.outbox);
         let has_subscribers = !targets.is_empty();
-        let storing = self.admit(run, &mut targets, offer, now)?;
-        if storing.has_copies || storing.must_sync || envelope.retain || !offer.receipts.is_empty()
+        let storing = self.admit(run, &mut targets, publisher, now)?;
+        if storing.has_copies
+            || storing.must_sync
+            || envelope.retain
+            || !publisher.qos2_ids.is_empty()
         {
-            self.store(run, &mut targets, offer, &storing, wait);
+            self.store(run, &mut targets, publisher, &storing, wait);
         }
         let encodings = Encodings::default();
         let shared = (targets.len() > 1 || envelope.retain).then_some(&encodings);
@@ -203,8 +208,9 @@ impl Routes<'_> {
         now: Time,
     ) {
         let matches = self.matches(message.content().topic());
-        let offer = Offer { publisher, receipts: &[], patience: Patience::None };
-        let accepted = self.publish(&[message], &matches, offer, &mut Wait::default(), now);
+        let publisher =
+            Publisher { outbox: publisher, qos2_ids: &[], when_blocked: WhenBlocked::SkipIfFull };
+        let accepted = self.publish(&[message], &matches, publisher, &mut Wait::default(), now);
         debug_assert!(accepted.is_ok(), "it is never refused");
     }
 
@@ -214,20 +220,22 @@ impl Routes<'_> {
         &self,
         run: &[Publication<'_>],
         targets: &mut Targets<'_>,
-        offer: Offer<'_>,
+        publisher: Publisher<'_>,
         now: Time,
     ) -> Result<Storing, Refusal> {
         let context = &self.router.context;
         // Every target bounds the number of copies. Only a will, which may take from the little
         // that a full store spares, needs the exact number.
-        let copies = match offer.patience {
-            Patience::None => targets.iter().filter(|target| target.is_stored_at(now)).count(),
+        let copies = match publisher.when_blocked {
+            WhenBlocked::SkipIfFull => {
+                targets.iter().filter(|target| target.is_stored_at(now)).count()
+            }
             _ => targets.len(),
         };
-        let mut known_obstacle = None;
-        let mut store_obstacle = || {
-            *known_obstacle
-                .get_or_insert_with(|| store_obstacle(context, run, copies, offer.patience))
+        let mut known_store_refusal = None;
+        let mut store_refusal = || {
+            *known_store_refusal
+                .get_or_insert_with(|| store_refusal(context, run, copies, publisher.when_blocked))
         };
         let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
         let mut storing =
@@ -237,7 +245,7 @@ impl Routes<'_> {
                 Subscriber::Session { outbox, .. } => (&outbox.admission, SESSION_FULL),
                 Subscriber::Group(group) => (&group.admission, GROUP_FULL),
             };
-            let obstacle = match admission.check(target.options.qos, now) {
+            let own_refusal = match admission.check(target.options.qos, now) {
                 Admission::InMemory => return true,
                 Admission::Closed => {
                     // Or a crash could undo the overflow, and its client never learn of the gap.
@@ -254,34 +262,38 @@ impl Routes<'_> {
                     storing.must_sync |= durable;
                     let consumers = if durable { admission.consumers() } else { Consumers::Absent };
                     storing.consumers = storing.consumers.min(consumers);
-                    store_obstacle()
+                    store_refusal()
                 }
             };
-            refusal = refusal.max(obstacle);
-            let is_full = matches!(obstacle, Some(Refusal::Full(_)));
+            refusal = refusal.max(own_refusal);
+            let is_full = matches!(own_refusal, Some(Refusal::Full(_)));
             left_out += if is_full { run.len() } else { 0 };
             !is_full
         });
         let envelope = run[0].content().envelope();
         if envelope.retain {
-            let obstacle = self.router.retained.obstacle(run, store_obstacle());
-            storing.retains = !matches!(obstacle, Some(Refusal::Full(_)));
+            let own_refusal = self.router.retained.refusal(run, store_refusal());
+            storing.retains = !matches!(own_refusal, Some(Refusal::Full(_)));
             // QoS 0 cannot be refused. It still reaches those who are subscribed now.
             let can_refuse = envelope.qos != QoS::AtMostOnce;
             storing.must_sync |= can_refuse;
-            refusal = refusal.max(obstacle.filter(|_| can_refuse || storing.retains));
+            refusal = refusal.max(own_refusal.filter(|_| can_refuse || storing.retains));
         }
-        if let (Some(refusal), Patience::CanWait)
-        | (Some(refusal @ Refusal::Full(_)), Patience::LastWords) = (refusal, offer.patience)
+        if let (Some(refusal), WhenBlocked::Wait)
+        | (Some(refusal @ Refusal::Full(_)), WhenBlocked::RefuseIfFull) =
+            (refusal, publisher.when_blocked)
         {
             return Err(refusal);
         }
         if let Some(Refusal::Full(cause)) = refusal {
             let topic = String::from_utf8_lossy(run[0].content().topic());
-            tracing::warn!(topic = &*topic, cause, "a will did not scope all of its destinations");
+            tracing::warn!(topic = &*topic, cause, "a will did not reach all of its destinations");
         }
         // These store more than the run, which no consumer can complete.
-        if envelope.retain || !offer.receipts.is_empty() || offer.patience == Patience::None {
+        if envelope.retain
+            || !publisher.qos2_ids.is_empty()
+            || publisher.when_blocked == WhenBlocked::SkipIfFull
+        {
             storing.consumers = Consumers::Absent;
         }
         if left_out > 0 {
@@ -295,7 +307,7 @@ impl Routes<'_> {
         &self,
         run: &[Publication<'_>],
         targets: &mut Targets<'_>,
-        offer: Offer<'_>,
+        publisher: Publisher<'_>,
         storing: &Storing,
         wait: &mut Wait,
     ) {
@@ -311,7 +323,7 @@ impl Routes<'_> {
             let bodies = Deferred(run.iter().map(Publication::keep).collect());
             self.router.context.store.journal().defer(&mut copies, bodies, wait);
         } else {
-            self.append(run, &mut copies, offer, storing, wait);
+            self.append(run, &mut copies, publisher, storing, wait);
         }
         let stored = targets.iter_mut().filter(|target| is_stored(target));
         stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
@@ -322,7 +334,7 @@ impl Routes<'_> {
         &self,
         run: &[Publication<'_>],
         first: &mut [Placement<'_>],
-        offer: Offer<'_>,
+        publisher: Publisher<'_>,
         storing: &Storing,
         wait: &mut Wait,
     ) {
@@ -349,12 +361,15 @@ impl Routes<'_> {
                 first.copy_from_slice(&copies[..first.len()]);
             }
         }
-        if let Some(session) = offer.publisher.and_then(|outbox| outbox.admission.durable_id()) {
-            offer.receipts.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
+        if let Some(session) = publisher.outbox.and_then(|outbox| outbox.admission.durable_id()) {
+            publisher
+                .qos2_ids
+                .iter()
+                .for_each(|&id| journal.set_mark(session, marks::received(id), 0));
         }
         if storing.consumers == Consumers::Online {
             journal.await_appended(first, run.len(), wait);
-        } else if storing.must_sync || !offer.receipts.is_empty() {
+        } else if storing.must_sync || !publisher.qos2_ids.is_empty() {
             wait.add_sync(journal.ticket());
         }
     }
@@ -364,11 +379,11 @@ const GROUP_FULL: Refusal =
     Refusal::Full("a group is at its max_backlog, or has no room for dead letters");
 const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessions.max_backlog");
 
-fn store_obstacle(
+fn store_refusal(
     context: &Context,
     run: &[Publication<'_>],
     copies: usize,
-    patience: Patience,
+    when_blocked: WhenBlocked,
 ) -> Option<Refusal> {
     const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
     /// A run up to this size may overshoot the limit. The store's reserve covers it.
@@ -378,7 +393,11 @@ fn store_obstacle(
     let overhead = copies * entry_bytes(NOTE_BYTES) as usize;
     let bytes: usize = run.iter().map(|publication| publication.content().size() + overhead).sum();
     match context.store.pressure() {
-        Pressure::Full if patience == Patience::None && context.has_room_to_spare(bytes) => None,
+        Pressure::Full
+            if when_blocked == WhenBlocked::SkipIfFull && context.has_room_to_spare(bytes) =>
+        {
+            None
+        }
         Pressure::Full => Some(FULL),
         Pressure::Busy => Some(Refusal::Stall),
         Pressure::Fine => {

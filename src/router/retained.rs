@@ -22,6 +22,10 @@ use crate::topic::{self, Step};
 /// How many ordinary topics one call looks at, so that a long walk stalls no one.
 const SLICE: usize = 1024;
 
+/// The retained messages, and the owner of their stored entries. All are also in memory.
+///
+/// Publishers lock it for writing while they store a retained message, so the seqs give the order
+/// of a topic's values. Scans lock it for reading, one slice at a time.
 pub struct Retained {
     state: RwLock<State>,
 }
@@ -129,7 +133,7 @@ impl Retained {
 
     /// What keeps the run from being retained. Deleting always works, and so does replacing with
     /// something no larger as long as the store has room.
-    pub(super) fn obstacle(
+    pub(super) fn refusal(
         &self,
         run: &[Publication<'_>],
         store: Option<Refusal>,
@@ -198,7 +202,7 @@ impl Retained {
             Err(error) => tracing::error!(seq, %error, "unreadable retained message"),
         })?;
         outdated.iter().for_each(|old| old.release(&mut store.journal()));
-        state.set_alarm();
+        state.set_timer();
         Ok(())
     }
 }
@@ -217,7 +221,7 @@ impl TimerTask for Retained {
             kept.release(&mut journal);
         }
         state.context.metrics.add(Counter::Expired, expired.len());
-        state.set_alarm();
+        state.set_timer();
     }
 }
 
@@ -241,7 +245,7 @@ impl State {
             None => self.remove(content.topic()),
         };
         old.inspect(|old| old.release(journal));
-        self.set_alarm();
+        self.set_timer();
     }
 
     fn insert(&mut self, kept: Kept) -> Option<Kept> {
@@ -265,7 +269,7 @@ impl State {
     }
 
     /// Scans pass over expired messages, so there is no hurry.
-    fn set_alarm(&mut self) {
+    fn set_timer(&mut self) {
         if let Some(&(soonest, _)) = self.expiring.first() {
             self.context.timers.schedule(
                 &mut self.timer,

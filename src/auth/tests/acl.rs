@@ -74,10 +74,10 @@ fn reach_stays_exact_among_many_rules_and_is_safe_where_it_gives_up() {
     let mut text: String = (0..10_000).map(|site| format!("topic read a/{site}/x\n")).collect();
     text += "topic read b/#\ntopic write c/#";
     let permissions = permissions(&text, None, "7");
-    let reach =
+    let scope =
         ["#", "a/+/x", "a/77/x", "a/77/y", "b/#", "c/#"].map(|text| permissions.read_scope(text));
     use AclScope::*;
-    assert_eq!(reach, [Some, Some, Everything, Nothing, Everything, Nothing]);
+    assert_eq!(scope, [Some, Some, Everything, Nothing, Everything, Nothing]);
     assert_eq!(permissions.read_scope("a/+/y"), Some);
 }
 
@@ -95,9 +95,9 @@ fn a_bad_line_is_located() {
 fn the_deepest_rule_and_the_longest_filters_fit_a_threads_stack() {
     let deepest = format!("topic read {}a", "+/".repeat(255));
     let permissions = permissions(&deepest, None, "7");
-    for (levels, reach) in [("**/", AclScope::Some), ("+/", AclScope::Nothing)] {
+    for (levels, scope) in [("**/", AclScope::Some), ("+/", AclScope::Nothing)] {
         let filter = format!("$match/{}a", levels.repeat(65_000 / levels.len()));
-        assert_eq!(permissions.read_scope(&filter), reach, "{levels}");
+        assert_eq!(permissions.read_scope(&filter), scope, "{levels}");
     }
     assert_ne!(
         permissions.read_scope(&format!("$match/{}a", "**/+/".repeat(13_000))),

@@ -110,9 +110,9 @@ proptest! {
             prop_assert_eq!(permissions.read_scope(&last_gap), expected, "{}", last_gap);
             // These match topics too deep to list, so only a definite answer can be checked.
             let gaps = format!("$match/{}", filter.replace('+', "**"));
-            let reach = permissions.read_scope(&gaps);
-            for topic in TOPICS.iter().filter(|topic| reach != AclScope::Some && matches(&gaps, topic)) {
-                prop_assert_eq!(allows(&model, "read", topic), reach == AclScope::Everything, "{}", gaps);
+            let scope = permissions.read_scope(&gaps);
+            for topic in TOPICS.iter().filter(|topic| scope != AclScope::Some && matches(&gaps, topic)) {
+                prop_assert_eq!(allows(&model, "read", topic), scope == AclScope::Everything, "{}", gaps);
             }
         }
     }

@@ -5,7 +5,7 @@ use crate::auth::{Permissions, may_publish};
 use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Version, Violation};
-use crate::router::{Matches, Offer, Patience, Refusal, Routes};
+use crate::router::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 use crate::session::connection::Negotiated;
 use crate::session::env::{Env, WorkBudget};
 use crate::session::login::not_authorized;
@@ -58,7 +58,7 @@ pub(super) struct Batch<'a, 'bytes> {
     messages: &'a [Publication<'bytes>],
     /// The packet id of each message.
     ids: &'a [u16],
-    patience: Patience,
+    when_blocked: WhenBlocked,
     negotiated: &'a Negotiated,
     env: &'a Env<'a>,
     acks: Vec<u8>,
@@ -71,11 +71,19 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     pub fn new(
         messages: &'a [Publication<'bytes>],
         ids: &'a [u16],
-        patience: Patience,
+        when_blocked: WhenBlocked,
         negotiated: &'a Negotiated,
         env: &'a Env<'a>,
     ) -> Self {
-        Self { messages, ids, patience, negotiated, env, acks: Vec::new(), wait: Wait::default() }
+        Self {
+            messages,
+            ids,
+            when_blocked,
+            negotiated,
+            env,
+            acks: Vec::new(),
+            wait: Wait::default(),
+        }
     }
 
     /// Routes the messages in order, until one cannot go.
@@ -182,7 +190,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         let mut matches = routes.matches(self.messages[0].content().topic());
         let mut longest_run = count;
         while let waiting @ [_, ..] = &self.messages[..self.messages.len() - behind] {
-            if env.budget.is_spent() && self.patience == Patience::CanWait {
+            if env.budget.is_spent() && self.when_blocked == WhenBlocked::Wait {
                 return Err(Stop::BudgetSpent);
             }
             let fan_out = matches.subscriptions().max(1);
@@ -222,13 +230,13 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             self.answer(1, AckReason::Success);
             return Ok(1);
         }
-        let offer = Offer {
-            publisher: Some(env.outbox),
-            receipts: if env.is_persistent() { qos2_ids } else { &[] },
-            patience: self.patience,
+        let publisher = Publisher {
+            outbox: Some(env.outbox),
+            qos2_ids: if env.is_persistent() { qos2_ids } else { &[] },
+            when_blocked: self.when_blocked,
         };
         let accepted = routes
-            .publish(&self.messages[..length], matches, offer, &mut self.wait, env.now)
+            .publish(&self.messages[..length], matches, publisher, &mut self.wait, env.now)
             .inspect_err(|_| _ = qos2.remove(qos2_ids))
             .map_err(Stop::Refused)?;
         let reason = match accepted.has_subscribers {

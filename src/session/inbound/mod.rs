@@ -22,7 +22,7 @@ use crate::config::Limits;
 use crate::message::{Envelope, Publication, PublisherId};
 use crate::metrics::Counter;
 use crate::protocol::{Ack, Frame, Publish, Reason, Version, Violation};
-use crate::router::{Patience, Refusal};
+use crate::router::{Refusal, WhenBlocked};
 use crate::store::{Ticket, Wait};
 use crate::topic;
 
@@ -94,7 +94,7 @@ impl Inbound {
 
         let Progress { taken, stop } = match self.held {
             Some(_) => Progress { taken: 0, stop: None },
-            None => self.route(&batch, &ids, Patience::CanWait, negotiated, env),
+            None => self.route(&batch, &ids, WhenBlocked::Wait, negotiated, env),
         };
         if let Some(Stop::Violation(violation)) = stop {
             return Err(violation);
@@ -111,11 +111,11 @@ impl Inbound {
         &mut self,
         messages: &[Publication<'_>],
         ids: &[u16],
-        patience: Patience,
+        when_blocked: WhenBlocked,
         negotiated: &Negotiated,
         env: &Env<'_>,
     ) -> Progress {
-        let mut batch = Batch::new(messages, ids, patience, negotiated, env);
+        let mut batch = Batch::new(messages, ids, when_blocked, negotiated, env);
         let progress = batch.route(&mut self.awaiting_pubrel, &mut self.has_been_denied);
         let (acks, wait) = batch.into_acks();
         self.acks.send(acks, wait, env);
@@ -160,7 +160,7 @@ impl Inbound {
         let Negotiated { peer, granted } = *negotiated;
         while held.is_due(peer.version, env) {
             let route = |messages: &[Publication<'_>], ids: &[u16]| {
-                self.route(messages, ids, Patience::CanWait, negotiated, env)
+                self.route(messages, ids, WhenBlocked::Wait, negotiated, env)
             };
             match held.retry(route, env.now) {
                 None => return Ok(Time::NEVER),
@@ -188,7 +188,7 @@ impl Inbound {
     pub fn close(&mut self, negotiated: &Negotiated, env: &Env<'_>) -> PendingAcks {
         if let Some(mut held) = self.held.take() {
             let mut route = |messages: &[Publication<'_>], ids: &[u16]| {
-                self.route(messages, ids, Patience::LastWords, negotiated, env)
+                self.route(messages, ids, WhenBlocked::RefuseIfFull, negotiated, env)
             };
             while held.retry(&mut route, env.now).is_some() {
                 held.drop_first(env.now);

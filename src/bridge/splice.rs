@@ -23,7 +23,7 @@ use crate::protocol::{
 };
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum LinkError {
+pub(super) enum SpliceError {
     #[error(transparent)]
     Remote(#[from] ClientError),
     #[error("the local broker ended the bridge's connection")]
@@ -32,7 +32,7 @@ pub(super) enum LinkError {
     Resend,
 }
 
-impl From<Violation> for LinkError {
+impl From<Violation> for SpliceError {
     fn from(violation: Violation) -> Self {
         Self::Remote(violation.into())
     }
@@ -43,7 +43,10 @@ pub(super) struct Ends {
     pub remote: Connection,
 }
 
-pub(super) struct Link<'a> {
+/// Passes packets between a bridge's two connections, for as long as both last. It belongs to the
+/// bridge's thread. It keeps each packet id on the way across, so neither broker lets go of a
+/// message before the other has it.
+pub(super) struct Splice<'a> {
     broker: &'a Broker,
     settings: &'a Bridge,
     status: &'a Status,
@@ -55,7 +58,7 @@ pub(super) struct Link<'a> {
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl<'a> Link<'a> {
+impl<'a> Splice<'a> {
     pub fn new(
         broker: &'a Arc<Broker>,
         settings: &'a Bridge,
@@ -101,12 +104,12 @@ impl<'a> Link<'a> {
         self.requests.is_empty()
     }
 
-    /// One bounded turn. It is ready if anything moved, and should then be called again.
-    pub fn poll_turn(&mut self, task: &mut Task<'_>) -> Poll<Result<(), LinkError>> {
+    /// One bounded step. It is ready if anything moved, and should then be called again.
+    pub fn poll_step(&mut self, task: &mut Task<'_>) -> Poll<Result<(), SpliceError>> {
         let now = self.broker.now();
-        let outcome = self.turn(task, now);
+        let outcome = self.step(task, now);
         self.report();
-        if let Err(LinkError::Remote(error)) = &outcome {
+        if let Err(SpliceError::Remote(error)) = &outcome {
             self.assign_blame(error, now);
         }
         if outcome? { Poll::Ready(Ok(())) } else { self.poll_timer(task, now).map(Ok) }
@@ -129,7 +132,7 @@ impl<'a> Link<'a> {
         }
     }
 
-    fn turn(&mut self, task: &mut Task<'_>, now: Time) -> Result<bool, LinkError> {
+    fn step(&mut self, task: &mut Task<'_>, now: Time) -> Result<bool, SpliceError> {
         self.outbound.send_waiting(&mut self.ends, now)?;
         // Messages bring their own packet ids, which must not be those of open requests.
         let may_send = self.is_subscribed() || self.ends.local.is_backed_up();
@@ -138,20 +141,20 @@ impl<'a> Link<'a> {
         if let Some(packets) = &output {
             self.take_from_local(packets, now)?;
         } else if self.ends.local.is_closed() {
-            return Err(LinkError::Local);
+            return Err(SpliceError::Local);
         } else if self.inbound.wants_resend(&self.ends.local) {
-            return Err(LinkError::Resend);
+            return Err(SpliceError::Resend);
         }
         let wants_input = self.inbound.wants_input(&self.ends.local, now);
         let has_transferred = self.ends.remote.poll_transfer(task, wants_input)?.is_ready();
         if wants_input {
             self.take_from_remote(now)?;
-            self.outbound.mind_silence(self.ends.remote.answer_timeout(), now);
+            self.outbound.report_silence(self.ends.remote.answer_timeout(), now);
         }
         Ok(self.ends.local.feed(now) | has_transferred | output.is_some())
     }
 
-    fn take_from_local(&mut self, mut packets: &[u8], now: Time) -> Result<(), LinkError> {
+    fn take_from_local(&mut self, mut packets: &[u8], now: Time) -> Result<(), SpliceError> {
         while let Some((frame, rest)) = Frame::split(packets)? {
             packets = rest;
             if frame.is_publish() {
@@ -176,7 +179,7 @@ impl<'a> Link<'a> {
         Ok(())
     }
 
-    fn take_from_remote(&mut self, now: Time) -> Result<(), LinkError> {
+    fn take_from_remote(&mut self, now: Time) -> Result<(), SpliceError> {
         if let Some(oversized) = self.ends.remote.incoming.take_oversized() {
             let flaw = "it is over limits.max_packet_size";
             self.inbound.take_flawed(oversized.frame(), flaw, &mut self.ends.local, now)?;
@@ -189,7 +192,7 @@ impl<'a> Link<'a> {
             match Response::decode(frame, self.settings.version)? {
                 Response::Ack(ack) => match ack.kind {
                     AckKind::PubAck | AckKind::PubRec => {
-                        self.outbound.settle(ack, &mut self.ends, now)
+                        self.outbound.take_answer(ack, &mut self.ends, now)
                     }
                     AckKind::PubRel => self.inbound.release(ack, &mut self.ends.local, now),
                     AckKind::PubComp => self.outbound.complete(ack, &mut self.ends),
