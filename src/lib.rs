@@ -1,63 +1,107 @@
 //! divvy: an MQTT broker whose shared subscriptions are real work queues.
 //!
-//! A module uses only those listed before it. docs/architecture.md follows a PUBLISH through them.
+//! To run it inside another program, make a [`config::Config`] and start a [`server::Server`]. The
+//! server has its own threads, so the program needs no async runtime.
+//!
+//! ```
+//! use std::path::Path;
+//!
+//! use divvy_mqtt::config::{Config, Overrides};
+//! use divvy_mqtt::server::{self, Server};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let data_dir = folder.path().to_owned();
+//! // The text of a configuration file. Port 0 takes a free port.
+//! let text = "listener = [{ bind = '127.0.0.1:0' }]\nadmin.bind = '127.0.0.1:0'";
+//! let overrides = Overrides { data_dir: Some(data_dir), ..Overrides::default() };
+//! let config = Config::parse(text, Path::new("divvy.toml"), &overrides)?;
+//!
+//! let listeners = server::bind(&config)?;
+//! let server = Server::start(config, listeners)?;
+//! println!("MQTT clients can connect to {}", server.addresses()[0]);
+//! server.stop()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-pub mod collections;
+// A module uses only those listed before it. docs/architecture.md follows a PUBLISH through them.
+// The hidden ones are public only for the binary, tests, benchmarks and fuzz targets, and may change
+// in any release.
 
+mod collections;
+
+#[doc(hidden)]
 pub mod clock;
 
 mod allocator;
 
+#[doc(hidden)]
 pub mod timer;
 
-pub mod budget;
+mod budget;
 
+#[doc(hidden)]
 pub mod protocol;
 
+#[doc(hidden)]
 pub mod topic;
 
-pub mod message;
+mod message;
 
 pub mod config;
 
+#[doc(hidden)]
 pub mod metrics;
 
+#[doc(hidden)]
 pub mod auth;
 
+#[doc(hidden)]
 pub mod store;
 
+#[doc(hidden)]
 pub mod context;
 
+#[doc(hidden)]
 pub mod queue;
 
+#[doc(hidden)]
 pub mod outbox;
 
+#[doc(hidden)]
 pub mod group;
 
-pub mod exchanges;
+mod exchanges;
 
-pub mod router;
+mod router;
 
-pub mod session;
+mod session;
 
+#[doc(hidden)]
 pub mod broker;
 
+#[doc(hidden)]
 pub mod connection;
 
 mod health;
 
+#[doc(hidden)]
 pub mod net;
 
+#[doc(hidden)]
 pub mod client;
 
+#[doc(hidden)]
 pub mod bridge;
 
+#[doc(hidden)]
 pub mod admin;
 
 pub mod server;
 
+#[doc(hidden)]
 pub mod address;
 
+#[doc(hidden)]
 pub mod cli;
 
 /// Property tests try the same cases on every run.

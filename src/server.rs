@@ -10,13 +10,16 @@ use std::time::Duration;
 use tokio::sync::SetOnce;
 
 use crate::admin::{self, Admin};
-use crate::bridge::{Bridges, Plan, PlanError};
+pub use crate::bridge::PlanError;
+use crate::bridge::{Bridges, Plan};
 use crate::broker::{Broker, ClockWatch, StoredClock};
 use crate::config::Config;
 use crate::health::Health;
-use crate::net::tls::TlsError;
-use crate::net::{Certificates, Entrance, Listener, Workers};
-use crate::store::{self, Folder, OpenError, Store};
+pub use crate::net::tls::TlsError;
+pub use crate::net::{BindError, Listener, bind};
+use crate::net::{Certificates, Entrance, Workers};
+pub use crate::store::OpenError;
+use crate::store::{self, Folder, Store};
 
 /// How long clients get to take their DISCONNECT and close.
 const STOP_TIMEOUT: Duration = Duration::from_millis(500);
@@ -115,6 +118,7 @@ impl Server {
         self.health.respond().await;
     }
 
+    /// Where the listeners are bound.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
     }
@@ -124,10 +128,12 @@ impl Server {
         self.admin.as_ref()?.address()
     }
 
+    #[doc(hidden)]
     pub fn broker(&self) -> &Arc<Broker> {
         &self.broker
     }
 
+    #[doc(hidden)]
     pub fn bridges(&self) -> &Bridges {
         &self.bridges
     }

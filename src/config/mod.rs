@@ -23,3 +23,5 @@ pub use document::Overrides;
 pub use error::ConfigError;
 pub use settings::*;
 pub use url::{TlsOptions, Url};
+
+pub use crate::protocol::{QoS, Version};

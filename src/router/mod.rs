@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bridges::BridgeRoutes;
 use parking_lot::{Mutex, RwLock};
-pub use publish::{Accepted, Matches, Publisher, Refusal, Routes, WhenBlocked};
+pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
 
 use crate::clock::Time;
