@@ -17,6 +17,14 @@ groups:
         annotations:
           summary: "{{ $labels.group }} {{ $labels.filter }} has jobs and no member to take them."
 
+      - alert: DivvyGroupEndedWithJobs
+        expr: increase(divvy_groups_ended_with_jobs_total[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            A group on {{ $labels.instance }} had no member for all of its linger. It collects no
+            more, and its jobs are dead letters.
+
       - alert: DivvyGroupBehind
         expr: divvy_group_oldest_message_age_seconds > 300 and divvy_group_paused == 0
         for: 5m

@@ -77,6 +77,7 @@ impl GroupSums {
     fn add(&mut self, report: &GroupReport) {
         self.count += 1;
         self.backlog += report.backlog;
+        self.delayed += report.delayed;
         self.in_flight += report.in_flight;
         self.dead += report.dead;
     }

@@ -82,6 +82,7 @@ pub struct Sample {
 pub struct GroupSums {
     pub count: usize,
     pub backlog: u64,
+    pub delayed: u64,
     pub in_flight: u64,
     pub dead: u64,
 }
@@ -124,14 +125,19 @@ pub struct Group {
     pub name: String,
     pub filter: String,
     pub strategy: String,
-    /// `paused`, `unserved` (no member can take work), `working` or `idle`.
+    /// `paused`, `lingering`, `ended`, `unserved` (no member can take work), `working` or `idle`.
     pub state: String,
     /// `configuration` or `operator`, if it collects messages without members.
     pub kept_by: Option<String>,
     pub durable: bool,
+    pub collecting: bool,
+    /// While it is lingering.
+    pub ends_in_seconds: Option<u64>,
     pub members: usize,
     pub serving: usize,
     pub backlog: u64,
+    /// Jobs that wait for the time of their retry. They are not part of `backlog`.
+    pub delayed: u64,
     pub backlog_bytes: u64,
     pub oldest_age_seconds: Option<u64>,
     pub in_flight: u64,

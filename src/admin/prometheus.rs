@@ -35,6 +35,7 @@ const COUNTERS: &[(&str, &str, Counter)] = &[
     ("messages_not_retained", "QoS 0 messages with no room to be retained.", Counter::NotRetained),
     ("messages_redelivered", "Jobs that were dealt again.", Counter::Redelivered),
     ("messages_dead_lettered", "Jobs that became dead letters.", Counter::DeadLetters),
+    ("groups_ended_with_jobs", "Groups that ended with jobs.", Counter::GroupsEndedWithJobs),
     ("sessions_overflowed", "Sessions that went past their backlog.", Counter::SessionsOverflowed),
 ];
 
@@ -45,10 +46,12 @@ const GROUP_GAUGES: &[GroupFigure] = &[
     ("group_backlog_messages", "Messages waiting for a member.", |it| it.report.backlog),
     ("group_backlog_bytes", "Size of the waiting messages.", |it| it.report.backlog_bytes),
     ("group_oldest_message_age_seconds", "Age of the first waiting message.", |it| it.oldest_age),
+    ("group_delayed_messages", "Jobs waiting for their retry.", |it| it.report.delayed),
     ("group_in_flight_messages", "Jobs dealt and not yet answered.", |it| it.report.in_flight),
     ("group_dead_letter_messages", "Dead letters that are parked.", |it| it.report.dead),
     ("group_members", "Subscribed sessions.", |it| it.report.members as u64),
     ("group_serving_members", "Members that may be given work.", |it| it.report.serving as u64),
+    ("group_lingering", "1 while it waits for a member.", |it| (it.report.ends_at != Time::NEVER).into()),
     ("group_paused", "1 while the group is paused.", |it| it.report.is_paused.into()),
 ];
 
@@ -189,6 +192,7 @@ fn groups(page: &mut Exposition, Census { sums, exported, .. }: &Census, now: Ti
     page.gauge("groups", "Share groups.", sums.count as u64)?;
     page.gauge("groups_omitted", "Groups that have no series of their own.", omitted)?;
     page.gauge("backlog_messages", "Messages waiting in all groups.", sums.backlog)?;
+    page.gauge("delayed_messages", "Jobs waiting for their retry in all groups.", sums.delayed)?;
     page.gauge("dead_letter_messages", "Dead letters of all groups.", sums.dead)?;
 
     let readings: Vec<_> = exported.iter().map(|group| GroupReading::take(group, now)).collect();

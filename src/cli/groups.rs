@@ -81,6 +81,7 @@ const GROUPS: &[Column<Group>] = &[
     Text("STRATEGY", |group| group.strategy.clone()),
     Number("MEMBERS", |group| group.members.to_string()),
     Number("BACKLOG", |group| group.backlog.to_string()),
+    Number("DELAYED", |group| group.delayed.to_string()),
     Number("OLDEST", |group| or_none(group.oldest_age_seconds.map(age))),
     Number("IN FLIGHT", |group| group.in_flight.to_string()),
     Number("DEAD", |group| group.dead.to_string()),
@@ -177,10 +178,13 @@ fn describe(group: &Group) -> String {
     fields(&[
         ("Subscription", group.subscription.clone()),
         ("State", group.state.clone()),
+        ("Collecting", yes_or_no(group.collecting)),
+        ("Ends in", or_none(group.ends_in_seconds.map(age))),
         ("Strategy", group.strategy.clone()),
         ("Kept by", or_none(group.kept_by.as_ref())),
         ("Durable", yes_or_no(group.durable)),
         ("Backlog", format!("{} ({})", group.backlog, size(group.backlog_bytes))),
+        ("Delayed", group.delayed.to_string()),
         ("Oldest", or_none(group.oldest_age_seconds.map(age))),
         ("In flight", group.in_flight.to_string()),
         ("Dead letters", group.dead.to_string()),
@@ -194,7 +198,7 @@ fn purge(api: &Api, console: &Console, query: &Query, dead: bool, consent: &Cons
     let group: Group = api.get("group", query)?;
     let (path, count, noun) = match dead {
         true => ("group/dead", group.dead, "dead letter"),
-        false => ("group/backlog", group.backlog, "waiting message"),
+        false => ("group/backlog", group.backlog + group.delayed, "waiting message"),
     };
     consent.obtain(&format!("delete {} of {}", counted(count, noun), group.subscription))?;
     let deleted: Affected = api.call(Method::DELETE, path, query)?;
@@ -202,14 +206,15 @@ fn purge(api: &Api, console: &Console, query: &Query, dead: bool, consent: &Cons
 }
 
 fn remove(api: &Api, console: &Console, query: &Query, consent: &Consent) -> Outcome {
-    let Group { subscription, backlog, dead, members, .. } = api.get("group", query)?;
-    let (waiting, dead) = (counted(backlog, "waiting message"), counted(dead, "dead letter"));
+    let Group { subscription, backlog, delayed, dead, members, .. } = api.get("group", query)?;
+    let (waiting, dead) =
+        (counted(backlog + delayed, "waiting message"), counted(dead, "dead letter"));
     consent.obtain(&format!("remove {subscription}, with {waiting} and {dead}"))?;
     let deleted: Affected = api.call(Method::DELETE, "group", query)?;
     let messages = counted(deleted.count, "message");
     let sentence = match members {
         0 => format!("Removed {subscription}, with {messages}."),
-        _ => format!("Deleted {messages}. {subscription} will end when its members have gone."),
+        _ => format!("Deleted {messages}. {subscription} will end after its members have gone."),
     };
     console.report(&deleted, &sentence)
 }

@@ -36,7 +36,13 @@ fn describe(status: &Status) -> String {
         ("Refused", counted(status.refused, "message")),
         ("Dropped", counted(status.dropped, "message")),
         ("Groups", groups.count.to_string()),
-        ("Backlog", format!("{} waiting, {} in flight", groups.backlog, groups.in_flight)),
+        (
+            "Backlog",
+            format!(
+                "{} waiting, {} in flight, {} delayed",
+                groups.backlog, groups.in_flight, groups.delayed
+            ),
+        ),
         ("Dead letters", groups.dead.to_string()),
         ("Exchanges", status.exchanges.to_string()),
         ("Retained", counted(status.retained as u64, "message")),

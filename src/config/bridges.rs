@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::error::Mistake;
 use super::values::{Count, MAX_SECONDS, Seconds};
-use super::{Config, GroupRule, GroupSettings, Strategy, TlsOptions, Url};
+use super::{Config, GroupRule, GroupSettings, OnRefusal, Strategy, TlsOptions, Url};
 use crate::protocol::{QoS, Version, qos_from_bits};
 use crate::topic::{self, Filter};
 
@@ -273,6 +273,8 @@ impl Config {
                 let queue = self.keep_group(BRIDGE_SHARE_NAME, &bridge.name);
                 (queue.ack_timeout, queue.prefetch) = (FOR_EVER, None);
                 queue.strategy = Strategy::LeastLoaded;
+                // A delayed message would be overtaken, and the bridge has its own backoff.
+                (queue.retry_delay, queue.on_refusal) = (Duration::ZERO, OnRefusal::DeadLetter);
             }
             for rule in &bridge.outgoing {
                 if let Some(share_name) = &rule.share_name {

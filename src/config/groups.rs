@@ -1,12 +1,14 @@
 //! The `[group_defaults]` and `[[group]]` tables.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
 use super::error::Mistake;
 use super::limits::OverflowName;
 use super::values::{Period, ShortCount, Size, Timeout};
-use super::{GroupRule, GroupSettings, HashKey, Overflow, Strategy};
+use super::{GroupRule, GroupSettings, HashKey, OnRefusal, Overflow, Strategy};
 use crate::topic::check_filter;
 
 /// Serves both tables, because serde cannot flatten shared keys and still refuse unknown ones.
@@ -16,11 +18,15 @@ pub(super) struct GroupTable {
     name: Option<Spanned<ShareName>>,
     filter: Option<Spanned<Filter>>,
     keep: Option<Spanned<bool>>,
+    durable: Option<bool>,
     strategy: Option<StrategyName>,
     key: Option<Spanned<Key>>,
     prefetch: Option<ShortCount>,
     ack_timeout: Option<Timeout>,
     max_attempts: Option<ShortCount>,
+    retry_delay: Option<Period>,
+    max_retry_delay: Option<Spanned<Period>>,
+    on_refusal: Option<OnRefusal>,
     linger: Option<Period>,
     dead_letter_expiry: Option<Timeout>,
     max_backlog: Option<Size<u64>>,
@@ -78,8 +84,13 @@ impl GroupTable {
     }
 
     fn inherit(&self, parent: &GroupSettings) -> Result<GroupSettings, Mistake> {
+        let (retry_delay, max_retry_delay) = self.retry_delays(parent)?;
         Ok(GroupSettings {
             keep: self.keep()?,
+            durable: self.durable.unwrap_or(parent.durable),
+            retry_delay,
+            max_retry_delay,
+            on_refusal: self.on_refusal.unwrap_or(parent.on_refusal),
             strategy: self.strategy(&parent.strategy)?,
             prefetch: self.prefetch.map(|count| count.0).or(parent.prefetch),
             ack_timeout: self.ack_timeout.map_or(parent.ack_timeout, |time| time.0),
@@ -92,6 +103,18 @@ impl GroupTable {
             max_backlog: self.max_backlog.map(|size| size.0).or(parent.max_backlog),
             overflow: self.overflow()?.unwrap_or(parent.overflow),
         })
+    }
+
+    /// Where this table sets only one of the two, the inherited one gives way.
+    fn retry_delays(&self, parent: &GroupSettings) -> Result<(Duration, Duration), Mistake> {
+        let first = self.retry_delay.map_or(parent.retry_delay, |time| time.0);
+        match &self.max_retry_delay {
+            None => Ok((first, parent.max_retry_delay.max(first))),
+            Some(max) if self.retry_delay.is_some() && max.get_ref().0 < first => {
+                Err(Mistake::at(max, "`max_retry_delay` is shorter than `retry_delay`"))
+            }
+            Some(max) => Ok((first.min(max.get_ref().0), max.get_ref().0)),
+        }
     }
 
     fn keep(&self) -> Result<bool, Mistake> {

@@ -305,11 +305,18 @@ pub struct GroupRule {
 pub struct GroupSettings {
     /// Collect messages even with no member.
     pub keep: bool,
+    /// Whether its jobs survive a restart.
+    pub durable: bool,
     pub strategy: Strategy,
     pub prefetch: Option<u16>,
     pub ack_timeout: Duration,
     pub max_attempts: u16,
-    /// How long the backlog waits for a new member after the last one's session has ended.
+    /// The wait before a job's third attempt. It doubles for each later one, up to the maximum,
+    /// which is never below it.
+    pub retry_delay: Duration,
+    pub max_retry_delay: Duration,
+    pub on_refusal: OnRefusal,
+    /// How long the group waits for a new member after the last one has left.
     pub linger: Duration,
     pub dead_letter_expiry: Option<Duration>,
     pub max_backlog: Option<u64>,
@@ -320,16 +327,28 @@ impl Default for GroupSettings {
     fn default() -> Self {
         Self {
             keep: false,
+            durable: true,
             strategy: Strategy::LeastLoaded,
             prefetch: None,
             ack_timeout: Duration::from_secs(30 * 60),
             max_attempts: 20,
+            retry_delay: Duration::from_secs(1),
+            max_retry_delay: Duration::from_secs(5 * 60),
+            on_refusal: OnRefusal::DeadLetter,
             linger: Duration::from_secs(10 * 60),
             dead_letter_expiry: None,
             max_backlog: None,
             overflow: Overflow::Refuse,
         }
     }
+}
+
+/// What becomes of a job that a member answers with a reason of 0x80 or more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnRefusal {
+    DeadLetter,
+    Retry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

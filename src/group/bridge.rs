@@ -1,10 +1,8 @@
 //! The little that sets a bridge's queue apart from other groups, and a bridge from other members.
 
-use super::{Group, GroupName, MemberSpec};
-use crate::clock::Time;
+use super::{GroupName, MemberSpec};
 use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
-use crate::message::{Content, Message, PublisherId};
-use crate::queue::{DeliveryOptions, Entry, Place};
+use crate::message::{Content, PublisherId};
 
 impl GroupName {
     pub fn of_bridge(name: &str) -> Self {
@@ -33,20 +31,5 @@ impl MemberSpec {
     #[inline(never)]
     pub(super) fn has_published(&self, content: Content<'_>) -> bool {
         content.envelope().publisher == PublisherId::of(&self.outbox.client_id)
-    }
-}
-
-impl Group {
-    /// Stores and queues a message that was published before the group collected it.
-    pub fn add_earlier(&self, message: Message, now: Time) {
-        let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
-        let mut entry = Entry { message, options, place: Place::NOWHERE };
-        self.change(now, |state| {
-            state.totals.received.add(1, now);
-            if !entry.is_qos0() {
-                state.backlog.store(&mut entry);
-            }
-            state.backlog.push(entry, now);
-        });
     }
 }

@@ -1,242 +1,306 @@
-//! Share groups as work queues: members, credit, strategies and dead letters.
+//! Share groups as work queues.
 //!
-//! The backlog belongs to the group. A message is dealt only when an online member has credit,
-//! and from then until it is answered it lives in that member's outbox.
+//! The backlog belongs to the group. A job is dealt only when an online member has credit, and from
+//! then until it is answered it lives in that member's outbox.
+//!
+//! [`Group`] is the lock and the timer around `state`, which passes jobs between these parts:
+//! `backlog` (what waits), `members` (who takes it), `outcomes` (retries and late answers), `dead`
+//! (dead letters) and `lifetime`.
 
-mod answers;
+mod backlog;
 mod bridge;
-mod credit;
 mod dead;
-mod deal;
-mod deal_by_key;
-mod inspect;
-mod keys;
-mod member;
-mod membership;
-mod parked;
-mod picker;
+mod lifetime;
+mod members;
+mod outcomes;
+mod overdraft;
+mod overdue;
 mod record;
-mod roster;
-mod seats;
-mod settings;
+mod report;
+mod state;
 mod table;
 
+use std::io;
 use std::sync::{Arc, Weak};
 
-pub use dead::DeadLetter;
-pub use inspect::{GroupReport, GroupTotals, MemberReport, WaitingMessage};
-use keys::Keys;
-use member::Member;
-pub use member::MemberSpec;
-use parked::Parked;
+pub use lifetime::Lifetime;
+pub use members::MemberSpec;
 use parking_lot::Mutex;
-use picker::Picker;
 pub use record::GroupRecord;
-use slab::Slab;
-pub use table::{GroupName, Groups};
+pub use report::{DeadLetter, GroupReport, GroupTotals, MemberReport, WaitingMessage};
+use state::State;
+pub use table::{GroupName, Groups, Routing};
 
 use crate::clock::Time;
-use crate::config::GroupSettings;
 use crate::context::Context;
-use crate::metrics::Counter;
-use crate::outbox::Run;
+use crate::message::Message;
+use crate::outbox::{Finished, Need, Run};
 use crate::protocol::QoS;
-use crate::queue::{self, AdmissionState, Consumers, DeliveryOptions, Limit, Queue, Saved};
+use crate::protocol::reply::Peer;
+use crate::queue::marks::{Progress, Started};
+use crate::queue::{AdmissionState, DeliveryOptions, Entry, Place, Saved};
+use crate::store::Recovered;
 use crate::timer::{Timer, TimerTask};
 
+/// One (ShareName, TopicFilter). Publishers, members' sessions, operators and the timer thread all
+/// call it, and each call locks it once. It may lock a member's outbox meanwhile, so it is never
+/// called with an outbox locked.
+///
+/// The calls that return whether it collects are made by the router alone, which then routes to it
+/// or stops doing so. They return `None` if it has left the table.
 pub struct Group {
     pub name: GroupName,
     pub admission: Arc<AdmissionState>,
-    state: Mutex<State>,
+    context: Arc<Context>,
+    itself: Weak<Group>,
+    table: Weak<Groups>,
+    locked: Mutex<(State, Timer)>,
 }
 
+/// Valid until the member has left and answered for all of its jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemberId(usize);
 
-enum Dealer {
-    ByTurn(Box<Picker>),
-    ByKey(Box<Keys>),
-}
-
-struct State {
-    context: Arc<Context>,
-    name: GroupName,
-    group: Weak<Group>,
-    table: Weak<Groups>,
-    settings: GroupSettings,
-    /// Kept because an operator said so, rather than the configuration.
-    is_declared: bool,
-    is_paused: bool,
-    backlog: Queue,
-    parked: Parked,
-    /// Members that may now be able to take something that is parked.
-    members_to_serve: Vec<usize>,
-    /// What members can take has changed since the parked messages were last looked over.
-    must_review: bool,
-    next_review: Time,
-    /// Until then, a message that no member may read waits for a new member. Zero once it is over.
-    grace_ends: Time,
-    dead: Queue,
-    dealer: Dealer,
-    members: Slab<Member>,
-    /// Members that have not unsubscribed, and the persistent ones among them.
-    subscribed: usize,
-    persistent: usize,
-    /// Members that are online and may be given work.
-    serving: usize,
-    in_flight: u64,
-    /// When to look for members that have gone silent.
-    members_due: Time,
-    /// Once the last member has gone: when the backlog becomes dead letters.
-    linger_until: Time,
-    /// Dead letters still to be moved back to the backlog.
-    replays_left: u64,
-    /// Nothing moves to or from the dead letters before this, since the store had no room.
-    moves_resume: Time,
-    /// The size of the dead letters that it has stored since the store became full.
-    buried_while_full: u64,
-    /// It deals nothing, since the disk could not take the jobs as dead letters.
-    is_stalled: bool,
-    totals: GroupTotals,
-    last_burial_logged: Time,
-    /// It has left the table, and takes no more members.
-    is_retired: bool,
-    saved: Saved,
-    timer: Timer,
+/// What came of a member's leaving.
+pub struct Departure {
+    /// It has no jobs to answer for, so its id is no longer valid.
+    pub is_complete: bool,
+    pub group_collects: bool,
 }
 
 impl Group {
     fn new(context: Arc<Context>, table: Weak<Groups>, name: GroupName) -> Arc<Self> {
-        let settings = context.config().group_settings(&name.share_name, &name.filter).clone();
-        let backlog = Queue::new(context.clone(), settings::backlog_limit(&settings));
-        let dealer = Dealer::new(&settings.strategy);
-        Arc::new_cyclic(|group| Self {
-            name: name.clone(),
-            admission: backlog.admission().clone(),
-            state: Mutex::new(State {
-                dead: Queue::new(context.clone(), Limit::NONE),
-                context,
-                name,
-                group: group.clone(),
-                table,
-                settings,
-                is_declared: false,
-                is_paused: false,
-                backlog,
-                parked: Parked::default(),
-                members_to_serve: Vec::new(),
-                must_review: false,
-                next_review: Time::ZERO,
-                grace_ends: Time::ZERO,
-                dealer,
-                members: Slab::new(),
-                subscribed: 0,
-                persistent: 0,
-                serving: 0,
-                in_flight: 0,
-                members_due: Time::NEVER,
-                linger_until: Time::NEVER,
-                replays_left: 0,
-                moves_resume: Time::ZERO,
-                buried_while_full: 0,
-                is_stalled: false,
-                totals: GroupTotals::default(),
-                last_burial_logged: Time::ZERO,
-                is_retired: false,
-                saved: Saved::default(),
-                timer: Timer::default(),
-            }),
+        let state = State::new(context.clone(), name.clone());
+        Arc::new_cyclic(|itself| Self {
+            name,
+            admission: state.backlog().admission().clone(),
+            context,
+            itself: itself.clone(),
+            table,
+            locked: Mutex::new((state, Timer::default())),
         })
     }
 
-    /// Every change ends by dealing what can now be dealt.
+    /// The one way to change a group. It ends by dealing what can now be dealt.
     #[inline]
     fn change<R>(&self, now: Time, change: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = self.state.lock();
-        let result = change(&mut state);
-        state.deal(now);
-        state.settle(now);
+        let (state, timer) = &mut *self.locked.lock();
+        let was_removed = state.lifetime() == Lifetime::Removed;
+        let result = change(state);
+        let due = state.end_change(now);
+        self.context.timers.schedule(timer, due, &self.itself);
+        if !was_removed && state.lifetime() == Lifetime::Removed {
+            self.context.timers.cancel(timer);
+            self.table.upgrade().inspect(|table| table.remove(&self.name));
+        }
         result
     }
 
+    /// For a change that may begin or end its collecting.
+    fn change_lifetime(&self, now: Time, change: impl FnOnce(&mut State)) -> Option<bool> {
+        self.change(now, |state| {
+            (state.lifetime() != Lifetime::Removed).then(|| {
+                change(state);
+                state.lifetime().collects()
+            })
+        })
+    }
+
+    fn read<R>(&self, read: impl FnOnce(&State) -> R) -> R {
+        read(&self.locked.lock().0)
+    }
+
+    // For publishers.
+
     /// Takes a run of messages of one QoS.
     pub fn deliver(&self, run: Run<'_>, qos: QoS, now: Time) {
+        self.change(now, |state| state.collect(run, qos, now));
+    }
+
+    /// Takes a message that was published before the group collected it.
+    pub fn add_earlier(&self, message: Message, now: Time) {
+        let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
+        let entry = Entry { message, options, place: Place::NOWHERE };
+        self.change(now, |state| state.collect_earlier(entry, now));
+    }
+
+    // For a member's session.
+
+    /// Takes a member's deliveries that have ended, oldest first. Returns whether that was the last
+    /// of a member that has unsubscribed.
+    pub fn finish(&self, MemberId(index): MemberId, finished: &mut [Finished], now: Time) -> bool {
         self.change(now, |state| {
-            let count = run.messages.len();
-            state.totals.received.add(count as u64, now);
-            let is_direct = qos == QoS::AtMostOnce && state.backlog.is_empty() && !state.is_paused;
-            let dealt = if is_direct { state.deal_qos0(run.messages, now) } else { 0 };
-            state.backlog.reserve(count - dealt);
-            for index in dealt..count {
-                state.backlog.push(run.entry(index, DeliveryOptions::new(qos, false, 0)), now);
+            state.finish(index, finished, now);
+            state.members_mut().remove_if_done(index)
+        })
+    }
+
+    /// The member's outbox has the room that it was waiting for.
+    pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) {
+        self.change(now, |state| state.members_mut().resume(index, need, now));
+    }
+
+    /// The member has a new connection, or with `None`, none any more.
+    pub fn set_connection(&self, MemberId(index): MemberId, peer: Option<Peer>, now: Time) {
+        self.change(now, |state| state.members_mut().set_connection(index, peer, now));
+    }
+
+    /// The session has subscribed again, with these options.
+    pub fn resubscribe(&self, MemberId(index): MemberId, spec: MemberSpec, now: Time) {
+        self.change(now, |state| state.resubscribe(index, spec, now));
+    }
+
+    /// From now on the member is dealt at most `count` messages.
+    pub fn set_count(&self, MemberId(index): MemberId, count: Option<u64>, now: Time) {
+        self.change(now, |state| state.members_mut().set_count(index, count, now));
+    }
+
+    // For the router.
+
+    /// Adds a member, which is offline until told otherwise. The group then collects.
+    fn join(&self, spec: MemberSpec, now: Time) -> Option<MemberId> {
+        let mut member = None;
+        self.change_lifetime(now, |state| member = Some(MemberId(state.join(spec, now))));
+        member
+    }
+
+    /// The member gets nothing new. Its jobs in flight stay with it until it answers.
+    pub fn leave(&self, MemberId(index): MemberId, now: Time) -> Departure {
+        self.change(now, |state| {
+            state.leave(index, now);
+            let is_complete = state.members_mut().remove_if_done(index);
+            Departure { is_complete, group_collects: state.lifetime().collects() }
+        })
+    }
+
+    /// Takes up what the configuration now says.
+    pub fn reconfigure(&self, now: Time) -> Option<bool> {
+        self.change_lifetime(now, |state| state.reconfigure(now))
+    }
+
+    /// Keeps the group, whatever the configuration says.
+    pub fn declare(&self, now: Time) -> Option<bool> {
+        self.change_lifetime(now, |state| state.declare(now))
+    }
+
+    /// Undoes `declare`, and deletes all that the group holds.
+    pub fn remove(&self, now: Time) -> Option<bool> {
+        self.change_lifetime(now, |state| state.remove(now))
+    }
+
+    /// Ends the collecting of a group that has lingered for long enough.
+    pub fn end_linger(&self, now: Time) -> Option<bool> {
+        self.change_lifetime(now, |state| {
+            if state.ends_at() <= now {
+                state.stop_collecting(now);
             }
-        });
+        })
+    }
+
+    // For operators.
+
+    pub fn report(&self) -> GroupReport {
+        self.read(State::report)
+    }
+
+    pub fn members(&self, now: Time) -> Vec<MemberReport> {
+        self.read(|state| state.members().reports(now))
+    }
+
+    /// Up to `count` waiting messages after the oldest `skip`. Blocks while it reads the disk.
+    pub fn peek(&self, skip: u64, count: usize) -> io::Result<Vec<WaitingMessage>> {
+        let mut waiting = Vec::new();
+        for part in self.read(|state| state.backlog().snapshot(skip, count)) {
+            let describe =
+                |it: Entry| WaitingMessage { attempt: it.options.attempt, message: it.message };
+            waiting.extend(part.read()?.into_iter().map(describe));
+        }
+        Ok(waiting)
+    }
+
+    /// Up to `count` dead letters after the oldest `skip`. Blocks while it reads the disk.
+    pub fn dead_letters(&self, skip: u64, count: usize) -> io::Result<Vec<DeadLetter>> {
+        let letters = self.read(|state| state.dead().snapshot(skip, count)).read()?.into_iter();
+        let describe = |entry: Entry| {
+            Some(DeadLetter { info: entry.options.dead_letter()?.clone(), message: entry.message })
+        };
+        Ok(letters.filter_map(describe).collect())
+    }
+
+    /// A paused group collects, deals nothing and does not end. Jobs in flight are still answered.
+    pub fn set_paused(&self, is_paused: bool, now: Time) {
+        self.change(now, |state| state.set_paused(is_paused, now));
+    }
+
+    /// Deletes the messages that are waiting or delayed. Returns how many.
+    pub fn purge(&self, now: Time) -> u64 {
+        self.change(now, State::purge)
+    }
+
+    /// Starts moving all dead letters to the back of the backlog, with their attempts reset.
+    /// Returns how many there are.
+    pub fn replay_dead_letters(&self, now: Time) -> u64 {
+        self.change(now, |state| state.replay_dead_letters(now))
+    }
+
+    /// Returns how many were deleted.
+    pub fn purge_dead_letters(&self, now: Time) -> u64 {
+        self.change(now, State::purge_dead_letters)
+    }
+
+    // For recovery. The group does not begin to linger before `end_recovery`.
+
+    fn recover(
+        &self,
+        record: &GroupRecord,
+        saved: Saved,
+        recovered: &mut Recovered,
+    ) -> io::Result<Started> {
+        self.locked.lock().0.recover(record, saved, recovered)
+    }
+
+    /// A member for a session that had unsubscribed and still has jobs to answer for.
+    pub fn recover_leaving_member(&self, spec: MemberSpec, now: Time) -> MemberId {
+        self.change(now, |state| {
+            let index = state.members_mut().add(spec);
+            state.members_mut().leave(index, now);
+            MemberId(index)
+        })
+    }
+
+    /// Notes that a member has this QoS 2 job in flight, and sets its options for sending it again.
+    pub fn recover_job(&self, MemberId(index): MemberId, job: &mut Entry, now: Time) {
+        self.change(now, |state| state.recover_job(index, job, now));
+    }
+
+    /// For a QoS 2 job whose member's session did not outlast the restart.
+    pub fn recover_orphan(&self, job: Entry, progress: Progress, now: Time) {
+        self.change(now, |state| state.recover_orphan(job, progress, now));
+    }
+
+    pub fn end_recovery(&self, now: Time) {
+        self.change(now, |state| state.end_recovery(now));
+    }
+
+    /// Panics if the parts of the group disagree. For tests, once all due timers have run.
+    pub fn check_invariants(&self, now: Time) {
+        self.read(|state| state.check_invariants(now));
     }
 }
 
 impl TimerTask for Group {
     fn on_timer(&self, now: Time) {
-        queue::page_in(&self.state, |state| &mut state.backlog, now);
-        queue::page_in(&self.state, |state| &mut state.dead, now);
-        self.change(now, |state| {
-            state.context.timers.cancel(&mut state.timer);
-            state.backlog.expire(now);
-            state.dead.expire(now);
-            for spot in state.parked.expired(now) {
-                state.drop_parked(spot, Counter::Expired);
-            }
-            state.check_members(now);
-            state.look_for_room();
-            state.move_dead_letters(now);
-        });
-    }
-}
-
-impl State {
-    fn waiting(&self) -> u64 {
-        self.backlog.len() + self.parked.len() as u64
-    }
-
-    #[inline]
-    fn is_dealing(&self) -> bool {
-        self.serving > 0 && !self.is_paused && !self.is_stalled
-    }
-
-    /// Called after every change to a member.
-    #[inline]
-    fn refresh(&mut self, index: usize, now: Time) {
-        let member = &mut self.members[index];
-        member.credit.age(now);
-        self.serving =
-            self.serving + usize::from(member.is_serving()) - usize::from(member.is_counted);
-        member.is_counted = member.is_serving();
-        match &mut self.dealer {
-            Dealer::ByTurn(picker) => picker.update(index, member, now),
-            Dealer::ByKey(keys) => keys.update(index, member),
+        let (reads, has_lingered) = {
+            let (state, timer) = &mut *self.locked.lock();
+            self.context.timers.cancel(timer);
+            (state.plan_reads(now), state.ends_at() <= now && state.lifetime().collects())
+        };
+        let pages = reads.into_iter().map(|(part, read)| (part, read.run())).collect();
+        self.change(now, |state| state.on_timer(pages, now));
+        if has_lingered
+            && let Some((table, group)) = self.table.upgrade().zip(self.itself.upgrade())
+        {
+            table.end_linger(&group, now);
         }
-        if self.parked.len() > 0 && !self.is_paused && member.is_serving() {
-            self.members_to_serve.push(index);
-        }
-    }
-
-    /// Applies the limits and sets the alarm.
-    fn settle(&mut self, now: Time) {
-        if !self.collects() && self.linger_or_retire(now) {
-            return;
-        }
-        self.settle_parked(now);
-        let consumers = |are_any| if are_any { Consumers::Online } else { Consumers::Absent };
-        self.backlog.set_consumers(consumers(self.is_dealing() || self.linger_until <= now));
-        self.dead.set_consumers(consumers(self.replays_left > 0));
-        if self.in_flight > 0 && self.members_due == Time::NEVER {
-            self.members_due = self.next_member_check(now);
-        }
-        if self.backlog.is_about_to_spill() && !self.backlog.admission().is_durable() {
-            self.store_taken(now);
-        }
-        let dead_due = self.dead.settle(now).min(self.tend_dead_letters(now));
-        let due = self.backlog.settle(now).min(dead_due).min(self.members_due);
-        let due = due.min(self.parked.next_expiry).min(self.review_due());
-        self.context.timers.schedule(&mut self.timer, due, &self.group);
     }
 }

@@ -1,6 +1,6 @@
 //! All groups, by ShareName and filter.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use dashmap::DashMap;
@@ -40,16 +40,23 @@ impl fmt::Debug for GroupName {
     }
 }
 
-/// A group is here while it has members, is kept, or holds messages.
+/// How a group has the router stop sending it messages, when no packet is the cause of that.
+pub trait Routing: Send + Sync {
+    /// Calls [`Group::end_linger`], and routes to the group or not as that says.
+    fn end_linger(&self, group: &Arc<Group>, now: Time);
+}
+
+/// A group is here while it has members, is kept, lingers, or holds messages.
 pub struct Groups {
     context: Arc<Context>,
+    routing: Weak<dyn Routing>,
     /// No group is locked under its locks.
     groups: DashMap<GroupName, Arc<Group>, Seeded>,
 }
 
 impl Groups {
-    pub fn new(context: Arc<Context>) -> Arc<Self> {
-        Arc::new(Self { context, groups: DashMap::default() })
+    pub fn new(context: Arc<Context>, routing: Weak<dyn Routing>) -> Arc<Self> {
+        Arc::new(Self { context, routing, groups: DashMap::default() })
     }
 
     pub fn get(&self, name: &GroupName) -> Option<Arc<Group>> {
@@ -68,6 +75,10 @@ impl Groups {
     pub fn get_or_create(self: &Arc<Self>, name: &GroupName) -> Arc<Group> {
         let create = || Group::new(self.context.clone(), Arc::downgrade(self), name.clone());
         self.groups.entry(name.clone()).or_insert_with(create).clone()
+    }
+
+    pub(super) fn end_linger(&self, group: &Arc<Group>, now: Time) {
+        self.routing.upgrade().inspect(|routing| routing.end_linger(group, now));
     }
 
     pub(super) fn remove(&self, name: &GroupName) {

@@ -37,6 +37,8 @@ pub enum Counter {
     Expired,
     Redelivered,
     DeadLetters,
+    /// Groups whose `linger` ran out while they held jobs.
+    GroupsEndedWithJobs,
     SessionsOverflowed,
 }
 

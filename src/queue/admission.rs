@@ -11,7 +11,8 @@ use crate::store::QueueId;
 /// How long QoS 0 publishers wait for a subscriber that is past its allowance.
 const STALL: Duration = Duration::from_millis(250);
 
-/// Only the queue's owner writes it, under its own lock.
+/// Whether a queue has room for a message, and whether that must be stored. Publishers ask every
+/// destination before they give any a message. Only the queue writes it, under its owner's lock.
 #[derive(Default)]
 pub struct AdmissionState {
     store_id: AtomicU64,

@@ -10,6 +10,8 @@ use crate::message::{Content, Message};
 use crate::protocol::{QoS, Reader, Violation, qos_from_bits};
 use crate::store::{Journal, Placement, QueueId, Store};
 
+/// It is in one queue or in flight to one client at a time. Whoever takes it out for good has to
+/// [`release`] or [`complete`] it, or the store keeps it.
 #[derive(Clone)]
 pub struct Entry {
     pub message: Message,
@@ -18,7 +20,7 @@ pub struct Entry {
 }
 
 /// Where an entry is in the store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub queue: QueueId,
     pub seq: u64,
@@ -55,6 +57,10 @@ pub struct DeliveryOptions {
 struct Rare {
     more_subscription_ids: Vec<u32>,
     info: Option<DeadLetterInfo>,
+    /// For a delayed job: when its next attempt may begin.
+    due: Option<Time>,
+    /// Its last attempt timed out or was refused, so it did not end its worker's connection.
+    spared_its_worker: bool,
 }
 
 impl Rare {
@@ -103,11 +109,14 @@ impl Entry {
         self.options.qos == QoS::AtMostOnce
     }
 
+    /// A delayed job expires only once it is due, so that its group sees it go.
     #[inline]
     pub fn expires_at(&self) -> Time {
-        self.options
-            .dead_letter()
-            .map_or(self.content().envelope().expires_at, |info| info.expires_at)
+        match self.options.rare.as_deref() {
+            Some(Rare { info: Some(dead_letter), .. }) => dead_letter.expires_at,
+            Some(Rare { due: Some(_), .. }) => Time::NEVER,
+            _ => self.content().envelope().expires_at,
+        }
     }
 
     /// Leaves only a stub of a stored message in memory, unless that would save next to nothing.
@@ -166,6 +175,8 @@ fn for_each_range<'a, 'store>(
 
 const RETAIN: u8 = 0x04;
 const DEAD_LETTER: u8 = 0x08;
+const DELAYED: u8 = 0x10;
+const SPARED_ITS_WORKER: u8 = 0x20;
 
 impl DeliveryOptions {
     #[inline]
@@ -181,6 +192,35 @@ impl DeliveryOptions {
     #[inline]
     pub fn dead_letter(&self) -> Option<&DeadLetterInfo> {
         self.rare.as_ref()?.info.as_ref()
+    }
+
+    /// For a copy of `job` that waits until `due`.
+    pub fn of_delayed(qos: QoS, job: &Entry, due: Time) -> Self {
+        let spared_its_worker = job.options.spared_its_worker();
+        let rare = Some(Box::new(Rare { due: Some(due), spared_its_worker, ..Rare::default() }));
+        Self { attempt: job.options.attempt, rare, ..Self::new(qos, false, 0) }
+    }
+
+    pub fn due(&self) -> Option<Time> {
+        self.rare.as_ref()?.due
+    }
+
+    pub fn clear_due(&mut self) {
+        self.rare.iter_mut().for_each(|rare| rare.due = None);
+    }
+
+    #[inline]
+    pub fn spared_its_worker(&self) -> bool {
+        self.rare.as_ref().is_some_and(|rare| rare.spared_its_worker)
+    }
+
+    pub fn note_worker_spared(&mut self) {
+        self.rare.get_or_insert_default().spared_its_worker = true;
+    }
+
+    /// Whether the stored note says all that these do. Only that of a delayed job has its attempt.
+    pub(super) fn can_be_read_back(&self) -> bool {
+        self.attempt == 0 || self.due().is_some()
     }
 
     /// Makes one delivery serve another subscription of the same client too.
@@ -221,6 +261,11 @@ impl DeliveryOptions {
             note.extend((member.len() as u16).to_be_bytes());
             note.extend_from_slice(member.as_bytes());
         }
+        if let Some(due) = self.due() {
+            note[0] |= DELAYED | if self.spared_its_worker() { SPARED_ITS_WORKER } else { 0 };
+            note.extend(self.attempt.to_be_bytes());
+            note.extend(due.0.to_be_bytes());
+        }
         self.subscription_ids().for_each(|id| note.extend(id.to_be_bytes()));
         note
     }
@@ -237,6 +282,12 @@ impl DeliveryOptions {
                 options.qos,
                 DeadLetterInfo { cause, member, time, expires_at },
             );
+        }
+        if flags & DELAYED != 0 {
+            options.attempt = reader.u16()?;
+            let rare = options.rare.get_or_insert_default();
+            rare.due = Some(Time(reader.u64()?));
+            rare.spared_its_worker = flags & SPARED_ITS_WORKER != 0;
         }
         while !reader.is_empty() {
             options.add_subscription_id(reader.u32()?);

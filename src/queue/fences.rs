@@ -1,11 +1,12 @@
-//! Places in a queue at which its owner has something else to send first.
+//! Fences: places in a session's queue at which it has retained messages to send first.
 //!
-//! QoS 0 overtakes what is on disk, so a queue is really two lanes, each in order. A fence stands
-//! after a number of entries in each, and is reached when those have left, whichever way they go.
+//! QoS 0 overtakes what is on disk, so a queue is really two lanes, each in order. A fence counts
+//! the entries that are ahead of it in each lane, and is reached when those have left, whether they
+//! were delivered, expired or dropped.
 
 use std::collections::VecDeque;
 
-use super::{Entry, Queue};
+use super::Entry;
 use crate::store::RangeSet;
 
 /// For QoS 0, and for QoS 1 and 2.
@@ -29,7 +30,8 @@ pub(super) struct Fences {
 }
 
 struct Fence {
-    /// It also stands for the numbers up to the next fence's.
+    /// Fences with no entry between them are kept as one, under the first one's number. A later
+    /// number is then found as the highest one here that is not above it.
     number: u64,
     /// What `popped` is when it is reached.
     after: Lanes<u64>,
@@ -38,6 +40,17 @@ struct Fence {
 }
 
 impl Fences {
+    /// For a queue with these entries in memory, and these on disk.
+    pub fn new(head: &VecDeque<Entry>, tail: Option<&RangeSet>) -> Box<Self> {
+        let mut fences = Box::<Self>::default();
+        head.iter().for_each(|entry| fences.note_push(entry));
+        if let Some(seqs) = tail {
+            fences.waiting[RELIABLE] += seqs.len();
+            fences.newest_seq = seqs.ranges().next_back().map_or(0, |seqs| seqs.end - 1);
+        }
+        fences
+    }
+
     #[cold]
     pub fn note_push(&mut self, entry: &Entry) {
         self.waiting[lane(entry)] += 1;
@@ -82,81 +95,54 @@ impl Fences {
     fn index_of(&self, number: u64) -> usize {
         self.all.partition_point(|fence| fence.number <= number).saturating_sub(1)
     }
-}
 
-impl Queue {
     /// Puts a fence after all that is waiting. Returns its number.
-    pub fn add_fence(&mut self) -> u64 {
-        let fences = self.fences();
-        fences.add(fences.waiting, fences.newest_seq)
+    pub fn add_last(&mut self) -> u64 {
+        self.add(self.waiting, self.newest_seq)
     }
 
-    /// Puts back a fence in a queue that has just been recovered, those with lower seqs first.
-    pub fn restore_fence(&mut self, last_seq: u64) -> u64 {
-        let ahead =
-            self.tail.as_ref().map_or(0, |it| it.seqs.count_in(0..last_seq.saturating_add(1)));
-        self.fences().add([0, ahead], last_seq)
+    /// Puts a fence after the first `ahead` stored entries. Returns its number.
+    pub fn restore(&mut self, ahead: u64, last_seq: u64) -> u64 {
+        self.add([0, ahead], last_seq)
     }
 
-    fn fences(&mut self) -> &mut Fences {
-        self.fences.get_or_insert_with(|| {
-            let mut fences = Box::<Fences>::default();
-            self.head.iter().for_each(|entry| fences.note_push(entry));
-            if let Some(tail) = &self.tail {
-                fences.waiting[RELIABLE] += tail.seqs.len();
-                fences.newest_seq = tail.seqs.ranges().next_back().map_or(0, |seqs| seqs.end - 1);
-            }
-            fences
-        })
-    }
-
-    /// Takes away the fences before this one, or all of them.
-    pub fn remove_fences_before(&mut self, number: Option<u64>) {
-        match self.fences.as_mut().zip(number) {
-            Some((fences, number)) => _ = fences.all.drain(..fences.index_of(number)),
-            None => self.fences = None,
-        }
+    pub fn remove_before(&mut self, number: u64) {
+        self.all.drain(..self.index_of(number));
     }
 
     #[inline]
-    pub fn has_fence(&self) -> bool {
-        self.fences.is_some()
+    pub fn is_first_reached(&self) -> bool {
+        self.is_reached(0)
     }
 
-    /// Whether nothing is ahead of the first fence.
-    #[inline]
-    pub fn is_at_fence(&self) -> bool {
-        self.fences.as_ref().is_some_and(|fences| fences.is_reached(0))
-    }
-
-    /// What [`Queue::restore_fence`] takes, for a durable queue.
-    pub fn last_seq_before_fence(&self, number: u64) -> u64 {
-        let fence = self.fences.as_ref().and_then(|it| it.all.get(it.index_of(number)));
-        fence.map_or(0, |fence| fence.last_seq)
+    pub fn last_seq_before(&self, number: u64) -> u64 {
+        self.all.get(self.index_of(number)).map_or(0, |fence| fence.last_seq)
     }
 
     /// Called before the entries that `is_unwanted` leave the head.
-    pub(super) fn move_fences_in_head(&mut self, is_unwanted: impl Fn(&Entry) -> bool) {
-        let Some(fences) = &mut self.fences else { return };
+    pub fn note_removal_from_head(
+        &mut self,
+        head: &VecDeque<Entry>,
+        is_unwanted: impl Fn(&Entry) -> bool,
+    ) {
         for which in [0, RELIABLE] {
-            let entries = self.head.iter().filter(|entry| lane(entry) == which);
+            let entries = head.iter().filter(|entry| lane(entry) == which);
             let unwanted = (0..).zip(entries).filter(|(_, entry)| is_unwanted(entry));
-            fences.note_removal(which, &Vec::from_iter(unwanted.map(|(index, _)| index)));
+            self.note_removal(which, &Vec::from_iter(unwanted.map(|(index, _)| index)));
         }
     }
 
     /// Called after these seqs, in rising order, have left the tail and `rest` remains of it.
-    pub(super) fn move_fences_in_tail(&mut self, seqs: impl Iterator<Item = u64>, rest: &RangeSet) {
-        let Some(fences) = &mut self.fences else { return };
+    pub fn note_removal_from_tail(&mut self, seqs: impl Iterator<Item = u64>, rest: &RangeSet) {
         let mut indexes = Vec::from_iter(seqs);
-        let mut ahead = fences.waiting[RELIABLE] - rest.len() - indexes.len() as u64;
+        let mut ahead = self.waiting[RELIABLE] - rest.len() - indexes.len() as u64;
         let mut counted_to = 0;
         for index in &mut indexes {
             let seq = *index;
             *index = ahead + rest.count_in(counted_to..seq);
             (ahead, counted_to) = (*index + 1, seq);
         }
-        fences.note_removal(RELIABLE, &indexes);
+        self.note_removal(RELIABLE, &indexes);
     }
 }
 

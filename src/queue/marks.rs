@@ -3,7 +3,7 @@
 //! A mark whose key is an entry's seq is that entry's [`Progress`]. The other keys are here.
 
 use super::{Entry, Place};
-use crate::store::{Journal, QueueId};
+use crate::store::{Journal, QueueId, Store};
 
 /// Some entry has an expiry.
 pub const EXPIRING: u64 = u64::MAX;
@@ -15,6 +15,17 @@ pub const NEXT_PACKET_ID: u64 = u64::MAX - 2;
 pub const CLOCK: u64 = u64::MAX - 15;
 
 const RECEIVED: u64 = 1 << 63;
+const DELAY_QUEUES: std::ops::Range<u64> = 3 << 62..7 << 61;
+
+/// On a group's backlog: the queue with this id holds delayed jobs of the group. The value is how
+/// long each of them waits, in microseconds.
+pub fn delay_queue(id: QueueId) -> u64 {
+    DELAY_QUEUES.start + id.0
+}
+
+pub fn delay_queue_id(key: u64) -> Option<QueueId> {
+    DELAY_QUEUES.contains(&key).then(|| QueueId(key - DELAY_QUEUES.start))
+}
 
 /// The client's QoS 2 message with this packet id has been accepted and not yet released.
 pub fn received(packet_id: u16) -> u64 {
@@ -45,6 +56,12 @@ pub struct Progress {
 }
 
 impl Progress {
+    pub fn save_if_stored(self, place: Place, store: &Store) {
+        if place.is_stored() {
+            self.save(place, &mut store.journal());
+        }
+    }
+
     pub fn save(self, place: Place, journal: &mut Journal<'_>) {
         let value = u128::from(self.packet_id)
             | u128::from(self.is_received) << 16

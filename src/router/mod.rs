@@ -17,7 +17,7 @@ pub use retained::{Retained, RetainedScan};
 use crate::clock::Time;
 use crate::collections::{Keyed, SmallSet};
 use crate::context::Context;
-use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec};
+use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec, Routing};
 use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
 use crate::protocol::{QoS, SubscriptionOptions};
@@ -31,9 +31,12 @@ pub struct Router {
     context: Arc<Context>,
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
-    trie: RwLock<Trie<Subscribers>>,
+    trie: Arc<Subscriptions>,
     bridge_routes: Mutex<BridgeRoutes>,
 }
+
+/// Who gets which messages. A group is here exactly while it collects.
+type Subscriptions = RwLock<Trie<Subscribers>>;
 
 /// All who subscribe to one filter.
 type Subscribers = SmallSet<Subscriber>;
@@ -81,10 +84,28 @@ fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
     });
 }
 
+/// Routes to the group or not, as `change` says that it collects. False if it had been removed.
+fn follow(trie: &Subscriptions, group: &Arc<Group>, change: impl FnOnce() -> Option<bool>) -> bool {
+    let mut trie = trie.write();
+    match change() {
+        Some(true) => add_group(&mut trie, group),
+        Some(false) => remove(&mut trie, &group.name.filter, address(group)),
+        None => return false,
+    }
+    true
+}
+
+impl Routing for Subscriptions {
+    fn end_linger(&self, group: &Arc<Group>, now: Time) {
+        follow(self, group, || group.end_linger(now));
+    }
+}
+
 impl Router {
     pub fn new(context: Arc<Context>) -> Self {
-        let (groups, retained) = (Groups::new(context.clone()), Retained::new(context.clone()));
-        Self { context, groups, retained, trie: RwLock::default(), bridge_routes: Mutex::default() }
+        let (trie, retained) = (Arc::<Subscriptions>::default(), Retained::new(context.clone()));
+        let groups = Groups::new(context.clone(), Arc::<Subscriptions>::downgrade(&trie));
+        Self { context, groups, retained, trie, bridge_routes: Mutex::default() }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed
@@ -131,7 +152,7 @@ impl Router {
         let mut groups = self.groups.all();
         groups.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         for group in groups {
-            self.follow(&group, || group.reconfigure(now));
+            follow(&self.trie, &group, || group.reconfigure(now));
         }
         for rule in self.context.config().groups.iter().filter(|rule| rule.settings.keep) {
             let Some(filter) = &rule.filter else { continue };
@@ -147,27 +168,16 @@ impl Router {
 
     /// Undoes a declaration, and deletes the group's backlog and dead letters.
     pub fn remove_group(&self, group: &Arc<Group>, now: Time) {
-        self.follow(group, || group.remove(now));
+        follow(&self.trie, group, || group.remove(now));
     }
 
     fn change_group(&self, name: &GroupName, change: impl Fn(&Group) -> Option<bool>) {
         loop {
             let group = self.groups.get_or_create(name);
-            if self.follow(&group, || change(&group)) {
+            if follow(&self.trie, &group, || change(&group)) {
                 return;
             }
         }
-    }
-
-    /// Routes to the group or not, as `change` says that it collects. False if it had ended.
-    fn follow(&self, group: &Arc<Group>, change: impl FnOnce() -> Option<bool>) -> bool {
-        let mut trie = self.trie.write();
-        match change() {
-            Some(true) => add_group(&mut trie, group),
-            Some(false) => remove(&mut trie, &group.name.filter, address(group)),
-            None => return false,
-        }
-        true
     }
 
     /// Publishes the broker's own news at QoS 0. It is retained, but not stored.

@@ -77,7 +77,7 @@ impl LockedSession<'_> {
             self.state.outbound.renew_permissions(env);
         }
         if expiry_seconds > 0 && !env.is_persistent() {
-            env.lock_outbox().backlog.make_durable();
+            env.lock_outbox().backlog.set_durable(true);
             env.services.count_persistent(1);
         }
         self.save();

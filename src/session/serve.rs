@@ -104,7 +104,8 @@ impl LockedSession<'_> {
         let is_caught_up = self.state.outbound.is_caught_up(&outbox);
         drop(outbox);
         // Those who have been waiting for room come before the groups that these jobs were from.
-        if !is_caught_up {
+        // But a late acknowledgement comes first, or its own job could be dealt into that room.
+        if !is_caught_up && finished.iter().all(|it| it.delivery.entry.is_some()) {
             self.state.outbound.fill_outbox(env);
         }
         self.state.outbound.report_finished(&mut finished, env);

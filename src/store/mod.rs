@@ -235,7 +235,8 @@ impl Store {
         self.commit_undeferred()
     }
 
-    fn commit_undeferred(&self) -> io::Result<()> {
+    /// Like [`Store::commit`], but entries that are still deferred stay so.
+    pub fn commit_undeferred(&self) -> io::Result<()> {
         let outcome = self.committer.commit();
         let is_short = self.pressure() == Pressure::Full || self.space.reserve_is_small();
         if outcome.is_err()

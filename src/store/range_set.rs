@@ -52,6 +52,20 @@ impl RangeSet {
         self.first_range().into_iter().chain(self.rest.iter().map(|(&start, &end)| start..end))
     }
 
+    /// Up to `count` of its numbers, after the lowest `skip`.
+    pub fn slice(&self, mut skip: u64, count: u64) -> Self {
+        let mut slice = Self::new();
+        for range in self.ranges() {
+            let start = range.start.saturating_add(skip).min(range.end);
+            skip -= start - range.start;
+            slice.insert_range(start..start.saturating_add(count - slice.len).min(range.end));
+            if slice.len == count {
+                break;
+            }
+        }
+        slice
+    }
+
     /// How many numbers of `range` the set holds.
     pub fn count_in(&self, range: Range<u64>) -> u64 {
         std::iter::successors(self.range_from(range.start), |run| self.range_from(run.end))

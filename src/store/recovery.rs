@@ -18,7 +18,7 @@ use super::volume::Volume;
 
 /// The version is the name of an empty file, which can be neither torn nor damaged.
 const FORMAT_PREFIX: &str = "format-";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 pub struct FoundLog {
     pub sealed: Vec<Arc<Segment>>,
@@ -64,14 +64,19 @@ fn synced_length(active: &Segment, stops: &[CleanStop]) -> u64 {
     length
 }
 
+/// Format 2 only adds to format 1, so the one step between them is to keep an older divvy out.
 fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
     let versions = files.iter().filter_map(|file| file.strip_prefix(FORMAT_PREFIX)?.parse().ok());
-    match versions.max() {
-        Some(found) if found > FORMAT_VERSION => {
-            return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
-        }
-        Some(_) => {}
-        None => _ = volume.create(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}"))?,
+    let versions = Vec::<u32>::from_iter(versions);
+    if let Some(&found) = versions.iter().max().filter(|&&found| found > FORMAT_VERSION) {
+        return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
+    }
+    let name = |version| format!("{FORMAT_PREFIX}{version}");
+    match versions.iter().max() {
+        Some(&FORMAT_VERSION) => {}
+        // A rename needs no room on the disk.
+        Some(&older) => volume.disk.rename(&name(older), &name(FORMAT_VERSION))?,
+        None => _ = volume.create(&name(FORMAT_VERSION))?,
     }
     Ok(())
 }

@@ -125,8 +125,8 @@ fn unsubscribe_leaves_only_the_group_that_it_names() {
 }
 
 #[test]
-fn a_group_stops_collecting_when_its_last_member_is_gone() {
-    let broker = Broker::start();
+fn a_group_that_does_not_linger_stops_collecting_when_its_last_member_is_gone() {
+    let broker = Broker::with("group_defaults.linger = '0s'");
     broker.subscriber("$share/g/t", 1).disconnect();
     let reason = broker.client().try_publish(Message::new("t", "x"));
     assert_eq!(reason, reason::NO_MATCHING_SUBSCRIBERS);

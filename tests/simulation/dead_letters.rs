@@ -1,5 +1,6 @@
 //! How jobs become dead letters, and how groups end.
 
+use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::queue::Cause;
 
 use crate::support::*;
@@ -8,7 +9,7 @@ const KEPT: &str = "[[group]]\nname = 'workers'\nfilter = 'jobs/#'\nkeep = true\
 
 #[test]
 fn a_poison_job_uses_up_its_own_attempts_and_no_others() {
-    let world = World::new(&format!("{KEPT}max_attempts = 5\nprefetch = 10"));
+    let world = World::new(&format!("{KEPT}max_attempts = 5\nprefetch = 10\nretry_delay = '0s'"));
     world.publish(numbered("jobs/a", 0..10));
     let mut attempts = Vec::new();
     for _ in 0..5 {
@@ -35,6 +36,7 @@ fn a_poison_job_is_found_even_when_the_crash_loses_earlier_acknowledgements() {
             worker.acknowledge(batch);
         }
         worker.crash();
+        world.advance(seconds(1));
     }
     assert_eq!((world.dead(), world.report().backlog), (vec![(3, Cause::MaxAttempts)], 0));
 }
@@ -94,20 +96,25 @@ fn a_job_too_large_for_every_member_is_parked_and_the_queue_moves_on() {
 fn an_ended_groups_backlog_lingers_and_then_outlives_it_as_dead_letters() {
     let world = World::new("");
     let worker = world.worker(&Connect::new("a"));
-    world.publish(numbered("jobs/a", 0..5000));
+    world.publish(numbered("jobs/a", 0..4999));
     worker.crash();
-    world.publish(numbered("jobs/a", [5000]));
+    world.publish(numbered("jobs/a", [4999]));
     world.advance(seconds(599));
     assert_eq!((world.report().backlog, world.report().dead), (5000, 0));
+    assert_eq!(world.count(Counter::GroupsEndedWithJobs), 0);
     world.advance(seconds(1));
+    world.publish(numbered("jobs/a", [5000]));
     assert_eq!(world.dead(), Vec::from_iter((0..5000).map(|number| (number, Cause::GroupEnded))));
+    assert_eq!(world.count(Counter::GroupsEndedWithJobs), 1);
 
     assert_eq!(world.group().unwrap().replay_dead_letters(world.now()), 5000);
     world.advance(seconds(599));
     let mut worker = world.worker(&Connect::new("a"));
     assert_eq!(numbers(&worker.drain()), Vec::from_iter(0..5000));
     worker.disconnect();
+    world.advance(seconds(600));
     assert!(world.group().is_none() && !world.broker.router.has_subscribers());
+    assert_eq!(world.count(Counter::GroupsEndedWithJobs), 1);
 }
 
 #[test]
@@ -169,7 +176,7 @@ fn a_worker_that_does_one_job_and_says_goodbye_uses_up_no_attempt() {
 
 #[test]
 fn a_poison_job_in_one_group_does_not_bring_down_a_slow_job_in_another() {
-    let world = World::new("group_defaults.max_attempts = 4");
+    let world = World::new("[group_defaults]\nmax_attempts = 4\nretry_delay = '0s'");
     let connect = Connect::persistent("a");
     let mut worker = world.subscriber(&connect, "$queue/slow", 1);
     worker.subscribe(JOBS, 1);

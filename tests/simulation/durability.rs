@@ -61,11 +61,12 @@ fn a_client_is_not_read_while_over_256_kib_of_its_acknowledgements_wait_for_a_sy
 }
 
 #[test]
-fn traffic_between_clean_sessions_never_touches_the_disk() {
-    let world = World::new("");
-    let before = world.disk.operations();
+fn traffic_for_clean_sessions_and_groups_that_are_not_durable_never_touches_the_disk() {
+    let world = World::new("group_defaults.durable = false");
     let mut workers =
         [world.worker(&Connect::new("a")), world.subscriber(&Connect::new("b"), "#", 2)];
+    world.settle();
+    let before = world.disk.operations();
     world.publish(numbered("jobs/a", 0..100).into_iter().map(|job| job.qos(2)));
     assert_eq!(workers.each_mut().map(|worker| worker.drain().len()), [100, 100]);
     workers.into_iter().for_each(Link::disconnect);
@@ -196,18 +197,20 @@ fn attempts_declarations_and_the_lingering_of_a_group_survive() {
     let mut world = World::new("");
     world.broker.router.declare_group(&GroupName::new("workers", "jobs/#"), world.now());
     world.publish(numbered("jobs/a", [0]));
-    (0..3).for_each(|_| world.worker(&Connect::new("a")).crash());
+    (0..2).for_each(|_| world.worker(&Connect::new("a")).crash());
     world.settle();
-    world.power_cut(seconds(1));
+    world.power_cut(seconds(2));
     world.publish(numbered("jobs/a", [1]));
     let mut worker = world.worker(&Connect::persistent("a"));
-    assert_eq!(Vec::from_iter(worker.drain().iter().map(attempt)), [Some(4), None]);
+    assert_eq!(Vec::from_iter(worker.drain().iter().map(attempt)), [Some(3), None]);
 
     world.broker.router.remove_group(&world.group().unwrap(), world.now());
     worker.disconnect();
     world.publish(numbered("jobs/a", [2]));
     world.connect(&Connect::new("a")).disconnect();
-    world.power_cut(seconds(599));
+    world.settle();
+    world.power_cut(seconds(3600));
+    world.advance(seconds(599));
     assert_eq!((world.report().backlog, world.dead()), (1, vec![]));
     world.advance(seconds(1));
     assert_eq!(world.dead(), [(2, Cause::GroupEnded)]);

@@ -37,7 +37,7 @@ fn a_full_group_holds_a_publish_for_the_hold_timeout_and_then_refuses_it() {
 
 #[test]
 fn mqtt_3_is_held_for_as_long_as_its_publishes_fit() {
-    let world = World::new("group_defaults.max_backlog = '10kB'");
+    let world = World::new("[group_defaults]\nmax_backlog = '10kB'\nprefetch = 2");
     let _worker = world.worker(&Connect::new("a"));
     let mut publisher = world.connect(&Connect::new("publisher").version(Version::V311));
     fill(&mut publisher, "jobs/a");
@@ -258,10 +258,10 @@ fn a_group_that_has_no_room_for_dead_letters_deals_again_once_they_are_purged() 
 }
 
 #[test]
-fn old_dead_letters_do_not_make_a_group_depend_on_a_full_store() {
-    let world = World::new("storage.max_size = '256KiB'");
+fn a_group_that_is_not_durable_does_not_depend_on_a_full_store() {
+    let world =
+        World::new("storage.max_size = '256KiB'\n[[group]]\nname = 'workers'\ndurable = false");
     let mut worker = world.worker(&Connect::new("a"));
-    world.worker(&Connect::persistent("passing")).unsubscribe(JOBS);
     let refuse_one = |worker: &mut Link| {
         world.publish(numbered("jobs/a", 0..1));
         let id = worker.arrived()[0].id;

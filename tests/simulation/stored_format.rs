@@ -12,10 +12,11 @@ use divvy_mqtt::topic::{Declaration, ExchangeType};
 
 use crate::support::*;
 
+const FAILING: &str = "$queue/failing";
 const SETTINGS: &str = "storage.max_size = '1MiB'\nsessions.max_backlog = '40kB'";
 
-fn format_1() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/format-1")
+fn sample(format: u32) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/data/format-{format}"))
 }
 
 fn detailed() -> Message {
@@ -30,6 +31,7 @@ fn padded(topic: &str, count: usize) -> impl Iterator<Item = Message> {
 /// Writes every kind of record, in sealed, compacted and open segments. Returns the packet id of
 /// the message that the session `plain` has not answered.
 fn write_everything(folder: &Path) -> u16 {
+    fastrand::seed(2);
     let world = World::on(Folder::open(folder).unwrap(), SETTINGS);
     world.publish([Message::new("retained/a", "kept").retained()]);
     let mut gone = world.subscriber(&Connect::persistent("gone"), "gone", 1);
@@ -65,17 +67,26 @@ fn write_everything(folder: &Path) -> u16 {
     worker.send_step(Step::PubAck, refused, 0x99);
     worker.crash();
     world.group().unwrap().set_paused(true, world.now());
+
+    world.subscriber(&Connect::new("fragile"), FAILING, 1).disconnect();
+    world.publish(numbered("failing", [0]));
+    (0..2).for_each(|_| world.subscriber(&Connect::new("fragile"), FAILING, 1).crash());
     world.settle();
     unanswered
 }
 
-fn assert_holds_everything(original: &Path, first_id: u16) {
+fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
     let copy = tempfile::tempdir().unwrap();
     for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
     let world = World::on(Folder::open(copy.path()).unwrap(), SETTINGS);
     assert_eq!(world.broker.session_count(), 4);
+    let markers = [1, 2].map(|format| copy.path().join(format!("format-{format}")).exists());
+    assert_eq!(markers, [false, true]);
+    world.publish(numbered("failing", [1]));
+    let mut sturdy = world.subscriber(&Connect::new("sturdy"), FAILING, 1);
+    assert_eq!(numbers(&sturdy.drain()), if format == 1 { vec![] } else { vec![1] });
     assert_eq!(world.subscriber(&Connect::new(""), "retained/#", 1).drain()[0].text(), "kept");
 
     let fanout = Declaration::Exchange(ExchangeType::Fanout);
@@ -91,6 +102,8 @@ fn assert_holds_everything(original: &Path, first_id: u16) {
     assert_eq!(overflowed.disconnected(), Some(0x97));
 
     world.advance(seconds(500));
+    let delayed = Vec::from_iter(sturdy.drain().iter().map(attempt));
+    assert_eq!(delayed, if format == 1 { vec![] } else { vec![Some(3)] });
     let mut plain = world.connect(&Connect::persistent("plain"));
     assert_eq!(plain.step(Step::PubRel), Some(0));
     plain.start_publishing([Message::new("plain/a", "the same packet id").qos(2)]);
@@ -118,7 +131,12 @@ fn assert_holds_everything(original: &Path, first_id: u16) {
 
 #[test]
 fn a_folder_of_format_1_opens_whole() {
-    assert_holds_everything(&format_1(), 1);
+    assert_holds_everything(&sample(1), 1, 1);
+}
+
+#[test]
+fn a_folder_of_format_2_opens_whole() {
+    assert_holds_everything(&sample(2), 2, 37576);
 }
 
 /// `DIVVY_WRITE_FOLDER=tests/data/format-N cargo test this_version` keeps what it writes.
@@ -128,5 +146,5 @@ fn a_folder_of_this_version_opens_whole() {
     let folder =
         std::env::var_os("DIVVY_WRITE_FOLDER").map_or(scratch.path().into(), PathBuf::from);
     let first_id = write_everything(&folder);
-    assert_holds_everything(&folder, first_id);
+    assert_holds_everything(&folder, 2, first_id);
 }

@@ -141,24 +141,3 @@ fn an_expired_retained_message_is_removed() {
     world.advance(seconds(1));
     assert_eq!(world.broker.router.retained.count(), 0);
 }
-
-#[test]
-fn a_stuck_workers_job_moves_on_after_the_ack_timeout() {
-    let world = World::new("group_defaults.ack_timeout = '10s'");
-    let mut stuck = world.worker(&Connect::new("stuck"));
-    world.publish(numbered("jobs/a", 0..1));
-    let held = stuck.arrived();
-    let mut other = world.worker(&Connect::new("other"));
-    world.advance(seconds(10) - INSTANT);
-    assert_eq!(other.arrived(), []);
-    world.advance(millis(20));
-    let moved = other.arrived();
-    assert_eq!((numbers(&moved), attempt(&moved[0])), (vec![0], Some(2)));
-
-    world.publish(numbered("jobs/a", 1..10));
-    assert_eq!(stuck.arrived(), [], "it gets nothing new until it answers");
-    stuck.acknowledge(&held);
-    assert_eq!(world.report().in_flight, 4, "the late answer completes nothing");
-    let fresh = stuck.arrived();
-    assert!(!fresh.is_empty() && fresh[0].id != held[0].id);
-}

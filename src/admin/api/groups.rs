@@ -16,7 +16,9 @@ use crate::admin::model::{self, Affected, Death, Member, Message, Page, Timestam
 use crate::admin::state::{Shared, in_time};
 use crate::clock::Time;
 use crate::config::Strategy;
-use crate::group::{DeadLetter, Group, GroupName, GroupReport, MemberReport, WaitingMessage};
+use crate::group::{
+    DeadLetter, Group, GroupName, GroupReport, Lifetime, MemberReport, WaitingMessage,
+};
 use crate::topic::{self, Filter};
 
 const REPLAY_CHECK_INTERVAL: Duration = Duration::from_millis(10);
@@ -100,7 +102,7 @@ async fn remove(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
             ));
         }
         shared.broker.router.remove_group(&group, now);
-        Ok(affected(&group, "removed a group", report.backlog + report.dead))
+        Ok(affected(&group, "removed a group", report.backlog + report.delayed + report.dead))
     };
     shared.change(remove).await
 }
@@ -217,8 +219,11 @@ pub fn describe(group: &Group, now: Time) -> model::Group {
     let out_per_second = totals.completed.per_second(now);
     let state = match report {
         GroupReport { is_paused: true, .. } => "paused",
+        GroupReport { lifetime: Lifetime::Lingering { .. }, .. } => "lingering",
+        GroupReport { lifetime: Lifetime::Ended | Lifetime::Removed, .. } => "ended",
         GroupReport { serving: 0, .. } => "unserved",
-        _ if report.backlog + report.in_flight > 0 || out_per_second > 0.0 => "working",
+        _ if report.backlog + report.delayed + report.in_flight > 0 => "working",
+        _ if out_per_second > 0.0 => "working",
         _ => "idle",
     };
     let kept_by = match report.settings.keep {
@@ -232,10 +237,13 @@ pub fn describe(group: &Group, now: Time) -> model::Group {
         strategy: strategy_name(&report.settings.strategy).into(),
         state: state.into(),
         kept_by: kept_by.map(str::to_owned),
-        durable: report.is_durable,
+        durable: report.settings.durable,
+        collecting: report.lifetime.collects(),
+        ends_in_seconds: (report.ends_at != Time::NEVER).then(|| (report.ends_at - now).as_secs()),
         members: report.members,
         serving: report.serving,
         backlog: report.backlog,
+        delayed: report.delayed,
         backlog_bytes: report.backlog_bytes,
         oldest_age_seconds: oldest_age_seconds(group, &report, now),
         in_flight: report.in_flight,
@@ -254,7 +262,7 @@ fn describe_member(member: MemberReport, joint_rate: f64, now: Time) -> Member {
     let state = match member {
         MemberReport { is_online: false, .. } => "offline",
         MemberReport { is_leaving: true, .. } => "leaving",
-        MemberReport { overdue: 1.., .. } => "overdue",
+        MemberReport { is_overdue: true, .. } => "overdue",
         _ if member.in_flight > 0 || per_second > 0.0 => "working",
         _ => "idle",
     };

@@ -46,9 +46,12 @@
  * @property {string} state
  * @property {string | null} kept_by
  * @property {boolean} durable
+ * @property {boolean} collecting
+ * @property {number | null} ends_in_seconds
  * @property {number} members
  * @property {number} serving
  * @property {number} backlog
+ * @property {number} delayed
  * @property {number} backlog_bytes
  * @property {number | null} oldest_age_seconds
  * @property {number} in_flight

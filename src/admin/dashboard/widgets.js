@@ -14,6 +14,7 @@ const STATE_TONES = {
   live: "good",
   working: "good",
   leaving: "warning",
+  lingering: "warning",
   paused: "warning",
   unserved: "warning",
   disconnected: "bad",

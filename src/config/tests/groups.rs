@@ -7,6 +7,8 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         [group_defaults]
         linger = "0s"
         prefetch = 1
+        durable = false
+        retry_delay = "10m"
         dead_letter_expiry = "1h"
         [[group]]
         name = "workers"
@@ -20,11 +22,17 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         prefetch = 2
         ack_timeout = "4s"
         max_backlog = 5
+        max_retry_delay = "2m"
+        on_refusal = "retry"
         overflow = "drop_oldest"
         "#,
     );
     let orders = GroupSettings {
         keep: true,
+        durable: false,
+        retry_delay: Duration::from_mins(2),
+        max_retry_delay: Duration::from_mins(2),
+        on_refusal: OnRefusal::Retry,
         strategy: Strategy::Hash(HashKey::UserProperty("customer".into())),
         prefetch: Some(2),
         ack_timeout: Duration::from_secs(4),
@@ -37,6 +45,7 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
     assert_eq!(config.group_settings("workers", "orders/#"), &orders);
     assert_eq!(config.group_settings("workers", "other").strategy, Strategy::Hash(HashKey::Topic));
     assert_eq!(config.group_settings("others", "orders/#").prefetch, Some(1));
+    assert_eq!(config.group_settings("others", "t").max_retry_delay, Duration::from_mins(10));
 }
 
 #[test]
@@ -55,6 +64,8 @@ fn contradictory_group_settings_are_refused() {
         ("key = 'topic'", "`strategy = \"hash\"`"),
         ("keep = true", "needs a `filter`"),
         ("overflow = 'end_session'", "no session to end"),
+        ("max_retry_delay = '1s'\nretry_delay = '2s'", "shorter than `retry_delay`"),
+        ("on_refusal = 'drop'", "`dead_letter` or `retry`"),
         ("filter = 'a/#/b'", "invalid topic filter"),
         ("filter = '$share/g/t'", "only the FILTER"),
         ("[[group]]\nname = 'g'", "same `name` and `filter`"),

@@ -317,7 +317,7 @@ impl State {
             // The default limit rises when the disk gains room.
             self.reconfigure();
         }
-        let due = self.backlog.settle(now);
+        let due = self.backlog.end_batch(now);
         self.context.timers.schedule(&mut self.timer, due, &self.outbox);
         let memory =
             self.in_flight.table().bytes() + self.writer.as_ref().map_or(0, Writer::memory);

@@ -121,7 +121,7 @@ impl Memberships {
     #[inline]
     pub fn report_finished(&mut self, source: Source, jobs: &mut [Finished], env: &Env<'_>) {
         if let Some(Membership { group, member }) = self.get(source)
-            && group.settle(*member, jobs, env.now)
+            && group.finish(*member, jobs, env.now)
         {
             self.remove(source, env);
         }
@@ -151,11 +151,11 @@ impl Memberships {
         let source = existing.unwrap_or_else(|| {
             self.add(|source| {
                 let spec = member_spec(source, (UNSUBSCRIBED, 0), AclScope::Nothing, env);
-                (group.clone(), group.recover_leaving_member(spec))
+                (group.clone(), group.recover_leaving_member(spec, env.now))
             })
         });
         if let Some(membership) = self.get(source) {
-            group.recover_job(membership.member, job);
+            group.recover_job(membership.member, job, env.now);
         }
         source
     }

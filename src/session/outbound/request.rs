@@ -139,6 +139,8 @@ impl Resolved<'_> {
         let levels = topic::without_prefix(filter.pattern);
         let is_one_group_too_many =
             |name| !groups.has_room_for(&GroupName::new(name, filter.pattern));
+        let is_new_group = |name| groups.get(&GroupName::new(name, filter.pattern)).is_none();
+        let makes_group = || filter.share_name.is_some_and(is_new_group);
         let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
         if filter.share_name.is_some() && options.no_local {
             Err((SubscribeReasonCode::ImplementationSpecific, SHARED_NO_LOCAL))
@@ -157,7 +159,8 @@ impl Resolved<'_> {
             )
         } else if filter.share_name.is_some_and(is_one_group_too_many) {
             over_quota("the broker is at limits.max_groups")
-        } else if env.is_persistent() && !env.context().has_room_to_spare(memory) {
+        } else if (env.is_persistent() || makes_group()) && !env.context().has_room_to_spare(memory)
+        {
             over_quota("the disk is full, or at storage.max_size")
         } else {
             Ok(filter)

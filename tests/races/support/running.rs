@@ -88,7 +88,12 @@ impl Running {
             assert_eq!([report.backlog, report.in_flight, report.dead], [0; 3], "{:?}", group.name);
         }
         broker.client_ids().iter().for_each(|client_id| _ = broker.forget(client_id, now));
-        self.reload("");
+        self.reload("group_defaults.linger = '0s'");
+        self.hurry(0);
+        // The housekeeping thread may have taken a group's timer.
+        while broker.router.groups.count() > 0 && super::now() < now.after_seconds(10) {
+            thread::yield_now();
+        }
         let sessions =
             [broker.session_count(), broker.connected_count(), broker.persistent_count()];
         assert_eq!((sessions, broker.router.groups.count()), ([0; 3], 0));

@@ -162,9 +162,19 @@ impl Client {
             && world.broker.client(self.name, world.now()).is_none()
     }
 
+    /// Whether the broker has ended its connection, and not for overflow.
+    pub fn is_cut_off(&self, world: &World) -> bool {
+        self.receiver.link.as_ref().is_some_and(Link::has_closed)
+            && (self.receiver.is_stuck(world.now()) || !self.is_spent(world))
+    }
+
     pub fn poll(&mut self, world: &World, ledger: &mut Ledger) -> Vec<Packet> {
         let packets = self.receiver.link.as_mut().map(Link::packets).unwrap_or_default();
-        if self.is_spent(world) {
+        if self.is_cut_off(world) {
+            assert!(self.receiver.is_stuck(world.now()), "{} was disconnected", self.name);
+            ledger.tally.note(StuckMemberDisconnected);
+            self.go_offline(true, ledger, world.now());
+        } else if self.is_spent(world) {
             self.will.iter().for_each(|will| will.open_if_due(Time::NEVER, ledger));
         }
         packets

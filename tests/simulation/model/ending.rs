@@ -4,6 +4,7 @@ use divvy_mqtt::store::QueueId;
 
 use super::publisher::Publisher;
 use super::run::Run;
+use super::settings::LINGER;
 use super::situation::Tally;
 use crate::support::*;
 
@@ -14,7 +15,11 @@ impl Run {
         self.make_room();
         // What was held, or waited for room to move, is tried again within this time.
         self.pass_a_second();
-        while self.gather() {
+        for round in 0.. {
+            assert!(round < 100, "a delay never ends");
+            if !self.gather() {
+                break;
+            }
             self.drain();
         }
         assert!(self.publishers.iter().all(Publisher::is_finished), "a publish is unanswered");
@@ -40,6 +45,11 @@ impl Run {
                 while self.read() {}
                 has_changed = true;
             }
+        }
+        let mut groups = self.groups.iter().filter_map(|group| group.real(&self.world));
+        if groups.any(|group| group.report().delayed > 0) {
+            self.pass_a_second();
+            has_changed = true;
         }
         has_changed || self.is_anything_held()
     }
@@ -87,6 +97,14 @@ impl Run {
         for (_, record) in self.ledger.all().filter(|(_, record)| record.retain) {
             broker.router.retained.delete(&record.topic.name());
         }
+        self.world.advance(LINGER);
+        // Wills have been collected meanwhile.
+        broker
+            .router
+            .groups
+            .all()
+            .iter()
+            .for_each(|it| _ = it.purge_dead_letters(self.world.now()));
         self.world.settle();
 
         let (router, context) = (&broker.router, &broker.context);

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::group::{self, GroupName};
 use divvy_mqtt::queue::Cause;
 
 use super::client::Client;
-use super::ledger::{Ledger, NOT_YET, Record, Span, Tick};
+use super::collecting::Collecting;
+use super::ledger::{Ledger, Record, Tick};
 use super::settings::{ACK_TIMEOUT, GROUPS, GroupSettings};
 use super::situation::Situation::*;
 use crate::support::*;
@@ -28,15 +30,20 @@ struct Job {
     is_excused: bool,
     /// The session that got it at QoS 2.
     bound_to: Option<Tick>,
+    /// The attempt that it was last seen on, if its member could be told, and until when.
+    attempt: Option<u16>,
+    held_until: Time,
 }
 
 pub struct Group {
     index: usize,
     is_by_key: bool,
     jobs: BTreeMap<usize, Job>,
-    collecting: Vec<Span>,
-    /// What it held until then is stored.
-    durable_until: Tick,
+    collecting: Collecting,
+    is_durable: bool,
+    retry_delay: Duration,
+    retries_refusals: bool,
+    restarted_at: Time,
     /// A member has been away with a QoS 2 job for the ack timeout, so its key may have moved on.
     is_key_order_waived: bool,
 }
@@ -47,8 +54,11 @@ impl Group {
             index,
             is_by_key: settings.strategy == "hash",
             jobs: BTreeMap::new(),
-            collecting: Vec::new(),
-            durable_until: 0,
+            collecting: Collecting::default(),
+            is_durable: settings.is_durable,
+            retry_delay: settings.retry_delay,
+            retries_refusals: settings.retries_refusals,
+            restarted_at: Time::ZERO,
             is_key_order_waived: false,
         }
     }
@@ -75,16 +85,24 @@ impl Group {
     }
 
     /// Called after every change to its members or settings.
-    pub fn follow(&mut self, clients: &[Client], is_kept: bool, ledger: &mut Ledger) {
-        let subscribed = || self.members(clients).filter(|member| member.is_member());
-        let collects = is_kept || subscribed().next().is_some();
-        let is_durable = is_kept || subscribed().any(Client::is_persistent);
-        let tick = ledger.tick();
-        self.durable_until = if is_durable { NOT_YET } else { self.durable_until.min(tick) };
-        match self.collecting.last_mut().filter(|span| span.is_open()) {
-            None if collects => self.collecting.push(Span::starting(tick)),
-            Some(span) if !collects => span.end = tick,
-            _ => {}
+    pub fn follow(
+        &mut self,
+        clients: &[Client],
+        settings: &GroupSettings,
+        ledger: &mut Ledger,
+        now: Time,
+    ) {
+        let subscribed = self.members(clients).filter(|member| member.is_member());
+        let highest_qos = subscribed.map(|member| member.qos).max();
+        let is_active = settings.is_kept || highest_qos.is_some();
+        self.collecting.follow((is_active, highest_qos > Some(0)), ledger.tick(), now);
+        self.is_durable = settings.is_durable;
+        // A member that has left may give jobs back at any time, and the group then lingers afresh.
+        if self.members(clients).any(|member| member.session.is_some() && !member.is_member()) {
+            self.collecting.allow_lingering_from(now);
+        }
+        for number in Vec::from_iter(self.members(clients).flat_map(|it| it.receiver.jobs())) {
+            self.job_mut(number).held_until = now;
         }
     }
 
@@ -108,26 +126,22 @@ impl Group {
         ledger.all().filter(move |&(number, record)| {
             record.topic.is_job
                 && record.is_promised(now)
-                && self.collecting.iter().any(|span| span.covers(record.routed))
-                && (record.qos > 0 || self.has_collected_since(record.routed.start))
+                && self.collecting.must_have(record.routed)
+                && (record.qos > 0 || self.collecting.has_gone_on_since(record.routed.start))
                 && !(self.job(number).is_done || self.job(number).is_excused)
         })
     }
 
-    fn has_collected_since(&self, tick: Tick) -> bool {
-        self.collecting.last().is_some_and(|span| span.is_open() && span.start < tick)
-    }
-
     pub fn check_delivery(
         &mut self,
-        (number, qos): (usize, u8),
+        (number, message): (usize, &Message),
         (member, clients): (&Client, &[Client]),
         ledger: &mut Ledger,
         world: &World,
     ) {
-        let (job, routed) = (self.job(number), ledger[number].routed);
+        let (job, routed, qos) = (self.job(number), ledger[number].routed, message.qos);
         let session = member.session.as_ref().map(|session| session.began);
-        assert!(self.collecting.iter().any(|it| it.overlaps(routed)), "{number} was not collected");
+        assert!(self.collecting.may_have(routed), "{number} was not collected");
         assert!(job.answered.is_none(), "{number} came again");
         let holders = self.members(clients).flat_map(|it| it.receiver.jobs());
         let copies = holders.filter(|&held| held == number).count();
@@ -136,9 +150,20 @@ impl Group {
         if self.is_by_key && !self.is_key_order_waived && ledger[number].qos > 0 {
             self.check_key_order(number, (member, clients), ledger, world);
         }
+        let attempt = (member.version == Version::V5).then(|| attempt(message).unwrap_or(1));
+        if attempt > Some(2) && attempt == job.attempt.map(|last| last + 1) {
+            let due = job.held_until + self.retry_delay;
+            assert!(due <= world.now(), "{number} was retried early");
+            ledger.tally.note_if(due > job.held_until, JobDelayed);
+            let is_across_restart = job.held_until < self.restarted_at && self.restarted_at < due;
+            ledger.tally.note_if(is_across_restart, DelayOutlastedRestart);
+        }
         ledger.tally.note_if(job.was_dealt, JobDealtAgain);
+        ledger.tally.note_if(self.collecting.was_lingering(routed), CollectedWhileLingering);
+        ledger.tally.note_if(member.receiver.has_only_overdue_beside(number), OverdueMemberGotWork);
         let job = self.job_mut(number);
         (job.was_dealt, job.bound_to) = (true, session.filter(|_| qos == 2));
+        (job.attempt, job.held_until) = (attempt, world.now());
         if qos == 0 {
             self.note_answer(number, false, ledger);
         }
@@ -168,10 +193,50 @@ impl Group {
 
     pub fn note_answer(&mut self, number: usize, is_refused: bool, ledger: &mut Ledger) {
         ledger.tally.note_if(is_refused, JobRefused);
+        if is_refused && self.retries_refusals {
+            ledger.tally.note(RefusedJobRetried);
+            return self.job_mut(number).bound_to = None;
+        }
         let job = self.job_mut(number);
         (job.answered, job.is_refused) = (Some(ledger.tick()), is_refused);
         job.is_done |= !is_refused;
         job.was_dead |= is_refused;
+    }
+
+    /// What a late acknowledgement is about to find, for [`Group::note_late_answer`].
+    pub fn census(&self, world: &World) -> [u64; 4] {
+        let report = self.real(world).expect("it has a member").report();
+        [report.backlog, report.delayed, report.in_flight, report.dead]
+    }
+
+    /// A member has acknowledged a job that had timed out. That completes it wherever it is, unless
+    /// another member may have it at QoS 2.
+    pub fn note_late_answer(
+        &mut self,
+        (number, before): (usize, [u64; 4]),
+        clients: &mut [Client],
+        ledger: &mut Ledger,
+        world: &World,
+    ) {
+        if ledger[number].qos == 2 && self.members(clients).any(|member| member.qos == 2) {
+            return self.job_mut(number).is_done = true;
+        }
+        self.note_answer(number, false, ledger);
+        assert!(!self.dead(world).iter().any(|it| it.0 == number), "{number} is done and dead");
+        let members = clients.iter_mut().filter(|client| client.group == Some(self.index));
+        let held = members.flat_map(|member| &mut member.receiver.held);
+        let mut copies = held.filter(|held| held.is_job && held.number == Some(number));
+        let copy = copies.find(|held| !held.is_overdue).map(|held| held.is_overdue = true);
+        ledger.tally.note_if(copy.is_some(), LateAnswerFoundJobInFlight);
+        if self.real(world).is_some() {
+            let after = self.census(world);
+            ledger.tally.note_if(
+                after[0] + after[2] < before[0] + before[2] && copy.is_none(),
+                LateAnswerFoundJobWaiting,
+            );
+            ledger.tally.note_if(after[1] < before[1], LateAnswerFoundJobDelayed);
+            ledger.tally.note_if(after[3] < before[3], LateAnswerFoundDeadLetter);
+        }
     }
 
     /// The clock has moved. A key's later jobs time out along with an earlier one.
@@ -204,13 +269,26 @@ impl Group {
             ledger.tally.note_if(cause == Cause::MaxAttempts, DeadLetterForMaxAttempts);
             ledger.tally.note_if(cause == Cause::GroupEnded, DeadLetterForGroupEnd);
         }
+        self.collecting.allow_lingering_from(world.now());
         self.real(world).map(|group| group.replay_dead_letters(world.now()));
     }
 
     /// The broker stops, and what is not stored is gone.
     pub fn stop(&mut self, ledger: &Ledger) {
-        let durable_until = self.durable_until;
-        self.excuse(ledger, |record| record.qos == 0 || durable_until < record.routed.end);
+        let is_durable = self.is_durable;
+        self.excuse(ledger, |record| record.qos == 0 || !is_durable);
+    }
+
+    pub fn restart(&mut self, ledger: &mut Ledger, (stopped, started): (Time, Time)) {
+        self.collecting.restart((ledger.synced, ledger.tick()), (stopped, started));
+        self.restarted_at = started;
+    }
+
+    /// Called after every step.
+    pub fn check_state(&self, world: &World) {
+        let real = self.real(world);
+        real.iter().for_each(|group| group.check_invariants(world.now()));
+        self.collecting.check(real.is_some_and(|group| group.report().lifetime.collects()));
     }
 
     /// Answers since the last sync may be forgotten, but never a QoS 2 exchange that is stored.
@@ -233,14 +311,19 @@ impl Group {
         for receiver in serving.map(|member| &member.receiver) {
             if matches!(settings.strategy, "hash" | "sticky") {
                 let is_anyone_busy = self.members(clients).any(|it| !it.receiver.held.is_empty());
-                assert!(is_anyone_busy || report.in_flight > 0, "all members idle");
+                let may_be_held = settings.strategy == "hash" && report.delayed > 0;
+                assert!(is_anyone_busy || may_be_held || report.in_flight > 0, "all members idle");
                 continue;
             }
             let window = receiver.receive_maximum.into_iter().chain(settings.prefetch).min();
             let jobs = || receiver.held.iter().filter(|held| held.is_job);
-            let is_full = jobs().count() >= window.unwrap_or(2)
+            let is_full = jobs().count() >= window.unwrap_or(2) && receiver.jobs().next().is_some()
                 || Some(receiver.held.len()) == receiver.receive_maximum;
-            let is_held_back = jobs().any(|job| job.is_overdue || job.may_be_redelivery);
+            // What waits may be retries that are kept for a member that is not overdue.
+            let is_held_back = jobs().any(|job| match job.is_overdue {
+                true => report.serving > 0,
+                false => job.may_be_redelivery,
+            });
             assert!(is_full || is_held_back, "a member with credit idles");
         }
     }
@@ -248,7 +331,10 @@ impl Group {
     /// For when its members have answered everything.
     pub fn check_drained(&self, ledger: &Ledger, world: &World) {
         let report = self.real(world).expect("it has members").report();
-        assert_eq!((report.backlog, report.backlog_bytes, report.in_flight), (0, 0, 0));
+        assert_eq!(
+            [report.backlog, report.delayed, report.backlog_bytes, report.in_flight],
+            [0; 4]
+        );
         let dead = self.dead(world);
         for (number, record) in self.unfinished(ledger, world.now()) {
             assert!(dead.iter().any(|it| it.0 == number), "job {number} was lost: {record:?}");

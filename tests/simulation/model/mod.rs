@@ -5,7 +5,7 @@
 //! clock jumps, limits change, the disk fills, the broker restarts and the power fails.
 //!
 //! `run` and `restart` take the steps. `ledger` knows what was published, `plain` and `group` what
-//! each destination may and must get of that, and `ending` that nothing is left over.
+//! each destination may and must get of that, `collecting` how long a group lasts, and `ending` that nothing is left over.
 //!
 //! A failure names its seed. `DIVVY_SEEDS=7..8 cargo test --test simulation model` replays it, and
 //! a wider range searches further. With `DIVVY_TRACE=1` it prints every step and packet.
@@ -20,6 +20,7 @@ macro_rules! trace {
 }
 
 mod client;
+mod collecting;
 mod ending;
 mod group;
 mod ledger;

@@ -25,6 +25,8 @@ struct Sent {
     number: usize,
     message: Message,
     at: Time,
+    /// How many syncs the disk had done by then.
+    syncs: u64,
 }
 
 impl Publisher {
@@ -74,7 +76,7 @@ impl Publisher {
             ledger[number].expires.1 = now.after_seconds(interval);
         }
         let bytes = message.encode(self.connect.version);
-        self.unanswered.push_back(Sent { number, message, at: now });
+        self.unanswered.push_back(Sent { number, message, at: now, syncs: self.link.syncs() });
         bytes
     }
 
@@ -139,7 +141,11 @@ impl Publisher {
 
     fn note_acceptance(&mut self, sent: &Sent, ledger: &mut Ledger, now: Time) {
         ledger.close(sent.number, Fate::Accepted);
+        let syncs = self.link.syncs();
         ledger.tally.note_if(sent.at < now, HeldPublishAccepted);
+        let record = &ledger[sent.number];
+        let is_early = record.topic.is_job && record.was_delivered && sent.syncs == syncs;
+        ledger.tally.note_if(is_early, AcknowledgedBeforeSync);
         if sent.message.qos == 2 {
             self.released.push(sent.message.id);
             self.link.send_step(Step::PubRel, sent.message.id, 0);

@@ -2,6 +2,7 @@
 
 use divvy_mqtt::clock::Time;
 
+use super::settings::ACK_TIMEOUT;
 use super::situation::{Situation, Tally};
 use crate::support::*;
 
@@ -91,7 +92,7 @@ impl Receiver {
                 assert!(self.held.len() <= window, "[MQTT-3.3.4-9]");
                 return Some(message);
             }
-            // Operator, shutdown and overflow.
+            // Operator, shutdown, and overflow or being stuck.
             Packet::Disconnect { reason: 0x98 | 0x8B | 0x97, .. } => {}
             other => panic!("unexpected {other:?}"),
         }
@@ -118,6 +119,17 @@ impl Receiver {
             self.held.remove(index);
         }
         (step != Step::PubComp).then_some((held, refuses))
+    }
+
+    /// Whether it holds overdue jobs, and no other than this one.
+    pub fn has_only_overdue_beside(&self, number: usize) -> bool {
+        self.held.iter().any(|held| held.is_overdue) && self.jobs().all(|held| held == number)
+    }
+
+    /// Whether the broker may end its connection for being able to send it nothing.
+    pub fn is_stuck(&self, now: Time) -> bool {
+        Some(self.held.len()) == self.receive_maximum
+            && self.held.iter().all(|held| held.is_overdue && held.since + ACK_TIMEOUT <= now)
     }
 
     /// The jobs that are this member's and no one else's.

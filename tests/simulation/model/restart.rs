@@ -73,6 +73,7 @@ impl Run {
 
         self.follow_members();
         self.open_wills(now + downtime);
+        self.groups.iter_mut().for_each(|it| it.restart(&mut self.ledger, (now, now + downtime)));
         self.world.power_cut(downtime);
         self.note_time();
         self.world.settle();

@@ -10,7 +10,7 @@ use super::group::Group;
 use super::ledger::{Ledger, NOT_YET, Tick};
 use super::publisher::Publisher;
 use super::receiver::number_of;
-use super::settings::{AMPLE_STORE, Settings};
+use super::settings::{ACK_TIMEOUT, AMPLE_STORE, Settings};
 use super::situation::Situation::*;
 use super::situation::Tally;
 use crate::support::*;
@@ -77,6 +77,8 @@ impl Run {
         for _ in 0..STEPS {
             self.step();
             while self.read() {}
+            self.follow_members();
+            self.groups.iter().for_each(|group| group.check_state(&self.world));
         }
         self.finish()
     }
@@ -120,6 +122,8 @@ impl Run {
             90..92 if self.settings.may_fill && !self.is_room_taken => self.take_room(),
             92..94 => self.cut_power(),
             94 => self.restart(),
+            95 => self.world.store().commit_undeferred().unwrap(),
+            96 => (0..ACK_TIMEOUT.as_secs()).for_each(|_| self.pass_a_second()),
             _ => self.settle(),
         }
     }
@@ -161,14 +165,39 @@ impl Run {
 
     pub fn follow_members(&mut self) {
         for (group, settings) in self.groups.iter_mut().zip(&self.settings.groups) {
-            group.follow(&self.clients, settings.is_kept, &mut self.ledger);
+            group.follow(&self.clients, settings, &mut self.ledger, self.world.now());
         }
     }
 
+    /// `index` says which of the messages that the client holds.
     pub fn answer(&mut self, client: usize, index: usize, would_refuse: bool) {
+        let (held, group) =
+            (self.clients[client].receiver.held.get(index), self.clients[client].group);
+        match group.zip(held.filter(|held| held.is_overdue)) {
+            Some((group, _)) => self.answer_late((client, index), group, would_refuse),
+            None => self.answer_in_time(client, index, would_refuse),
+        }
+    }
+
+    fn answer_late(&mut self, (client, index): (usize, usize), group: usize, would_refuse: bool) {
+        // So that no copy of the job is on its way, where the model cannot see it.
+        self.settle();
+        if !self.clients[client].receiver.held.get(index).is_some_and(|held| held.is_overdue) {
+            return;
+        }
+        let before = self.groups[group].census(&self.world);
+        if let Some((held, false)) = self.clients[client].receiver.answer(index, would_refuse)
+            && let Some(number) = held.number
+        {
+            let (clients, ledger) = (&mut self.clients, &mut self.ledger);
+            self.groups[group].note_late_answer((number, before), clients, ledger, &self.world);
+        }
+    }
+
+    fn answer_in_time(&mut self, client: usize, index: usize, would_refuse: bool) {
         let client = &mut self.clients[client];
         let Some((held, is_refused)) = client.receiver.answer(index, would_refuse) else { return };
-        let Some(number) = held.number.filter(|_| !held.is_overdue) else { return };
+        let Some(number) = held.number else { return };
         if let Some(group) = client.group.filter(|_| held.is_job) {
             self.groups[group].note_answer(number, is_refused, &mut self.ledger);
         } else if let Some(session) = client.session.as_mut().filter(|_| held.qos == 1) {
@@ -221,10 +250,15 @@ impl Run {
             has_read |= publisher.read(&mut self.ledger, &self.settings, now);
         }
         self.note_overflows();
+        let were_online = Vec::from_iter(self.clients.iter().map(Client::is_online));
         let poll = |client: &mut Client| client.poll(&self.world, &mut self.ledger);
         let polled = Vec::from_iter(self.clients.iter_mut().map(poll));
         for (index, packets) in polled.into_iter().enumerate() {
             has_read |= !packets.is_empty();
+            if were_online[index] && !self.clients[index].is_online() {
+                self.note_change_of(index, true);
+                has_read = true;
+            }
             packets.into_iter().for_each(|packet| self.receive(index, packet, now));
         }
         for index in 0..self.clients.len() {
@@ -260,7 +294,7 @@ impl Run {
         let (by_qos, by_version) = match client.group.filter(|_| ledger[number].topic.is_job) {
             Some(group) => {
                 let member = (&self.clients[index], &self.clients[..]);
-                self.groups[group].check_delivery((number, qos), member, ledger, &self.world);
+                self.groups[group].check_delivery((number, &message), member, ledger, &self.world);
                 ([JobAtQos0, JobAtQos1, JobAtQos2], [JobOverMqtt31, JobOverMqtt311, JobOverMqtt5])
             }
             None => {

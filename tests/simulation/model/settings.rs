@@ -8,6 +8,7 @@ use crate::support::seconds;
 
 pub const GROUPS: [&str; 2] = ["workers", "audit"];
 pub const ACK_TIMEOUT: Duration = seconds(10);
+pub const LINGER: Duration = seconds(8);
 pub const HOLD_TIMEOUT: Duration = seconds(3);
 const STRATEGIES: [&str; 5] = ["least_loaded", "round_robin", "random", "hash", "sticky"];
 /// A quarter of it is the store's reserve.
@@ -28,6 +29,11 @@ pub struct GroupSettings {
     pub strategy: &'static str,
     pub prefetch: Option<usize>,
     pub is_kept: bool,
+    pub is_durable: bool,
+    /// Every wait is as long as the first, so that all events fall on whole seconds.
+    pub retry_delay: Duration,
+    pub retries_refusals: bool,
+    max_attempts: u16,
     max_backlog: Option<usize>,
 }
 
@@ -37,6 +43,10 @@ impl Settings {
             strategy: STRATEGIES[random.usize(..STRATEGIES.len())],
             prefetch: None,
             is_kept: random.bool(),
+            is_durable: true,
+            retry_delay: seconds([0, 2, 4][random.usize(..3)]),
+            retries_refusals: random.u8(..3) == 0,
+            max_attempts: random.u16(3..6),
             max_backlog: None,
         };
         let mut settings = Self {
@@ -54,6 +64,7 @@ impl Settings {
         for group in &mut self.groups {
             group.prefetch = random.bool().then(|| random.usize(1..6));
             group.is_kept ^= random.u8(..4) == 0;
+            group.is_durable = random.u8(..6) > 0;
             group.max_backlog = (self.is_tight && random.bool()).then(|| random.usize(500..4000));
         }
         let overflow = [None, Some("refuse"), Some("end_session")][random.usize(..3)];
@@ -81,10 +92,13 @@ impl Settings {
             None => "[sessions]\nmax_backlog = '1GB'\n".into(),
         };
         for (name, group) in GROUPS.iter().zip(&self.groups) {
+            let (linger, delay) = (LINGER.as_secs(), group.retry_delay.as_secs());
+            let refusal = if group.retries_refusals { "retry" } else { "dead_letter" };
             file += &format!(
                 "[[group]]\nname = '{name}'\nfilter = 'jobs/#'\nkeep = {}\nstrategy = '{}'\n\
-                 ack_timeout = '{ack}s'\nlinger = '8s'\nmax_attempts = 3\n",
-                group.is_kept, group.strategy
+                 ack_timeout = '{ack}s'\nlinger = '{linger}s'\nmax_attempts = {}\ndurable = {}\n\
+                 retry_delay = '{delay}s'\nmax_retry_delay = '{delay}s'\non_refusal = '{refusal}'\n",
+                group.is_kept, group.strategy, group.max_attempts, group.is_durable
             );
             file.extend(group.prefetch.map(|count| format!("prefetch = {count}\n")));
             file.extend(group.max_backlog.map(|bytes| format!("max_backlog = '{bytes}B'\n")));

@@ -51,6 +51,11 @@ impl Link {
         self.woken.0.store(true, SeqCst);
     }
 
+    /// How often the broker has synced its disk.
+    pub fn syncs(&self) -> u64 {
+        self.world.store().stats().syncs
+    }
+
     /// Closes the sending half only.
     pub fn hang_up(&mut self) {
         self.client.hang_up(self.world.now());

@@ -107,9 +107,10 @@ function purgeButton(group, queue) {
     const deleted = await call("DELETE", `group/${queue}`, { subscription });
     return `Deleted ${counted(deleted.count, noun)}.`;
   };
+  const total = group[queue] + (queue === "backlog" ? group.delayed : 0);
   const question = {
-    title: `Purge ${counted(group[queue], noun)}?`,
+    title: `Purge ${counted(total, noun)}?`,
     detail: [`Every ${noun} of `, name(subscription), " is deleted for good."],
   };
-  return actionButton({ label: "Purge", run, question, disabled: group[queue] === 0 });
+  return actionButton({ label: "Purge", run, question, disabled: total === 0 });
 }

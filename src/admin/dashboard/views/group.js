@@ -53,12 +53,24 @@ export async function group(query) {
   const subtitle = [badge(group.state), traits.filter(Boolean).join(" · ")];
   return [
     heading(name(group.subscription), subtitle, controls(pauseButton(group))),
-    group.state === "paused" && notice("warning", "Messages are collected, and none is dealt."),
+    stateNotice(group),
     figures(group),
     charts(group),
     card("Members", null, memberTable(members.items), pager(members, "member")),
     await queues(group, query),
   ];
+}
+
+/** @param {Group} group */
+function stateNotice({ state, collecting, ends_in_seconds }) {
+  const intake = collecting ? "Messages are collected" : "No new messages are collected";
+  /** @type {Record<string, string>} */
+  const words = {
+    paused: `${intake}, and none is dealt.`,
+    lingering: `${intake}. Unless a member joins, the group ends in ${age(ends_in_seconds)}.`,
+    ended: `${intake}. The group has ended, and stays for its dead letters.`,
+  };
+  return words[state] !== undefined && notice("warning", words[state]);
 }
 
 /** @param {Group} group */
@@ -86,7 +98,7 @@ function figures(group) {
     {
       label: "In flight",
       figure: count(group.in_flight),
-      note: `${count(group.redelivered)} redelivered`,
+      note: `${count(group.redelivered)} redelivered, ${count(group.delayed)} delayed`,
     },
     { label: "Serving", figure: count(group.serving), note: `of ${counted(members, "member")}` },
     {

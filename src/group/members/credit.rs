@@ -20,10 +20,12 @@ const SAMPLES: usize = 5;
 const STALE_AFTER: Duration = Duration::from_secs(1);
 const SMALL_WINDOW: u32 = 4;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Credit {
     /// The smaller of Receive Maximum and `prefetch`, if either is stated.
-    pub fixed: Option<u16>,
+    fixed: Option<u16>,
+    /// The member has been silent on a full window, and may have one job more.
+    is_stretched: bool,
     /// Recent acknowledgements: when each bucket began, and its count.
     buckets: VecDeque<(Time, u32)>,
     recent: u32,
@@ -38,6 +40,22 @@ impl Credit {
         // Clients that have no limit in mind send the largest one.
         let stated = Some(receive_maximum).filter(|&maximum| maximum < u16::MAX);
         self.fixed = stated.into_iter().chain(prefetch).min();
+    }
+
+    #[inline]
+    pub fn is_adaptive(&self) -> bool {
+        self.fixed.is_none()
+    }
+
+    /// Until the next acknowledgement.
+    pub fn stretch(&mut self) {
+        self.is_stretched = true;
+    }
+
+    pub fn aged(&self, now: Time) -> Self {
+        let mut aged = self.clone();
+        aged.age(now);
+        aged
     }
 
     /// A little under a round trip, so that jitter does not count one acknowledgement too many.
@@ -60,6 +78,7 @@ impl Credit {
     pub fn window(&self, now: Time) -> u32 {
         match (self.fixed, 2 * self.recent + 1) {
             (Some(fixed), _) => fixed.into(),
+            (None, window) if self.is_stretched => window.max(START) + 1,
             (None, ..=SMALL_WINDOW) if self.last_probe_at + STALE_AFTER < now => START,
             (None, window) => window.max(START),
         }
@@ -98,7 +117,7 @@ impl Credit {
             Some((start, sum)) if now < *start + span => *sum += count,
             _ => self.buckets.push_back((now, count)),
         }
-        self.recent += count;
+        (self.recent, self.is_stretched) = (self.recent + count, false);
         self.age(now);
     }
 }

@@ -1,12 +1,12 @@
-//! Whose turn it is, for every strategy but `hash`.
+//! Whose turn it is, and under `hash`, whose key.
 
 use std::time::Duration;
 
 use super::member::Member;
 use super::roster::Roster;
+use super::seats::Seats;
 use crate::clock::Time;
 use crate::config::Strategy;
-use crate::metrics::Meter;
 use crate::protocol::QoS;
 
 /// The most messages dealt to one member in one turn, where others could take them.
@@ -14,6 +14,8 @@ const MAX_RUN: usize = 64;
 /// Under load a turn is about this much work for a member. Longer turns mean fewer writes.
 const TURN: Duration = Duration::from_millis(10);
 
+/// Rosters of the members that have room, so that choosing one takes constant time. Overdue
+/// members are in none of them but `overdue`.
 pub(super) struct Picker {
     strategy: Strategy,
     /// Members whose sockets take bytes. QoS 0 messages need no more than that.
@@ -24,6 +26,11 @@ pub(super) struct Picker {
     unacknowledging: Roster,
     /// Under `sticky`, the members by seniority. The first is the active one.
     serving: Roster,
+    /// Overdue members that can take a job. They are chosen only when no other member can be.
+    overdue: Roster,
+    /// Under `hash`: who owns which keys, and each member's seat by its index.
+    seats: Seats,
+    seat_of: Vec<Option<usize>>,
     turn: usize,
     /// A member whose turn was cut short for lack of messages, and how many more it may get.
     suspended: Option<(usize, usize)>,
@@ -31,36 +38,70 @@ pub(super) struct Picker {
 }
 
 impl Picker {
-    pub fn new(strategy: Strategy, seed: u64) -> Self {
+    pub fn new(strategy: &Strategy) -> Self {
         Self {
-            strategy,
+            strategy: strategy.clone(),
             writable: Roster::default(),
             credited: Roster::default(),
             unacknowledging: Roster::default(),
             serving: Roster::default(),
+            overdue: Roster::default(),
+            seats: Seats::default(),
+            seat_of: Vec::new(),
             turn: 0,
             suspended: None,
-            random: fastrand::Rng::with_seed(seed),
+            random: fastrand::Rng::with_seed(fastrand::u64(..)),
         }
     }
 
     /// Called after every change to a member.
     #[inline]
     pub fn update(&mut self, index: usize, member: &Member, now: Time) {
-        let takes_jobs = member.is_ready_for(QoS::AtLeastOnce, now);
-        self.writable.place(index, member.is_ready_for(QoS::AtMostOnce, now).then_some(0));
+        let (has_credit, is_overdue) =
+            (member.is_ready_for(QoS::AtLeastOnce, now), member.is_overdue());
+        let takes_jobs = has_credit && !is_overdue;
+        let is_writable = member.is_ready_for(QoS::AtMostOnce, now) && !is_overdue;
+        self.writable.place(index, is_writable.then_some(0));
+        self.overdue.place(index, (has_credit && is_overdue).then_some(0));
         match self.strategy {
             Strategy::LeastLoaded => {
-                let acknowledges = member.spec.qos != QoS::AtMostOnce;
-                self.credited
-                    .place(index, (takes_jobs && acknowledges).then_some(member.in_flight));
+                let acknowledges = member.qos() != QoS::AtMostOnce;
+                self.credited.place(index, (takes_jobs && acknowledges).then_some(member.load()));
                 self.unacknowledging.place(index, (takes_jobs && !acknowledges).then_some(0));
             }
             _ => self.credited.place(index, takes_jobs.then_some(0)),
         }
-        if matches!(self.strategy, Strategy::Sticky) {
-            self.serving.place(index, member.is_serving().then_some(0));
+        match self.strategy {
+            Strategy::Sticky => self.serving.place(index, member.is_serving().then_some(0)),
+            Strategy::Hash(_) => self.set_seated(index, member.is_serving()),
+            _ => {}
         }
+    }
+
+    #[inline]
+    fn set_seated(&mut self, index: usize, is_seated: bool) {
+        self.seat_of.resize(self.seat_of.len().max(index + 1), None);
+        match (self.seat_of[index], is_seated) {
+            (None, true) => self.seat_of[index] = Some(self.seats.sit(index)),
+            (Some(seat), false) => {
+                self.seats.vacate(seat);
+                self.seat_of[index] = None;
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn owner(&self, key: u64) -> Option<usize> {
+        self.seats.owner(key)
+    }
+
+    /// An overdue member with room, if no other member has any. Under `sticky` the others wait for
+    /// the active member instead, if there is one.
+    #[inline]
+    pub fn last_resort(&self) -> Option<usize> {
+        let others = self.credited.len() + self.unacknowledging.len() + self.serving.len();
+        self.overdue.first().filter(|_| others == 0)
     }
 
     /// The member to get the next message of this QoS. Its turn is then used.
@@ -75,7 +116,11 @@ impl Picker {
                 if self.turn < ready.len() { ready.first() } else { self.unacknowledging.first() }
             }
             _ => ready.first(),
-        }?;
+        };
+        let index = index.or_else(|| self.last_resort())?;
+        if self.strategy != Strategy::Sticky {
+            self.overdue.end_turn(index);
+        }
         self.writable.end_turn(index);
         self.credited.end_turn(index);
         self.unacknowledging.end_turn(index);
@@ -96,19 +141,18 @@ impl Picker {
     }
 
     /// How many messages the picked member gets in its turn, of a `batch` that was waiting when
-    /// dealing began and of which `left` still are. `completed` is the whole group's.
+    /// dealing began and of which `left` still are. `rate` is the whole group's, per second.
     #[inline]
     pub fn run_length(
         &self,
         qos: QoS,
         (batch, left): (usize, usize),
         member: &Member,
-        (completed, now): (&Meter, Time),
+        rate: impl Fn() -> f64,
     ) -> usize {
         // Going by the member's own pace alone would favour whoever had been favoured.
-        let usual =
-            || completed.per_second(now) * TURN.as_secs_f64() / self.writable.len().max(1) as f64;
-        let pace = || member.credit.pace().min(usual() as usize);
+        let usual = || rate() * TURN.as_secs_f64() / self.writable.len().max(1) as f64;
+        let pace = || member.pace().min(usual() as usize);
         let run = match self.strategy {
             Strategy::Sticky => return left,
             // Without a load to go by, turns are only fair if they are equally long.
@@ -120,5 +164,13 @@ impl Picker {
             _ => 1,
         };
         run.clamp(1, MAX_RUN)
+    }
+
+    pub fn check_invariants(&self, index: usize, member: &Member) {
+        let rosters = [&self.writable, &self.credited, &self.unacknowledging, &self.serving];
+        assert!(member.is_serving() || !rosters.iter().any(|roster| roster.contains(index)));
+        assert!(!self.overdue.contains(index) || member.is_available() && member.is_overdue());
+        let is_seated = self.seat_of.get(index).is_some_and(Option::is_some);
+        assert_eq!(is_seated, matches!(self.strategy, Strategy::Hash(_)) && member.is_serving());
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::clock::Time;
-use crate::queue::{EXPIRY_INTERVAL, Entry};
+use crate::queue::{EXPIRY_INTERVAL, Entry, Place};
 
 /// The look-ahead: with this much parked, the backlog waits too.
-const MAX_COUNT: usize = 10_000;
+pub(super) const MAX_COUNT: usize = 10_000;
 const MAX_BYTES: usize = 16 << 20;
 
 /// A parked message's place in the order of arrival.
-pub(super) type Spot = i64;
+pub type Spot = i64;
 
 pub(super) struct Parked {
     entries: BTreeMap<Spot, Entry>,
@@ -18,8 +18,8 @@ pub(super) struct Parked {
     end: Spot,
     bytes: usize,
     /// The part of `bytes` that counts against `max_backlog`.
-    pub job_bytes: usize,
-    pub next_expiry: Time,
+    job_bytes: usize,
+    next_expiry: Time,
 }
 
 impl Default for Parked {
@@ -31,6 +31,30 @@ impl Default for Parked {
 impl Parked {
     pub fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline]
+    pub fn job_bytes(&self) -> usize {
+        self.job_bytes
+    }
+
+    /// When to call [`Parked::expired`].
+    #[inline]
+    pub fn next_expiry(&self) -> Time {
+        self.next_expiry
+    }
+
+    pub fn spot_of(&self, place: Place) -> Option<Spot> {
+        self.entries.iter().find(|(_, entry)| entry.place == place).map(|(&spot, _)| spot)
+    }
+
+    pub fn check_invariants(&self) {
+        assert_eq!(self.bytes, self.entries().map(Entry::size).sum::<usize>());
     }
 
     #[inline]

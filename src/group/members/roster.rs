@@ -5,7 +5,7 @@ const NONE: u32 = u32::MAX;
 #[derive(Default)]
 pub(super) struct Roster {
     /// By member index.
-    links: Vec<Link>,
+    nodes: Vec<Node>,
     /// By rank: the first member of a ring.
     firsts: Vec<u32>,
     /// One bit for each rank that has members.
@@ -15,7 +15,7 @@ pub(super) struct Roster {
 }
 
 #[derive(Clone, Copy)]
-struct Link {
+struct Node {
     rank: u32,
     previous: u32,
     next: u32,
@@ -23,7 +23,7 @@ struct Link {
     position: u32,
 }
 
-impl Link {
+impl Node {
     const ABSENT: Self = Self { rank: NONE, previous: NONE, next: NONE, position: NONE };
 }
 
@@ -34,7 +34,7 @@ impl Roster {
 
     #[inline]
     fn rank_of(&self, member: usize) -> Option<u32> {
-        self.links.get(member).map(|link| link.rank).filter(|&rank| rank != NONE)
+        self.nodes.get(member).map(|node| node.rank).filter(|&rank| rank != NONE)
     }
 
     pub fn contains(&self, member: usize) -> bool {
@@ -76,21 +76,21 @@ impl Roster {
         if let Some(rank) = self.rank_of(member)
             && self.firsts[rank as usize] == member as u32
         {
-            self.firsts[rank as usize] = self.links[member].next;
+            self.firsts[rank as usize] = self.nodes[member].next;
         }
     }
 
     fn enter(&mut self, member: usize) {
-        self.links.resize(self.links.len().max(member + 1), Link::ABSENT);
-        self.links[member].position = self.present.len() as u32;
+        self.nodes.resize(self.nodes.len().max(member + 1), Node::ABSENT);
+        self.nodes[member].position = self.present.len() as u32;
         self.present.push(member as u32);
     }
 
     fn exit(&mut self, member: usize) {
-        let position = std::mem::replace(&mut self.links[member], Link::ABSENT).position;
+        let position = std::mem::replace(&mut self.nodes[member], Node::ABSENT).position;
         self.present.swap_remove(position as usize);
         if let Some(&moved) = self.present.get(position as usize) {
-            self.links[moved as usize].position = position;
+            self.nodes[moved as usize].position = position;
         }
     }
 
@@ -106,18 +106,18 @@ impl Roster {
                 self.occupied[slot / 64] |= 1 << (slot % 64);
                 (index, index)
             }
-            first => (self.links[first as usize].previous, first),
+            first => (self.nodes[first as usize].previous, first),
         };
-        self.links[member] = Link { rank, previous, next, ..self.links[member] };
-        self.links[previous as usize].next = index;
-        self.links[next as usize].previous = index;
+        self.nodes[member] = Node { rank, previous, next, ..self.nodes[member] };
+        self.nodes[previous as usize].next = index;
+        self.nodes[next as usize].previous = index;
     }
 
     fn unlink(&mut self, member: usize) {
-        let Link { rank, previous, next, .. } = self.links[member];
+        let Node { rank, previous, next, .. } = self.nodes[member];
         let slot = rank as usize;
-        self.links[previous as usize].next = next;
-        self.links[next as usize].previous = previous;
+        self.nodes[previous as usize].next = next;
+        self.nodes[next as usize].previous = previous;
         if next == member as u32 {
             self.firsts[slot] = NONE;
             self.occupied[slot / 64] &= !(1 << (slot % 64));

@@ -1,0 +1,510 @@
+//! One session's place in one group.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::credit::Credit;
+use crate::auth::Permissions;
+use crate::clock::Time;
+use crate::collections::Set;
+use crate::config::GroupSettings;
+use crate::group::backlog::Spot;
+use crate::group::{GroupName, MemberReport};
+use crate::message::{Content, Publication};
+use crate::metrics::Meter;
+use crate::outbox::{self, Delivery, Finished, Need, Outbox, Outcome, Run, Source};
+use crate::protocol::reply::Peer;
+use crate::protocol::{QoS, Version, lower_qos};
+use crate::queue::{DeliveryOptions, Entry, Place, Queue};
+
+/// How long a member sits on a full adaptive window before it is given one job more.
+pub(super) const SILENCE: Duration = Duration::from_secs(5);
+
+/// A session's subscription to a group.
+#[derive(Clone)]
+pub struct MemberSpec {
+    pub outbox: Arc<Outbox>,
+    /// What the session calls this membership.
+    pub source: Source,
+    pub qos: QoS,
+    pub retain_as_published: bool,
+    pub subscription_id: u32,
+    pub is_persistent: bool,
+    /// The ACL has come to shut it out of the group.
+    pub is_barred: bool,
+    /// Set if it may read only some of the group's topics.
+    pub acl_filter: Option<Arc<Permissions>>,
+}
+
+/// A job that was taken back from a member that had not answered for it.
+pub(in crate::group) struct Recalled {
+    pub entry: Entry,
+    /// Of its delivery, which the member may still answer.
+    pub number: u32,
+    /// Otherwise it was only waiting behind the job that is.
+    pub is_to_blame: bool,
+}
+
+/// What the group knows of one member. The jobs that it holds are in its outbox, and only counted
+/// here. It is changed only through `Members`, which keeps its sums and its picker in step.
+pub(in crate::group) struct Member {
+    spec: MemberSpec,
+    /// Of the current connection, or else of the last.
+    peer: Peer,
+    is_online: bool,
+    /// It is never dealt what it has brought in, which would go back to where it came from.
+    is_bridge: bool,
+    /// It has unsubscribed, and stays only until it has answered for its jobs.
+    is_leaving: bool,
+    credit: Credit,
+    /// What is left of the count that it subscribed with. Unlike credit, this holds for QoS 0 too.
+    still_wanted: u64,
+    /// Unanswered deliveries whose jobs are still its own, and those whose jobs were taken back.
+    in_flight: u32,
+    recalled: u32,
+    /// The numbers of the newest delivery, and of the newest one that it has answered.
+    last_sent: u32,
+    last_answered: u32,
+    /// While it is overdue: `last_sent` when a job was last blamed. Deliveries up to there were
+    /// stuck behind that job.
+    excused_up_to: Option<u32>,
+    awaits_buffer: bool,
+    awaits_window: bool,
+    /// No job of its times out before this.
+    next_timeout: Time,
+    /// When it last acknowledged a job, got one while it had none, came or went.
+    last_progress: Time,
+    was_reported_silent: bool,
+    /// It cannot take any parked message before this one. Not used under `hash`.
+    parked_from: Spot,
+    completed: Meter,
+    ack_time: Option<Duration>,
+}
+
+/// A job on its third attempt, or on its last, is suspected of bringing its workers down, unless
+/// its last worker outlived it.
+#[inline]
+fn is_suspect(options: &DeliveryOptions, settings: &GroupSettings) -> bool {
+    options.attempt >= settings.max_attempts.clamp(2, 3) && !options.spared_its_worker()
+}
+
+impl Member {
+    pub(super) fn new(spec: MemberSpec) -> Self {
+        Self {
+            is_bridge: spec.is_of_bridge(),
+            spec,
+            peer: Peer::new(Version::V5),
+            is_online: false,
+            is_leaving: false,
+            credit: Credit::default(),
+            still_wanted: u64::MAX,
+            in_flight: 0,
+            recalled: 0,
+            last_sent: 0,
+            last_answered: 0,
+            excused_up_to: None,
+            awaits_buffer: false,
+            awaits_window: false,
+            next_timeout: Time::NEVER,
+            last_progress: Time::ZERO,
+            was_reported_silent: false,
+            parked_from: Spot::MIN,
+            completed: Meter::default(),
+            ack_time: None,
+        }
+    }
+
+    pub fn client_id(&self) -> &str {
+        &self.spec.outbox.client_id
+    }
+
+    #[inline]
+    pub(super) fn qos(&self) -> QoS {
+        self.spec.qos
+    }
+
+    #[inline]
+    pub(super) fn in_flight(&self) -> u32 {
+        self.in_flight
+    }
+
+    pub(super) fn recalled(&self) -> u32 {
+        self.recalled
+    }
+
+    #[inline]
+    pub(super) fn is_subscribed(&self) -> bool {
+        !self.is_leaving
+    }
+
+    /// Whether it may be given work, now or when it is back.
+    #[inline]
+    pub(super) fn is_candidate(&self) -> bool {
+        !self.is_leaving && !self.spec.is_barred
+    }
+
+    #[inline]
+    pub(super) fn is_available(&self) -> bool {
+        self.is_online && self.is_candidate()
+    }
+
+    /// A job of its has timed out, and it has answered nothing since. Others get work first.
+    #[inline]
+    pub(super) fn is_overdue(&self) -> bool {
+        self.excused_up_to.is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_serving(&self) -> bool {
+        self.is_available() && !self.is_overdue()
+    }
+
+    /// Whether it has left, and has nothing to answer for.
+    pub(super) fn is_done(&self) -> bool {
+        self.is_leaving && self.in_flight == 0 && self.recalled == 0
+    }
+
+    /// Its unanswered deliveries, without those that it has passed by answering a later one.
+    #[inline]
+    fn not_passed(&self) -> u32 {
+        self.last_sent.wrapping_sub(self.last_answered).min(self.in_flight + self.recalled)
+    }
+
+    fn has_passed(&self, number: u32) -> bool {
+        self.last_sent.wrapping_sub(number) >= self.last_sent.wrapping_sub(self.last_answered)
+    }
+
+    /// The jobs that it is likely to be working on, or to have yet to start.
+    #[inline]
+    pub(super) fn load(&self) -> u32 {
+        self.in_flight.max(self.not_passed())
+    }
+
+    #[inline]
+    fn has_credit(&self, now: Time) -> bool {
+        let held = if self.credit.is_adaptive() { self.not_passed() } else { self.load() };
+        // Deliveries that it will never answer must not keep it idle for good.
+        !self.awaits_window && (held < self.credit.window(now) || self.in_flight == 0)
+    }
+
+    /// Whether it can be sent a message of this QoS now, as far as the group knows.
+    #[inline]
+    pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
+        let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce;
+        self.is_available()
+            && !self.awaits_buffer
+            && self.still_wanted > 0
+            && (is_free || self.has_credit(now))
+    }
+
+    /// About how many jobs it has lately been getting through in one turn.
+    pub(super) fn pace(&self) -> usize {
+        self.credit.pace()
+    }
+
+    #[inline]
+    pub fn options(&self, content: Content<'_>) -> DeliveryOptions {
+        let MemberSpec { qos, retain_as_published, subscription_id, .. } = self.spec;
+        let envelope = content.envelope();
+        let retain = envelope.retain && retain_as_published;
+        DeliveryOptions::new(lower_qos(envelope.qos, qos), retain, subscription_id)
+    }
+
+    #[inline(always)]
+    pub(super) fn fits(&self, content: Content<'_>) -> bool {
+        outbox::fits(&self.peer, content, &self.options(content))
+    }
+
+    /// Whether it could ever be sent this message.
+    #[inline(always)]
+    pub fn accepts(&self, content: Content<'_>) -> bool {
+        self.fits(content)
+            && self.spec.acl_filter.as_ref().is_none_or(|acl| acl.may_read(content.topic()))
+            && !(self.is_bridge && self.spec.has_published(content))
+    }
+
+    /// Like `accepts`, but a job that has come back waits for a member that is not overdue, if
+    /// the group `has_serving` ones. It may have come back from this very member.
+    #[inline(always)]
+    pub(super) fn suits(&self, entry: &Entry, has_serving: bool) -> bool {
+        self.accepts(entry.content())
+            && !(entry.options.attempt > 0 && self.is_overdue() && has_serving)
+    }
+
+    pub fn parked_from(&self) -> Spot {
+        self.parked_from
+    }
+
+    pub(super) fn set_parked_from(&mut self, spot: Spot) {
+        self.parked_from = spot;
+    }
+
+    pub(super) fn set_spec(&mut self, spec: MemberSpec) {
+        self.spec = spec;
+    }
+
+    pub(super) fn set_count(&mut self, count: Option<u64>) {
+        self.still_wanted = count.unwrap_or(u64::MAX);
+    }
+
+    /// It has a new connection, or with `None`, none any more.
+    pub(super) fn set_connection(&mut self, peer: Option<Peer>, prefetch: Option<u16>, now: Time) {
+        (self.is_online, self.last_progress, self.next_timeout) = (peer.is_some(), now, now);
+        (self.awaits_buffer, self.awaits_window, self.was_reported_silent) = (false, false, false);
+        self.excused_up_to = None;
+        if let Some(peer) = peer {
+            (self.peer, self.credit) = (peer, Credit::default());
+            self.credit.set_limits(peer.receive_maximum, prefetch);
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, settings: &GroupSettings, now: Time) {
+        self.credit.set_limits(self.peer.receive_maximum, settings.prefetch);
+        self.next_timeout = now;
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.is_leaving = true;
+    }
+
+    /// Whether its outbox is still to call back for this.
+    pub(super) fn set_awaiting(&mut self, need: Need, is_awaiting: bool) {
+        match need {
+            Need::Buffer => self.awaits_buffer = is_awaiting,
+            Need::Window => self.awaits_window = is_awaiting,
+        }
+    }
+
+    #[inline]
+    pub(super) fn age_credit(&mut self, now: Time) {
+        self.credit.age(now);
+    }
+
+    /// The outbox, to be locked while this member is changed.
+    #[inline]
+    pub(super) fn outbox(&self) -> Arc<Outbox> {
+        self.spec.outbox.clone()
+    }
+
+    /// Like `is_ready_for`, and also asks the outbox, which calls back if it has no room.
+    #[inline(always)]
+    pub(super) fn has_room(&mut self, outbox: &mut outbox::State, qos: QoS, now: Time) -> bool {
+        if !self.is_ready_for(qos, now) {
+            return false;
+        }
+        let Some(need) = outbox.job_lacks(lower_qos(qos, self.spec.qos)) else { return true };
+        outbox.wait(self.spec.source, need);
+        self.set_awaiting(need, true);
+        false
+    }
+
+    /// Sends a message of `backlog` that it `accepts` and `has_room` for. Returns whether an answer
+    /// is due.
+    #[inline(always)]
+    pub(super) fn send(
+        &mut self,
+        outbox: &mut outbox::State,
+        (mut entry, backlog): (Entry, &Queue),
+        settings: &GroupSettings,
+        now: Time,
+    ) -> bool {
+        let (attempt, is_suspect) = (entry.options.attempt, is_suspect(&entry.options, settings));
+        entry.options = self.options(entry.content());
+        entry.options.attempt = attempt;
+        if entry.options.qos == QoS::ExactlyOnce && self.spec.is_persistent {
+            // The exchange is part of the session, whether or not the group is durable.
+            backlog.store(&mut entry);
+        }
+        self.still_wanted -= 1;
+        let is_job = !entry.is_qos0();
+        let mut delivery = Delivery::new(entry, self.spec.source, now);
+        if is_job {
+            delivery.is_probe = self.credit.probe(self.not_passed(), now);
+            if self.in_flight == 0 {
+                (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
+            } else if self.next_timeout == Time::NEVER {
+                self.next_timeout = now + settings.ack_timeout;
+            }
+            (delivery.number, delivery.is_suspect) = (self.count_job(), is_suspect);
+        } else {
+            self.completed.add(1, now);
+        }
+        outbox.send(delivery);
+        is_job
+    }
+
+    /// Returns the number of the delivery.
+    #[inline]
+    pub(super) fn count_job(&mut self) -> u32 {
+        (self.in_flight, self.last_sent) = (self.in_flight + 1, self.last_sent.wrapping_add(1));
+        self.last_sent
+    }
+
+    /// Copies QoS 0 messages from the front of `run` into its output. Returns how many, or `None`
+    /// if it does not accept the first.
+    pub(super) fn send_qos0(&mut self, run: &[Publication<'_>], now: Time) -> Option<usize> {
+        let wanted = (run.len() as u64).min(self.still_wanted) as usize;
+        let accepted = run.iter().take(wanted).take_while(|next| self.accepts(next.content()));
+        let messages @ [first, ..] = &run[..accepted.count()] else { return None };
+        let outbox = self.outbox();
+        let mut outbox = outbox.lock(now);
+        if !self.has_room(&mut outbox, QoS::AtMostOnce, now) {
+            return Some(0);
+        }
+        let run = Run { messages, first: Place::NOWHERE, shared: None };
+        let sent = outbox.send_qos0(run, &self.options(first.content()), now);
+        self.still_wanted -= sent as u64;
+        self.completed.add(sent as u64, now);
+        Some(sent)
+    }
+
+    /// Takes note of deliveries that ended alike: sent at the same time, with the same outcome, and
+    /// all recalled or all not. Returns how long they took, if they were answered in time.
+    #[inline]
+    pub(super) fn finish(&mut self, alike: &[Finished], now: Time) -> Option<Duration> {
+        let (Finished { delivery, outcome }, count) = (alike.first()?, alike.len() as u32);
+        let is_recalled = delivery.entry.is_none();
+        *(if is_recalled { &mut self.recalled } else { &mut self.in_flight }) -= count;
+        match outcome {
+            Outcome::Acknowledged => self.completed.add(count.into(), now),
+            Outcome::Refused(_) => {}
+            // At once, so that the jobs are not dealt to it again.
+            Outcome::Returned { .. } => {
+                self.is_online = false;
+                return None;
+            }
+            Outcome::SessionEnded | Outcome::Undeliverable => return None,
+        }
+        let newest = alike.last()?.delivery.number;
+        if !self.has_passed(newest) {
+            self.last_answered = newest;
+        }
+        (self.excused_up_to, self.last_progress) = (None, now);
+        if is_recalled {
+            return None;
+        }
+        for _ in alike.iter().take_while(|job| job.delivery.is_probe) {
+            self.credit.sample(delivery.sent_at, now);
+        }
+        self.credit.acknowledged(count, now);
+        let took = now - delivery.sent_at;
+        self.ack_time = Some(self.ack_time.map_or(took, |average| (7 * average + took) / 8));
+        Some(took)
+    }
+
+    pub(super) fn next_timeout(&self) -> Time {
+        self.next_timeout
+    }
+
+    /// Whether it has just been offline for `timeout`, with QoS 2 jobs that must wait for it.
+    pub(super) fn check_absence(&mut self, timeout: Duration, now: Time) -> bool {
+        if self.is_online {
+            return false;
+        }
+        let is_up = self.last_progress + timeout <= now;
+        self.next_timeout = if is_up { Time::NEVER } else { self.last_progress + timeout };
+        is_up
+    }
+
+    /// Takes back its QoS 1 jobs that have timed out, oldest first. Under `hash`, later jobs of
+    /// their keys go with them, or they would overtake.
+    pub(super) fn recall_overdue(
+        &mut self,
+        key_of: impl Fn(Content<'_>) -> Option<u64>,
+        timeout: Duration,
+        now: Time,
+    ) -> Vec<Recalled> {
+        if !self.is_online {
+            return Vec::new();
+        }
+        let mut keys = Set::default();
+        let (jobs, oldest_left) = self.recall(timeout, now, |entry, sent_at| {
+            let (key, is_late) = (key_of(entry.content()), sent_at + timeout <= now);
+            keys.extend(key.filter(|_| is_late));
+            is_late || key.is_some_and(|key| keys.contains(&key))
+        });
+        self.next_timeout = oldest_left + timeout;
+        let judge = |(entry, number): (Entry, u32)| {
+            let is_first_of_key = key_of(entry.content()).is_none_or(|key| keys.remove(&key));
+            Recalled { is_to_blame: self.blame(number) && is_first_of_key, entry, number }
+        };
+        jobs.into_iter().map(judge).collect()
+    }
+
+    /// Whether the delivery that timed out is what the member was stuck on, or one that it skipped.
+    fn blame(&mut self, number: u32) -> bool {
+        let age = |number: u32| self.last_sent.wrapping_sub(number);
+        if self.excused_up_to.is_some_and(|excused| age(number) >= age(excused)) {
+            return self.has_passed(number);
+        }
+        if !self.has_passed(number) {
+            self.excused_up_to = Some(self.last_sent);
+        }
+        true
+    }
+
+    /// Takes back the QoS 1 job at `place`, if it has it.
+    pub(super) fn recall_job(
+        &mut self,
+        place: Place,
+        timeout: Duration,
+        now: Time,
+    ) -> Option<Entry> {
+        let (mut jobs, _) = self.recall(timeout, now, |entry, _| entry.place == place);
+        jobs.pop().map(|(entry, _)| entry)
+    }
+
+    fn recall(
+        &mut self,
+        timeout: Duration,
+        now: Time,
+        must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<(Entry, u32)>, Time) {
+        let recalled = self.spec.outbox.lock(now).recall(self.spec.source, now + timeout, must_go);
+        let count = recalled.0.len() as u32;
+        (self.in_flight, self.recalled) = (self.in_flight - count, self.recalled + count);
+        recalled
+    }
+
+    /// A member that skipped its whole adaptive window can pass those jobs only if it gets another.
+    /// Returns when to look again.
+    pub(super) fn check_silence(&mut self, has_work: bool, group: &GroupName, now: Time) -> Time {
+        if !self.credit.is_adaptive() || !self.is_serving() {
+            return Time::NEVER;
+        }
+        if now < self.last_progress + SILENCE {
+            return self.last_progress + SILENCE;
+        }
+        self.credit.stretch();
+        if has_work && !std::mem::replace(&mut self.was_reported_silent, true) {
+            tracing::info!(
+                ?group,
+                client = self.client_id(),
+                held = self.in_flight,
+                "a member has acknowledged nothing for a while, and more jobs wait; if it needs \
+                 more of them before it acknowledges any, set `prefetch` for this group"
+            );
+        }
+        Time::NEVER
+    }
+
+    /// Stores its jobs in `backlog`, from which they came.
+    pub(super) fn store_jobs(&self, backlog: &Queue, now: Time) {
+        self.spec.outbox.lock(now).store_jobs(self.spec.source, backlog);
+    }
+
+    pub(super) fn report(&self, now: Time) -> MemberReport {
+        MemberReport {
+            client_id: self.spec.outbox.client_id.clone(),
+            qos: self.spec.qos,
+            is_online: self.is_online,
+            is_leaving: self.is_leaving,
+            is_overdue: self.is_overdue(),
+            window: self.credit.aged(now).window(now),
+            is_window_adaptive: self.credit.is_adaptive(),
+            in_flight: self.in_flight,
+            completed: self.completed,
+            ack_time: self.ack_time,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! How fast a group's members are getting through their jobs.
+
+use std::time::Duration;
+
+use crate::clock::Time;
+use crate::metrics::{Histogram, Meter};
+
+/// A job that is likely to be completed within this time is not worth writing to disk.
+const PROMPT_MICROS: u64 = 3000;
+
+#[derive(Default)]
+pub(in crate::group) struct Progress {
+    /// Acknowledged by a member, or sent to one at QoS 0.
+    completed: Meter,
+    ack_times: Histogram,
+    /// A moving average of the time from dealing a job to its answer. `None` before the first.
+    ack_micros: Option<u64>,
+    /// When a job was last answered, or one was dealt while none was in flight.
+    last_at: Time,
+}
+
+impl Progress {
+    #[inline]
+    pub fn completed(&self) -> &Meter {
+        &self.completed
+    }
+
+    pub fn ack_times(&self) -> &Histogram {
+        &self.ack_times
+    }
+
+    /// Whether a new job, behind this many others, is likely to be completed in a moment.
+    #[inline]
+    pub fn is_prompt(&self, waiting: u64, in_flight: u64, now: Time) -> bool {
+        let silence = if in_flight > 0 { now.0.saturating_sub(self.last_at.0) } else { 0 };
+        let round = self.ack_micros.unwrap_or(u64::MAX).max(silence).max(1);
+        // Each round of answers takes as many jobs off the backlog as are in flight.
+        round.saturating_mul(in_flight.max(1) + waiting) <= PROMPT_MICROS * in_flight.max(1)
+    }
+
+    #[inline]
+    pub(super) fn note_start(&mut self, now: Time) {
+        self.last_at = now;
+    }
+
+    #[inline]
+    pub(super) fn note_answers(&mut self, count: u32, took: Duration, are_done: bool, now: Time) {
+        self.ack_times.record(took, count);
+        self.note_pace(took.as_micros() as u64, now);
+        if are_done {
+            self.completed.add(count.into(), now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_sent_at_qos0(&mut self, count: u64, now: Time) {
+        if count > 0 {
+            self.note_pace(0, now);
+            self.completed.add(count, now);
+        }
+    }
+
+    pub(super) fn note_late_completion(&mut self, now: Time) {
+        self.completed.add(1, now);
+    }
+
+    #[inline]
+    fn note_pace(&mut self, micros: u64, now: Time) {
+        self.ack_micros = Some(self.ack_micros.map_or(micros, |usual| (7 * usual + micros) / 8));
+        self.last_at = now;
+    }
+}

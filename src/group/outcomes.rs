@@ -1,0 +1,231 @@
+//! What becomes of a job that is not simply completed: a retry, a dead letter, or a late completion.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::GroupName;
+use super::backlog::{Backlog, backoff};
+use super::dead::DeadLetters;
+use super::members::{Members, Recalled};
+use super::overdraft::{FULL_STORE_PAUSE, Overdraft};
+use super::overdue::{Claim, OverdueJobs, Whereabouts};
+use crate::clock::Time;
+use crate::config::GroupSettings;
+use crate::context::Context;
+use crate::metrics::Counter;
+use crate::queue::marks::Progress;
+use crate::queue::{self, Cause, DeadLetterInfo, Entry};
+use crate::store::Pressure;
+
+/// How many messages move between backlog and dead letters before other timers get a turn.
+const MOVES_PER_TURN: usize = 2048;
+const BUSY_STORE_PAUSE: Duration = Duration::from_millis(2);
+
+/// Why a job uses up an attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Failure {
+    /// Its member's connection ended, which the job may have caused.
+    Disconnect,
+    Timeout,
+    Refusal,
+}
+
+/// The parts of a group that a job can be moved between, and who had it last.
+pub(super) struct Scene<'a> {
+    pub backlog: &'a mut Backlog,
+    pub dead: &'a mut DeadLetters,
+    pub settings: &'a GroupSettings,
+    /// A client id.
+    pub member: Option<&'a str>,
+    pub now: Time,
+}
+
+/// Moves jobs out of the ordinary way. A move writes a copy of the job and then releases the
+/// original, so a crash in between loses nothing. It lives under its group's lock.
+pub(super) struct Outcomes {
+    context: Arc<Context>,
+    group: GroupName,
+    overdue: OverdueJobs,
+    overdraft: Overdraft,
+    /// Since the broker started.
+    redelivered: u64,
+    /// No backlog or replay is moved before this, since the store had no room.
+    moves_resume: Time,
+}
+
+impl Outcomes {
+    pub fn new(context: Arc<Context>, group: GroupName) -> Self {
+        Self {
+            context,
+            group,
+            overdue: OverdueJobs::default(),
+            overdraft: Overdraft::default(),
+            redelivered: 0,
+            moves_resume: Time::ZERO,
+        }
+    }
+
+    pub fn redelivered(&self) -> u64 {
+        self.redelivered
+    }
+
+    pub fn claim_count(&self) -> usize {
+        self.overdue.claim_count()
+    }
+
+    #[inline]
+    pub fn overdraft(&self) -> &Overdraft {
+        &self.overdraft
+    }
+
+    pub fn look_for_room(&mut self) {
+        self.overdraft.look_for_room(&self.context.store);
+    }
+
+    /// The dead letters have been purged.
+    pub fn forgive_overdraft(&mut self) {
+        self.overdraft = Overdraft::default();
+    }
+
+    /// Returns a job to the backlog. With no `failure` it was merely prefetched beside the job
+    /// that failed, and goes to the front as it is.
+    pub fn retry(&mut self, mut job: Entry, failure: Option<Failure>, scene: &mut Scene<'_>) {
+        let attempt = job.options.attempt.max(1);
+        if failure.is_some() && attempt >= scene.settings.max_attempts {
+            return self.dead_letter(job, Cause::MaxAttempts, scene);
+        }
+        self.context.metrics.add(Counter::Redelivered, 1);
+        self.redelivered += 1;
+        job.options.attempt = attempt + u16::from(failure.is_some());
+        let Some(failure) = failure else { return scene.backlog.put_back(job) };
+        if failure != Failure::Disconnect {
+            job.options.note_worker_spared();
+        }
+        match backoff(job.options.attempt, scene.settings) {
+            Duration::ZERO => {
+                let progress = Progress { attempt: job.options.attempt, ..Progress::default() };
+                progress.save_if_stored(job.place, &self.context.store);
+                scene.backlog.put_back(job);
+            }
+            delay => {
+                let copy = scene.backlog.delay(&job, delay, scene.now);
+                self.replace(&job, &copy, scene.backlog.key_of(job.content()));
+            }
+        }
+    }
+
+    /// Retries a member's jobs that have timed out, given oldest first.
+    pub fn retry_overdue(&mut self, index: usize, jobs: Vec<Recalled>, scene: &mut Scene<'_>) {
+        if jobs.iter().any(|job| job.is_to_blame) {
+            tracing::warn!(
+                group = ?self.group,
+                client = scene.member,
+                "a job was not acknowledged within ack_timeout, and is taken back"
+            );
+        }
+        let mut jobs = jobs;
+        for Recalled { entry, number, .. } in &mut jobs {
+            scene.backlog.note_finished([&*entry], index);
+            scene.backlog.store(entry);
+            let key = scene.backlog.key_of(entry.content());
+            self.overdue.add((index, *number), Whereabouts::of(entry, key));
+        }
+        for Recalled { entry, is_to_blame, .. } in jobs.into_iter().rev() {
+            self.retry(entry, is_to_blame.then_some(Failure::Timeout), scene);
+        }
+    }
+
+    /// A delivery that had timed out has ended. If it `is_acknowledged`, that completes its job
+    /// wherever it now is, unless another completion came first.
+    pub fn end_overdue(
+        &mut self,
+        (claim, is_acknowledged): (Claim, bool),
+        (backlog, dead, members): (&mut Backlog, &mut DeadLetters, &mut Members),
+        now: Time,
+    ) {
+        let Some(job) = self.overdue.end_claim(claim, is_acknowledged) else { return };
+        let is_found = backlog.remove(&job)
+            || dead.remove(&job.stub)
+            || members
+                .recall_job(job.stub.place, now)
+                .map(|(holder, job)| backlog.note_finished([&job], holder))
+                .is_some();
+        if is_found {
+            queue::complete(&self.context.store, [&job.stub]);
+            members.note_late_completion(now);
+        }
+    }
+
+    pub fn dead_letter(&mut self, job: Entry, cause: Cause, scene: &mut Scene<'_>) {
+        self.set_aside(job, (cause, scene.member), (scene.dead, scene.settings), scene.now);
+    }
+
+    /// For a message that no member can take.
+    pub fn give_up(&mut self, entry: Entry, to: (&mut DeadLetters, &GroupSettings), now: Time) {
+        match entry.is_qos0() {
+            true => self.context.metrics.add(Counter::DroppedTooLarge, 1),
+            false => self.set_aside(entry, (Cause::Undeliverable, None), to, now),
+        }
+    }
+
+    fn set_aside(
+        &mut self,
+        job: Entry,
+        (cause, member): (Cause, Option<&str>),
+        (dead, settings): (&mut DeadLetters, &GroupSettings),
+        now: Time,
+    ) {
+        let expires_at = settings.dead_letter_expiry.map_or(Time::NEVER, |span| now + span);
+        let info =
+            DeadLetterInfo { cause, member: member.map(String::from), time: now, expires_at };
+        let letter = dead.add(&job, info, &self.group);
+        self.context.metrics.add(Counter::DeadLetters, 1);
+        self.replace(&job, &letter, None);
+    }
+
+    fn replace(&mut self, original: &Entry, copy: &Entry, key: Option<u64>) {
+        self.overdraft.charge(copy, &self.context.store, &self.group);
+        self.overdue.note_move(original.place, copy, key);
+        queue::release(&self.context.store, [original]);
+    }
+
+    /// Moves one slice of a replay to the backlog, or of the backlog to the dead letters if the
+    /// group `has_ended`.
+    pub fn move_slice(&mut self, has_ended: bool, scene: &mut Scene<'_>) {
+        for _ in 0..MOVES_PER_TURN {
+            let to_replay = scene.dead.next_to_replay(scene.now).map(Entry::size);
+            let to_end = || has_ended.then(|| scene.backlog.size_of_any(scene.now)).flatten();
+            let Some(size) = to_replay.or_else(to_end) else { return };
+            if !self.has_room_for(size, scene.now) {
+                return;
+            }
+            if let Some(letter) = to_replay.and_then(|_| scene.dead.take_to_replay()) {
+                let job = scene.backlog.add_copy(&letter, scene.now);
+                self.replace(&letter, &job, scene.backlog.key_of(job.content()));
+            } else if let Some(entry) = scene.backlog.pop_any() {
+                match entry.is_qos0() {
+                    true => self.context.metrics.add(Counter::DroppedSlow, 1),
+                    false => self.dead_letter(entry, Cause::GroupEnded, scene),
+                }
+            }
+        }
+    }
+
+    fn has_room_for(&mut self, size: usize, now: Time) -> bool {
+        let store = &self.context.store;
+        match store.pressure() {
+            Pressure::Fine if size as u64 <= store.room() => return true,
+            Pressure::Busy => self.moves_resume = now + BUSY_STORE_PAUSE,
+            _ => self.moves_resume = now + FULL_STORE_PAUSE,
+        }
+        false
+    }
+
+    /// When the group's timer next has something to do here, given whether a replay or an
+    /// ended backlog has anything in memory to move.
+    #[inline]
+    pub fn next_due(&self, has_any_to_move: bool, now: Time) -> Time {
+        let next_move = if has_any_to_move { self.moves_resume.max(now) } else { Time::NEVER };
+        next_move.min(self.overdraft.next_look(now))
+    }
+}

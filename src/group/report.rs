@@ -1,0 +1,74 @@
+//! What an operator sees of a group.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Lifetime;
+use crate::clock::Time;
+use crate::config::GroupSettings;
+use crate::message::Message;
+use crate::metrics::{Histogram, Meter};
+use crate::protocol::QoS;
+use crate::queue::DeadLetterInfo;
+
+/// Since the broker started.
+#[derive(Clone, Debug, Default)]
+pub struct GroupTotals {
+    pub received: Meter,
+    /// Acknowledged by a member, or sent to one at QoS 0.
+    pub completed: Meter,
+    pub redelivered: u64,
+    pub dead_lettered: u64,
+    pub ack_times: Histogram,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupReport {
+    pub settings: GroupSettings,
+    /// Declared at run time. `settings.keep` says whether the configuration keeps it.
+    pub is_declared: bool,
+    pub is_paused: bool,
+    pub lifetime: Lifetime,
+    /// `NEVER` unless it is lingering and not paused.
+    pub ends_at: Time,
+    /// Subscribed sessions, and those of them that are online and not overdue.
+    pub members: usize,
+    pub serving: usize,
+    /// Messages that wait for a member, and jobs that wait for the time of their retry.
+    pub backlog: u64,
+    pub delayed: u64,
+    /// Of both.
+    pub backlog_bytes: u64,
+    pub in_flight: u64,
+    pub dead: u64,
+    pub dead_bytes: u64,
+    pub totals: GroupTotals,
+}
+
+#[derive(Clone, Debug)]
+pub struct MemberReport {
+    pub client_id: Arc<str>,
+    pub qos: QoS,
+    pub is_online: bool,
+    /// It has unsubscribed and still holds jobs.
+    pub is_leaving: bool,
+    /// A job of its has timed out, and it has answered nothing since.
+    pub is_overdue: bool,
+    pub window: u32,
+    pub is_window_adaptive: bool,
+    pub in_flight: u32,
+    pub completed: Meter,
+    /// A moving average. `None` before its first acknowledgement.
+    pub ack_time: Option<Duration>,
+}
+
+pub struct WaitingMessage {
+    pub message: Message,
+    /// The number of its next attempt if it has been dealt before, else 0.
+    pub attempt: u16,
+}
+
+pub struct DeadLetter {
+    pub message: Message,
+    pub info: DeadLetterInfo,
+}

@@ -1,0 +1,463 @@
+//! A locked group: each event, and which of the group's parts it concerns.
+
+use std::io;
+use std::sync::Arc;
+
+use super::backlog::{Backlog, Outlook, Part};
+use super::dead::DeadLetters;
+use super::members::{MemberSpec, Members};
+use super::outcomes::{Failure, Outcomes, Scene};
+use super::record::{GroupRecord, StoredRecord};
+use super::{GroupName, GroupReport, GroupTotals, Lifetime};
+use crate::clock::Time;
+use crate::config::{GroupSettings, OnRefusal};
+use crate::context::Context;
+use crate::metrics::{Counter, Meter};
+use crate::outbox::{Finished, Outcome, Run};
+use crate::protocol::QoS;
+use crate::queue::marks::{Progress, Started};
+use crate::queue::{self, Cause, Consumers, DeliveryOptions, Entry, Page, Read, Saved};
+use crate::store::Recovered;
+
+/// Each part keeps its own rules, and this passes jobs between them. Whatever changes it is
+/// followed by [`State::end_change`], which deals what can now be dealt.
+pub(super) struct State {
+    context: Arc<Context>,
+    name: GroupName,
+    settings: GroupSettings,
+    /// Kept because an operator said so, rather than the configuration.
+    is_declared: bool,
+    is_paused: bool,
+    lifetime: Lifetime,
+    backlog: Backlog,
+    members: Members,
+    dead: DeadLetters,
+    outcomes: Outcomes,
+    record: StoredRecord,
+    received: Meter,
+}
+
+/// The disk reads that a group needs, or their results. `None` stands for the dead letters.
+pub(super) type Reads<T> = Vec<(Option<Part>, T)>;
+
+impl State {
+    pub fn new(context: Arc<Context>, name: GroupName) -> Self {
+        let settings = context.config().group_settings(&name.share_name, &name.filter).clone();
+        Self {
+            is_declared: false,
+            is_paused: false,
+            lifetime: Lifetime::Active { had_reliable_member: false },
+            backlog: Backlog::new(context.clone(), &settings),
+            members: Members::new(&settings),
+            dead: DeadLetters::new(context.clone()),
+            outcomes: Outcomes::new(context.clone(), name.clone()),
+            record: StoredRecord::default(),
+            received: Meter::default(),
+            context,
+            name,
+            settings,
+        }
+    }
+
+    pub fn lifetime(&self) -> Lifetime {
+        self.lifetime
+    }
+
+    pub fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    pub fn dead(&self) -> &DeadLetters {
+        &self.dead
+    }
+
+    pub fn members(&self) -> &Members {
+        &self.members
+    }
+
+    /// For changes to a member that move no job and cannot end the group.
+    pub fn members_mut(&mut self) -> &mut Members {
+        &mut self.members
+    }
+
+    /// What `Outcomes` needs to move a job that `member` had last.
+    fn scene(&mut self, member: Option<usize>, now: Time) -> (&mut Outcomes, Scene<'_>) {
+        let Self { backlog, dead, settings, members, .. } = self;
+        let member = member.and_then(|index| members.get(index)).map(|member| member.client_id());
+        (&mut self.outcomes, Scene { backlog, dead, settings, member, now })
+    }
+
+    #[inline]
+    fn is_dealing(&self) -> bool {
+        self.members.counts().available > 0
+            && !self.is_paused
+            && !self.outcomes.overdraft().stops_dealing()
+    }
+
+    // Jobs come and go.
+
+    #[inline]
+    pub fn collect(&mut self, run: Run<'_>, qos: QoS, now: Time) {
+        let count = run.messages.len();
+        self.received.add(count as u64, now);
+        let is_direct = qos == QoS::AtMostOnce && self.backlog.can_be_bypassed() && !self.is_paused;
+        let dealt = if is_direct { self.members.offer_qos0(run.messages, now) } else { 0 };
+        let entry = |index| run.entry(index, DeliveryOptions::new(qos, false, 0));
+        self.backlog.extend((dealt..count).map(entry), now);
+    }
+
+    pub fn collect_earlier(&mut self, entry: Entry, now: Time) {
+        self.received.add(1, now);
+        self.backlog.extend([entry].into_iter(), now);
+    }
+
+    /// Takes a member's deliveries that have ended, oldest first.
+    #[inline]
+    pub fn finish(&mut self, index: usize, finished: &mut [Finished], now: Time) {
+        self.members.finish(index, finished, now);
+        let jobs = finished.iter().filter_map(|it| it.delivery.entry.as_ref());
+        self.backlog.note_finished(jobs, index);
+        let is_done = |it: &Finished| it.outcome == Outcome::Acknowledged;
+        let done = finished.iter().filter(|it| is_done(it));
+        queue::complete(&self.context.store, done.filter_map(|it| it.delivery.entry.as_ref()));
+        if !finished.iter().all(|it| is_done(it) && it.delivery.entry.is_some()) {
+            self.finish_failures(index, finished, now);
+        }
+    }
+
+    #[cold]
+    fn finish_failures(&mut self, index: usize, finished: &mut [Finished], now: Time) {
+        let (outcomes, mut scene) = self.scene(Some(index), now);
+        let (mut retries, mut late) = (Vec::new(), Vec::new());
+        for Finished { delivery, outcome } in finished {
+            let Some(job) = delivery.entry.take() else {
+                late.push(((index, delivery.number), *outcome == Outcome::Acknowledged));
+                continue;
+            };
+            match *outcome {
+                Outcome::Acknowledged => {}
+                Outcome::Returned { is_to_blame } => {
+                    retries.push((job, is_to_blame.then_some(Failure::Disconnect)));
+                }
+                Outcome::Refused(_) if scene.settings.on_refusal == OnRefusal::Retry => {
+                    retries.push((job, Some(Failure::Refusal)));
+                }
+                // No other member may get these [MQTT-4.8.2-5, -6].
+                Outcome::Refused(why) => outcomes.dead_letter(job, Cause::Refused(why), &mut scene),
+                Outcome::SessionEnded => outcomes.dead_letter(job, Cause::SessionEnded, &mut scene),
+                Outcome::Undeliverable => {
+                    outcomes.dead_letter(job, Cause::Undeliverable, &mut scene)
+                }
+            }
+        }
+        let has_retries = !retries.is_empty();
+        // Newest first, since each goes to the front.
+        retries.into_iter().rev().for_each(|(job, why)| outcomes.retry(job, why, &mut scene));
+        if has_retries {
+            self.lifetime.linger_again(now);
+        }
+        for answer in late {
+            let parts = (&mut self.backlog, &mut self.dead, &mut self.members);
+            self.outcomes.end_overdue(answer, parts, now);
+        }
+    }
+
+    fn check_timeouts(&mut self, now: Time) {
+        for index in self.members.begin_check(now) {
+            if self.members.check_absence(index, now) {
+                // Its QoS 2 jobs must wait for it, but the later jobs of their keys need not.
+                self.backlog.disown(index);
+            }
+            let jobs = self.members.recall_overdue(index, |job| self.backlog.key_of(job), now);
+            if !jobs.is_empty() {
+                let (outcomes, mut scene) = self.scene(Some(index), now);
+                outcomes.retry_overdue(index, jobs, &mut scene);
+                self.lifetime.linger_again(now);
+            }
+        }
+        self.members.end_check(self.backlog.waiting() > 0, &self.name, now);
+    }
+
+    pub fn plan_reads(&mut self, now: Time) -> Reads<Read> {
+        let reads = self.backlog.plan_reads(self.is_dealing(), now).into_iter();
+        let reads = reads.map(|(part, read)| (Some(part), read));
+        reads.chain(self.dead.plan_read(now).map(|read| (None, read))).collect()
+    }
+
+    /// Does all that is due, given what came of [`State::plan_reads`].
+    pub fn on_timer(&mut self, pages: Reads<Page>, now: Time) {
+        for (part, page) in pages {
+            match part {
+                Some(part) => self.backlog.absorb(part, page, self.is_dealing(), now),
+                None => self.dead.absorb(page, now),
+            }
+        }
+        self.backlog.expire(now);
+        self.dead.expire(now);
+        if self.members.next_check() <= now {
+            self.check_timeouts(now);
+        }
+        self.outcomes.look_for_room();
+        self.end_if_due(now);
+        let has_ended = self.lifetime == Lifetime::Ended;
+        let (outcomes, mut scene) = self.scene(None, now);
+        outcomes.move_slice(has_ended, &mut scene);
+    }
+
+    /// Deals, applies the limits and tells publishers how things stand. Returns when to call
+    /// [`State::on_timer`].
+    #[inline]
+    pub fn end_change(&mut self, now: Time) -> Time {
+        self.backlog.end_stale_delays();
+        loop {
+            self.deal(now);
+            if !self.backlog.take_in_due(&self.members, now) && !self.backlog.drop_if_over_limit() {
+                break;
+            }
+        }
+        if !self.lifetime.collects() {
+            self.end_if_due(now);
+            self.remove_if_empty();
+        }
+        let (is_dealing, has_ended) = (self.is_dealing(), self.lifetime == Lifetime::Ended);
+        let (waiting, in_flight) = (self.backlog.waiting(), self.members.counts().in_flight);
+        let consumers = match is_dealing {
+            true if self.members.progress().is_prompt(waiting, in_flight, now) => Consumers::Prompt,
+            false if !has_ended => Consumers::Absent,
+            _ => Consumers::Online,
+        };
+        let holds_publishers = self.outcomes.overdraft().holds_publishers();
+        let outlook = Outlook { is_dealing, consumers, holds_publishers };
+        let has_any_to_move =
+            self.dead.next_to_replay(now).is_some() || has_ended && self.backlog.has_any_ready();
+        (self.backlog.end_batch(&self.members, outlook, now))
+            .min(self.dead.end_batch(now))
+            .min(self.outcomes.next_due(has_any_to_move, now))
+            .min(self.members.next_check())
+            .min(self.ends_at())
+    }
+
+    #[inline]
+    fn deal(&mut self, now: Time) {
+        if !self.is_dealing() {
+            return self.backlog.rest(&mut self.members, now);
+        }
+        let give_up = |entry| {
+            self.outcomes.give_up(entry, (&mut self.dead, &self.settings), now);
+            !self.outcomes.overdraft().stops_dealing()
+        };
+        self.backlog.deal(&mut self.members, give_up, now);
+    }
+
+    // The group begins and ends.
+
+    pub fn join(&mut self, spec: MemberSpec, now: Time) -> usize {
+        self.lifetime.activate(spec.qos != QoS::AtMostOnce);
+        self.save(now);
+        self.members.add(spec)
+    }
+
+    pub fn resubscribe(&mut self, index: usize, spec: MemberSpec, now: Time) {
+        self.lifetime.activate(spec.qos != QoS::AtMostOnce);
+        self.members.set_spec(index, spec, now);
+        self.save(now);
+    }
+
+    pub fn leave(&mut self, index: usize, now: Time) {
+        self.members.leave(index, now);
+        self.update_lifetime(now);
+    }
+
+    /// Takes up what the configuration now says.
+    pub fn reconfigure(&mut self, now: Time) {
+        let config = self.context.config();
+        let settings = config.group_settings(&self.name.share_name, &self.name.filter);
+        if *settings != self.settings {
+            self.backlog.reconfigure(&self.settings, settings);
+            self.members.reconfigure(settings, now);
+            self.settings = settings.clone();
+        }
+        self.update_lifetime(now);
+    }
+
+    pub fn declare(&mut self, now: Time) {
+        self.is_declared = true;
+        self.update_lifetime(now);
+    }
+
+    /// Undoes `declare`, deletes all that the group holds, and ends it unless it has subscribers.
+    pub fn remove(&mut self, now: Time) {
+        (self.is_declared, self.is_paused) = (false, false);
+        self.purge();
+        self.purge_dead_letters();
+        self.update_lifetime(now);
+        self.stop_collecting(now);
+    }
+
+    fn update_lifetime(&mut self, now: Time) {
+        if self.members.counts().subscribed > 0 || self.settings.keep || self.is_declared {
+            self.lifetime.activate(false);
+        } else {
+            let lingers = self.is_paused || !self.settings.linger.is_zero();
+            self.lifetime.deactivate(lingers && !self.name.is_of_bridge(), now);
+        }
+        self.save(now);
+    }
+
+    /// Does nothing unless it is lingering.
+    pub fn stop_collecting(&mut self, now: Time) {
+        self.lifetime.stop_collecting();
+        self.save(now);
+    }
+
+    /// A paused group does not end.
+    #[inline]
+    pub fn ends_at(&self) -> Time {
+        if self.is_paused { Time::NEVER } else { self.lifetime.linger_ends(self.settings.linger) }
+    }
+
+    /// Once it has stopped collecting, an empty group has nothing to linger for.
+    fn end_if_due(&mut self, now: Time) {
+        let is_empty =
+            self.backlog.is_empty() && self.members.is_empty() && !self.dead.is_replaying();
+        let is_due = self.ends_at() <= now || self.ends_at() != Time::NEVER && is_empty;
+        if !is_due || self.lifetime.collects() {
+            return;
+        }
+        self.lifetime = Lifetime::Ended;
+        self.backlog.gather();
+        if self.backlog.has_jobs() {
+            self.context.metrics.add(Counter::GroupsEndedWithJobs, 1);
+            tracing::warn!(
+                group = ?self.name,
+                jobs = self.backlog.waiting() + self.backlog.delayed(),
+                "no member came within `linger`: the group has ended, and its jobs become dead letters"
+            );
+        }
+    }
+
+    fn remove_if_empty(&mut self) {
+        let is_empty = self.members.is_empty() && self.backlog.is_empty() && self.dead.len() == 0;
+        if self.lifetime == Lifetime::Ended && is_empty {
+            self.lifetime = Lifetime::Removed;
+            // First, so that after a crash the queues are known to belong to no one.
+            self.record.discard(&self.context.store);
+            self.backlog.destroy();
+            self.dead.destroy();
+        }
+    }
+
+    // An operator steps in.
+
+    pub fn set_paused(&mut self, is_paused: bool, now: Time) {
+        if std::mem::replace(&mut self.is_paused, is_paused) != is_paused {
+            self.lifetime.linger_again(now);
+            self.save(now);
+        }
+    }
+
+    pub fn purge(&mut self) -> u64 {
+        self.backlog.purge()
+    }
+
+    pub fn replay_dead_letters(&mut self, now: Time) -> u64 {
+        self.lifetime.linger_again(now);
+        self.dead.start_replay()
+    }
+
+    pub fn purge_dead_letters(&mut self) -> u64 {
+        self.outcomes.forgive_overdraft();
+        self.dead.purge()
+    }
+
+    pub fn report(&self) -> GroupReport {
+        let (counts, progress) = (self.members.counts(), self.members.progress());
+        GroupReport {
+            settings: self.settings.clone(),
+            is_declared: self.is_declared,
+            is_paused: self.is_paused,
+            lifetime: self.lifetime,
+            ends_at: self.ends_at(),
+            members: counts.subscribed,
+            serving: counts.serving,
+            backlog: self.backlog.waiting(),
+            delayed: self.backlog.delayed(),
+            backlog_bytes: self.backlog.bytes(),
+            in_flight: counts.in_flight,
+            dead: self.dead.len(),
+            dead_bytes: self.dead.bytes(),
+            totals: GroupTotals {
+                received: self.received,
+                completed: *progress.completed(),
+                redelivered: self.outcomes.redelivered(),
+                dead_lettered: self.dead.added(),
+                ack_times: progress.ack_times().clone(),
+            },
+        }
+    }
+
+    // The store.
+
+    /// Every group has a record, and queues for it to name, even if its jobs are not durable.
+    fn save(&mut self, now: Time) {
+        if self.lifetime == Lifetime::Removed {
+            return;
+        }
+        let record = GroupRecord {
+            name: self.name.clone(),
+            backlog: self.backlog.set_durable(self.settings.durable, &self.members, now),
+            dead: self.dead.set_durable(self.settings.durable),
+            is_declared: self.is_declared,
+            is_paused: self.is_paused,
+            collects_while_lingering: self.lifetime.collects_while_lingering(),
+        };
+        self.record.update(record, &self.context.store);
+    }
+
+    /// Takes its queues out of `recovered`. Returns its QoS 2 jobs that were in flight.
+    pub fn recover(
+        &mut self,
+        record: &GroupRecord,
+        saved: Saved,
+        recovered: &mut Recovered,
+    ) -> io::Result<Started> {
+        self.record = StoredRecord::recovered(record, saved);
+        self.lifetime = Lifetime::Active { had_reliable_member: record.collects_while_lingering };
+        (self.is_declared, self.is_paused) = (record.is_declared, record.is_paused);
+        self.dead.recover(record.dead, recovered)?;
+        self.backlog.recover(record.backlog, recovered)
+    }
+
+    /// `linger` counts from now.
+    pub fn end_recovery(&mut self, now: Time) {
+        self.backlog.end_recovery();
+        self.update_lifetime(now);
+    }
+
+    pub fn recover_job(&mut self, index: usize, job: &mut Entry, now: Time) {
+        self.members.recover_job(index, job, now);
+        self.backlog.note_recovered(job, index);
+    }
+
+    /// A QoS 2 job whose member's session did not outlast the restart [MQTT-4.8.2-5].
+    pub fn recover_orphan(&mut self, job: Entry, progress: Progress, now: Time) {
+        if progress.is_received {
+            return queue::release(&self.context.store, [&job]);
+        }
+        let (outcomes, mut scene) = self.scene(None, now);
+        outcomes.dead_letter(job, Cause::SessionEnded, &mut scene);
+    }
+
+    pub fn check_invariants(&self, now: Time) {
+        self.members.check_invariants(self.outcomes.claim_count());
+        self.backlog.check_invariants(&self.members);
+        self.dead.check_invariants();
+        let (counts, is_kept) = (self.members.counts(), self.settings.keep || self.is_declared);
+        let is_active = matches!(self.lifetime, Lifetime::Active { .. });
+        assert_eq!(is_active, counts.subscribed > 0 || is_kept, "{:?}", self.lifetime);
+        assert!(!(self.is_paused && self.lifetime == Lifetime::Ended), "a paused group has ended");
+        assert!(self.lifetime != Lifetime::Removed, "a removed group is still in the table");
+        assert!(now <= self.ends_at(), "it has outlasted `linger`");
+        assert_eq!(self.backlog.admission().is_durable(), self.settings.durable);
+    }
+}
