@@ -152,6 +152,11 @@ impl Message {
         Self(ThinArc::from_header_and_slice(layout, &[]))
     }
 
+    /// An equal message in a new allocation.
+    pub fn reallocated(&self) -> Self {
+        Self(ThinArc::from_header_and_slice(self.0.header.header, &self.0.slice))
+    }
+
     pub fn is_stub(&self) -> bool {
         self.0.slice.is_empty()
     }

@@ -21,6 +21,10 @@ use crate::topic::{self, Step};
 
 /// How many ordinary topics one call looks at, so that a long walk stalls no one.
 const SLICE: usize = 1024;
+/// Repacking waits until at least this much, and half of all, has been deleted.
+const REPACK_AFTER_BYTES: usize = 8 << 20;
+/// How much one turn of repacking copies. Larger messages share no page, and stay where they are.
+const REPACK_SLICE_BYTES: usize = 512 << 10;
 
 /// The retained messages, and the owner of their stored entries. All are also in memory.
 ///
@@ -38,6 +42,10 @@ pub(super) struct State {
     bytes: usize,
     /// The seq of the newest message. Seqs only rise, so they also tell what came after what.
     newest: u64,
+    /// The highest that `bytes` has been since the last repacking began.
+    peak_bytes: usize,
+    /// The topic that repacking goes on from, while it is under way.
+    repack_from: Option<Vec<u8>>,
     timer: Timer,
 }
 
@@ -95,6 +103,8 @@ impl Retained {
                 expiring: BTreeSet::new(),
                 bytes: 0,
                 newest: 0,
+                peak_bytes: 0,
+                repack_from: None,
                 timer: Timer::default(),
             }),
         })
@@ -221,7 +231,11 @@ impl TimerTask for Retained {
             kept.release(&mut journal);
         }
         state.context.metrics.add(Counter::Expired, expired.len());
+        state.repack_slice();
         state.set_timer();
+        if state.repack_from.is_some() {
+            state.context.timers.schedule(&mut state.timer, now, &state.retained);
+        }
     }
 }
 
@@ -252,6 +266,7 @@ impl State {
         let expires_at = kept.content().envelope().expires_at;
         let expiry = (expires_at != Time::NEVER).then(|| (expires_at, kept.clone()));
         (self.newest, self.bytes) = (self.newest.max(kept.seq), self.bytes + kept.memory());
+        self.peak_bytes = self.peak_bytes.max(self.bytes);
         let old = self.messages.replace(kept).inspect(|old| self.count_out(old));
         self.expiring.extend(expiry);
         old
@@ -263,9 +278,38 @@ impl State {
 
     fn count_out(&mut self, old: &Kept) {
         self.bytes -= old.memory();
+        self.repack_if_sparse();
         if old.content().envelope().expires_at != Time::NEVER {
             self.expiring.remove(&(old.content().envelope().expires_at, old.clone()));
         }
+    }
+
+    fn repack_if_sparse(&mut self) {
+        let deleted = self.peak_bytes - self.bytes;
+        if deleted >= self.bytes.max(REPACK_AFTER_BYTES) && self.repack_from.is_none() {
+            (self.peak_bytes, self.repack_from) = (self.bytes, Some(Vec::new()));
+            self.context.timers.schedule(&mut self.timer, Time::ZERO, &self.retained);
+        }
+    }
+
+    /// Moves some messages, and their nodes of the trees, to new allocations. After a mass deletion
+    /// the few that are left would each keep a page of the allocator from being freed.
+    fn repack_slice(&mut self) {
+        let Some(start) = self.repack_from.clone() else { return };
+        let (mut slice, mut bytes, mut next) = (Vec::new(), 0, None);
+        for (count, kept) in self.from(&start).enumerate() {
+            if count == SLICE || bytes >= REPACK_SLICE_BYTES {
+                next = Some(kept.content().topic().to_vec());
+                break;
+            } else if kept.memory() < REPACK_SLICE_BYTES {
+                bytes += kept.memory();
+                slice.push(Kept { message: kept.message.reallocated(), seq: kept.seq });
+            }
+        }
+        slice.iter().for_each(|kept| _ = self.remove(kept.content().topic()));
+        slice.into_iter().for_each(|kept| _ = self.insert(kept));
+        self.repack_from = next;
+        self.repack_if_sparse();
     }
 
     /// Scans pass over expired messages, so there is no hurry.

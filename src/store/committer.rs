@@ -26,6 +26,8 @@ use super::{QueueId, RangeSet, Ticket};
 
 /// In smaller segments a sector of padding between the checkpoints would waste too much.
 const MIN_PADDED_SEGMENT_BYTES: u64 = 256 << 10;
+/// An idle store seals its active segment at this many entries, to free the memory of the index.
+const MAX_IDLE_ENTRIES: u64 = 20_000;
 pub const MAX_PADDING_BYTES: u64 = 64 << 10;
 
 /// Turns journalled work into synced frames of the active segment, and *rolls*: seals that segment
@@ -53,6 +55,8 @@ struct Writer {
     frame: Frame,
     /// Set while `frame` holds work, which outlasts a commit only if the disk had no room for it.
     unwritten: Option<Ticket>,
+    /// Whether it was trimmed since the last frame.
+    is_idle: bool,
 }
 
 /// What the active segment holds.
@@ -75,7 +79,8 @@ impl ActiveTotals {
 impl Writer {
     fn should_roll(&self, segment_size: u64) -> bool {
         let length = self.active.length();
-        let is_full = length >= segment_size || self.totals.items >= MAX_ENTRIES;
+        let max_items = if self.is_idle { MAX_IDLE_ENTRIES } else { MAX_ENTRIES };
+        let is_full = length >= segment_size || self.totals.items >= max_items;
         // However large the ledger is, checkpoints make up at most half of all that is written.
         let paid_for_checkpoint = length >= 2 * self.totals.checkpoint_bytes;
         self.active.file.is_damaged() || (is_full && paid_for_checkpoint)
@@ -92,7 +97,13 @@ impl Committer {
         volume: Arc<Volume>,
     ) -> Self {
         Self {
-            writer: Mutex::new(Writer { active, totals, frame: Frame::default(), unwritten: None }),
+            writer: Mutex::new(Writer {
+                active,
+                totals,
+                frame: Frame::default(),
+                unwritten: None,
+                is_idle: false,
+            }),
             tickets: Tickets::default(),
             stopwatch: Stopwatch::default(),
             roll_failed: AtomicBool::new(false),
@@ -124,9 +135,9 @@ impl Committer {
     /// The commit point. All durable state passes through here, one frame at a time.
     fn commit_frame(&self, writer: &mut Writer) -> io::Result<()> {
         let Some(ticket) = writer.unwritten else { return Ok(()) };
-        let Writer { active, totals, frame, unwritten } = writer;
+        let Writer { active, totals, frame, unwritten, is_idle } = writer;
         let offset = self.make_durable(active, frame)?;
-        *unwritten = None;
+        (*unwritten, *is_idle) = (None, false);
 
         self.tickets.advance(ticket);
         self.buffer.confirm_synced(ticket);
@@ -192,7 +203,7 @@ impl Committer {
         stop.write(&self.volume)
     }
 
-    /// Frees the buffers that only make a busy store faster.
+    /// Frees the buffers that only make a busy store faster. A roll may be due afterwards.
     pub fn trim(&self) {
         // Waiting here would hold up the next commit, unseen by the stopwatch.
         let Some(mut writer) = self.writer.try_lock() else { return };
@@ -200,6 +211,7 @@ impl Committer {
             writer.frame = Frame::default();
         }
         writer.active.trim_index();
+        writer.is_idle = true;
     }
 
     pub fn tickets(&self) -> &Tickets {

@@ -394,6 +394,8 @@ impl JournalBuffer {
         if pending.frame.size() == 0 {
             pending.frame = Frame::default();
         }
+        let room = 2 * pending.last_seqs.len();
+        pending.last_seqs.shrink_to(room);
     }
 
     pub fn commit_delay(&self) -> Option<Duration> {

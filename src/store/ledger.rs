@@ -125,6 +125,12 @@ impl Ledger {
         out
     }
 
+    /// Frees the table's room for queues that are gone, but leaves it room to double.
+    pub fn trim(&mut self) {
+        let room = 2 * self.queues.len();
+        self.queues.shrink_to(room);
+    }
+
     pub fn is_live(&self, key: Key) -> bool {
         self.queues.get(&key.queue).is_some_and(|queue| queue.live.contains(key.seq))
     }

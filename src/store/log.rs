@@ -75,6 +75,12 @@ impl Log {
         }
     }
 
+    pub fn trim(&self) {
+        if let Some(mut ledger) = self.ledger.try_write() {
+            ledger.trim();
+        }
+    }
+
     pub fn unswept_bytes(&self) -> u64 {
         self.unswept_bytes.load(Relaxed)
     }

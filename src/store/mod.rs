@@ -270,6 +270,8 @@ impl Store {
         self.committer.trim();
         self.buffer.trim();
         self.reader.trim();
+        self.log.trim();
+        self.maintenance_due.raise();
     }
 
     /// Visits the seq, note and body of the entries in `seqs`, in order, and stops once about

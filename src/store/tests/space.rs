@@ -214,3 +214,17 @@ fn the_room_allows_for_the_index_that_sealing_will_add() {
     let after = store.stats().disk_bytes;
     assert!(after - before > 400_000 && after + room <= 16 << 20, "{before} {after} {room}");
 }
+
+#[test]
+fn an_idle_store_seals_a_segment_whose_index_takes_much_memory() {
+    let (store, _) = open(&SimulatedDisk::new(0), 64 << 20);
+    let segments_once_idle = |entries| {
+        (0..entries).for_each(|_| _ = append(&store, QUEUE, b""));
+        commit_and_maintain(&store);
+        assert_eq!(store.stats().segments, 1);
+        store.trim();
+        store.maintain().unwrap();
+        store.stats().segments
+    };
+    assert_eq!([1000, 30_000].map(segments_once_idle), [1, 2]);
+}

@@ -178,6 +178,26 @@ fn memory_goes_back_to_the_system_once_the_broker_is_quiet() {
 }
 
 #[test]
+fn memory_goes_back_when_most_retained_messages_are_deleted() {
+    let broker = Capped::at(256, "");
+    let memory = || broker.daemon.memory_kib("RssAnon") * KIB;
+    let (before, mut client) = (memory(), broker.client());
+    let mut retain = |payload: &[u8], is_chosen: fn(&usize) -> bool| {
+        let message = |number| Message::new(&format!("t/{number}"), payload).qos(0).retained();
+        let chosen = (0..60_000).filter(is_chosen);
+        client.send(&Vec::from_iter(chosen.flat_map(|number| message(number).encode(V5))));
+        client.ping();
+    };
+    retain(&[1; 900], |_| true);
+    assert!(memory() > before + 50 * MIB);
+    retain(&[], |number| number % 30 != 0);
+    eventually("the memory to go back", || (memory() < before + 20 * MIB).then_some(()));
+
+    client.subscribe("t/#", 0);
+    (0..2000).for_each(|_| assert_eq!(client.take().payload, [1; 900]));
+}
+
+#[test]
 fn a_websocket_message_may_be_a_little_larger_than_a_packet() {
     let mut broker = Capped::at(128, "limits.max_packet_size = '1MiB'");
     let (before_connack, after) = (256 * KIB + 64 * KIB, MIB + 4 * MIB);
