@@ -93,9 +93,9 @@ fn a_folder_that_cannot_be_written_is_refused() {
 #[test]
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("format-2"), "").unwrap();
+    fs::write(folder.path().join("format-3"), "").unwrap();
     let refusal = open_folder(folder.path()).err();
-    assert!(matches!(refusal, Some(OpenError::NewerFormat { found: 2, supported: 1 })));
+    assert!(matches!(refusal, Some(OpenError::NewerFormat { found: 3, supported: 2 })));
 }
 
 #[test]

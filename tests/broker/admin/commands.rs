@@ -83,7 +83,7 @@ fn a_job_is_followed_from_backlog_to_dead_letter_and_back() {
     groups("resume");
     refuse_one(&mut worker);
     assert_eq!(groups("purge --dead --yes"), "Deleted 1 dead letter.\n");
-    assert!(groups("remove --yes").contains("when its members have gone"));
+    assert!(groups("remove --yes").contains("after its members have gone"));
 }
 
 #[test]
