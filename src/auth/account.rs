@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::RwLock;
 
 use super::{AclScope, Auth, Permissions};
-use crate::config::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME};
+use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 use crate::topic::Filter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ impl ClientKind {
 
     /// Each kind has its own client ids, so a session keeps its kind without storing it.
     pub fn of(client_id: &str) -> Self {
-        if client_id.starts_with(BRIDGE_CLIENT_PREFIX) { Self::Internal } else { Self::Network }
+        if client_id.starts_with(INTERNAL_CLIENT_PREFIX) { Self::Internal } else { Self::Network }
     }
 }
 
@@ -63,6 +63,12 @@ impl Account {
         self.kind == ClientKind::Internal
     }
 
+    /// The name that the configuration gives an internal client.
+    #[inline]
+    pub fn internal_name(&self) -> Option<&str> {
+        self.is_internal().then(|| self.client_id.strip_prefix(INTERNAL_CLIENT_PREFIX))?
+    }
+
     /// Whose session it is. `None` is anonymous.
     pub fn user(&self) -> Option<Arc<str>> {
         self.access.read().user.clone()
@@ -99,7 +105,7 @@ impl Account {
     /// How much of what the filter matches the client may receive.
     pub fn read_scope(&self, filter: Filter<'_>) -> AclScope {
         match self.permissions() {
-            _ if filter.share_name == Some(BRIDGE_SHARE_NAME) && !self.is_internal() => {
+            _ if filter.share_name == Some(INTERNAL_SHARE_NAME) && !self.is_internal() => {
                 AclScope::Nothing
             }
             None => AclScope::Everything,

@@ -5,12 +5,11 @@ use std::task::Waker;
 
 use bytes::{Buf, BufMut};
 
-use super::local_client_id;
 use crate::broker::Broker;
 use crate::client::Outgoing;
 use crate::clock::Time;
 use crate::config::Bridge;
-use crate::connection::{Client, Origin};
+use crate::connection::{Client, InternalClient};
 use crate::group::GroupName;
 use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, RetainHandling, ServerLimits, SubscriptionOptions, Version, lower_qos};
@@ -28,7 +27,8 @@ pub(super) struct Local {
 /// The groups that a bridge sends from, each with the highest QoS that its rules ask for.
 pub(super) fn subscriptions(settings: &Bridge) -> Vec<(String, QoS)> {
     let queue_qos = settings.queued_rules().map(|rule| rule.qos).max_by_key(|&qos| qos as u8);
-    let queue = queue_qos.map(|qos| (GroupName::of_bridge(&settings.name).to_string(), qos));
+    let queue =
+        queue_qos.map(|qos| (GroupName::of_internal_client(&settings.name).to_string(), qos));
     let shared = settings.outgoing.iter().filter(|rule| rule.share_name.is_some());
     shared.map(|rule| (rule.subscription.clone(), rule.qos)).chain(queue).collect()
 }
@@ -36,12 +36,13 @@ pub(super) fn subscriptions(settings: &Bridge) -> Vec<(String, QoS)> {
 impl Local {
     /// Takes on the remote's limits, so that the broker deals no more than the remote allows.
     pub fn connect(
-        broker: Arc<Broker>,
+        broker: &Arc<Broker>,
         settings: &Bridge,
         remote: &ServerLimits,
         now: Time,
     ) -> Self {
-        let (client_id, mut answers) = (local_client_id(&settings.name), Outgoing::new(VERSION));
+        let internal = InternalClient::new(broker, &settings.name);
+        let (client_id, mut answers) = (internal.client_id(), Outgoing::new(VERSION));
         answers.connect(&ConnectOptions {
             // The packet ids of QoS 2 mean something only while both sessions last.
             clean_start: !remote.session_present,
@@ -59,7 +60,7 @@ impl Local {
             };
             answers.subscribe(1, &filter, options);
         }
-        let client = Client::new(broker, Origin::internal(), now);
+        let client = internal.open_connection();
         let mut local = Self { client, answers, arrivals: Outgoing::new(VERSION) };
         local.feed(now);
         local

@@ -28,8 +28,7 @@ use runner::Runner;
 pub use status::{BridgeReport, LinkState};
 
 use crate::broker::Broker;
-use crate::config::BRIDGE_CLIENT_PREFIX;
-use crate::group::GroupName;
+use crate::connection::InternalClient;
 
 /// All of a broker's bridges.
 pub struct Bridges {
@@ -82,15 +81,14 @@ impl Bridges {
 
     /// Without its member, a queue that is no longer kept ends as every group does.
     fn wind_up_removed(&self, plans: &[Plan]) {
-        let (broker, now) = (&self.broker, self.broker.now());
-        let data_dir = broker.context.config().data_dir.clone();
+        let data_dir = self.broker.context.config().data_dir.clone();
         for name in Memo::names(&data_dir) {
             if plans.iter().any(|plan| plan.settings.name == name) {
                 continue;
             }
-            let had_session = broker.forget(&local_client_id(&name), now);
-            let queue = broker.router.groups.get(&GroupName::of_bridge(&name));
-            match queue.map_or(0, |queue| queue.report().backlog) {
+            let client = InternalClient::new(&self.broker, &name);
+            let had_session = client.end_session();
+            match client.queue().map_or(0, |queue| queue.report().backlog) {
                 0 if had_session => tracing::info!(bridge = name, "removed a bridge"),
                 0 => {}
                 unsent => tracing::warn!(
@@ -103,8 +101,4 @@ impl Bridges {
             Memo::load(&data_dir, &name).forget_queued_filters();
         }
     }
-}
-
-fn local_client_id(name: &str) -> String {
-    format!("{BRIDGE_CLIENT_PREFIX}{name}")
 }

@@ -1,19 +1,16 @@
 //! Queueing the retained messages that were there before an outgoing rule.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::local_client_id;
 use super::rules::matches;
 use crate::broker::Broker;
 use crate::config::Bridge;
-use crate::group::GroupName;
-use crate::message::{Message, PublisherId};
-use crate::queue::Admission;
+use crate::connection::InternalClient;
 use crate::router::RetainedScan;
-use crate::store::Pressure;
 
 /// Between two slices, or while there is no room.
 const PAUSE: Duration = Duration::from_millis(2);
@@ -37,31 +34,17 @@ impl EarlierRetained {
     }
 
     /// Returns once they are all on disk.
-    pub async fn queue(mut self, broker: &Broker) {
-        let Some(queue) = broker.router.groups.get(&GroupName::of_bridge(&self.name)) else {
-            return;
-        };
-        let (store, own) = (&broker.context.store, PublisherId::of(&local_client_id(&self.name)));
+    pub async fn queue(mut self, broker: &Arc<Broker>) {
+        let client = InternalClient::new(broker, &self.name);
         for (filter, mut scan) in self.scans {
             while !scan.is_done() {
-                let now = broker.now();
-                // A newer value cannot be retained during this call, and so cannot be overtaken.
-                broker.router.retained.advance(&mut scan, now, |message: &Message| {
-                    let (topic, envelope) =
-                        (message.content().topic(), message.content().envelope());
-                    if envelope.publisher == own || self.covered.iter().any(|it| matches(it, topic))
-                    {
-                        return true;
-                    }
-                    let admission = queue.admission.check(envelope.qos, now);
-                    let has_room = !matches!(admission, Admission::Full | Admission::Stall)
-                        && store.pressure() == Pressure::Fine;
-                    has_room.then(|| queue.add_earlier(message.clone(), now)).is_some()
+                client.queue_retained(&mut scan, |content| {
+                    !self.covered.iter().any(|covered| matches(covered, content.topic()))
                 });
                 sleep(PAUSE).await;
             }
             self.covered.insert(filter);
         }
-        store.all_synced().await;
+        broker.context.store.all_synced().await;
     }
 }

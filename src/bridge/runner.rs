@@ -18,10 +18,11 @@ use super::retained::EarlierRetained;
 use super::splice::{Splice, SpliceError};
 use super::status::Status;
 use super::suspect::Suspect;
-use super::{BridgeReport, LinkState, Plan, local, local_client_id};
+use super::{BridgeReport, LinkState, Plan, local};
 use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
 use crate::config::Bridge;
+use crate::connection::InternalClient;
 use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, Reason, Version};
 
@@ -48,7 +49,7 @@ impl Runner {
         let (settings, now) = (plan.settings.clone(), broker.now());
         let subscriptions = local::subscriptions(&settings);
         let is_wanted = |text: &str| subscriptions.iter().any(|(wanted, _)| wanted == text);
-        broker.keep_subscriptions(&local_client_id(&settings.name), is_wanted, now);
+        InternalClient::new(&broker, &settings.name).keep_subscriptions(is_wanted);
 
         let mut memo = Memo::load(&broker.context.config().data_dir, &settings.name);
         memo.change(|notes| {
@@ -199,7 +200,7 @@ impl Shared {
         let Bridge { name, outgoing, session_expiry, .. } = &*self.settings;
         session_expiry.is_zero()
             || outgoing.iter().any(|rule| rule.qos == QoS::ExactlyOnce)
-                && self.broker.client(&local_client_id(name), self.broker.now()).is_none()
+                && !InternalClient::new(&self.broker, name).has_session()
     }
 }
 

@@ -16,7 +16,7 @@ use super::suspect::Suspect;
 use crate::broker::Broker;
 use crate::client::{ClientError, Connection};
 use crate::clock::Time;
-use crate::config::{BRIDGE_SHARE_NAME, Bridge};
+use crate::config::{Bridge, INTERNAL_SHARE_NAME};
 use crate::metrics::Counter;
 use crate::protocol::{
     Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation,
@@ -67,7 +67,7 @@ impl<'a> Splice<'a> {
         remote: Connection,
     ) -> Self {
         let now = broker.now();
-        let local = Local::connect(broker.clone(), settings, &remote.limits, now);
+        let local = Local::connect(broker, settings, &remote.limits, now);
         Self {
             broker,
             settings,
@@ -125,7 +125,7 @@ impl<'a> Splice<'a> {
         };
         let config = self.broker.context.config();
         let max_attempts =
-            config.group_settings(BRIDGE_SHARE_NAME, &self.settings.name).max_attempts;
+            config.group_settings(INTERNAL_SHARE_NAME, &self.settings.name).max_attempts;
         let is_given_up = is_possible && self.outbound.hung_up(max_attempts, &mut self.ends, now);
         if is_certain && !is_given_up {
             self.ends.local.blame_oldest(now);

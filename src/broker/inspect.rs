@@ -12,7 +12,7 @@ const BY_OPERATOR: Ending = Ending::ByBroker(Violation::new(
 
 impl Broker {
     /// `None` if the client has no session.
-    fn with_session<R>(
+    pub(crate) fn with_session<R>(
         &self,
         client_id: &str,
         now: Time,
@@ -48,10 +48,5 @@ impl Broker {
             session.end();
         };
         self.with_session(client_id, now, end).is_some()
-    }
-
-    /// Ends those of a session's subscriptions that are not `wanted`, connected or not.
-    pub fn keep_subscriptions(&self, client_id: &str, wanted: impl Fn(&str) -> bool, now: Time) {
-        self.with_session(client_id, now, |session| session.keep_subscriptions(wanted));
     }
 }

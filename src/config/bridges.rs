@@ -12,10 +12,10 @@ use super::{Config, GroupRule, GroupSettings, OnRefusal, Strategy, TlsOptions, U
 use crate::protocol::{QoS, Version, qos_from_bits};
 use crate::topic::{self, Filter};
 
-/// The ShareName of every bridge's queue, which has the bridge's name in place of a filter.
-pub const BRIDGE_SHARE_NAME: &str = "$bridge";
-/// Before its name, this makes a bridge's client id in its own broker.
-pub const BRIDGE_CLIENT_PREFIX: &str = "$bridge/";
+/// The ShareName of an internal client's queue, which has the client's name in place of a filter.
+pub const INTERNAL_SHARE_NAME: &str = "$bridge";
+/// Before its name, this makes the client id of an internal client. Bridges are the only ones.
+pub const INTERNAL_CLIENT_PREFIX: &str = "$bridge/";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bridge {
@@ -250,7 +250,7 @@ impl RuleTable {
         if ["$share/", "$queue/", "$match/"].iter().any(|start| pattern.starts_with(start)) {
             return Err("expected a standard filter, which $share/NAME/ or $queue/ may precede");
         }
-        if filter.share_name == Some(BRIDGE_SHARE_NAME) {
+        if filter.share_name == Some(INTERNAL_SHARE_NAME) {
             return Err("the ShareName $bridge is reserved");
         }
         Ok(BridgeRule {
@@ -265,12 +265,18 @@ impl RuleTable {
 }
 
 impl Config {
+    /// The filters whose messages go to the queues of internal clients, each after the client's name.
+    pub(crate) fn internal_routes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let bridges = self.bridges.iter();
+        bridges.flat_map(|it| it.queued_rules().map(|rule| (&*it.name, &*rule.pattern)))
+    }
+
     /// Keeps the groups that bridges send from, so that they collect while a link is down.
     pub(super) fn keep_groups_of_bridges(&mut self) {
         for bridge in self.bridges.clone() {
             if bridge.queued_rules().next().is_some() {
                 // Keep alive is what finds a dead link, and there is no other member to turn to.
-                let queue = self.keep_group(BRIDGE_SHARE_NAME, &bridge.name);
+                let queue = self.keep_group(INTERNAL_SHARE_NAME, &bridge.name);
                 (queue.ack_timeout, queue.prefetch) = (FOR_EVER, None);
                 queue.strategy = Strategy::LeastLoaded;
                 // A delayed message would be overtaken, and the bridge has its own backoff.

@@ -18,7 +18,8 @@ mod tests;
 mod url;
 mod values;
 
-pub use bridges::{BRIDGE_CLIENT_PREFIX, BRIDGE_SHARE_NAME, Bridge, BridgeRule};
+pub use bridges::{Bridge, BridgeRule};
+pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use settings::*;

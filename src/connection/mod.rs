@@ -1,12 +1,14 @@
 //! One connection, from its first byte to its last.
 
 mod handshake;
+mod internal;
 mod partial;
 
 use std::sync::Arc;
 use std::task::Waker;
 
 use handshake::{Handshake, Outcome};
+pub use internal::InternalClient;
 use partial::Partial;
 
 use crate::broker::Broker;

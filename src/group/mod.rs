@@ -8,8 +8,8 @@
 //! (dead letters) and `lifetime`.
 
 mod backlog;
-mod bridge;
 mod dead;
+mod internal;
 mod lifetime;
 mod members;
 mod outcomes;
@@ -117,11 +117,15 @@ impl Group {
         self.change(now, |state| state.collect(run, qos, now));
     }
 
-    /// Takes a message that was published before the group collected it.
-    pub fn add_earlier(&self, message: Message, now: Time) {
-        let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
-        let entry = Entry { message, options, place: Place::NOWHERE };
-        self.change(now, |state| state.collect_earlier(entry, now));
+    /// Takes messages that were published before the group collected them. `find` runs with the
+    /// group locked, and none of them is dealt before it has returned.
+    pub fn add_earlier(&self, now: Time, find: impl FnOnce(&mut dyn FnMut(Message))) {
+        self.change(now, |state| {
+            find(&mut |message| {
+                let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
+                state.collect_earlier(Entry { message, options, place: Place::NOWHERE }, now);
+            })
+        });
     }
 
     // For a member's session.

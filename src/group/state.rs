@@ -299,7 +299,7 @@ impl State {
             self.lifetime.activate(false);
         } else {
             let lingers = self.is_paused || !self.settings.linger.is_zero();
-            self.lifetime.deactivate(lingers && !self.name.is_of_bridge(), now);
+            self.lifetime.deactivate(lingers && !self.name.is_internal(), now);
         }
         self.save(now);
     }

@@ -36,7 +36,6 @@ use crate::timer::TimerTask;
 /// It lasts as long as its session, connected or not. All of those lock it, and so does its timer.
 /// None of them locks a group or a second outbox while it has this one.
 pub struct Outbox {
-    pub client_id: Arc<str>,
     pub account: Account,
     /// Whether the backlog has room. It is read without the lock.
     pub admission: Arc<AdmissionState>,
@@ -59,8 +58,7 @@ impl Outbox {
         Arc::new_cyclic(|outbox| {
             let state = State::new(context, outbox.clone());
             Self {
-                account: Account::new(client_id.clone()),
-                client_id,
+                account: Account::new(client_id),
                 admission: state.backlog.admission().clone(),
                 state: Mutex::new(state),
             }

@@ -3,13 +3,13 @@
 //! It is shared state that connections call. Publishers hold a read lock for one batch, and
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
-mod bridges;
+mod internal;
 mod publish;
 mod retained;
 
 use std::sync::Arc;
 
-use bridges::BridgeRoutes;
+use internal::InternalRoutes;
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
@@ -32,7 +32,7 @@ pub struct Router {
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
     trie: Arc<Subscriptions>,
-    bridge_routes: Mutex<BridgeRoutes>,
+    internal_routes: Mutex<InternalRoutes>,
 }
 
 /// Who gets which messages. A group is here exactly while it collects.
@@ -70,7 +70,7 @@ fn add(trie: &mut Trie<Subscribers>, filter: &str, subscriber: Subscriber) {
 }
 
 fn add_group(trie: &mut Trie<Subscribers>, group: &Arc<Group>) {
-    if !group.name.is_of_bridge() {
+    if !group.name.is_internal() {
         add(trie, &group.name.filter, Subscriber::Group(group.clone()));
     }
 }
@@ -105,7 +105,7 @@ impl Router {
     pub fn new(context: Arc<Context>) -> Self {
         let (trie, retained) = (Arc::<Subscriptions>::default(), Retained::new(context.clone()));
         let groups = Groups::new(context.clone(), Arc::<Subscriptions>::downgrade(&trie));
-        Self { context, groups, retained, trie, bridge_routes: Mutex::default() }
+        Self { context, groups, retained, trie, internal_routes: Mutex::default() }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed
@@ -158,7 +158,7 @@ impl Router {
             let Some(filter) = &rule.filter else { continue };
             self.change_group(&GroupName::new(&rule.name, filter), |group| group.reconfigure(now));
         }
-        self.route_to_bridges();
+        self.route_to_internal_clients();
     }
 
     /// Makes a kept group. The caller has checked the filter, and that there is room.

@@ -424,7 +424,7 @@ fn find_targets<'a>(
     for subscriber in matches.0.iter().flat_map(|subscribers| subscribers.iter()) {
         let options = match subscriber {
             Subscriber::Group(group)
-                if publisher.is_some_and(|it| group.name.leads_back_to(&it.client_id)) =>
+                if publisher.is_some_and(|it| group.name.is_queue_of(&it.account)) =>
             {
                 continue;
             }

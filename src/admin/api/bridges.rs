@@ -10,7 +10,7 @@ pub fn describe_all(shared: &Shared) -> Vec<Bridge> {
 }
 
 fn describe(shared: &Shared, report: BridgeReport) -> Bridge {
-    let queue = shared.broker.router.groups.get(&GroupName::of_bridge(&report.name));
+    let queue = shared.broker.router.groups.get(&GroupName::of_internal_client(&report.name));
     let state = match report.state {
         LinkState::Connecting => "connecting",
         LinkState::Connected => "connected",

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::credit::Credit;
-use crate::auth::Permissions;
 use crate::clock::Time;
 use crate::collections::Set;
 use crate::config::GroupSettings;
 use crate::group::backlog::Spot;
 use crate::group::{GroupName, MemberReport};
-use crate::message::{Content, Publication};
+use crate::message::{Content, Publication, PublisherId};
 use crate::metrics::Meter;
 use crate::outbox::{self, Delivery, Finished, Need, Outbox, Outcome, Run, Source};
 use crate::protocol::reply::Peer;
@@ -32,8 +31,8 @@ pub struct MemberSpec {
     pub is_persistent: bool,
     /// The ACL has come to shut it out of the group.
     pub is_barred: bool,
-    /// Set if it may read only some of the group's topics.
-    pub acl_filter: Option<Arc<Permissions>>,
+    /// It may read only some of the group's topics, so its account is asked about each.
+    pub needs_acl_filter: bool,
 }
 
 /// A job that was taken back from a member that had not answered for it.
@@ -52,8 +51,8 @@ pub(in crate::group) struct Member {
     /// Of the current connection, or else of the last.
     peer: Peer,
     is_online: bool,
-    /// It is never dealt what it has brought in, which would go back to where it came from.
-    is_bridge: bool,
+    /// Its account's kind, kept here so that dealing need not look there.
+    is_internal: bool,
     /// It has unsubscribed, and stays only until it has answered for its jobs.
     is_leaving: bool,
     credit: Credit,
@@ -91,7 +90,7 @@ fn is_suspect(options: &DeliveryOptions, settings: &GroupSettings) -> bool {
 impl Member {
     pub(super) fn new(spec: MemberSpec) -> Self {
         Self {
-            is_bridge: spec.is_of_bridge(),
+            is_internal: spec.outbox.account.is_internal(),
             spec,
             peer: Peer::new(Version::V5),
             is_online: false,
@@ -115,7 +114,7 @@ impl Member {
     }
 
     pub fn client_id(&self) -> &str {
-        &self.spec.outbox.client_id
+        self.spec.outbox.account.client_id()
     }
 
     #[inline]
@@ -219,8 +218,15 @@ impl Member {
     #[inline(always)]
     pub fn accepts(&self, content: Content<'_>) -> bool {
         self.fits(content)
-            && self.spec.acl_filter.as_ref().is_none_or(|acl| acl.may_read(content.topic()))
-            && !(self.is_bridge && self.spec.has_published(content))
+            && (!self.spec.needs_acl_filter || self.spec.outbox.account.may_read(content.topic()))
+            && !(self.is_internal && self.has_published(content))
+    }
+
+    /// An internal client is never dealt what it has brought in, which would go back to where it
+    /// came from. Out of line, since no other member is asked.
+    #[inline(never)]
+    fn has_published(&self, content: Content<'_>) -> bool {
+        content.envelope().publisher == PublisherId::of(self.client_id())
     }
 
     /// Like `accepts`, but a job that has come back waits for a member that is not overdue, if
@@ -495,7 +501,7 @@ impl Member {
 
     pub(super) fn report(&self, now: Time) -> MemberReport {
         MemberReport {
-            client_id: self.spec.outbox.client_id.clone(),
+            client_id: self.spec.outbox.account.client_id().clone(),
             qos: self.spec.qos,
             is_online: self.is_online,
             is_leaving: self.is_leaving,

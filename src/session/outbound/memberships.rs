@@ -40,7 +40,7 @@ fn member_spec(
         subscription_id: id,
         is_persistent: env.is_persistent(),
         is_barred: scope == AclScope::Nothing,
-        acl_filter: env.account().permissions().filter(|_| scope != AclScope::Everything),
+        needs_acl_filter: scope != AclScope::Everything,
     }
 }
 

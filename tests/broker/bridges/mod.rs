@@ -47,7 +47,8 @@ fn await_error(edge: &Broker, words: &str) {
 
 #[track_caller]
 fn await_queue(edge: &Broker, condition: impl Fn(&GroupReport) -> bool) {
-    let queue = edge.server().broker().router.groups.get(&GroupName::of_bridge("hub")).unwrap();
+    let queue =
+        edge.server().broker().router.groups.get(&GroupName::of_internal_client("hub")).unwrap();
     eventually("the queue", || condition(&queue.report()).then_some(()));
 }
 
