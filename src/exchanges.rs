@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use crate::context::Context;
 use crate::group::{GroupName, Groups};
+use crate::lock::Mutex;
+use crate::lock::rank::EXCHANGES;
 use crate::protocol::{Reader, Violation, put_binary};
 use crate::queue::{Saved, StateKind};
 use crate::topic::{Declaration, ExchangeType, queue_filter};
@@ -22,7 +22,7 @@ pub struct Exchanges {
     context: Arc<Context>,
     /// A name cannot be both an exchange and a queue.
     groups: Arc<Groups>,
-    declared: Mutex<BTreeMap<Box<str>, (ExchangeType, Saved)>>,
+    declared: Mutex<BTreeMap<Box<str>, (ExchangeType, Saved)>, EXCHANGES>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -29,6 +29,8 @@
 
 mod collections;
 
+mod lock;
+
 #[doc(hidden)]
 pub mod clock;
 

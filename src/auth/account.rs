@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::RwLock;
-
 use super::{AclScope, Auth, Permissions};
 use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
+use crate::lock::RwLock;
+use crate::lock::rank::ACCOUNT;
 use crate::topic::Filter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Account {
     kind: ClientKind,
     /// Whether it has permissions. Without an ACL, asking for them takes no lock.
     has_acl: AtomicBool,
-    access: RwLock<Access>,
+    access: RwLock<Access, ACCOUNT>,
 }
 
 #[derive(Default)]

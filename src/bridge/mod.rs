@@ -22,18 +22,19 @@ mod suspect;
 use std::sync::Arc;
 
 use memo::Memo;
-use parking_lot::Mutex;
 pub use plan::{Plan, PlanError};
 use runner::Runner;
 pub use status::{BridgeReport, LinkState};
 
 use crate::broker::Broker;
 use crate::connection::InternalClient;
+use crate::lock::Mutex;
+use crate::lock::rank::SUPERVISOR;
 
 /// All of a broker's bridges.
 pub struct Bridges {
     broker: Arc<Broker>,
-    running: Mutex<Vec<Runner>>,
+    running: Mutex<Vec<Runner>, SUPERVISOR>,
 }
 
 impl Bridges {

@@ -6,10 +6,10 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::Broker;
 use crate::clock::{Clock, Offset, Time, WallTime};
+use crate::lock::Mutex;
+use crate::lock::rank::SUPERVISOR;
 use crate::queue::{STATE_QUEUE, marks};
 use crate::store::Recovered;
 use crate::timer::{Timer, TimerTask};
@@ -99,7 +99,7 @@ impl StoredClock {
 pub struct ClockWatch {
     broker: Arc<Broker>,
     itself: Weak<Self>,
-    state: Mutex<(Timer, Tracker)>,
+    state: Mutex<(Timer, Tracker), SUPERVISOR>,
 }
 
 impl ClockWatch {

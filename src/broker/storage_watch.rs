@@ -4,10 +4,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use parking_lot::Mutex;
 
 use super::Broker;
 use crate::clock::Time;
+use crate::lock::Mutex;
+use crate::lock::rank::SUPERVISOR;
 use crate::store::Pressure;
 use crate::timer::{Timer, TimerTask};
 
@@ -19,7 +20,7 @@ const QUEUES_NAMED: usize = 5;
 
 pub(super) struct StorageWatch {
     broker: Weak<Broker>,
-    state: Mutex<(Timer, Level)>,
+    state: Mutex<(Timer, Level), SUPERVISOR>,
 }
 
 /// The worst that has been reported since the store last had plenty of room.

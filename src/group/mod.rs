@@ -25,7 +25,6 @@ use std::sync::{Arc, Weak};
 
 pub use lifetime::Lifetime;
 pub use members::MemberSpec;
-use parking_lot::Mutex;
 pub use record::GroupRecord;
 pub use report::{DeadLetter, GroupReport, GroupTotals, MemberReport, WaitingMessage};
 use state::State;
@@ -33,6 +32,8 @@ pub use table::{GroupName, Groups, Routing};
 
 use crate::clock::Time;
 use crate::context::Context;
+use crate::lock::Mutex;
+use crate::lock::rank::GROUP;
 use crate::message::Message;
 use crate::outbox::{Finished, Need, Run};
 use crate::protocol::QoS;
@@ -54,7 +55,7 @@ pub struct Group {
     context: Arc<Context>,
     itself: Weak<Group>,
     table: Weak<Groups>,
-    locked: Mutex<(State, Timer)>,
+    locked: Mutex<(State, Timer), GROUP>,
 }
 
 /// Valid until the member has left and answered for all of its jobs.

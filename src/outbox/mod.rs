@@ -17,7 +17,6 @@ use std::task::Waker;
 
 pub use delivery::{Awaiting, Delivery, Finished, Outcome, Source};
 pub use output::Output;
-use parking_lot::{Mutex, MutexGuard};
 pub use run::{Encodings, Run};
 pub use state::State;
 pub use waiters::Need;
@@ -26,6 +25,8 @@ pub use writer::fits;
 use crate::auth::Account;
 use crate::clock::Time;
 use crate::context::Context;
+use crate::lock::rank::OUTBOX;
+use crate::lock::{Mutex, MutexGuard};
 use crate::protocol::Violation;
 use crate::queue::{self, AdmissionState, DeliveryOptions};
 use crate::timer::TimerTask;
@@ -39,12 +40,12 @@ pub struct Outbox {
     pub account: Account,
     /// Whether the backlog has room. It is read without the lock.
     pub admission: Arc<AdmissionState>,
-    state: Mutex<State>,
+    state: Mutex<State, OUTBOX>,
 }
 
 /// The locked state. Letting go of it wakes the connection, once for all that was added.
 pub struct Locked<'a> {
-    state: MutexGuard<'a, State>,
+    state: MutexGuard<'a, State, OUTBOX>,
     /// After `state`, so that it is dropped once that is unlocked, and the task finds the lock free.
     wake: WakeOnDrop,
     account: &'a Account,

@@ -8,16 +8,19 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::{Entry, Place, Queue};
 use crate::clock::Time;
+use crate::lock::Mutex;
 use crate::store::{QueueId, RangeSet, Store};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Does the one disk read that a queue most needs, if any, without holding its owner's lock.
-pub fn page_in<T>(owner: &Mutex<T>, queue: impl Fn(&mut T) -> &mut Queue, now: Time) {
+pub fn page_in<T, const RANK: u8>(
+    owner: &Mutex<T, RANK>,
+    queue: impl Fn(&mut T) -> &mut Queue,
+    now: Time,
+) {
     let Some(read) = queue(&mut owner.lock()).plan_read(now) else { return };
     let page = read.run();
     queue(&mut owner.lock()).absorb(page, now);

@@ -10,7 +10,6 @@ mod retained;
 use std::sync::Arc;
 
 use internal::InternalRoutes;
-use parking_lot::{Mutex, RwLock};
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
 
@@ -18,6 +17,8 @@ use crate::clock::Time;
 use crate::collections::{Keyed, SmallSet};
 use crate::context::Context;
 use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec, Routing};
+use crate::lock::rank::{INTERNAL_ROUTES, TRIE};
+use crate::lock::{Mutex, RwLock};
 use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
 use crate::protocol::{QoS, SubscriptionOptions};
@@ -32,11 +33,11 @@ pub struct Router {
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
     trie: Arc<Subscriptions>,
-    internal_routes: Mutex<InternalRoutes>,
+    internal_routes: Mutex<InternalRoutes, INTERNAL_ROUTES>,
 }
 
 /// Who gets which messages. A group is here exactly while it collects.
-type Subscriptions = RwLock<Trie<Subscribers>>;
+type Subscriptions = RwLock<Trie<Subscribers>, TRIE>;
 
 /// All who subscribe to one filter.
 type Subscribers = SmallSet<Subscriber>;

@@ -6,13 +6,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::RwLockReadGuard;
 use smallvec::SmallVec;
 
 use super::{Router, Subscriber, Subscribers, address};
 use crate::clock::Time;
 use crate::collections::Keyed;
 use crate::context::Context;
+use crate::lock::ReadGuard;
+use crate::lock::rank::TRIE;
 use crate::message::{Message, Publication};
 use crate::metrics::Counter;
 use crate::outbox::{Encodings, Outbox, Run};
@@ -24,7 +25,7 @@ use crate::topic::Trie;
 /// The subscriptions, held still for one batch.
 pub struct Routes<'a> {
     router: &'a Router,
-    trie: RwLockReadGuard<'a, Trie<Subscribers>>,
+    trie: ReadGuard<'a, Trie<Subscribers>, TRIE>,
 }
 
 /// The filters that a topic matches.

@@ -7,11 +7,11 @@ use std::io;
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::{Arc, Weak};
 
-use parking_lot::{RwLock, RwLockWriteGuard};
-
 use super::Refusal;
 use crate::clock::Time;
 use crate::context::Context;
+use crate::lock::rank::RETAINED;
+use crate::lock::{RwLock, WriteGuard};
 use crate::message::{Content, Message, Publication};
 use crate::metrics::Counter;
 use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
@@ -31,7 +31,7 @@ const REPACK_SLICE_BYTES: usize = 512 << 10;
 /// Publishers lock it for writing while they store a retained message, so the seqs give the order
 /// of a topic's values. Scans lock it for reading, one slice at a time.
 pub struct Retained {
-    state: RwLock<State>,
+    state: RwLock<State, RETAINED>,
 }
 
 pub(super) struct State {
@@ -137,7 +137,7 @@ impl Retained {
         self.state.write().insert(Kept { message, seq: 0 });
     }
 
-    pub(super) fn write(&self) -> RwLockWriteGuard<'_, State> {
+    pub(super) fn write(&self) -> WriteGuard<'_, State, RETAINED> {
         self.state.write()
     }
 

@@ -31,13 +31,14 @@ pub use lifecycle::Ending;
 use lifetime::Lifetime;
 pub use login::{CertificateCheck, Origin};
 use outbound::Outbound;
-use parking_lot::Mutex;
 pub use record::{SessionRecord, SubscriptionRecord};
 pub use report::{ClientReport, ConnectionReport, SubscriptionReport};
 pub use restore::Restoring;
 pub use services::Services;
 
 use crate::clock::Time;
+use crate::lock::Mutex;
+use crate::lock::rank::SESSION;
 use crate::outbox::Outbox;
 use crate::queue::Saved;
 use crate::timer::TimerTask;
@@ -52,7 +53,7 @@ pub struct Session {
     /// For its timer.
     itself: Weak<Session>,
     outbox: Arc<Outbox>,
-    state: Mutex<State>,
+    state: Mutex<State, SESSION>,
 }
 
 #[derive(Default)]
