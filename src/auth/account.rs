@@ -1,5 +1,6 @@
 //! Who a client is to the broker, and what it may do.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -28,7 +29,7 @@ impl ClientKind {
     }
 }
 
-/// One session's client id, kind, user and permissions.
+/// One session's client id, kind, address, user and permissions.
 ///
 /// There is one for each session, inside its outbox, so the session, its publishers and its groups
 /// all see the same. Only the session changes it, while it is locked. Its own lock is a leaf.
@@ -37,11 +38,13 @@ pub struct Account {
     kind: ClientKind,
     /// Whether it has permissions. Without an ACL, asking for them takes no lock.
     has_acl: AtomicBool,
+    /// On its latest connection.
+    has_been_denied: AtomicBool,
     access: RwLock<Access, ACCOUNT>,
 }
 
-#[derive(Default)]
 struct Access {
+    address: SocketAddr,
     user: Option<Arc<str>>,
     permissions: Option<Arc<Permissions>>,
 }
@@ -50,7 +53,9 @@ impl Account {
     /// Anonymous and unrestricted, until its session begins.
     pub fn new(client_id: Arc<str>) -> Self {
         let kind = ClientKind::of(&client_id);
-        Self { client_id, kind, has_acl: AtomicBool::new(false), access: RwLock::default() }
+        let address = (Ipv4Addr::UNSPECIFIED, 0).into();
+        let access = RwLock::new(Access { address, user: None, permissions: None });
+        Self { client_id, kind, has_acl: false.into(), has_been_denied: false.into(), access }
     }
 
     #[inline]
@@ -67,6 +72,21 @@ impl Account {
     #[inline]
     pub fn internal_name(&self) -> Option<&str> {
         self.is_internal().then(|| self.client_id.strip_prefix(INTERNAL_CLIENT_PREFIX))?
+    }
+
+    pub fn begin_connection(&self, address: SocketAddr) {
+        self.access.write().address = address;
+        self.has_been_denied.store(false, Relaxed);
+    }
+
+    /// Of its latest connection. It is unspecified if there has been none since the broker started.
+    pub fn address(&self) -> SocketAddr {
+        self.access.read().address
+    }
+
+    /// Notes that a publish was denied. Returns whether it is the first on this connection.
+    pub fn note_denial(&self) -> bool {
+        !self.has_been_denied.swap(true, Relaxed)
     }
 
     /// Whose session it is. `None` is anonymous.

@@ -1,7 +1,6 @@
 //! What one client is owed: its backlog, the deliveries in flight, and the bytes to write.
 
 mod delivery;
-mod final_outputs;
 mod in_flight;
 mod output;
 mod run;
@@ -97,13 +96,16 @@ impl TimerTask for Outbox {
 impl Locked<'_> {
     /// Ends the connection, telling it the `cause` if divvy ends it. Its QoS 1 jobs are added to
     /// `finished`. The oldest is blamed, unless the client `is_blameless` given whether it did any.
+    /// Returns what the connection has left to write.
     pub fn detach(
         &mut self,
         cause: Option<Violation>,
         is_blameless: impl FnOnce(bool) -> bool,
         finished: &mut Vec<Finished>,
-    ) {
-        self.wake = WakeOnDrop(self.state.end_connection(cause, is_blameless, finished));
+    ) -> Option<Box<Output>> {
+        let output = self.state.take_final_output(cause);
+        self.wake = WakeOnDrop(self.state.end_connection(is_blameless, finished));
+        output
     }
 }
 

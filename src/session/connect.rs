@@ -70,6 +70,10 @@ impl<'a> ConnectRequest<'a> {
         self.packet.clean_start
     }
 
+    pub(super) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     pub(super) fn login(&self) -> &Login {
         &self.login
     }
@@ -209,7 +213,6 @@ impl<'a> ConnectRequest<'a> {
         ConnectionState {
             epoch: env.lock_outbox().attach(peer, &reply::connack(peer, &connack), gate),
             negotiated: Negotiated { peer, granted: connack.granted },
-            address: self.address,
             since: env.now,
             login: self.login.clone(),
             keep_alive: KeepAlive::new(keep_alive, env.now),

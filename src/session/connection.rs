@@ -1,7 +1,5 @@
 //! What a session knows of the connection that it has now.
 
-use std::net::SocketAddr;
-
 use super::keep_alive::KeepAlive;
 use super::login::Login;
 use crate::clock::Time;
@@ -11,7 +9,6 @@ pub(super) struct ConnectionState {
     /// Counts the session's connections, so that one that has been taken over can tell.
     pub epoch: u32,
     pub negotiated: Negotiated,
-    pub address: SocketAddr,
     pub since: Time,
     pub login: Login,
     pub keep_alive: KeepAlive,

@@ -73,6 +73,7 @@ impl LockedSession<'_> {
         let (env, session_present) = (&self.env, self.is_live());
         let expiry_seconds = request.expiry_seconds(env);
         self.state.lifetime.go_online(expiry_seconds, request.will(env), env);
+        env.account().begin_connection(request.address());
         if env.account().set_user(request.login().user().cloned()) || !session_present {
             self.state.outbound.renew_permissions(env);
         }
@@ -84,7 +85,7 @@ impl LockedSession<'_> {
 
         let (env, connection) = (&self.env, request.accept(session_present, &self.env));
         let (epoch, peer, address) =
-            (connection.epoch, connection.negotiated.peer, connection.address);
+            (connection.epoch, connection.negotiated.peer, request.address());
         self.state.connection = Some(connection);
         env.services.count_connected(1);
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
@@ -99,7 +100,7 @@ impl LockedSession<'_> {
         let env = &self.env;
         let pending_acks = self.state.inbound.close(&connection.negotiated, env);
         env.services.count_connected(-1);
-        ending.log(env.client_id(), connection.address);
+        ending.log(env.client_id(), env.account().address());
 
         // A worker that does some jobs and says goodbye has not been brought down by the next.
         let said_goodbye = matches!(ending, Ending::ByClient { .. });
@@ -107,7 +108,9 @@ impl LockedSession<'_> {
         let is_blameless = |has_worked| is_excused || said_goodbye && has_worked;
         let (mut outbox, mut returned) = (env.lock_outbox(), Vec::new());
         pending_acks.flush(&mut outbox, env.store());
-        outbox.detach(ending.cause(), is_blameless, &mut returned);
+        if let Some(output) = outbox.detach(ending.cause(), is_blameless, &mut returned) {
+            self.state.final_outputs.put(connection.epoch, output);
+        }
         drop(outbox);
         self.state.outbound.go_offline(&mut returned, env);
 

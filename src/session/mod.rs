@@ -7,6 +7,7 @@
 mod connect;
 mod connection;
 mod env;
+mod final_outputs;
 mod inbound;
 mod keep_alive;
 mod lifecycle;
@@ -25,6 +26,7 @@ use std::sync::{Arc, Weak};
 pub use connect::ConnectRequest;
 use connection::ConnectionState;
 use env::Env;
+use final_outputs::FinalOutputs;
 use inbound::Inbound;
 pub use keep_alive::Timeout;
 pub use lifecycle::Ending;
@@ -59,6 +61,7 @@ pub struct Session {
 #[derive(Default)]
 struct State {
     connection: Option<ConnectionState>,
+    final_outputs: FinalOutputs,
     inbound: Inbound,
     outbound: Outbound,
     lifetime: Lifetime,

@@ -52,7 +52,7 @@ impl ClientReport {
             client_id: env.account().client_id().clone(),
             user: env.account().user(),
             connection: state.connection.as_ref().map(|connection| ConnectionReport {
-                address: connection.address,
+                address: env.account().address(),
                 listener: connection.login.listener(),
                 peer: connection.negotiated.peer,
                 keep_alive_seconds: connection.keep_alive.seconds(),

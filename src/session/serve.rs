@@ -37,7 +37,7 @@ impl LockedSession<'_> {
 
     /// What is left to write for a connection that has lost the session.
     pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
-        self.env.lock_outbox().take_final_output(epoch)
+        self.state.final_outputs.take(epoch)
     }
 
     /// Serves the whole packets in `input`, and returns the rest.

@@ -6,7 +6,6 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use super::final_outputs::FinalOutputs;
 use super::in_flight::{Effect, InFlight};
 use super::stored::{self, PacketIdLease};
 use super::waiters::Waiters;
@@ -40,7 +39,6 @@ pub struct State {
     writer: Option<Writer>,
     /// Counts connections, so that one that was taken over can tell.
     epoch: u32,
-    final_outputs: FinalOutputs,
     /// Whether some subscription matches topics that the client may not read.
     needs_acl_filter: bool,
     has_reported_overflow: bool,
@@ -67,7 +65,6 @@ impl State {
             waiters: Waiters::default(),
             writer: None,
             epoch: 0,
-            final_outputs: FinalOutputs::default(),
             needs_acl_filter: false,
             has_reported_overflow: false,
             outbox,
@@ -123,31 +120,27 @@ impl State {
         self.epoch
     }
 
-    /// Returns the waker of the connection's task, which has its final output to take.
-    pub(super) fn end_connection(
-        &mut self,
-        cause: Option<Violation>,
-        is_blameless: impl FnOnce(bool) -> bool,
-        finished: &mut Vec<Finished>,
-    ) -> Option<Waker> {
+    /// All that there is to write, with a DISCONNECT if there is a `cause`.
+    pub(super) fn take_final_output(&mut self, cause: Option<Violation>) -> Option<Box<Output>> {
         if let (Some(writer), Some(cause)) = (&mut self.writer, cause) {
             let peer = *writer.peer();
             writer.reply(|out| reply::disconnect(out, peer, cause));
         }
-        if let Some(output) = self.take_output() {
-            self.final_outputs.put(self.epoch, output);
-        }
+        self.take_output()
+    }
+
+    /// Returns the waker of the connection's task, which has to learn of it.
+    pub(super) fn end_connection(
+        &mut self,
+        is_blameless: impl FnOnce(bool) -> bool,
+        finished: &mut Vec<Finished>,
+    ) -> Option<Waker> {
         let writer = self.writer.take()?;
         self.waiters = Waiters::default();
         self.backlog.set_consumers(Consumers::Absent);
         self.backlog.drop_where(Entry::is_qos0);
         self.in_flight.end_connection(!is_blameless(writer.has_made_progress()), finished);
         writer.into_waker()
-    }
-
-    /// What was left to write for a connection that has been detached.
-    pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
-        self.final_outputs.take(epoch)
     }
 
     /// The session has ended. It has no connection, and no subscriptions any more.

@@ -87,7 +87,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     }
 
     /// Routes the messages in order, until one cannot go.
-    pub fn route(&mut self, qos2: &mut AwaitingPubrel, has_been_denied: &mut bool) -> Progress {
+    pub fn route(&mut self, qos2: &mut AwaitingPubrel) -> Progress {
         let (count, permissions) = (self.messages.len(), self.env.account().permissions());
         let mut result = Ok(());
         while result.is_ok() && !self.messages.is_empty() {
@@ -100,7 +100,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 0 if self.has_expired(&self.messages[0]) => {
                     self.expire_first(qos2).map_err(Stop::Violation)
                 }
-                0 => self.deny_first(has_been_denied).map_err(Stop::Violation),
+                0 => self.deny_first().map_err(Stop::Violation),
                 permitted => self.route_runs(permitted, qos2),
             };
         }
@@ -163,7 +163,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     }
 
     #[cold]
-    fn deny_first(&mut self, has_been_denied: &mut bool) -> Result<(), Violation> {
+    fn deny_first(&mut self) -> Result<(), Violation> {
         const DETAIL: &str = "the client may not publish to this topic";
         let (peer, qos) = (self.negotiated.peer, self.qos());
         self.env.context().metrics.add(Counter::PublishesDenied, 1);
@@ -171,7 +171,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         if peer.version != Version::V5 && qos != QoS::AtMostOnce {
             return Err(not_authorized(DETAIL));
         }
-        if !std::mem::replace(has_been_denied, true) {
+        if self.env.account().note_denial() {
             let topic = String::from_utf8_lossy(self.messages[0].content().topic());
             tracing::warn!(client = self.env.client_id(), topic = &*topic, "denied a publish");
         }

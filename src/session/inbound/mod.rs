@@ -42,8 +42,6 @@ pub(super) struct Inbound {
     held: Option<Box<HeldPublishes>>,
     acks: PendingAcks,
     awaiting_pubrel: AwaitingPubrel,
-    /// Only a connection's first denied publish is logged.
-    has_been_denied: bool,
 }
 
 impl Inbound {
@@ -116,7 +114,7 @@ impl Inbound {
         env: &Env<'_>,
     ) -> Progress {
         let mut batch = Batch::new(messages, ids, when_blocked, negotiated, env);
-        let progress = batch.route(&mut self.awaiting_pubrel, &mut self.has_been_denied);
+        let progress = batch.route(&mut self.awaiting_pubrel);
         let (acks, wait) = batch.into_acks();
         self.acks.send(acks, wait, env);
         progress
@@ -195,7 +193,7 @@ impl Inbound {
             }
         }
         self.awaiting_pubrel.end_connection();
-        (self.aliases, self.has_been_denied) = (TopicAliases::default(), false);
+        self.aliases = TopicAliases::default();
         std::mem::take(&mut self.acks)
     }
 }

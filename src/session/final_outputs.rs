@@ -1,6 +1,6 @@
 //! The last bytes for connections that have lost the session.
 
-use super::Output;
+use crate::outbox::Output;
 
 /// Any thread may end a connection, but only its own task can write to it. Its final output waits
 /// here until that task notices, while the session may have gone on to another connection.
