@@ -39,7 +39,8 @@ mod allocator;
 #[doc(hidden)]
 pub mod timer;
 
-mod budget;
+#[doc(hidden)]
+pub mod budget;
 
 #[doc(hidden)]
 pub mod protocol;
