@@ -87,6 +87,7 @@ pub fn serve(disk: &SimulatedDisk, copy: &SimulatedDisk) {
     }
     let world = World::on(disk.clone(), "");
     for group in world.broker.router.groups.all() {
+        world.store().commit().unwrap();
         assert!(group.peek(0, 4).is_ok() && group.dead_letters(0, 4).is_ok());
         group.set_paused(false, world.now());
         group.replay_dead_letters(world.now());

@@ -76,20 +76,23 @@ impl Outbox {
     }
 
     /// Reads back the messages that are about to be sent again. It blocks, without the lock.
-    fn fill_stubs(&self, now: Time) {
+    /// The error is when to try again.
+    fn fill_stubs(&self, now: Time) -> Result<(), Time> {
         let (store, stubs) = self.state.lock().stubs_ahead();
         for (id, place) in stubs {
-            let stored = queue::read_one(&store, place);
+            let stored = queue::read_one(&store, place)
+                .map_err(|error| queue::retry_at(&store, &error, now))?;
             self.lock(now).fill_stub(id, place, stored, self.account.client_id());
         }
+        Ok(())
     }
 }
 
 impl TimerTask for Outbox {
     fn on_timer(&self, now: Time) {
         queue::page_in(&self.state, |state| &mut state.backlog, now);
-        self.fill_stubs(now);
-        self.lock(now).on_timer(now);
+        let retry_at = self.fill_stubs(now).err();
+        self.lock(now).on_timer(retry_at, now);
     }
 }
 

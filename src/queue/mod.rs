@@ -21,7 +21,7 @@ use fences::Fences;
 use head::Head;
 use marks::{Progress, Started};
 use read::Purpose;
-pub use read::{Page, Read, Snapshot, page_in, read_one};
+pub use read::{Page, Read, Snapshot, page_in, read_one, retry_at};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use tail::Tail;
 

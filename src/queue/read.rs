@@ -33,6 +33,15 @@ pub fn read_one(store: &Store, Place { queue, seq }: Place) -> io::Result<Option
     Ok(entries.pop())
 }
 
+/// When to repeat a read that failed. Logs the error, unless the read only came before its commit.
+pub fn retry_at(store: &Store, error: &io::Error, now: Time) -> Time {
+    if error.kind() == io::ErrorKind::WouldBlock {
+        return now + store.read_retry_delay();
+    }
+    tracing::error!(%error, "cannot read stored messages; trying again");
+    now + RETRY_AFTER
+}
+
 /// Returns the seq to go on from.
 fn read_into(
     entries: &mut Vec<Entry>,
@@ -67,6 +76,7 @@ pub struct Read {
 
 /// What a [`Read`] found.
 pub struct Page {
+    store: Arc<Store>,
     pub(super) queue: QueueId,
     pub(super) purpose: Purpose,
     /// The seqs that it got to. One without an entry is damaged, and the store has said so.
@@ -104,7 +114,7 @@ impl Read {
                 break;
             }
         }
-        Page { queue, purpose, covered, entries, error }
+        Page { store, queue, purpose, covered, entries, error }
     }
 }
 
@@ -113,11 +123,9 @@ impl Page {
         queue.admission().store_id() == Some(self.queue)
     }
 
-    /// If the read failed, logs that and returns when to try again.
+    /// If the read failed, when to try again.
     pub fn retry_at(&self, now: Time) -> Time {
-        let Some(error) = &self.error else { return Time::ZERO };
-        tracing::error!(%error, "cannot read a backlog from disk; trying again");
-        now + RETRY_AFTER
+        self.error.as_ref().map_or(Time::ZERO, |error| retry_at(&self.store, error, now))
     }
 
     /// Each seq that it got to, with its entry unless that is damaged.
@@ -144,11 +152,15 @@ impl Snapshot {
         self.in_memory.len() + self.on_disk.as_ref().map_or(0, |read| read.seqs.len() as usize)
     }
 
-    /// Blocks while it reads the disk.
+    /// Blocks while it reads the disk. Fails with `WouldBlock` if some are not committed yet.
     pub fn read(mut self) -> io::Result<Vec<Entry>> {
-        if let Some(page) = self.on_disk.map(Read::run) {
-            page.error.map_or(Ok(()), Err)?;
-            self.in_memory.extend(page.entries);
+        if let Some(Read { store, queue, seqs, .. }) = self.on_disk {
+            for mut seqs in seqs.ranges() {
+                while !seqs.is_empty() {
+                    seqs.start =
+                        read_into(&mut self.in_memory, &store, queue, seqs.clone(), usize::MAX)?;
+                }
+            }
         }
         Ok(self.in_memory)
     }

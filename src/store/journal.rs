@@ -398,6 +398,11 @@ impl JournalBuffer {
         pending.last_seqs.shrink_to(room);
     }
 
+    /// The newest seq that the queue has given out. 0 if it does not exist.
+    pub fn last_seq(&self, queue: QueueId) -> u64 {
+        self.pending.lock().last_seqs.get(&queue).copied().unwrap_or(0)
+    }
+
     pub fn commit_delay(&self) -> Option<Duration> {
         self.pending.lock().urgency.delay()
     }

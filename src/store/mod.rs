@@ -274,11 +274,15 @@ impl Store {
         self.maintenance_due.raise();
     }
 
-    /// Visits the seq, note and body of the entries in `seqs`, in order, and stops once about
-    /// `max_bytes` of bodies were visited. Blocks.
+    /// Visits the seq, note and body of the entries in `seqs`, in order. It stops once about
+    /// `max_bytes` of bodies were visited, or at an entry that is not committed yet. It waits for
+    /// the disk to read, but never for a commit.
     ///
     /// Returns the seq to go on from, which is `seqs.end` when done. A seq below it that was not
     /// visited is gone: released, or damaged and logged. A released entry may still be visited.
+    ///
+    /// If the very first entry is not committed, it asks for a commit and fails with `WouldBlock`.
+    /// Try again after [`Store::read_retry_delay`].
     pub fn read(
         &self,
         queue: QueueId,
@@ -286,25 +290,47 @@ impl Store {
         max_bytes: usize,
         visit: impl FnMut(u64, &[u8], &[u8]),
     ) -> io::Result<u64> {
-        self.commit_up_to(queue, seqs.end)?;
-        let stopped_at = self.reader.read(queue, &seqs.clone().into(), max_bytes as u64, visit)?;
-        Ok(stopped_at.unwrap_or(seqs.end))
+        if seqs.is_empty() {
+            return Ok(seqs.end);
+        }
+        let end = self.first_uncommitted(queue).unwrap_or(u64::MAX).min(seqs.end);
+        if end <= seqs.start {
+            return Err(self.ask_for_commit());
+        }
+        let stopped_at =
+            self.reader.read(queue, &(seqs.start..end).into(), max_bytes as u64, visit)?;
+        Ok(stopped_at.unwrap_or(end))
     }
 
-    /// Like [`Store::read`] over a whole set, in one pass however fragmented it is.
+    /// Like [`Store::read`] over a whole set, in one pass however fragmented it is. If any of it
+    /// is not committed, it visits nothing and fails with `WouldBlock`.
     pub fn read_all(
         &self,
         queue: QueueId,
         seqs: &RangeSet,
         visit: impl FnMut(u64, &[u8], &[u8]),
     ) -> io::Result<()> {
-        self.commit_up_to(queue, seqs.ranges().next_back().map_or(0, |last| last.end))?;
+        if self.first_uncommitted(queue).is_some_and(|first| seqs.range_from(first).is_some()) {
+            return Err(self.ask_for_commit());
+        }
         self.reader.read(queue, seqs, u64::MAX, visit).map(drop)
     }
 
-    fn commit_up_to(&self, queue: QueueId, end: u64) -> io::Result<()> {
-        let is_written = self.log.ledger().last_seq(queue) + 1 >= end;
-        if is_written { Ok(()) } else { self.commit() }
+    fn first_uncommitted(&self, queue: QueueId) -> Option<u64> {
+        let committed = self.log.ledger().last_seq(queue);
+        (self.buffer.last_seq(queue) > committed).then_some(committed + 1)
+    }
+
+    fn ask_for_commit(&self) -> io::Error {
+        self.journal().ticket_with_deferred();
+        io::Error::new(io::ErrorKind::WouldBlock, "the messages are not written yet")
+    }
+
+    /// When to repeat a read that would block. It grows while a commit takes long, so that many
+    /// waiting readers do not spin.
+    pub fn read_retry_delay(&self) -> Duration {
+        (self.committer.delay(Instant::now()) / 4)
+            .clamp(Duration::from_millis(1), Duration::from_secs(1))
     }
 
     /// Locks the journal. The lock is never held during I/O.

@@ -74,8 +74,7 @@ fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
     let name = |version| format!("{FORMAT_PREFIX}{version}");
     match versions.iter().max() {
         Some(&FORMAT_VERSION) => {}
-        // A rename needs no room on the disk.
-        Some(&older) => volume.disk.rename(&name(older), &name(FORMAT_VERSION))?,
+        Some(&older) => volume.rename(&name(older), &name(FORMAT_VERSION))?,
         None => _ = volume.create(&name(FORMAT_VERSION))?,
     }
     Ok(())

@@ -47,7 +47,14 @@ fn each_job_is_purged_or_done_while_the_backlog_is_read_from_disk() {
                 worker.work(&tally, || accounted_for() >= 20);
             },
             &mut || {
-                let waiting = group.peek(0, 20).unwrap();
+                let waiting = loop {
+                    match group.peek(0, 20) {
+                        Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
+                            std::thread::yield_now()
+                        }
+                        result => break result.unwrap(),
+                    }
+                };
                 assert!(
                     waiting.iter().all(|it| it.message.content().topic().starts_with(b"jobs/"))
                 );

@@ -49,7 +49,7 @@ fn a_dead_letter_keeps_its_message_cause_member_and_time() {
     let id = worker.arrived()[0].id;
     world.advance(seconds(3));
     worker.send_step(Step::PubAck, id, 0x99);
-    let letter = world.group().unwrap().dead_letters(0, 10).unwrap().remove(0);
+    let letter = world.once_committed(|| world.group().unwrap().dead_letters(0, 10)).remove(0);
     let (info, content) = (letter.info, letter.message.content());
     assert_eq!((content.topic(), content.properties()), (&b"jobs/a"[..], &b"\x03\0\x04text"[..]));
     assert_eq!((info.cause, info.time), (Cause::Refused(0x99), world.now()));

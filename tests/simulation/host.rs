@@ -100,3 +100,32 @@ fn retained_qos_0_waits_seconds_for_its_sync_and_an_acknowledgement_does_not() {
     worker.packets();
     assert_eq!(send_reading(), Some(millis(50)));
 }
+
+#[test]
+fn housekeeping_never_commits_and_reads_a_backlog_again_once_it_is_written() {
+    let world = World::new("");
+    let run_timers = || while world.broker.context.timers.run_due(world.now()) {};
+    let mut reader = world.subscriber(&Connect::new("a").with(ReceiveMaximum(20)), "t", 1);
+    let mut publisher = world.connect(&Connect::new("publisher"));
+    let syncs = world.store().stats().syncs;
+    for number in 0..40 {
+        let payload = [number.to_string(), " ".repeat(400_000)].concat();
+        publisher
+            .send(&Message { id: number + 1, ..Message::new("t", payload) }.encode(Version::V5));
+        publisher.packets();
+    }
+    let mut received = 0;
+    while let packets @ [_, ..] = &reader.packets()[..] {
+        for packet in packets {
+            let Packet::Publish(message) = packet else { panic!("{packet:?}") };
+            reader.send_step(Step::PubAck, message.id, 0);
+            received += 1;
+        }
+        run_timers();
+    }
+    assert!(received < 40, "the rest is beyond the memory of a backlog");
+    assert_eq!(world.store().stats().syncs, syncs);
+
+    world.advance(millis(1));
+    assert_eq!(numbers(&reader.drain()), Vec::from_iter(received..40));
+}

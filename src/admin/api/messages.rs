@@ -1,6 +1,8 @@
 //! Messages as JSON, however large or binary they are.
 
 use std::io;
+use std::thread;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -79,6 +81,17 @@ impl Message {
     }
 }
 
+/// Repeats a read of messages that were stored a moment ago until they are on disk. Blocks.
+fn once_committed<T>(read: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    for pause in (0..12).map(|attempt| Duration::from_millis(1 << attempt)) {
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => thread::sleep(pause),
+            result => return result,
+        }
+    }
+    read()
+}
+
 /// A page of a queue that holds `length` messages. The cursor is a position in it.
 pub fn page_of_queue(
     paging: &Paging,
@@ -92,7 +105,7 @@ pub fn page_of_queue(
     let (mut items, mut weight) = (Vec::new(), 0);
     while position < end && items.len() < paging.limit() && weight < PAGE_BYTES {
         let count = READ_AT_ONCE.min(paging.limit() - items.len());
-        let mut found = read(position, count)?;
+        let mut found = once_committed(|| read(position, count))?;
         found.retain(|message| paging.finds(&message.topic) || paging.finds(&message.payload));
         weight += found.iter().map(Message::weight).sum::<usize>();
         items.extend(found);

@@ -2,7 +2,6 @@
 
 mod send;
 
-use std::io;
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
@@ -280,27 +279,29 @@ impl State {
         &mut self,
         packet_id: u16,
         place: Place,
-        stored: io::Result<Option<Entry>>,
+        stored: Option<Entry>,
         client: &str,
     ) {
         match (self.in_flight.entry_mut(packet_id, place), stored) {
             (None, _) => {}
-            (Some(entry), Ok(Some(stored))) => entry.message = stored.message,
-            (Some(entry), lost) => {
-                let error = lost.err().map(tracing::field::display);
-                tracing::error!(client, error, "a message in flight is unreadable");
-                // After a mere read error it stays stored, and is sent after a restart.
-                queue::release(&self.context.store, error.is_none().then_some(&*entry));
+            (Some(entry), Some(stored)) => entry.message = stored.message,
+            (Some(entry), None) => {
+                tracing::error!(client, "a message in flight is unreadable");
+                queue::release(&self.context.store, [&*entry]);
                 self.in_flight.finish(packet_id, Outcome::Undeliverable, &mut Vec::new());
             }
         }
     }
 
-    pub(super) fn on_timer(&mut self, now: Time) {
+    pub(super) fn on_timer(&mut self, retry_at: Option<Time>, now: Time) {
         self.context.timers.cancel(&mut self.timer);
         self.backlog.expire(now);
-        // The connection sends what was read, between its other sources.
-        self.wake();
+        match retry_at {
+            // Woken now, the connection would only ask for the same read again.
+            Some(time) => self.context.timers.schedule(&mut self.timer, time, &self.outbox),
+            // The connection sends what was read, between its other sources.
+            None => self.wake(),
+        }
     }
 
     /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.

@@ -18,15 +18,20 @@ fn a_read_stops_at_its_byte_limit_and_says_where_to_go_on() {
 }
 
 #[test]
-fn a_read_commits_only_when_it_asks_for_unwritten_entries() {
+fn a_read_stops_at_uncommitted_entries_and_asks_for_their_commit() {
     let (store, _) = open(&SimulatedDisk::new(0), 1 << 20);
+    let read = |seqs| store.read(QUEUE, seqs, usize::MAX, |_, _, _| {}).map_err(|it| it.kind());
     fill(&store, QUEUE, 1..3);
     append(&store, QUEUE, &body(3));
     let syncs = store.stats().syncs;
-    assert_eq!(readable(&store, QUEUE, &(1..3).into()), [1, 2]);
-    assert_eq!(store.stats().syncs, syncs);
+    assert_eq!(read(1..4), Ok(3));
+    assert_ne!(store.commit_delay(), Some(Duration::ZERO));
+    assert_eq!(read(3..4), Err(io::ErrorKind::WouldBlock));
+    assert!(store.read_all(QUEUE, &(1..4).into(), |_, _, _| panic!("all or nothing")).is_err());
+    assert_eq!((store.commit_delay(), store.stats().syncs), (Some(Duration::ZERO), syncs));
+
+    store.commit().unwrap();
     assert_eq!(readable(&store, QUEUE, &(1..4).into()), [1, 2, 3]);
-    assert_eq!(store.stats().syncs, syncs + 1);
 }
 
 #[test]

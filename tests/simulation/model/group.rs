@@ -68,7 +68,7 @@ impl Group {
     }
 
     fn dead(&self, world: &World) -> Vec<(usize, Cause)> {
-        self.real(world).as_deref().map(dead_letters).unwrap_or_default()
+        self.real(world).map(|group| world.dead_letters(&group)).unwrap_or_default()
     }
 
     fn job(&self, number: usize) -> Job {

@@ -17,7 +17,7 @@ pub use packet::{Connect, Message, Packet, Step, VERSIONS, Version};
 pub use property::Property::{self, *};
 pub(crate) use property::find;
 pub use wire::{Field, frame};
-pub use world::{World, dead_letters};
+pub use world::World;
 
 /// The group of most tests.
 pub const JOBS: &str = "$share/workers/jobs/#";

@@ -1,6 +1,7 @@
 //! The broker, its disk and its clock.
 
 use std::cell::Cell;
+use std::io;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -33,12 +34,6 @@ pub struct World {
 fn config(settings: &str) -> Config {
     let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
     Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap()
-}
-
-/// The numbers in a group's dead letters, and their causes.
-pub fn dead_letters(group: &Group) -> Vec<(usize, Cause)> {
-    let letters = group.dead_letters(0, usize::MAX).unwrap().into_iter();
-    letters.map(|it| (number(it.message.content().payload()), it.info.cause)).collect()
 }
 
 impl World {
@@ -103,11 +98,13 @@ impl World {
         &self.broker.context.store
     }
 
-    /// Does the housekeeping that is due, and syncs.
+    /// Does the housekeeping that is due. It syncs before each task, so no read has to wait.
     pub fn settle(&self) {
-        let chores = (0..100_000).take_while(|_| self.broker.context.timers.run_due(self.now()));
+        let chores = (0..100_000).take_while(|_| {
+            self.store().commit().unwrap();
+            self.broker.context.timers.run_due(self.now())
+        });
         assert!(chores.count() < 100_000, "housekeeping never ends");
-        self.store().commit().unwrap();
     }
 
     /// Stops at every alarm on the way.
@@ -134,9 +131,23 @@ impl World {
         self.group().expect("the group has ended").report()
     }
 
+    /// The numbers in a group's dead letters, and their causes.
+    pub fn dead_letters(&self, group: &Group) -> Vec<(usize, Cause)> {
+        let letters = self.once_committed(|| group.dead_letters(0, usize::MAX)).into_iter();
+        letters.map(|it| (number(it.message.content().payload()), it.info.cause)).collect()
+    }
+
+    /// Commits only if the read asks for that.
+    pub fn once_committed<T>(&self, read: impl Fn() -> io::Result<T>) -> T {
+        if read().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+            self.store().commit().unwrap();
+        }
+        read().unwrap()
+    }
+
     /// The numbers in the dead letters of `JOBS`, and their causes.
     pub fn dead(&self) -> Vec<(usize, Cause)> {
-        self.group().as_deref().map(dead_letters).unwrap_or_default()
+        self.group().map(|group| self.dead_letters(&group)).unwrap_or_default()
     }
 
     #[track_caller]
