@@ -13,6 +13,8 @@ pub mod rank {
     /// Reading it twice is refused too, since a waiting writer would block the second read.
     pub const TRIE: u8 = 2;
     pub const INTERNAL_ROUTES: u8 = 3;
+    /// Never held with the one above, which only a writer of the trie takes.
+    pub const RETAINED_ORDER: u8 = 3;
     pub const GROUP: u8 = 4;
     pub const OUTBOX: u8 = 5;
     pub const RETAINED: u8 = 6;

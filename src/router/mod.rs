@@ -3,15 +3,20 @@
 //! It is shared state that connections call. Publishers hold a read lock for one batch, and
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
+mod admission;
 mod internal;
 mod publish;
 mod retained;
+mod retained_order;
+mod storing;
+mod targets;
 
 use std::sync::Arc;
 
 use internal::InternalRoutes;
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
+use retained_order::RetainedOrder;
 
 use crate::clock::Time;
 use crate::collections::{Keyed, SmallSet};
@@ -32,6 +37,7 @@ pub struct Router {
     context: Arc<Context>,
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
+    retained_order: RetainedOrder,
     trie: Arc<Subscriptions>,
     internal_routes: Mutex<InternalRoutes, INTERNAL_ROUTES>,
 }
@@ -106,7 +112,8 @@ impl Router {
     pub fn new(context: Arc<Context>) -> Self {
         let (trie, retained) = (Arc::<Subscriptions>::default(), Retained::new(context.clone()));
         let groups = Groups::new(context.clone(), Arc::<Subscriptions>::downgrade(&trie));
-        Self { context, groups, retained, trie, internal_routes: Mutex::default() }
+        let (retained_order, internal_routes) = Default::default();
+        Self { context, groups, retained, retained_order, trie, internal_routes }
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed

@@ -131,3 +131,19 @@ fn a_subscription_among_retained_publishes_gets_one_value_and_then_each_later_on
         running.assert_ends_empty();
     });
 }
+
+#[test]
+fn a_subscriber_of_two_publishers_ends_on_the_retained_value() {
+    repeat(|| {
+        let running = Running::new("");
+        let mut subscriber = running.subscriber(&Connect::new("subscriber"), "jobs/#");
+        let [mut one, mut other] = ["one", "other"].map(|id| running.connect(&Connect::new(id)));
+        for _ in 0..10 {
+            let publish = |link: &mut Link, number| _ = link.publish([job(number).retained()]);
+            race([&mut || publish(&mut one, 3), &mut || publish(&mut other, 6)]);
+            let [_, last] = [(); 2].map(|()| subscriber.take_unless(|| false).unwrap());
+            let retained = running.broker.router.retained.get("jobs/0", now()).unwrap();
+            assert_eq!(last.payload, retained.content().payload());
+        }
+    });
+}

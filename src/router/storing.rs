@@ -1,0 +1,110 @@
+//! Writing a run to the store.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::targets::{Target, Targets};
+use super::{Publisher, Router};
+use crate::message::{Message, Publication};
+use crate::protocol::QoS;
+use crate::queue::{Consumers, Place, RETAINED_QUEUE, marks};
+use crate::store::{Bodies, Placement, QueueId, Wait};
+
+/// What a run needs of the store.
+pub(super) struct Storing {
+    pub has_copies: bool,
+    pub must_sync: bool,
+    /// The slowest of those who could spare the publisher the wait for that sync.
+    pub consumers: Consumers,
+    pub retains: bool,
+}
+
+/// The messages of a run whose writing is put off.
+struct Deferred(Vec<Message>);
+
+impl Bodies for Deferred {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn bytes(&self, indexes: Range<usize>) -> usize {
+        self.0[indexes].iter().map(|message| message.content().size()).sum()
+    }
+
+    fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
+        self.0.iter().for_each(|message| message.content().with_stored(&mut *write));
+    }
+}
+
+/// Stores each message once for all its destinations, in one commit with its packet id.
+pub(super) fn store(
+    router: &Router,
+    run: &[Publication<'_>],
+    targets: &mut Targets<'_>,
+    publisher: Publisher<'_>,
+    storing: &Storing,
+    wait: &mut Wait,
+) {
+    let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
+    // Not in a hash table's order, so that the same traffic always writes the same log.
+    targets.sort_unstable_by_key(|target| target.place.queue);
+    let stored = targets.iter().filter(|target| is_stored(target));
+    let notes: SmallVec<[_; 4]> = stored.map(|one| (one.place.queue, one.options.note())).collect();
+    let mut copies: SmallVec<[_; 4]> =
+        notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
+    if storing.consumers == Consumers::Prompt {
+        let bodies = Deferred(run.iter().map(Publication::keep).collect());
+        router.context.store.journal().defer(&mut copies, bodies, wait);
+    } else {
+        append(router, run, &mut copies, publisher, storing, wait);
+    }
+    let stored = targets.iter_mut().filter(|target| is_stored(target));
+    stored.zip(&copies).for_each(|(target, copy)| target.place.seq = copy.seq);
+}
+
+/// Leaves in `first` the seqs of the run's first message.
+fn append(
+    router: &Router,
+    run: &[Publication<'_>],
+    first: &mut [Placement<'_>],
+    publisher: Publisher<'_>,
+    storing: &Storing,
+    wait: &mut Wait,
+) {
+    let mut copies = SmallVec::<[_; 4]>::from_slice(first);
+    let is_retained = run[0].content().envelope().retain;
+    let mut retained = is_retained.then(|| router.retained.write());
+    let mut journal = router.context.store.journal();
+    if run[0].content().envelope().qos == QoS::AtMostOnce {
+        journal.set_unhurried();
+    }
+    for (index, publication) in run.iter().enumerate() {
+        let content = publication.content();
+        let retains = storing.retains && !content.payload().is_empty();
+        copies.truncate(first.len());
+        copies.extend(retains.then(|| placement(RETAINED_QUEUE, &[])));
+        if !copies.is_empty() {
+            content.with_stored(|body| journal.append(&mut copies, body));
+        }
+        if let Some(retained) = &mut retained {
+            let kept = copies.get(first.len()).map(|copy| (publication.keep(), copy.seq));
+            retained.replace(content, kept, &mut journal);
+        }
+        if index == 0 {
+            first.copy_from_slice(&copies[..first.len()]);
+        }
+    }
+    if let Some(session) = publisher.outbox.and_then(|outbox| outbox.admission.durable_id()) {
+        publisher.qos2_ids.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
+    }
+    if storing.consumers == Consumers::Online {
+        journal.await_appended(first, run.len(), wait);
+    } else if storing.must_sync || !publisher.qos2_ids.is_empty() {
+        wait.add_sync(journal.ticket());
+    }
+}
+
+fn placement(queue: QueueId, note: &[u8]) -> Placement<'_> {
+    Placement { queue, note, seq: 0 }
+}
