@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arc_swap::{ArcSwap, Guard};
+use arc_swap::{ArcSwap, ArcSwapOption, Guard};
 
+use crate::auth::Acl;
 use crate::budget::Budget;
 use crate::clock::Clock;
 use crate::config::Config;
@@ -19,6 +20,8 @@ const SCARCE_BUFFER: usize = 64 << 10;
 /// has no lock of its own, and may be used under any other.
 pub struct Context {
     config: ArcSwap<Config>,
+    /// The one in force, for groups to look up members that have left.
+    pub acl: ArcSwapOption<Acl>,
     pub clock: Clock,
     pub metrics: Metrics,
     pub store: Arc<Store>,
@@ -36,6 +39,7 @@ impl Context {
     pub fn new(config: Config, store: Arc<Store>, clock: Clock) -> Arc<Self> {
         let context = Self {
             config: ArcSwap::from_pointee(config.clone()),
+            acl: ArcSwapOption::empty(),
             clock,
             metrics: Metrics::default(),
             store,

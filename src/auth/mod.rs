@@ -13,8 +13,7 @@ mod token_key;
 use std::sync::Arc;
 
 pub use account::{Account, ClientKind, may_publish};
-use acl::Acl;
-pub use acl::{AclScope, Permissions};
+pub use acl::{Acl, AclScope, Permissions};
 pub use file::{AuthError, check_line_ends};
 pub use gatekeeper::{Attempt, Gatekeeper, PendingLogin};
 pub use hash::{Hash, MAX_ITERATIONS};
@@ -30,7 +29,7 @@ use crate::config;
 pub struct Auth {
     passwords: Option<Passwords>,
     tokens: Option<TokenRules>,
-    acl: Option<Acl>,
+    acl: Option<Arc<Acl>>,
 }
 
 impl Auth {
@@ -39,7 +38,7 @@ impl Auth {
         Ok(Self {
             passwords: password_file.as_deref().map(Passwords::load).transpose()?,
             tokens: jwt.as_ref().map(TokenRules::load).transpose()?,
-            acl: acl_file.as_deref().map(Acl::load).transpose()?,
+            acl: acl_file.as_deref().map(Acl::load).transpose()?.map(Arc::new),
         })
     }
 
@@ -56,6 +55,10 @@ impl Auth {
             }
             Proof::Token(proof) => self.tokens.as_ref().is_some_and(|rules| rules.accepts(proof)),
         }
+    }
+
+    pub fn acl(&self) -> Option<Arc<Acl>> {
+        self.acl.clone()
     }
 
     /// `None` without an ACL file: everything is allowed.

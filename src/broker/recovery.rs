@@ -9,7 +9,7 @@ use crate::auth::Auth;
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::context::Context;
-use crate::group::{Group, GroupRecord};
+use crate::group::{Group, GroupRecord, ReaderRecord};
 use crate::protocol::Violation;
 use crate::queue::marks::Started;
 use crate::queue::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
@@ -24,6 +24,7 @@ struct Recovery {
     recovered: Recovered,
     now: Time,
     groups: Vec<(Arc<Group>, Started)>,
+    groups_by_backlog: BTreeMap<QueueId, Arc<Group>>,
     sessions: BTreeMap<QueueId, Restoring>,
 }
 
@@ -48,11 +49,14 @@ impl Broker {
             unreadable.remove(seq);
             records.push((StateKind::from_note(note), seq, Box::<[u8]>::from(record)));
         })?;
-        // Subscriptions need their sessions and groups. Of two records for one, the newer counts.
-        records.sort_by_key(|&(kind, seq, _)| (kind == Some(StateKind::Subscription), !seq));
+        // Readers need their groups, and subscriptions need all the rest. Of two records for one,
+        // the newer counts.
+        records.sort_by_key(|&(kind, seq, _)| {
+            (kind == Some(StateKind::Subscription), kind == Some(StateKind::Reader), !seq)
+        });
 
-        let mut recovery =
-            Recovery { broker, recovered, now, groups: Vec::new(), sessions: BTreeMap::new() };
+        let (groups, groups_by_backlog, sessions) = Default::default();
+        let mut recovery = Recovery { broker, recovered, now, groups, groups_by_backlog, sessions };
         for (kind, seq, record) in records {
             let mut saved = Saved::recovered(seq, &record);
             if !recovery.restore(kind, &record, &mut saved)? {
@@ -85,6 +89,11 @@ impl Recovery {
             StateKind::Group => {
                 self.restore_group(&GroupRecord::decode(record).map_err(unreadable)?, saved)
             }
+            StateKind::Reader => {
+                let record = ReaderRecord::decode(record).map_err(unreadable)?;
+                let group = self.groups_by_backlog.get(&record.backlog);
+                Ok(group.is_some_and(|group| group.recover_reader(record, saved, self.now)))
+            }
             StateKind::Exchange => self.broker.exchanges.recover(record, saved).map_err(unreadable),
             StateKind::Session => {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
@@ -102,7 +111,10 @@ impl Recovery {
         if groups.get(&record.name).is_some() {
             return Ok(false);
         }
-        self.groups.push(groups.recover(record, std::mem::take(saved), &mut self.recovered)?);
+        let (group, in_flight) =
+            groups.recover(record, std::mem::take(saved), &mut self.recovered)?;
+        self.groups_by_backlog.extend(group.admission.store_id().map(|id| (id, group.clone())));
+        self.groups.push((group, in_flight));
         Ok(true)
     }
 

@@ -5,8 +5,9 @@
 //!
 //! [`Group`] is the lock and the timer around `state`, which passes jobs between these parts:
 //! `backlog` (what waits), `members` (who takes it), `outcomes` (retries and late answers), `dead`
-//! (dead letters) and `lifetime`.
+//! (dead letters), `audience` (whom it collects for) and `lifetime`.
 
+mod audience;
 mod backlog;
 mod dead;
 mod internal;
@@ -23,6 +24,7 @@ mod table;
 use std::io;
 use std::sync::{Arc, Weak};
 
+pub use audience::{ReaderRecord, Selection};
 pub use lifetime::Lifetime;
 pub use members::MemberSpec;
 pub use record::GroupRecord;
@@ -34,7 +36,7 @@ use crate::clock::Time;
 use crate::context::Context;
 use crate::lock::Mutex;
 use crate::lock::rank::GROUP;
-use crate::message::Message;
+use crate::message::{Message, Publication};
 use crate::outbox::{Finished, Need, Run};
 use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
@@ -112,6 +114,12 @@ impl Group {
     }
 
     // For publishers.
+
+    /// For a group whose admission is selective: whether it collects the front of `run`.
+    pub fn select(&self, run: &[Publication<'_>], max_lookups: usize) -> Selection {
+        let state = &mut self.locked.lock().0;
+        state.audience().map_or(Selection::all(run), |audience| audience.select(run, max_lookups))
+    }
 
     /// Takes a run of messages of one QoS.
     pub fn deliver(&self, run: Run<'_>, qos: QoS, now: Time) {
@@ -262,6 +270,11 @@ impl Group {
         recovered: &mut Recovered,
     ) -> io::Result<Started> {
         self.locked.lock().0.recover(record, saved, recovered)
+    }
+
+    /// Takes `saved` and returns true, unless the record is not needed.
+    pub fn recover_reader(&self, record: ReaderRecord, saved: &mut Saved, now: Time) -> bool {
+        self.locked.lock().0.audience().is_some_and(|audience| audience.recover(record, saved, now))
     }
 
     /// A member for a session that had unsubscribed and still has jobs to answer for.

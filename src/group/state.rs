@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::audience::{Audience, Circumstances};
 use super::backlog::{Backlog, Outlook, Part};
 use super::dead::DeadLetters;
 use super::members::{MemberSpec, Members};
@@ -31,6 +32,7 @@ pub(super) struct State {
     lifetime: Lifetime,
     backlog: Backlog,
     members: Members,
+    audience: Option<Box<Audience>>,
     dead: DeadLetters,
     outcomes: Outcomes,
     record: StoredRecord,
@@ -43,11 +45,13 @@ pub(super) type Reads<T> = Vec<(Option<Part>, T)>;
 impl State {
     pub fn new(context: Arc<Context>, name: GroupName) -> Self {
         let settings = context.config().group_settings(&name.share_name, &name.filter).clone();
+        let backlog = Backlog::new(context.clone(), &settings);
         Self {
             is_declared: false,
             is_paused: false,
             lifetime: Lifetime::Active { had_reliable_member: false },
-            backlog: Backlog::new(context.clone(), &settings),
+            audience: Audience::new(&context, &name, backlog.admission()),
+            backlog,
             members: Members::new(&settings),
             dead: DeadLetters::new(context.clone()),
             outcomes: Outcomes::new(context.clone(), name.clone()),
@@ -73,6 +77,10 @@ impl State {
 
     pub fn members(&self) -> &Members {
         &self.members
+    }
+
+    pub fn audience(&mut self) -> Option<&mut Audience> {
+        self.audience.as_deref_mut()
     }
 
     /// For changes to a member that move no job and cannot end the group.
@@ -235,6 +243,16 @@ impl State {
             .min(self.outcomes.next_due(has_any_to_move, now))
             .min(self.members.next_check())
             .min(self.ends_at())
+            .min(self.review_audience(now))
+    }
+
+    #[inline]
+    fn review_audience(&mut self, now: Time) -> Time {
+        let Some(audience) = &mut self.audience else { return Time::NEVER };
+        let (is_kept, is_paused) = (self.settings.keep || self.is_declared, self.is_paused);
+        let is_lingering = matches!(self.lifetime, Lifetime::Lingering { .. });
+        let linger = self.settings.linger;
+        audience.review(Circumstances { is_kept, is_paused, is_lingering, linger }, now)
     }
 
     #[inline]
@@ -254,17 +272,22 @@ impl State {
     pub fn join(&mut self, spec: MemberSpec, now: Time) -> usize {
         self.lifetime.activate(spec.qos != QoS::AtMostOnce);
         self.save(now);
-        self.members.add(spec)
+        let outbox = spec.outbox.clone();
+        let index = self.members.add(spec);
+        self.audience.iter_mut().for_each(|it| it.set_member(index, &outbox.account, now));
+        index
     }
 
     pub fn resubscribe(&mut self, index: usize, spec: MemberSpec, now: Time) {
         self.lifetime.activate(spec.qos != QoS::AtMostOnce);
+        self.audience.iter_mut().for_each(|it| it.set_member(index, &spec.outbox.account, now));
         self.members.set_spec(index, spec, now);
         self.save(now);
     }
 
     pub fn leave(&mut self, index: usize, now: Time) {
         self.members.leave(index, now);
+        self.audience.iter_mut().for_each(|it| it.remove_member(index, now));
         self.update_lifetime(now);
     }
 
@@ -277,6 +300,8 @@ impl State {
             self.members.reconfigure(settings, now);
             self.settings = settings.clone();
         }
+        let group = (&self.context, &self.name, self.backlog.admission());
+        Audience::follow_acl(&mut self.audience, group, now);
         self.update_lifetime(now);
     }
 
@@ -342,6 +367,7 @@ impl State {
             self.lifetime = Lifetime::Removed;
             // First, so that after a crash the queues are known to belong to no one.
             self.record.discard(&self.context.store);
+            self.audience.take().into_iter().for_each(|audience| audience.destroy());
             self.backlog.destroy();
             self.dead.destroy();
         }
@@ -431,6 +457,9 @@ impl State {
     /// `linger` counts from now.
     pub fn end_recovery(&mut self, now: Time) {
         self.backlog.end_recovery();
+        if self.lifetime.collects_while_lingering() {
+            self.audience.iter_mut().for_each(|audience| audience.end_recovery(now));
+        }
         self.update_lifetime(now);
     }
 

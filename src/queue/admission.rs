@@ -12,7 +12,7 @@ use crate::store::QueueId;
 const STALL: Duration = Duration::from_millis(250);
 
 /// Whether a queue has room for a message, and whether that must be stored. Publishers ask every
-/// destination before they give any a message. Only the queue writes it, under its owner's lock.
+/// destination before they give any a message. It is written only under the owner's lock.
 #[derive(Default)]
 pub struct AdmissionState {
     store_id: AtomicU64,
@@ -22,6 +22,7 @@ pub struct AdmissionState {
     spilling: AtomicBool,
     full: AtomicBool,
     closed: AtomicBool,
+    selective: AtomicBool,
     consumers: AtomicU8,
 }
 
@@ -91,6 +92,17 @@ impl AdmissionState {
         if self.consumers() != consumers {
             self.consumers.store(consumers as u8, Release);
         }
+    }
+
+    /// Whether its owner wants only some topics, and has to be asked which.
+    #[inline]
+    pub fn is_selective(&self) -> bool {
+        self.selective.load(Acquire)
+    }
+
+    #[inline]
+    pub fn set_selective(&self, selective: bool) {
+        change(&self.selective, selective);
     }
 
     #[inline]

@@ -13,11 +13,13 @@ pub enum StateKind {
     Subscription = 2,
     Group = 3,
     Exchange = 4,
+    /// Someone whom a group collects for.
+    Reader = 5,
 }
 
 impl StateKind {
     pub fn from_note(note: &[u8]) -> Option<Self> {
-        [Self::Session, Self::Subscription, Self::Group, Self::Exchange]
+        [Self::Session, Self::Subscription, Self::Group, Self::Exchange, Self::Reader]
             .into_iter()
             .find(|&kind| note == [kind as u8])
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::admission::admit;
 use super::storing::store;
-use super::targets::{Target, Targets, find_targets};
+use super::targets::{Target, Targets, find_targets, select};
 use super::{Router, Subscriber, Subscribers};
 use crate::clock::Time;
 use crate::lock::ReadGuard;
@@ -66,6 +66,10 @@ pub enum WhenBlocked {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Accepted {
+    /// How many at the front of the run. Fewer than all if a group collects only some of them.
+    pub count: usize,
+    /// How often the ACL was asked for that.
+    pub lookups: usize,
     pub has_subscribers: bool,
 }
 
@@ -121,18 +125,24 @@ impl Routes<'_> {
     /// Adds to `wait` what has to happen before the run is acknowledged.
     pub fn publish(
         &self,
-        run: &[Publication<'_>],
+        mut run: &[Publication<'_>],
         matches: &Matches<'_>,
-        publisher: Publisher<'_>,
+        mut publisher: Publisher<'_>,
         wait: &mut Wait,
         now: Time,
     ) -> Result<Accepted, Refusal> {
         let mut targets = Targets::new();
         let Some(envelope) = run.first().map(|first| first.content().envelope()) else {
-            return Ok(Accepted { has_subscribers: false });
+            return Ok(Accepted { count: 0, lookups: 0, has_subscribers: false });
         };
         targets.reserve(matches.subscriptions());
-        find_targets(&mut targets, &matches.0, envelope.qos, envelope.retain, publisher.outbox);
+        let mut lookups = 0;
+        if find_targets(&mut targets, &matches.0, envelope.qos, envelope.retain, publisher.outbox) {
+            let count;
+            (count, lookups) = select(&mut targets, run);
+            run = &run[..count];
+            publisher.qos2_ids = publisher.qos2_ids.get(..count).unwrap_or_default();
+        }
         let has_subscribers = !targets.is_empty();
         let storing = admit(self.router, run, &mut targets, publisher, now)?;
         let first_match = matches.0.first().filter(|_| envelope.retain);
@@ -153,7 +163,7 @@ impl Routes<'_> {
                 Subscriber::Group(group) => group.deliver(run, options.qos, now),
             }
         }
-        Ok(Accepted { has_subscribers })
+        Ok(Accepted { count: run.len(), lookups, has_subscribers })
     }
 
     /// For a will, or a message of the broker's own.

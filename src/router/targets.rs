@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Subscriber, Subscribers, address};
 use crate::collections::Keyed;
+use crate::message::Publication;
 use crate::outbox::Outbox;
 use crate::protocol::{QoS, lower_qos};
 use crate::queue::{AdmissionState, DeliveryOptions, Place};
@@ -30,7 +31,7 @@ impl<'a> Target<'a> {
 pub(super) type Targets<'a> = SmallVec<[Target<'a>; 4]>;
 
 /// A client whose filters overlap gets one copy, at the highest QoS and with every subscription
-/// identifier [MQTT-3.3.4-2, -4].
+/// identifier [MQTT-3.3.4-2, -4]. Returns whether [`select`] has to follow.
 #[inline]
 pub(super) fn find_targets<'a>(
     targets: &mut Targets<'a>,
@@ -38,7 +39,8 @@ pub(super) fn find_targets<'a>(
     qos: QoS,
     retain: bool,
     publisher: Option<&Arc<Outbox>>,
-) {
+) -> bool {
+    let mut is_selective = false;
     for subscriber in matches.iter().flat_map(|subscribers| subscribers.iter()) {
         let options = match subscriber {
             Subscriber::Group(group)
@@ -46,7 +48,10 @@ pub(super) fn find_targets<'a>(
             {
                 continue;
             }
-            Subscriber::Group(_) => DeliveryOptions::new(qos, retain, 0),
+            Subscriber::Group(group) => {
+                is_selective |= group.admission.is_selective();
+                DeliveryOptions::new(qos, retain, 0)
+            }
             Subscriber::Session { options, .. }
                 if options.no_local && Some(subscriber.key()) == publisher.map(address) =>
             {
@@ -69,4 +74,23 @@ pub(super) fn find_targets<'a>(
             is_same
         });
     }
+    is_selective
+}
+
+/// Leaves out the groups that do not collect the first message. Returns how many messages have
+/// just the targets that are left, and how often the ACL was asked.
+#[cold]
+pub(super) fn select(targets: &mut Targets<'_>, run: &[Publication<'_>]) -> (usize, usize) {
+    /// Past this the run is cut, so that its publisher can give way to others.
+    const MAX_LOOKUPS: usize = 1 << 13;
+    let (mut count, mut lookups) = (run.len(), 0);
+    targets.retain(|target| match target.subscriber {
+        Subscriber::Group(group) if group.admission.is_selective() => {
+            let selection = group.select(&run[..count], MAX_LOOKUPS.saturating_sub(lookups));
+            (count, lookups) = (selection.count, lookups + selection.lookups);
+            selection.is_wanted
+        }
+        _ => true,
+    });
+    (count, lookups)
 }

@@ -28,6 +28,7 @@ pub struct Services {
 
 impl Services {
     pub fn new(context: Arc<Context>, auth: Auth, unregister: Unregister) -> Arc<Self> {
+        context.acl.store(auth.acl());
         let router = Arc::new(Router::new(context.clone()));
         Arc::new(Self {
             exchanges: Arc::new(Exchanges::new(context.clone(), router.groups.clone())),
@@ -46,6 +47,7 @@ impl Services {
     }
 
     pub fn set_auth(&self, auth: Auth) {
+        self.context.acl.store(auth.acl());
         self.auth.store(Arc::new(auth));
     }
 

@@ -1,21 +1,22 @@
 //! The ACL, and whose a session is.
 
+use divvy_mqtt::group::GroupName;
 use divvy_mqtt::queue::Cause;
 use tempfile::NamedTempFile;
 
 use crate::support::*;
 
 /// Anonymous clients may publish anything, so `World::publish` works.
-struct Acl(NamedTempFile);
+pub struct Acl(NamedTempFile);
 
 impl Acl {
-    fn new(rules: &str) -> Self {
+    pub fn new(rules: &str) -> Self {
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("topic write #\n{rules}")).unwrap();
         Self(file)
     }
 
-    fn settings(&self) -> String {
+    pub fn settings(&self) -> String {
         format!("auth.acl_file = '{}'\n", self.0.path().display())
     }
 }
@@ -24,7 +25,7 @@ pub fn connack(world: &World, connect: &Connect) -> u8 {
     world.try_connect(connect).err().unwrap_or(0)
 }
 
-fn one_each(topics: &[&str]) -> Vec<Message> {
+pub fn one_each(topics: &[&str]) -> Vec<Message> {
     topics
         .iter()
         .enumerate()
@@ -78,6 +79,14 @@ fn a_subscription_that_can_match_nothing_readable_is_refused() {
 }
 
 #[test]
+fn an_acl_can_close_every_share_name_that_it_does_not_list() {
+    let acl = Acl::new("user ada\ntopic read a\ngroup listed\nuser bob\ngroups closed");
+    let mut link = World::new(&acl.settings()).as_user("ada").connect(&Connect::new("a"));
+    let filters = ["a", "$share/listed/a", "$share/other/a", "$queue/a"];
+    assert_eq!(filters.map(|filter| link.try_subscribe(filter, 1)), [1, 1, 0x87, 0x87]);
+}
+
+#[test]
 fn unreadable_messages_are_left_out_live_retained_queued_and_in_flight() {
     let [before, after] =
         ["a\ntopic read b", "a"].map(|it| Acl::new(&format!("user ada\ntopic read {it}")));
@@ -99,6 +108,7 @@ fn a_job_goes_to_a_member_that_may_read_it_and_holds_up_no_other() {
     for strategy in ["least_loaded", "round_robin", "random", "hash", "sticky"] {
         let world =
             World::new(&format!("{}group_defaults.strategy = '{strategy}'", acl.settings()));
+        world.broker.router.declare_group(&GroupName::new("workers", "jobs/#"), world.now());
         let [away, mut bob, mut eve] =
             ["ada", "bob", "eve"].map(|it| world.as_user(it).worker(&Connect::persistent(it)));
         away.disconnect();

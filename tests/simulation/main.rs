@@ -6,6 +6,7 @@ mod support;
 
 mod access;
 mod addresses;
+mod audience;
 mod credit;
 mod dead_letters;
 mod durability;

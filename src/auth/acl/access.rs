@@ -24,6 +24,10 @@ impl Access {
         Self(self.0 & !Self::EITHER_DENY)
     }
 
+    pub fn without_pattern_denials(self) -> Self {
+        Self(self.0 & !Self::DENY.by_pattern().0)
+    }
+
     pub fn denials(self) -> Self {
         Self(self.0 & Self::EITHER_DENY)
     }

@@ -36,10 +36,12 @@ struct Section {
 #[derive(Default)]
 struct Common {
     patterns: Rules,
+    uses_client_id: bool,
     denies_by_client_id: bool,
     denies_by_user: bool,
     /// The ShareNames that some `group` line names.
     closed_groups: Set<Box<str>>,
+    closes_all_groups: bool,
 }
 
 impl Acl {
@@ -57,6 +59,7 @@ impl Acl {
                     sections.entry(user.clone()).or_default().groups.insert(name.into());
                     common.closed_groups.insert(name.into());
                 }
+                Statement::CloseGroups => common.closes_all_groups = true,
             }
             Ok(())
         })?;
@@ -70,14 +73,28 @@ impl Acl {
         let uses_patterns = suits_patterns(client_id, self.common.denies_by_client_id)
             && user.is_none_or(|user| suits_patterns(user, self.common.denies_by_user));
         let as_level = |name: &str| (!name.contains(['/', '+', '#'])).then(|| name.into());
-        let names = Names { client_id: as_level(client_id), user: user.and_then(as_level) };
+        let (client_id, user) = (as_level(client_id), user.and_then(as_level));
+        let names = Names { client_id, user, is_any_client: false };
         Permissions { own, common: self.common.clone(), uses_patterns, names }
+    }
+
+    /// At least what the user may do under any one client id. It must never decide a client's access.
+    pub fn permissions_of_any_client(&self, user: Option<&str>) -> Permissions {
+        let mut permissions = self.permissions(user, "");
+        permissions.names.is_any_client = self.uses_client_id();
+        permissions
+    }
+
+    /// Whether some pattern has `%c`.
+    pub fn uses_client_id(&self) -> bool {
+        self.common.uses_client_id
     }
 }
 
 impl Common {
     fn add_pattern(&mut self, filter: &str, access: Access) {
         self.patterns.add_pattern(filter, access);
+        self.uses_client_id |= filter.contains(CLIENT_ID);
         self.denies_by_client_id |= access == Access::DENY && filter.contains(CLIENT_ID);
         self.denies_by_user |= access == Access::DENY && filter.contains(USER);
     }
@@ -110,18 +127,25 @@ impl Permissions {
 
     /// `filter` is valid and not shared: of a shared one, the part after the ShareName.
     pub fn read_scope(&self, filter: &str) -> AclScope {
+        if self.names.is_any_client {
+            return AclScope::Some;
+        }
         scope::of(filter, self.roots(without_prefix(filter).as_bytes()), &self.names)
     }
 
     pub fn may_join(&self, share_name: &str) -> bool {
-        !self.common.closed_groups.contains(share_name)
+        !(self.common.closes_all_groups || self.common.closed_groups.contains(share_name))
             || self.own.as_ref().is_some_and(|own| own.groups.contains(share_name))
     }
 
     fn access(&self, topic: &[u8]) -> Access {
         let levels = topic.split(|&byte| byte == b'/');
         let roots = self.roots(topic);
-        roots.fold(Access::NONE, |sum, root| sum | root.access(levels.clone(), &self.names))
+        let sum =
+            roots.fold(Access::NONE, |sum, root| sum | root.access(levels.clone(), &self.names));
+        // Another client id may escape the denial.
+        let can_escape = self.names.is_any_client && self.common.denies_by_client_id;
+        if can_escape { sum.without_pattern_denials() } else { sum }
     }
 
     #[inline]

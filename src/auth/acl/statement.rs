@@ -9,6 +9,7 @@ pub enum Statement<'a> {
     Topic(Access, &'a str),
     Pattern(Access, &'a str),
     Group(&'a str),
+    CloseGroups,
 }
 
 impl<'a> Statement<'a> {
@@ -24,7 +25,9 @@ impl<'a> Statement<'a> {
                 Err("`group` needs a ShareName or $queue, without /, + or #")
             }
             ("group", name) => Ok(Self::Group(name)),
-            _ => Err("a line starts with `user`, `topic`, `pattern`, `group` or #"),
+            ("groups", "closed") => Ok(Self::CloseGroups),
+            ("groups", _) => Err("the only line that starts with `groups` is `groups closed`"),
+            _ => Err("a line starts with `user`, `topic`, `pattern`, `group`, `groups` or #"),
         }
     }
 }

@@ -7,6 +7,8 @@ pub const USER: &str = "%u";
 pub struct Names {
     pub client_id: Option<Box<str>>,
     pub user: Option<Box<str>>,
+    /// `%c` then matches the rest of its level, whatever that is.
+    pub is_any_client: bool,
 }
 
 #[derive(PartialEq, Eq)]
@@ -34,9 +36,17 @@ impl Template {
 
     #[inline]
     pub fn matches(&self, level: &[u8], names: &Names) -> bool {
-        let mut pieces = self.0.iter();
-        let rest = pieces.try_fold(level, |rest, piece| rest.strip_prefix(piece.value(names)?));
-        rest.is_some_and(<[u8]>::is_empty)
+        let mut rest = level;
+        for piece in &self.0 {
+            if names.is_any_client && matches!(piece, Piece::ClientId) {
+                return true;
+            }
+            let Some(tail) = piece.value(names).and_then(|value| rest.strip_prefix(value)) else {
+                return false;
+            };
+            rest = tail;
+        }
+        rest.is_empty()
     }
 
     /// The one level that matches, if any does.

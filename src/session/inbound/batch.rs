@@ -199,7 +199,10 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             match self.route_run(length, &routes, &matches, qos2) {
                 Ok(taken) => {
                     env.budget.spend(taken * fan_out);
-                    if let Some(next) = next_matches.filter(|_| taken == length) {
+                    if taken < length {
+                        // Or the rest would be matched again for every piece.
+                        longest_run = 2 * taken;
+                    } else if let Some(next) = next_matches {
                         matches = next;
                     }
                 }
@@ -211,7 +214,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         Ok(())
     }
 
-    /// Routes and answers the first `length` messages, or at QoS 2 maybe fewer. Returns how many.
+    /// Routes and answers the first `length` messages, or maybe fewer. Returns how many.
     #[inline]
     fn route_run(
         &mut self,
@@ -239,11 +242,15 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             .publish(&self.messages[..length], matches, publisher, &mut self.wait, env.now)
             .inspect_err(|_| _ = qos2.remove(qos2_ids))
             .map_err(Stop::Refused)?;
+        if accepted.count < qos2_ids.len() {
+            qos2.remove(&qos2_ids[accepted.count..]);
+        }
+        env.budget.spend(accepted.lookups);
         let reason = match accepted.has_subscribers {
             true => AckReason::Success,
             false => AckReason::NoMatchingSubscribers,
         };
-        self.answer(length, reason);
-        Ok(length)
+        self.answer(accepted.count, reason);
+        Ok(accepted.count)
     }
 }
