@@ -30,8 +30,18 @@ impl Budget {
         }
     }
 
+    /// For memory that has no one user, so that whoever has it last gives it back.
+    #[inline]
+    pub fn add(&self, bytes: isize) {
+        if bytes != 0 {
+            self.used.fetch_add(bytes as usize, Relaxed);
+        }
+    }
+
+    #[inline]
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        // One thread may give back what another has yet to add.
+        (self.used.load(Relaxed) as isize).max(0) as usize
     }
 
     pub fn limit(&self) -> usize {

@@ -10,11 +10,12 @@ use crate::budget::Budget;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::metrics::Metrics;
+use crate::read_queue::ReadQueue;
 use crate::store::{Pressure, Store};
 use crate::timer::TimerQueue;
 
-/// What each subscriber may still have buffered once `max_buffer_memory` is spent.
-const SCARCE_BUFFER: usize = 64 << 10;
+/// What each subscriber may have buffered however short memory is.
+pub const SCARCE_BUFFER: usize = 64 << 10;
 
 /// The configuration, the store, the timers, the metrics and the memory budgets of one broker. It
 /// has no lock of its own, and may be used under any other.
@@ -26,10 +27,11 @@ pub struct Context {
     pub metrics: Metrics,
     pub store: Arc<Store>,
     pub timers: TimerQueue,
+    pub reads: ReadQueue,
     /// Packets partly received, and publishes being held.
     pub input_memory: Budget,
     /// Bytes to write, messages in flight, and waiting QoS 0 messages.
-    pub output_memory: Budget,
+    pub output_memory: Arc<Budget>,
     pub backlog_memory: Budget,
     /// What has been stored since the store became full.
     stored_while_full: AtomicU64,
@@ -44,8 +46,9 @@ impl Context {
             metrics: Metrics::default(),
             store,
             timers: TimerQueue::default(),
+            reads: ReadQueue::default(),
             input_memory: Budget::new(0, 16 << 10),
-            output_memory: Budget::new(0, 32 << 10),
+            output_memory: Budget::new(0, 32 << 10).into(),
             backlog_memory: Budget::new(0, 1 << 10),
             stored_while_full: AtomicU64::new(0),
         };
@@ -79,9 +82,33 @@ impl Context {
         self.stored_while_full.try_update(Relaxed, Relaxed, add).is_ok()
     }
 
-    /// One subscriber's buffer limit: `usual`, or much less while memory is short.
+    /// One subscriber's limit: `usual`, but no more than is free, so the largest users stop first.
     #[inline]
     pub fn buffer_limit(&self, usual: usize) -> usize {
-        if self.output_memory.is_spent() { usual.min(SCARCE_BUFFER) } else { usual }
+        self.within(self.output_memory.limit(), usual)
+    }
+
+    /// Like [`Context::buffer_limit`], but it leaves the last quarter to subscribers that keep up.
+    #[inline]
+    pub fn modest_buffer_limit(&self, usual: usize) -> usize {
+        self.within(self.output_memory.limit() / 4 * 3, usual)
+    }
+
+    #[inline]
+    fn within(&self, total: usize, usual: usize) -> usize {
+        usual.min(total.saturating_sub(self.output_memory.used()).max(SCARCE_BUFFER))
+    }
+
+    /// Whether to take memory back from subscribers that have stalled.
+    pub fn is_output_short(&self) -> bool {
+        self.output_memory.used() > self.output_memory.limit() / 2
+    }
+
+    /// Whether to pool small messages whose copies count for `bytes` together. While the budgets
+    /// are hardly used, charging each copy harms no one and spares fan-out the counting.
+    #[inline]
+    pub fn should_pool(&self, bytes: usize) -> bool {
+        let (output, backlog) = (&self.output_memory, &self.backlog_memory);
+        output.used() + bytes > output.limit() / 8 || backlog.used() + bytes > backlog.limit() / 4
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, SetOnce};
+use tokio::sync::{Mutex, SetOnce, oneshot};
 
 use crate::clock::Time;
 use crate::context::Context;
+use crate::read_queue::Priority;
 use crate::timer::{Timer, TimerTask};
 
 /// A thread that takes longer than this to run a task counts as stuck.
@@ -35,14 +36,17 @@ impl Health {
             _ = tokio::spawn(async move { (health.respond().await, turn) }).await;
         };
         let outcome = tokio::time::timeout(TIMEOUT, probe).await;
-        outcome.map_err(|_| "a network thread or the housekeeping thread is stuck")
+        outcome.map_err(|_| "a network, housekeeping or reading thread is stuck")
     }
 
-    /// Resolves once the housekeeping thread and every network thread have run a task.
+    /// Resolves once the housekeeping thread, the reading thread and every network thread have run a task.
     pub async fn respond(&self) {
         let probe = Arc::<Probe>::default();
         self.context.timers.schedule(&mut Timer::default(), Time::ZERO, &Arc::downgrade(&probe));
         probe.0.wait().await;
+        let (done, is_done) = oneshot::channel();
+        self.context.reads.push(Priority::Probe, |_| _ = done.send(()));
+        _ = is_done.await;
         for thread in &self.network_threads {
             _ = thread.spawn(async {}).await;
         }

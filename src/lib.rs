@@ -62,6 +62,9 @@ pub mod auth;
 pub mod store;
 
 #[doc(hidden)]
+pub mod read_queue;
+
+#[doc(hidden)]
 pub mod context;
 
 #[doc(hidden)]

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 use triomphe::ThinArc;
 
 use crate::clock::Time;
 use crate::protocol::{QoS, Reader, Violation, qos_from_bits};
+
+/// From this size on, sharing a message costs next to nothing beside copying it.
+pub const LARGE_SIZE: usize = 4 << 10;
 
 /// Stands for a client id. It is stored, so it must not change between runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +60,7 @@ struct Layout {
     properties_size: u32,
     payload_start: u32,
     size: u32,
+    is_pooled: bool,
 }
 
 impl Layout {
@@ -63,12 +68,14 @@ impl Layout {
     fn new(envelope: Envelope, [topic, properties, payload]: [usize; 3], bytes: &[u8]) -> Self {
         let optional =
             8 * usize::from(envelope.expires_at != Time::NEVER) + 4 * usize::from(properties > 0);
+        let size = FIXED_PREFIX + optional + topic + properties + payload;
         Self {
             envelope,
             topic_size: topic as u16,
             properties_size: properties as u32,
             payload_start: (bytes.len() - payload) as u32,
-            size: (FIXED_PREFIX + optional + topic + properties + payload) as u32,
+            size: size as u32,
+            is_pooled: size >= LARGE_SIZE || envelope.retain,
         }
     }
 }
@@ -136,32 +143,97 @@ const EXPIRES: u8 = 0x08;
 const HAS_PROPERTIES: u8 = 0x10;
 
 /// A message in one allocation of its own size, so that waiting pins no read buffer.
+///
+/// A *pooled* message counts once against a memory budget however many hold it: the first holder
+/// adds it, and the last takes it off. Any other is charged to each holder, which takes no atomics.
 #[derive(Clone)]
-pub struct Message(ThinArc<Layout, u8>);
+pub struct Message(ThinArc<Header, u8>);
+
+struct Header {
+    layout: Layout,
+    /// Of a pooled message, for each [`Pool`].
+    holders: [AtomicU32; 2],
+}
+
+/// Which memory budget a holder draws on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pool {
+    Output,
+    Backlog,
+}
 
 impl Message {
     #[inline]
-    pub fn content(&self) -> Content<'_> {
-        Content { layout: &self.0.header.header, bytes: &self.0.slice }
+    fn new(layout: Layout, bytes: &[u8]) -> Self {
+        Self(ThinArc::from_header_and_slice(Header { layout, holders: Default::default() }, bytes))
     }
 
-    /// The envelope and the size, without the bytes.
+    #[inline]
+    fn layout(&self) -> &Layout {
+        &self.0.header.header.layout
+    }
+
+    #[inline]
+    pub fn is_pooled(&self) -> bool {
+        self.layout().is_pooled
+    }
+
+    /// Counts a holder of a pooled message. Returns what to add to the budget.
+    pub fn hold(&self, pool: Pool) -> isize {
+        let is_first = self.0.header.header.holders[pool as usize].fetch_add(1, Relaxed) == 0;
+        if is_first { self.memory() } else { 0 }
+    }
+
+    /// Undoes [`Message::hold`]. Returns what to add to the budget, which is 0 or less.
+    pub fn let_go(&self, pool: Pool) -> isize {
+        let is_last = self.0.header.header.holders[pool as usize].fetch_sub(1, Relaxed) == 1;
+        if is_last { -self.memory() } else { 0 }
+    }
+
+    /// With its reference count and its length.
+    fn memory(&self) -> isize {
+        (size_of::<(Header, [usize; 2])>() + self.0.slice.len()) as isize
+    }
+
+    #[inline]
+    pub fn content(&self) -> Content<'_> {
+        Content { layout: self.layout(), bytes: &self.0.slice }
+    }
+
+    /// The envelope and the size, without the bytes. It is pooled, so that budgets count only what
+    /// it really takes.
     pub fn stub(&self) -> Self {
         let layout =
-            Layout { topic_size: 0, properties_size: 0, payload_start: 0, ..self.0.header.header };
-        Self(ThinArc::from_header_and_slice(layout, &[]))
+            Layout { topic_size: 0, properties_size: 0, payload_start: 0, ..*self.layout() };
+        Self::new(Layout { is_pooled: true, ..layout }, &[])
     }
 
     /// An equal message in a new allocation.
     pub fn reallocated(&self) -> Self {
-        Self(ThinArc::from_header_and_slice(self.0.header.header, &self.0.slice))
+        Self::new(*self.layout(), &self.0.slice)
     }
 
     pub fn is_stub(&self) -> bool {
         self.0.slice.is_empty()
     }
 
+    /// Whether it has another handle than this one.
+    pub fn is_shared(&self) -> bool {
+        ThinArc::strong_count(&self.0) > 1
+    }
+
     pub fn from_stored(stored: &[u8]) -> Result<Self, Violation> {
+        Self::parse(stored).map(|(layout, bytes)| Self::new(layout, bytes))
+    }
+
+    /// For a body that several queues may come to hold.
+    pub fn pooled_from_stored(stored: &[u8]) -> Result<Self, Violation> {
+        let (layout, bytes) = Self::parse(stored)?;
+        Ok(Self::new(Layout { is_pooled: true, ..layout }, bytes))
+    }
+
+    #[inline]
+    fn parse(stored: &[u8]) -> Result<(Layout, &[u8]), Violation> {
         let mut reader = Reader::new(stored);
         let (flags, topic_size, publisher) = (reader.u8()?, reader.u16()?, reader.u64()?);
         let envelope = Envelope {
@@ -177,7 +249,7 @@ impl Message {
         reader.bytes(topic_size + properties_size)?;
         let layout =
             Layout::new(envelope, [topic_size, properties_size, reader.rest().len()], bytes);
-        Ok(Self(ThinArc::from_header_and_slice(layout, bytes)))
+        Ok((layout, bytes))
     }
 }
 
@@ -187,6 +259,7 @@ pub struct Publication<'a> {
     layout: Layout,
     bytes: Cow<'a, [u8]>,
     kept: Cell<Option<Message>>,
+    must_pool: Cell<bool>,
 }
 
 impl<'a> Publication<'a> {
@@ -205,16 +278,22 @@ impl<'a> Publication<'a> {
         payload_size: usize,
     ) -> Self {
         let layout = Layout::new(envelope, [topic_size, properties_size, payload_size], &bytes);
-        Self { layout, bytes, kept: Cell::new(None) }
+        Self { layout, bytes, kept: Cell::new(None), must_pool: Cell::new(false) }
     }
 
     pub fn into_owned(self) -> Publication<'static> {
-        Publication { layout: self.layout, bytes: self.bytes.into_owned().into(), kept: self.kept }
+        let Self { layout, bytes, kept, must_pool } = self;
+        Publication { layout, bytes: bytes.into_owned().into(), kept, must_pool }
     }
 
     #[inline]
     pub fn content(&self) -> Content<'_> {
         Content { layout: &self.layout, bytes: &self.bytes }
+    }
+
+    /// Has the message pooled even if it is small. No destination has kept it yet.
+    pub fn pool(&self) {
+        self.must_pool.set(true);
     }
 
     /// For a destination that is one of several.
@@ -228,7 +307,8 @@ impl<'a> Publication<'a> {
     /// For the last destination, or the only one.
     #[inline]
     pub fn take(&self) -> Message {
-        let copy = || Message(ThinArc::from_header_and_slice(self.layout, &self.bytes));
+        let is_pooled = self.layout.is_pooled | self.must_pool.get();
+        let copy = || Message::new(Layout { is_pooled, ..self.layout }, &self.bytes);
         self.kept.take().unwrap_or_else(copy)
     }
 }

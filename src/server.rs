@@ -52,6 +52,7 @@ pub struct Server {
     admin: Option<Admin>,
     workers: Option<Workers>,
     housekeeping: Option<JoinHandle<()>>,
+    reading: Option<JoinHandle<()>>,
     store_threads: Option<store::Threads>,
 }
 
@@ -77,6 +78,7 @@ impl Server {
             admin: None,
             workers: None,
             housekeeping: None,
+            reading: None,
             store_threads: None,
         };
 
@@ -86,6 +88,10 @@ impl Server {
             (broker.context.clone(), thread::Builder::new().name("housekeeping".into()));
         server.housekeeping =
             Some(thread.spawn(move || context.timers.run_until_stopped(&context.clock))?);
+        let (context, thread) =
+            (broker.context.clone(), thread::Builder::new().name("store-read".into()));
+        server.reading =
+            Some(thread.spawn(move || context.reads.run_until_stopped(&context.clock))?);
         let (bridges, health) = (server.bridges.clone(), server.health.clone());
         server.admin = Some(Admin::start(broker.clone(), bridges, health, admin_certificate)?);
         let workers = server.workers.insert(workers);
@@ -113,7 +119,7 @@ impl Server {
         Ok(postponed)
     }
 
-    /// Resolves once the housekeeping thread and every network thread have shown that they work.
+    /// Resolves once the housekeeping, reading and network threads have all shown that they work.
     pub async fn respond(&self) {
         self.health.respond().await;
     }
@@ -158,7 +164,9 @@ impl Server {
             workers.wait_for_connections(STOP_TIMEOUT);
         }
         self.broker.context.timers.stop();
+        self.broker.context.reads.stop();
         self.housekeeping.take().map(JoinHandle::join);
+        self.reading.take().map(JoinHandle::join);
         let Some(store_threads) = self.store_threads.take() else { return Ok(()) };
         self.clock_watch.save();
         store_threads.stop().map_err(StopError)

@@ -1,4 +1,4 @@
-//! Work that no packet sets off: timeouts, expiry, and reading backlogs from disk.
+//! Work that no packet sets off: timeouts, expiry, and asking for reads. None waits for the disk.
 //!
 //! One housekeeping thread runs every task. Tests call [`TimerQueue::run_due`] in its place.
 

@@ -308,13 +308,16 @@ impl Group {
 
 impl TimerTask for Group {
     fn on_timer(&self, now: Time) {
-        let (reads, has_lingered) = {
+        let has_lingered = {
             let (state, timer) = &mut *self.locked.lock();
             self.context.timers.cancel(timer);
-            (state.plan_reads(now), state.ends_at() <= now && state.lifetime().collects())
+            state.ends_at() <= now && state.lifetime().collects()
         };
-        let pages = reads.into_iter().map(|(part, read)| (part, read.run())).collect();
-        self.change(now, |state| state.on_timer(pages, now));
+        for (part, read) in self.change(now, |state| state.on_timer(now)) {
+            read.start(self.itself.clone(), move |group, page, now| {
+                group.change(now, |state| state.absorb(part, page, now));
+            });
+        }
         if has_lingered
             && let Some((table, group)) = self.table.upgrade().zip(self.itself.upgrade())
         {

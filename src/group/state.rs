@@ -39,8 +39,8 @@ pub(super) struct State {
     received: Meter,
 }
 
-/// The disk reads that a group needs, or their results. `None` stands for the dead letters.
-pub(super) type Reads<T> = Vec<(Option<Part>, T)>;
+/// The disk reads that a group needs. `None` stands for the dead letters.
+pub(super) type Reads = Vec<(Option<Part>, Read)>;
 
 impl State {
     pub fn new(context: Arc<Context>, name: GroupName) -> Self {
@@ -186,22 +186,27 @@ impl State {
         self.members.end_check(self.backlog.waiting() > 0, &self.name, now);
     }
 
-    pub fn plan_reads(&mut self, now: Time) -> Reads<Read> {
+    fn plan_reads(&mut self, now: Time) -> Reads {
         let reads = self.backlog.plan_reads(self.is_dealing(), now).into_iter();
         let reads = reads.map(|(part, read)| (Some(part), read));
         reads.chain(self.dead.plan_read(now).map(|read| (None, read))).collect()
     }
 
-    /// Does all that is due, given what came of [`State::plan_reads`].
-    pub fn on_timer(&mut self, pages: Reads<Page>, now: Time) {
-        for (part, page) in pages {
-            match part {
-                Some(part) => self.backlog.absorb(part, page, self.is_dealing(), now),
-                None => self.dead.absorb(page, now),
-            }
+    /// Takes what came of a read that [`State::on_timer`] asked for.
+    pub fn absorb(&mut self, part: Option<Part>, page: Page, now: Time) {
+        match part {
+            Some(part) => self.backlog.absorb(part, page, self.is_dealing(), now),
+            None => self.dead.absorb(page, now),
         }
+    }
+
+    /// Does all that is due. Returns the reads to start.
+    pub fn on_timer(&mut self, now: Time) -> Reads {
         self.backlog.expire(now);
         self.dead.expire(now);
+        if let Some(limit) = self.backlog.take_qos0_loss() {
+            tracing::warn!(group = ?self.name, limit, "a slow group loses QoS 0 messages");
+        }
         if self.members.next_check() <= now {
             self.check_timeouts(now);
         }
@@ -210,6 +215,7 @@ impl State {
         let has_ended = self.lifetime == Lifetime::Ended;
         let (outcomes, mut scene) = self.scene(None, now);
         outcomes.move_slice(has_ended, &mut scene);
+        self.plan_reads(now)
     }
 
     /// Deals, applies the limits and tells publishers how things stand. Returns when to call

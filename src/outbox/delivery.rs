@@ -60,11 +60,6 @@ impl Delivery {
             needs_resend: false,
         }
     }
-
-    #[inline]
-    pub(super) fn size(&self) -> usize {
-        self.entry.as_ref().map_or(0, Entry::size)
-    }
 }
 
 /// A delivery that has ended. Its source is told once the outbox is unlocked.

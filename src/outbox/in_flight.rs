@@ -2,7 +2,9 @@
 
 use super::table::DeliveryTable;
 use super::{Awaiting, Delivery, Finished, Outcome, Source};
+use crate::budget::Budget;
 use crate::clock::Time;
+use crate::message::Message;
 use crate::protocol::{Ack, AckKind, Violation};
 use crate::queue::marks::Progress;
 use crate::queue::{Entry, Place};
@@ -55,6 +57,12 @@ impl InFlight {
     #[inline(always)]
     pub fn push(&mut self, delivery: Delivery) {
         self.table.push(delivery);
+    }
+
+    /// See [`DeliveryTable::settle`].
+    #[inline]
+    pub fn settle(&mut self, budget: &Budget) -> usize {
+        self.table.settle(budget)
     }
 
     pub fn reserve(&mut self, count: usize) {
@@ -178,7 +186,7 @@ impl InFlight {
             delivery.needs_resend = false;
             // A group's job is left whole, because the group may need it at any time.
             if delivery.source == Source::OWN {
-                delivery.entry = delivery.entry.take().map(Entry::shed);
+                self.table.replace_entry(id, Entry::shed);
             } else if delivery.awaiting != Awaiting::PubComp {
                 let is_to_blame = std::mem::take(&mut must_blame);
                 if delivery.awaiting == Awaiting::PubAck {
@@ -258,6 +266,10 @@ impl InFlight {
             }
         }
         stubs
+    }
+
+    pub fn fill_stub(&mut self, id: u16, message: Message) {
+        self.table.replace_entry(id, |stub| Entry { message, ..stub });
     }
 
     /// The entry with this packet id, if it is still the one that is stored at `place`.

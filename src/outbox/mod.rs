@@ -3,11 +3,14 @@
 mod delivery;
 mod in_flight;
 mod output;
+mod pace;
+mod payloads;
 mod run;
 mod state;
 mod stored;
 mod table;
 mod waiters;
+mod weight;
 mod writer;
 
 use std::ops::{Deref, DerefMut};
@@ -77,12 +80,12 @@ impl Outbox {
 
     /// Reads back the messages that are about to be sent again. It blocks, without the lock.
     /// The error is when to try again.
-    fn fill_stubs(&self, now: Time) -> Result<(), Time> {
-        let (store, stubs) = self.state.lock().stubs_ahead();
+    fn fill_stubs(&self, now: &dyn Fn() -> Time) -> Result<(), Time> {
+        let (context, stubs) = self.state.lock().stubs_ahead();
         for (id, place) in stubs {
-            let stored = queue::read_one(&store, place)
-                .map_err(|error| queue::retry_at(&store, &error, now))?;
-            self.lock(now).fill_stub(id, place, stored, self.account.client_id());
+            let stored = queue::read_one(&context, place)
+                .map_err(|error| queue::retry_at(&context.store, &error, now()))?;
+            self.lock(now()).fill_stub(id, place, stored, self.account.client_id());
         }
         Ok(())
     }
@@ -90,9 +93,7 @@ impl Outbox {
 
 impl TimerTask for Outbox {
     fn on_timer(&self, now: Time) {
-        queue::page_in(&self.state, |state| &mut state.backlog, now);
-        let retry_at = self.fill_stubs(now).err();
-        self.lock(now).on_timer(retry_at, now);
+        self.lock(now).on_timer(&self.account, now);
     }
 }
 

@@ -1,10 +1,10 @@
 //! Bytes on their way to one socket.
 
-use std::collections::VecDeque;
 use std::io::IoSlice;
 
 use bytes::Buf;
 
+use super::payloads::Payloads;
 use crate::message::Message;
 use crate::store::Ticket;
 
@@ -12,8 +12,7 @@ use crate::store::Ticket;
 #[derive(Default)]
 pub struct Output {
     pub(super) bytes: Vec<u8>,
-    /// Each payload, and the offset in `bytes` at which it belongs.
-    shared: VecDeque<(usize, Message)>,
+    pub(super) shared: Payloads,
     shared_bytes_left: usize,
     bytes_written: usize,
     /// How much of the first shared payload has been written.
@@ -34,18 +33,19 @@ impl Output {
 
     /// `None` if it shares a payload.
     pub(super) fn into_bytes(self) -> Option<Vec<u8>> {
-        self.shared.is_empty().then_some(self.bytes)
+        self.shared.all().is_empty().then_some(self.bytes)
     }
 
     pub(super) fn share_payload(&mut self, message: Message) {
         self.shared_bytes_left += message.content().payload().len();
-        self.shared.push_back((self.bytes.len(), message));
+        self.shared.push(self.bytes.len(), message);
     }
 
     /// What is left to write, in order.
     fn chunks(&self) -> impl Iterator<Item = &[u8]> {
         let (mut start, mut skip) = (self.bytes_written, self.payload_written);
-        let payloads = self.shared.iter().map(|(at, message)| (*at, message.content().payload()));
+        let payloads =
+            self.shared.all().iter().map(|(at, message)| (*at, message.content().payload()));
         let pairs = payloads.chain([(self.bytes.len(), &[][..])]).flat_map(move |(at, payload)| {
             let pair = [&self.bytes[start..at], &payload[skip..]];
             (start, skip) = (at, 0);
@@ -74,7 +74,7 @@ impl Buf for Output {
     }
 
     fn advance(&mut self, mut count: usize) {
-        while let Some((at, message)) = self.shared.front() {
+        while let Some((at, message)) = self.shared.all().front() {
             let of_bytes = count.min(at - self.bytes_written);
             let payload_left = message.content().payload().len() - self.payload_written;
             let of_payload = (count - of_bytes).min(payload_left);
@@ -85,7 +85,7 @@ impl Buf for Output {
             if of_payload < payload_left {
                 return;
             }
-            self.shared.pop_front();
+            self.shared.pop();
             self.payload_written = 0;
         }
         self.bytes_written += count;

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Delivery;
+use super::weight::Weight;
+use crate::budget::Budget;
 use crate::collections::Map;
 use crate::queue::Entry;
 
@@ -21,11 +23,11 @@ pub(super) struct DeliveryTable {
     first: u16,
     /// Deliveries that stayed behind while many later ones ended.
     stragglers: Option<Box<Stragglers>>,
-    count: u32,
+    count: u16,
     /// How many of them have timed out, and so have no entry.
     overdue: u16,
     has_suspect: bool,
-    bytes: usize,
+    weight: Weight,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ impl DeliveryTable {
             count: 0,
             overdue: 0,
             has_suspect: false,
-            bytes: 0,
+            weight: Weight::default(),
         }
     }
 
@@ -69,7 +71,14 @@ impl DeliveryTable {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.weight.bytes()
+    }
+
+    /// Tells `budget` of pooled messages, and returns what the client itself is to be charged.
+    #[inline]
+    pub fn settle(&mut self, budget: &Budget) -> usize {
+        budget.add(self.weight.take_unsettled());
+        self.weight.own_memory()
     }
 
     #[inline]
@@ -112,7 +121,7 @@ impl DeliveryTable {
     pub fn push(&mut self, delivery: Delivery) {
         self.has_suspect |= delivery.is_suspect;
         self.count += 1;
-        self.bytes += delivery.size();
+        self.weight.add(delivery.entry.as_ref());
         self.recent.push_back(Some(delivery));
     }
 
@@ -120,7 +129,7 @@ impl DeliveryTable {
     pub fn restore(&mut self, id: u16, delivery: Delivery) {
         self.remove(id, |_| false, drop);
         self.count += 1;
-        self.bytes += delivery.size();
+        self.weight.add(delivery.entry.as_ref());
         self.add_straggler(id, delivery);
     }
 
@@ -171,7 +180,7 @@ impl DeliveryTable {
         self.has_suspect &= !delivery.is_suspect;
         self.count -= 1;
         self.overdue = self.overdue.saturating_sub(delivery.entry.is_none().into());
-        self.bytes -= delivery.size();
+        self.weight.subtract(delivery.entry.as_ref());
         if is_wanted(delivery) {
             slot.take().into_iter().for_each(keep);
         } else {
@@ -195,8 +204,20 @@ impl DeliveryTable {
         let (entry, was_suspect) =
             (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
         self.has_suspect &= !was_suspect;
-        (self.overdue, self.bytes) = (self.overdue + 1, self.bytes - entry.size());
+        self.overdue += 1;
+        self.weight.subtract(Some(&entry));
         Some(entry)
+    }
+
+    /// The only way to give a delivery's entry another message.
+    pub fn replace_entry(&mut self, id: u16, replace: impl FnOnce(Entry) -> Entry) {
+        let Some(old) = self.get_mut(id).and_then(|it| it.entry.take()) else { return };
+        self.weight.subtract(Some(&old));
+        let new = Some(replace(old));
+        self.weight.add(new.as_ref());
+        if let Some(delivery) = self.get_mut(id) {
+            delivery.entry = new;
+        }
     }
 
     /// In the order of sending.

@@ -1,21 +1,22 @@
 //! Encoding packets for the connection that a session has now.
 
+use std::sync::Arc;
 use std::task::Waker;
 
 use bytes::Buf;
 
+use super::pace::Pace;
 use super::table::DeliveryTable;
 use super::{Output, Run};
+use crate::budget::Budget;
 use crate::clock::Time;
 use crate::collections::Map;
-use crate::message::{Content, Message};
+use crate::message::{Content, LARGE_SIZE, Message};
 use crate::protocol::reply::Peer;
 use crate::protocol::{AddedProperties, PublishHeader, Version};
 use crate::queue::DeliveryOptions;
 use crate::store::Ticket;
 
-/// From this size on, sharing a payload is cheaper than copying it.
-const SHARED_PAYLOAD_SIZE: usize = 4 << 10;
 /// Longer topics get no alias, which bounds what the table holds.
 const MAX_ALIASED_TOPIC: usize = 512;
 /// The most that a PUBLISH without subscription identifiers is larger than its message.
@@ -34,7 +35,7 @@ pub(super) struct Writer {
     /// The connection is woken when the outbox is unlocked.
     needs_wake: bool,
     aliases: Option<Box<Aliases>>,
-    /// The size of the output that the connection took last, and may still be writing.
+    /// The bytes of its own in the output that the connection took last, and may still be writing.
     taken_bytes: u32,
     /// What the next output starts with, to save growing it step by step.
     capacity_hint: u32,
@@ -42,8 +43,7 @@ pub(super) struct Writer {
     reply_bytes: u32,
     /// Since the metrics last counted them.
     messages_written: u32,
-    /// Whether the client has finished any delivery on this connection.
-    has_made_progress: bool,
+    pub pace: Pace,
     /// An `ack_timeout` after a job last timed out.
     stuck_deadline: Time,
 }
@@ -114,7 +114,7 @@ impl Writer {
             capacity_hint: 0,
             reply_bytes: 0,
             messages_written: 0,
-            has_made_progress: false,
+            pace: Pace::default(),
             stuck_deadline: Time::NEVER,
         }
     }
@@ -122,15 +122,6 @@ impl Writer {
     #[inline]
     pub fn peer(&self) -> &Peer {
         &self.peer
-    }
-
-    pub fn has_made_progress(&self) -> bool {
-        self.has_made_progress
-    }
-
-    #[inline]
-    pub fn note_progress(&mut self) {
-        self.has_made_progress = true;
     }
 
     pub fn stuck_deadline(&self) -> Time {
@@ -159,8 +150,15 @@ impl Writer {
         self.output.as_ref().map_or(0, |output| output.remaining())
     }
 
+    /// Leaves out shared payloads, which `charge_payloads` counts.
+    #[inline]
     pub fn memory(&self) -> usize {
-        self.pending_bytes() + self.taken_bytes as usize
+        self.output.as_ref().map_or(0, |output| output.bytes.len()) + self.taken_bytes as usize
+    }
+
+    #[inline]
+    pub fn charge_payloads(&mut self, budget: &Arc<Budget>) {
+        self.output.iter_mut().for_each(|output| output.shared.charge(budget));
     }
 
     #[inline]
@@ -222,7 +220,7 @@ impl Writer {
             self.output()
         };
         match content.payload() {
-            payload if payload.len() >= SHARED_PAYLOAD_SIZE => output.share_payload(share()),
+            payload if payload.len() >= LARGE_SIZE => output.share_payload(share()),
             payload => output.bytes.extend_from_slice(payload),
         }
         self.messages_written += 1;
@@ -283,9 +281,10 @@ impl Writer {
 
     /// The caller has written all that it took before.
     pub fn take(&mut self) -> Option<Box<Output>> {
-        (self.taken_bytes, self.reply_bytes) = (self.pending_bytes() as u32, 0);
+        (self.taken_bytes, self.reply_bytes) = (0, 0);
         self.needs_wake = false;
         let output = self.output.take()?;
+        self.taken_bytes = output.bytes.len() as u32;
         self.capacity_hint = output.bytes.len().min(256 << 10).next_power_of_two() as u32;
         Some(output)
     }

@@ -66,11 +66,15 @@ impl AdmissionState {
         }
         let durable = self.is_durable();
         match self.store_id() {
-            Some(queue) if durable || self.spilling.load(Acquire) => {
-                Admission::Stored { queue, durable }
-            }
+            Some(queue) if durable || self.is_spilling() => Admission::Stored { queue, durable },
             _ => Admission::InMemory,
         }
+    }
+
+    /// Whether new messages go to the tail.
+    #[inline]
+    pub(super) fn is_spilling(&self) -> bool {
+        self.spilling.load(Acquire)
     }
 
     #[inline]

@@ -61,6 +61,8 @@ struct Rare {
     due: Option<Time>,
     /// Its last attempt timed out or was refused, so it did not end its worker's connection.
     spared_its_worker: bool,
+    /// It was stored after entries that are behind it, so its seq does not give its place.
+    is_out_of_turn: bool,
 }
 
 impl Rare {
@@ -132,12 +134,12 @@ impl Entry {
         self.place = Place { queue, seq: placement[0].seq };
     }
 
-    pub(super) fn from_stored(place: Place, note: &[u8], body: &[u8]) -> Result<Self, Violation> {
-        Ok(Self {
-            message: Message::from_stored(body)?,
-            options: DeliveryOptions::from_note(note)?,
-            place,
-        })
+    pub(super) fn from_stored(
+        place: Place,
+        note: &[u8],
+        message: Message,
+    ) -> Result<Self, Violation> {
+        Ok(Self { message, options: DeliveryOptions::from_note(note)?, place })
     }
 }
 
@@ -220,7 +222,12 @@ impl DeliveryOptions {
 
     /// Whether the stored note says all that these do. Only that of a delayed job has its attempt.
     pub(super) fn can_be_read_back(&self) -> bool {
-        self.attempt == 0 || self.due().is_some()
+        (self.attempt == 0 || self.due().is_some())
+            && !self.rare.as_ref().is_some_and(|rare| rare.is_out_of_turn)
+    }
+
+    pub(super) fn note_out_of_turn(&mut self) {
+        self.rare.get_or_insert_default().is_out_of_turn = true;
     }
 
     /// Makes one delivery serve another subscription of the same client too.

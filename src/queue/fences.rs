@@ -119,15 +119,17 @@ impl Fences {
         self.all.get(self.index_of(number)).map_or(0, |fence| fence.last_seq)
     }
 
-    /// Called before the entries that `is_unwanted` leave the head.
+    /// Called before the entries from `start` on that `is_unwanted` leave the head.
     pub fn note_removal_from_head(
         &mut self,
         head: &VecDeque<Entry>,
+        start: usize,
         is_unwanted: impl Fn(&Entry) -> bool,
     ) {
         for which in [0, RELIABLE] {
-            let entries = head.iter().filter(|entry| lane(entry) == which);
-            let unwanted = (0..).zip(entries).filter(|(_, entry)| is_unwanted(entry));
+            let entries = head.iter().enumerate().filter(|(_, entry)| lane(entry) == which);
+            let unwanted =
+                (0..).zip(entries).filter(|(_, (at, entry))| *at >= start && is_unwanted(entry));
             self.note_removal(which, &Vec::from_iter(unwanted.map(|(index, _)| index)));
         }
     }

@@ -2,8 +2,26 @@
 
 use std::collections::VecDeque;
 
+use super::stored::Stored;
 use super::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, Entry};
+use crate::budget::Budget;
 use crate::clock::Time;
+use crate::context::Context;
+use crate::message::Pool;
+
+/// The memory that one head may take. Heads shrink as more queues compete for it.
+pub(super) fn limit(budget: &Budget, is_small: bool) -> usize {
+    match budget.used() / budget.limit() {
+        0 if !is_small => budget.limit() / 6,
+        0 | 1 => 256 << 10,
+        _ => 4 << 10,
+    }
+}
+
+/// How much to read at a time for a head with this limit.
+pub(super) fn page_bytes(limit: usize) -> usize {
+    limit / 8
+}
 
 /// Entries in order, with sums that always agree with them.
 pub(super) struct Head {
@@ -12,6 +30,8 @@ pub(super) struct Head {
     reliable_bytes: usize,
     /// The memory of the QoS 0 entries.
     qos0_memory: usize,
+    /// For each [`Pool`], how much less the queue is charged because messages are pooled.
+    discounts: Option<Box<[usize; 2]>>,
     /// When to look for expired entries.
     next_expiry: Time,
 }
@@ -22,6 +42,7 @@ impl Default for Head {
             entries: VecDeque::new(),
             reliable_bytes: 0,
             qos0_memory: 0,
+            discounts: None,
             next_expiry: Time::NEVER,
         }
     }
@@ -52,6 +73,13 @@ impl Head {
         self.qos0_memory
     }
 
+    /// What the queue itself is charged in this pool.
+    #[inline]
+    pub fn own_memory(&self, pool: Pool) -> usize {
+        let full = if pool == Pool::Output { self.qos0_memory } else { self.reliable_memory() };
+        full - self.discounts.as_ref().map_or(0, |discounts| discounts[pool as usize])
+    }
+
     #[inline]
     pub fn next_expiry(&self) -> Time {
         self.next_expiry
@@ -63,36 +91,63 @@ impl Head {
     }
 
     #[inline]
-    pub fn push_back(&mut self, entry: Entry) {
-        self.count_in(&entry);
+    pub fn push_back(&mut self, entry: Entry, context: &Context) {
+        self.count_in(&entry, context);
         self.entries.push_back(entry);
     }
 
-    pub fn push_front(&mut self, entry: Entry) {
-        self.count_in(&entry);
+    pub fn push_front(&mut self, entry: Entry, context: &Context) {
+        self.count_in(&entry, context);
         self.entries.push_front(entry);
     }
 
     #[inline]
-    pub fn pop_front(&mut self) -> Option<Entry> {
-        self.entries.pop_front().inspect(|entry| self.count_out(entry))
+    pub fn pop_front(&mut self, context: &Context) -> Option<Entry> {
+        self.entries.pop_front().inspect(|entry| self.count_out(entry, context))
     }
 
-    pub fn remove(&mut self, index: usize) -> Option<Entry> {
-        self.entries.remove(index).inspect(|entry| self.count_out(entry))
+    pub fn remove(&mut self, index: usize, context: &Context) -> Option<Entry> {
+        self.entries.remove(index).inspect(|entry| self.count_out(entry, context))
     }
 
     /// Takes out the entries from `start` on that `is_taken`.
-    pub fn take_where(&mut self, start: usize, is_taken: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+    pub fn take_where(
+        &mut self,
+        start: usize,
+        is_taken: impl Fn(&Entry) -> bool,
+        context: &Context,
+    ) -> Vec<Entry> {
         let (taken, kept): (Vec<_>, _) = self.entries.drain(start..).partition(is_taken);
         self.entries.extend(kept);
-        taken.iter().for_each(|entry| self.count_out(entry));
+        taken.iter().for_each(|entry| self.count_out(entry, context));
         taken
     }
 
-    /// `store` may change only an entry's place.
-    pub fn store_each(&mut self, store: impl FnMut(&mut Entry)) {
-        self.entries.iter_mut().for_each(store);
+    /// How many entries, and at least `least`, stay if the newest are moved to disk to meet `limit`.
+    pub fn fitting(&self, limit: usize, least: usize) -> usize {
+        let mut excess = self.reliable_memory().saturating_sub(limit);
+        let mut stays = self.entries.len();
+        for entry in self.entries.iter().skip(least).rev() {
+            if excess == 0 || !entry.options.can_be_read_back() {
+                break;
+            }
+            let freed = if entry.is_qos0() { 0 } else { entry.size() + ENTRY_OVERHEAD };
+            (stays, excess) = (stays - 1, excess.saturating_sub(freed));
+        }
+        stays
+    }
+
+    /// Stores the entries that are not stored yet.
+    pub fn store(&mut self, stored: Stored<'_>, has_tail: bool) {
+        let last_stored = self.entries.iter().rposition(|entry| entry.place.is_stored());
+        let in_turn_from = if has_tail { usize::MAX } else { last_stored.unwrap_or(0) };
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            if index < in_turn_from {
+                stored.add_out_of_turn(entry);
+            } else {
+                stored.add(entry);
+            }
+        }
     }
 
     /// Expired entries have just been taken out.
@@ -112,7 +167,12 @@ impl Head {
     }
 
     #[inline]
-    fn count_in(&mut self, entry: &Entry) {
+    fn count_in(&mut self, entry: &Entry, context: &Context) {
+        if entry.message.is_pooled() {
+            let (pool, budget) = pool_of(entry, context);
+            budget.add(entry.message.hold(pool));
+            self.discounts.get_or_insert_default()[pool as usize] += discount(entry);
+        }
         if entry.is_qos0() {
             self.qos0_memory += entry.size() + ENTRY_OVERHEAD;
         } else {
@@ -122,11 +182,28 @@ impl Head {
     }
 
     #[inline]
-    fn count_out(&mut self, entry: &Entry) {
+    fn count_out(&mut self, entry: &Entry, context: &Context) {
+        if entry.message.is_pooled() {
+            let (pool, budget) = pool_of(entry, context);
+            budget.add(entry.message.let_go(pool));
+            self.discounts.get_or_insert_default()[pool as usize] -= discount(entry);
+        }
         if entry.is_qos0() {
             self.qos0_memory -= entry.size() + ENTRY_OVERHEAD;
         } else {
             self.reliable_bytes -= entry.size();
         }
     }
+}
+
+fn pool_of<'a>(entry: &Entry, context: &'a Context) -> (Pool, &'a Budget) {
+    match entry.is_qos0() {
+        true => (Pool::Output, &context.output_memory),
+        false => (Pool::Backlog, &context.backlog_memory),
+    }
+}
+
+/// All but the entry itself.
+fn discount(entry: &Entry) -> usize {
+    entry.content().size() + ENTRY_OVERHEAD - size_of::<Entry>()
 }

@@ -43,7 +43,8 @@ pub(super) fn is_seq(key: u64) -> bool {
 /// Entries whose delivery had begun before a restart, oldest first.
 pub type Started = Vec<(Entry, Progress)>;
 
-/// How far the delivery of an entry has come.
+/// How far the delivery of an entry has come. The default says only that the entry goes before
+/// those without a mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub attempt: u16,

@@ -2,33 +2,39 @@
 
 mod admission;
 mod entry;
+mod expiries;
 mod fences;
+mod flags;
 mod head;
 pub mod marks;
+mod qos0;
 mod read;
 mod saved;
+mod stored;
 mod tail;
 
-use std::cmp::Ordering;
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use admission::{Admission, AdmissionState, Consumers};
 pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, Place, complete, release};
 use fences::Fences;
+use flags::{Flag, Flags};
 use head::Head;
-use marks::{Progress, Started};
+use marks::Started;
+use qos0::Qos0Allowance;
 use read::Purpose;
-pub use read::{Page, Read, Snapshot, page_in, read_one, retry_at};
+pub use read::{Page, Read, Snapshot, read_one, retry_at};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
-use tail::Tail;
+use stored::Stored;
+use tail::{Gone, Tail};
 
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::config::Overflow;
 use crate::context::Context;
+use crate::message::Pool;
 use crate::metrics::Counter;
 use crate::store::{QueueId, RangeSet, Recovered};
 
@@ -37,8 +43,6 @@ pub const ENTRY_OVERHEAD: usize = 96;
 /// Looking for expired messages reads the whole head, so it is done at most this often.
 pub const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
 const SWEEP_PAGE_BYTES: usize = 128 << 10;
-/// How many separate ranges of seqs one read goes through.
-const RANGES_PER_READ: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
@@ -53,26 +57,28 @@ impl Limit {
 /// Messages in order. Every QoS 1 or 2 entry of the head is older than those of the tail. QoS 0
 /// entries wait only in the head, so they overtake what is on disk.
 ///
+/// A queue that is not durable never writes its head to make room, since each queue would write
+/// its own copy of a broadcast. Once its head is full it *spills*: publishers store what follows,
+/// once for all destinations and only if the store has room, and that forms the tail.
+///
 /// It has no lock: its owner, an outbox or a group, pushes and pops under its own. Limits are
 /// applied once for many of those, by [`Queue::end_batch`], which both owners call as they unlock.
 pub struct Queue {
     context: Arc<Context>,
     admission: Arc<AdmissionState>,
-    limit: Limit,
+    max_bytes: u64,
+    overflow: Overflow,
     head: Head,
     tail: Option<Box<Tail>>,
     /// The size of entries that the owner has popped and keeps waiting elsewhere.
     lent_bytes: usize,
     /// Only a session's backlog has any, and nothing is put back in that.
     fences: Option<Box<Fences>>,
-    /// Whether a consumer is there to read ahead for.
-    has_consumer: bool,
-    has_small_head: bool,
-    is_blocked: bool,
-    /// Since `end_batch`: whether anything has changed, and whether the head has more to spill.
+    qos0: Qos0Allowance,
+    flags: Flags,
+    /// Since `end_batch`: whether anything has changed, and whether the head has more to move.
     has_changed: bool,
     head_has_grown: bool,
-    is_marked_expiring: bool,
     head_charge: Charge,
     qos0_charge: Charge,
 }
@@ -82,17 +88,16 @@ impl Queue {
         Self {
             context,
             admission: Arc::default(),
-            limit,
+            max_bytes: limit.max_bytes,
+            overflow: limit.overflow,
             head: Head::default(),
             tail: None,
             lent_bytes: 0,
             fences: None,
-            has_consumer: false,
-            has_small_head: false,
-            is_blocked: false,
+            qos0: Qos0Allowance::default(),
+            flags: Flags::default(),
             has_changed: false,
             head_has_grown: false,
-            is_marked_expiring: false,
             head_charge: Charge::default(),
             qos0_charge: Charge::default(),
         }
@@ -101,7 +106,7 @@ impl Queue {
     /// For one of many queues that each give out little at a time.
     pub fn with_small_head(context: Arc<Context>) -> Self {
         let mut queue = Self::new(context, Limit::NONE);
-        queue.has_small_head = true;
+        queue.flags.set(Flag::SmallHead, true);
         queue
     }
 
@@ -134,11 +139,11 @@ impl Queue {
 
     #[inline]
     pub fn is_over_limit(&self) -> bool {
-        self.bytes() > self.limit.max_bytes
+        self.bytes() > self.max_bytes
     }
 
     pub fn must_drop_oldest(&self) -> bool {
-        self.limit.overflow == Overflow::DropOldest && self.is_over_limit()
+        self.overflow == Overflow::DropOldest && self.is_over_limit()
     }
 
     /// Whether at least `count` jobs that have been dealt before stand at the front.
@@ -147,23 +152,29 @@ impl Queue {
     }
 
     pub fn set_limit(&mut self, limit: Limit) {
-        (self.limit, self.has_changed) = (limit, true);
+        (self.max_bytes, self.overflow, self.has_changed) = (limit.max_bytes, limit.overflow, true);
+    }
+
+    /// For an owner that orders entries by their seqs. Its head is then stored before it spills.
+    pub fn set_ordered_by_seq(&mut self, is_ordered: bool) {
+        self.flags.set(Flag::OrderedBySeq, is_ordered);
     }
 
     #[inline]
     pub fn set_consumers(&mut self, consumers: Consumers) {
         self.admission.set_consumers(consumers);
         let has_consumer = consumers != Consumers::Absent;
-        if self.has_consumer != has_consumer {
-            (self.has_consumer, self.has_changed, self.head_has_grown) = (has_consumer, true, true);
+        if self.flags.has(Flag::Consumer) != has_consumer {
+            self.flags.set(Flag::Consumer, has_consumer);
+            (self.has_changed, self.head_has_grown) = (true, true);
         }
     }
 
     /// Has publishers find the queue full, whatever it holds.
     #[inline]
     pub fn set_blocked(&mut self, is_blocked: bool) {
-        self.has_changed |= self.is_blocked != is_blocked;
-        self.is_blocked = is_blocked;
+        self.has_changed |= self.flags.has(Flag::Blocked) != is_blocked;
+        self.flags.set(Flag::Blocked, is_blocked);
     }
 
     #[inline]
@@ -187,19 +198,20 @@ impl Queue {
         self.has_changed = true;
         if !entry.is_qos0() {
             self.store_if_due(&mut entry);
-        } else if self.admission.is_dropping(now) && self.head.qos0_memory() > self.qos0_allowance()
+        } else if self.admission.is_dropping(now) && self.qos0.turns_away(&self.head, &self.context)
         {
             return self.context.metrics.add(Counter::DroppedSlow, 1);
         }
         if let Some(fences) = &mut self.fences {
             fences.note_push(&entry);
         }
-        match self.tail.as_mut().filter(|_| !entry.is_qos0()) {
-            Some(tail) => tail.add(&entry),
-            None => {
-                self.head_has_grown |= !entry.is_qos0();
-                self.head.push_back(entry);
-            }
+        // One that is not stored was admitted before the tail began. Its publisher has nothing
+        // there for it to overtake.
+        if entry.place.is_stored() && (self.tail.is_some() || self.admission.is_spilling()) {
+            self.tail.get_or_insert_default().add(&entry);
+        } else {
+            self.head_has_grown |= !entry.is_qos0();
+            self.head.push_back(entry, &self.context);
         }
     }
 
@@ -207,7 +219,7 @@ impl Queue {
     /// original is, so the caller may then release the original.
     pub fn push_copy(&mut self, original: &Entry, options: DeliveryOptions, now: Time) -> Entry {
         let mut copy = Entry { message: original.message.clone(), options, place: Place::NOWHERE };
-        if original.place.is_stored() {
+        if original.place.is_stored() || self.tail.is_some() || self.admission.is_spilling() {
             self.store(&mut copy);
         }
         self.store_if_due(&mut copy);
@@ -218,7 +230,7 @@ impl Queue {
     /// Takes back an entry that was popped.
     pub fn push_front(&mut self, entry: Entry) {
         (self.has_changed, self.head_has_grown) = (true, true);
-        self.head.push_front(entry);
+        self.head.push_front(entry, &self.context);
     }
 
     /// Takes back stored entries that were popped and have left memory, in the order of their seqs.
@@ -249,8 +261,9 @@ impl Queue {
     /// The caller releases the entry once it is done with.
     #[inline]
     pub fn pop(&mut self) -> Option<Entry> {
-        let entry = self.head.pop_front()?;
+        let entry = self.head.pop_front(&self.context)?;
         self.has_changed = true;
+        self.qos0.note_pop();
         if let Some(fences) = &mut self.fences {
             fences.note_pop(&entry);
         }
@@ -266,7 +279,7 @@ impl Queue {
         self.tail.take_if(|tail| tail.seqs().is_empty());
         self.has_changed = true;
         let in_head = || self.head.entries().iter().position(|it| it.place == entry.place);
-        was_on_disk || in_head().and_then(|index| self.head.remove(index)).is_some()
+        was_on_disk || in_head().and_then(|index| self.head.remove(index, &self.context)).is_some()
     }
 
     fn drop_front(&mut self, counter: Counter) {
@@ -281,22 +294,50 @@ impl Queue {
 
     /// Removes the entries in memory that `is_unwanted`. Returns how many.
     pub fn drop_where(&mut self, is_unwanted: impl Fn(&Entry) -> bool) -> usize {
+        self.drop_from(0, is_unwanted)
+    }
+
+    fn drop_from(&mut self, start: usize, is_unwanted: impl Fn(&Entry) -> bool) -> usize {
         if let Some(fences) = &mut self.fences {
-            fences.note_removal_from_head(self.head.entries(), &is_unwanted);
+            fences.note_removal_from_head(self.head.entries(), start, &is_unwanted);
         }
-        let unwanted = self.head.take_where(0, is_unwanted);
+        let unwanted = self.head.take_where(start, is_unwanted, &self.context);
         self.has_changed = true;
         release(&self.context.store, &unwanted);
         unwanted.len()
     }
 
-    /// Removes the expired entries that are in memory.
+    /// Removes what has expired, as far as that is known without a read, and what a stalled
+    /// consumer may no longer keep.
     pub fn expire(&mut self, now: Time) {
+        self.has_changed |= self.flags.has(Flag::LacksRoom);
+        if let Some(start) = self.qos0.cut_if_stalled(&self.head, &self.context, now) {
+            let count = self.drop_from(start, Entry::is_qos0);
+            self.context.metrics.add(Counter::DroppedSlow, count);
+        }
         if self.head.next_expiry() <= now {
             let count = self.drop_where(|entry| entry.expires_at() < now);
             self.context.metrics.add(Counter::Expired, count);
             self.head.note_sweep(now);
         }
+        if let Some(gone) = self.tail.as_mut().map(|tail| tail.take_expired(now)) {
+            self.forget(gone);
+        }
+    }
+
+    fn forget(&mut self, gone: Gone) {
+        if let Some((fences, tail)) = self.fences.as_mut().zip(self.tail.as_ref()) {
+            fences.note_removal_from_tail(gone.seqs.ranges().flatten(), tail.seqs());
+        }
+        self.release_seqs(&gone.seqs, gone.bytes);
+        self.context.metrics.add(Counter::Expired, gone.expired as usize);
+        self.tail.take_if(|tail| tail.seqs().is_empty());
+        self.has_changed = true;
+    }
+
+    /// The setting that QoS 0 messages have begun to be lost to. The owner's timer warns of it.
+    pub fn take_qos0_loss(&mut self) -> Option<&'static str> {
+        self.qos0.take_loss()
     }
 
     /// Removes everything, fences too. Returns how many entries there were.
@@ -311,9 +352,7 @@ impl Queue {
     /// Removes the queue from the store, with all that its owner has in flight.
     pub fn destroy(&mut self) {
         self.purge();
-        if let Some(id) = self.admission.forget_store() {
-            self.context.store.journal().delete_queue(id);
-        }
+        self.stored().delete();
     }
 
     // Limits.
@@ -325,7 +364,18 @@ impl Queue {
         if self.has_changed {
             self.apply_limits(now);
         }
-        if self.is_empty() { Time::NEVER } else { self.head.next_expiry().min(self.next_read(now)) }
+        if self.is_empty() {
+            return Time::NEVER;
+        }
+        let must_look_again =
+            self.qos0.needs_watching(&self.head) || self.flags.has(Flag::LacksRoom);
+        let next_look = if must_look_again { now + EXPIRY_INTERVAL } else { Time::NEVER };
+        let of_tail = |tail: &Tail| tail.next_due(self.wanted().is_some(), now);
+        self.tail
+            .as_deref()
+            .map_or(Time::NEVER, of_tail)
+            .min(self.head.next_expiry())
+            .min(next_look)
     }
 
     fn apply_limits(&mut self, now: Time) {
@@ -333,68 +383,76 @@ impl Queue {
             self.drop_front(Counter::DroppedOverflow);
         }
         self.mark_if_expiring();
-        self.spill();
+        if self.admission.is_durable() {
+            self.shorten_head();
+        }
+        self.update_spilling();
         self.head.shrink();
-        let (is_over, overflow) = (self.is_over_limit(), self.limit.overflow);
-        self.admission.set_full(self.is_blocked || is_over && overflow == Overflow::Refuse);
+        let (is_over, overflow) = (self.is_over_limit(), self.overflow);
+        let is_blocked = self.flags.has(Flag::Blocked) || self.flags.has(Flag::LacksRoom);
+        self.admission.set_full(is_blocked || is_over && overflow == Overflow::Refuse);
         if is_over && overflow == Overflow::EndSession && !self.admission.is_closed() {
             // First, so that a publisher that finds it closed can wait for the mark.
             self.set_mark(marks::CLOSED, 0);
             self.admission.close();
         }
-        self.admission.set_spilling(self.tail.is_some());
-        let qos0_memory = self.head.qos0_memory();
-        let allowance = if qos0_memory == 0 { 0 } else { self.qos0_allowance() };
-        self.admission.weigh_qos0(qos0_memory, allowance, self.has_consumer, now);
-        self.context.backlog_memory.set(&mut self.head_charge, self.head.reliable_memory());
-        self.context.output_memory.set(&mut self.qos0_charge, qos0_memory);
+        self.qos0.weigh(&self.head, &self.admission, &self.context, now);
+        self.context.backlog_memory.set(&mut self.head_charge, self.head.own_memory(Pool::Backlog));
+        self.context.output_memory.set(&mut self.qos0_charge, self.head.own_memory(Pool::Output));
         self.has_changed = false;
     }
 
-    fn qos0_allowance(&self) -> usize {
-        self.context.buffer_limit(self.context.config().limits.max_qos0_backlog)
-    }
-
-    /// Heads shrink as more queues compete for the memory.
     fn head_limit(&self) -> usize {
         let budget = &self.context.backlog_memory;
-        match budget.used() / budget.limit() {
-            _ if !self.has_consumer && self.admission.is_durable() => 0,
-            0 if !self.has_small_head => budget.limit() / 6,
-            1.. if !self.has_consumer => 0,
-            0 | 1 => 256 << 10,
-            _ => 4 << 10,
+        let is_unread = !self.flags.has(Flag::Consumer);
+        if is_unread && (self.admission.is_durable() || budget.is_spent()) {
+            return 0;
         }
+        head::limit(budget, self.flags.has(Flag::SmallHead))
     }
 
-    /// Whether `end_batch` may begin a tail. Entries are read back in the order in which they were
-    /// stored, so an owner that may give older ones back has to store those first.
+    /// It leaves room for the runs that publishers have been admitted with.
+    #[inline]
+    fn is_head_full(&self) -> bool {
+        self.head.reliable_bytes() > 0
+            && !self.admission.is_durable()
+            && self.head.reliable_memory() > self.head_limit() / 8 * 7
+    }
+
+    /// Whether `end_batch` will store the head. Entries are read back in the order in which they
+    /// were stored, so an owner that may give older ones back has to store those first.
     #[inline]
     pub fn is_about_to_spill(&self) -> bool {
-        self.head_has_grown
-            && self.head.reliable_bytes() > 0
-            && self.tail.is_none()
-            && self.head.reliable_memory() > self.head_limit()
+        self.must_store_head() && self.context.store.room() > self.head.reliable_memory() as u64
     }
 
-    /// Moves the newest entries of a head that is too large to the tail.
-    fn spill(&mut self) {
+    #[inline]
+    fn must_store_head(&self) -> bool {
+        self.flags.has(Flag::OrderedBySeq) && !self.admission.is_spilling() && self.is_head_full()
+    }
+
+    fn update_spilling(&mut self) {
+        let lacks_room = self.must_store_head() && !self.is_about_to_spill();
+        self.flags.set(Flag::LacksRoom, lacks_room);
+        if !lacks_room && self.must_store_head() {
+            self.store_head();
+        }
+        let is_spilling = self.tail.is_some() || !lacks_room && self.is_head_full();
+        if is_spilling {
+            self.stored().id();
+        }
+        self.admission.set_spilling(is_spilling);
+    }
+
+    /// Moves the newest entries of a durable head that is too large to the tail.
+    fn shorten_head(&mut self) {
         // Without this, QoS 0 entries, which cannot move, would be looked over again and again.
         let may_move = std::mem::take(&mut self.head_has_grown) || self.head.qos0_memory() == 0;
-        if !may_move || self.head.reliable_bytes() == 0 {
-            return;
-        }
-        let mut excess = self.head.reliable_memory().saturating_sub(self.head_limit());
-        let mut stays = self.ready();
-        for entry in self.head.entries().iter().skip(self.has_consumer.into()).rev() {
-            if excess == 0 || !entry.options.can_be_read_back() {
-                break;
+        if may_move && self.head.reliable_bytes() > 0 {
+            let stays = self.head.fitting(self.head_limit(), self.flags.has(Flag::Consumer).into());
+            if stays < self.ready() {
+                self.move_to_tail(stays);
             }
-            let freed = if entry.is_qos0() { 0 } else { entry.size() + ENTRY_OVERHEAD };
-            (stays, excess) = (stays - 1, excess.saturating_sub(freed));
-        }
-        if stays < self.ready() {
-            self.move_to_tail(stays);
         }
     }
 
@@ -404,94 +462,55 @@ impl Queue {
             // The whole head is stored first, so that seqs rise in the order of the queue.
             self.store_head();
         }
-        for mut entry in self.head.take_where(stays, |entry| !entry.is_qos0()) {
-            self.store(&mut entry);
-            self.tail.get_or_insert_default().add(&entry);
-        }
+        let mut moved = self.head.take_where(stays, |entry| !entry.is_qos0(), &self.context);
+        moved.iter_mut().for_each(|entry| self.store(entry));
+        // Newest first, so that each is the tail's oldest.
+        moved.iter().rev().for_each(|entry| self.tail.get_or_insert_default().add(entry));
     }
 
     // Reading from disk.
 
-    /// How much to bring into the head now.
-    fn wanted_bytes(&self) -> Option<usize> {
+    /// How much to bring into the head now, and why.
+    fn wanted(&self) -> Option<(usize, Purpose)> {
         if self.head.reliable_bytes() == 0 && self.must_drop_oldest() {
-            return Some((self.bytes() - self.limit.max_bytes).min(1 << 20) as usize);
+            return Some(((self.bytes() - self.max_bytes).min(1 << 20) as usize, Purpose::Fetch));
         }
         let limit = self.head_limit();
-        (self.has_consumer && self.head.reliable_memory() <= limit / 2).then_some(limit / 8)
+        let has_room = self.flags.has(Flag::Consumer) && self.head.reliable_memory() <= limit / 2;
+        has_room.then_some((head::page_bytes(limit), Purpose::ReadAhead))
     }
 
-    fn next_read(&self, now: Time) -> Time {
-        let Some(tail) = &self.tail else { return Time::NEVER };
-        tail.next_read(self.wanted_bytes().is_some(), now)
-    }
-
-    /// The read that is due, if one is. What it finds goes to [`Queue::absorb`].
+    /// The read that is due, if one is. What it finds has to go to [`Queue::absorb`].
     pub fn plan_read(&mut self, now: Time) -> Option<Read> {
-        if self.next_read(now) > now {
-            return None;
-        }
-        let (wanted, tail) = (self.wanted_bytes(), self.tail.as_mut()?);
-        let (from, bytes, purpose) = match wanted {
-            Some(bytes) => (0, bytes, Purpose::Deliver),
-            None => (tail.sweep_from(), SWEEP_PAGE_BYTES, Purpose::FindExpired),
+        let (wanted, id, tail) = (self.wanted(), self.admission.store_id()?, self.tail.as_mut()?);
+        let (seqs, (bytes, purpose)) = match wanted.and_then(|_| tail.begin_refill(now)) {
+            Some(seqs) => (seqs, wanted?),
+            None => (tail.begin_sweep(now)?, (SWEEP_PAGE_BYTES, Purpose::FindExpired)),
         };
-        let next = |range: &Range<u64>| tail.seqs().range_from(range.end);
-        let ranges = std::iter::successors(tail.seqs().range_from(from), next);
-        let mut seqs = RangeSet::new();
-        ranges.take(RANGES_PER_READ).for_each(|range| seqs.insert_range(range));
-        Some(Read::new(&self.context.store, (self.admission.store_id()?, seqs), bytes, purpose))
+        Some(Read::new(&self.context, (id, seqs), bytes, purpose))
     }
 
     /// A read of entries that are stored in this queue, whether or not they are still in it.
     pub fn plan_read_of(&self, seqs: RangeSet, max_bytes: usize) -> Option<Read> {
-        let entries = (self.admission.store_id()?, seqs);
-        Some(Read::new(&self.context.store, entries, max_bytes, Purpose::Deliver))
+        Some(Read::new(
+            &self.context,
+            (self.admission.store_id()?, seqs),
+            max_bytes,
+            Purpose::Fetch,
+        ))
     }
 
-    pub fn absorb(&mut self, mut page: Page, now: Time) {
-        let Some(mut tail) = self.tail.take() else { return };
-        tail.postpone_reads(page.retry_at(now));
-        if page.purpose == Purpose::Deliver {
-            self.refill_head(page, &mut tail);
-        } else if page.error.is_none() {
-            let next = page.covered.ranges().next_back().map_or(u64::MAX, |range| range.end);
-            tail.sweep(&mut page.entries, next, now);
-            if let Some(fences) = &mut self.fences {
-                fences.note_removal_from_tail(
-                    page.entries.iter().map(|it| it.place.seq),
-                    tail.seqs(),
-                );
-            }
-            self.context.metrics.add(Counter::Expired, page.entries.len());
-            release(&self.context.store, &page.entries);
-        }
-        self.tail = Some(tail).filter(|tail| !tail.seqs().is_empty());
-        self.has_changed = true;
-    }
-
-    fn refill_head(&mut self, page: Page, tail: &mut Tail) {
-        self.head.reserve(page.entries.len());
-        let mut damaged = RangeSet::new();
-        for (seq, entry) in page.into_seqs() {
-            match (tail.seqs().first_range().map(|oldest| oldest.start.cmp(&seq)), entry) {
-                // Older entries were spilled during the read, and have to come first.
-                (None | Some(Ordering::Less), _) => break,
-                (Some(Ordering::Greater), _) => {}
-                (_, Some(entry)) => {
-                    tail.remove(seq, entry.size());
-                    self.head_has_grown = true;
-                    self.head.push_back(entry);
-                }
-                (_, None) => {
-                    tail.remove(seq, 0);
-                    damaged.insert(seq);
-                    let fences = self.fences.iter_mut();
-                    fences.for_each(|it| it.note_removal_from_tail(seq..seq + 1, tail.seqs()));
-                }
-            }
-        }
-        self.release_seqs(&damaged, 0);
+    pub fn absorb(&mut self, page: Page, now: Time) {
+        let is_own = page.is_of(self);
+        let Some(tail) = self.tail.as_mut().filter(|_| is_own) else { return };
+        let gone = if page.purpose() == Purpose::FindExpired {
+            tail.end_sweep(page, now)
+        } else {
+            self.head_has_grown = true;
+            self.head.reserve(page.count());
+            tail.end_refill(page, |entry| self.head.push_back(entry, &self.context), now)
+        };
+        self.forget(gone);
     }
 
     /// Up to `count` entries after the first `skip`, to be read without the owner's lock.
@@ -505,10 +524,15 @@ impl Queue {
 
     // The store.
 
+    #[inline]
+    fn stored(&self) -> Stored<'_> {
+        Stored::new(&self.context.store, &self.admission)
+    }
+
     /// A durable queue stores what it holds and all that it is given. What is stored stays so when
     /// it is durable no longer. Returns its id in the store, which it has from now on either way.
     pub fn set_durable(&mut self, is_durable: bool) -> QueueId {
-        let id = self.store_id();
+        let id = self.stored().id();
         if self.admission.is_durable() != is_durable {
             self.admission.set_durable(is_durable);
             self.has_changed = true;
@@ -522,62 +546,44 @@ impl Queue {
     /// Stores the entry in this queue, unless it is stored or is QoS 0.
     #[inline]
     pub fn store(&self, entry: &mut Entry) {
-        if !entry.place.is_stored() && !entry.is_qos0() {
-            let id = self.store_id();
-            entry.store(id, &mut self.context.store.journal());
-        }
+        self.stored().add(entry);
     }
 
-    /// Likewise, but only if the queue is durable or has spilled.
+    /// Likewise, but only if the queue is durable, or if the entry must not overtake the tail.
     #[inline]
     pub fn store_if_due(&self, entry: &mut Entry) {
-        if !entry.place.is_stored() && (self.tail.is_some() || self.admission.is_durable()) {
+        let is_strict = || self.flags.has(Flag::OrderedBySeq) || self.has_fence();
+        if !entry.place.is_stored()
+            && (self.admission.is_durable() || self.admission.is_spilling() && is_strict())
+        {
             self.store(entry);
         }
     }
 
     fn store_head(&mut self) {
-        let mut head = std::mem::take(&mut self.head);
-        head.store_each(|entry| self.store(entry));
-        self.head = head;
-    }
-
-    /// Made when first needed: most sessions' queues never touch the store.
-    fn store_id(&self) -> QueueId {
-        self.admission.store_id().unwrap_or_else(|| {
-            let id = self.context.store.journal().create_queue();
-            self.admission.set_store_id(id);
-            id
-        })
+        self.head.store(Stored::new(&self.context.store, &self.admission), self.tail.is_some());
     }
 
     /// Releases stored entries that are not in memory, and that take `bytes` together.
-    pub fn release_seqs(&self, seqs: &RangeSet, mut bytes: u64) {
-        if let Some(id) = self.admission.store_id().filter(|_| !seqs.is_empty()) {
-            let mut journal = self.context.store.journal();
-            seqs.ranges().for_each(|it| journal.release_range(id, it, std::mem::take(&mut bytes)));
-        }
+    pub fn release_seqs(&self, seqs: &RangeSet, bytes: u64) {
+        self.stored().release(seqs, bytes);
     }
 
     /// Does nothing for a queue that would not survive a restart.
     pub fn set_mark(&self, key: u64, value: u128) {
-        if let Some(id) = self.admission.durable_id() {
-            self.context.store.journal().set_mark(id, key, value);
-        }
+        self.stored().set_mark(key, value);
     }
 
     pub fn clear_mark(&self, key: u64) {
-        if let Some(id) = self.admission.store_id() {
-            self.context.store.journal().clear_mark(id, key);
-        }
+        self.stored().clear_mark(key);
     }
 
     /// After a restart, only a queue with this mark is read through for expired messages.
     fn mark_if_expiring(&mut self) {
         let tail_expires = self.tail.as_ref().is_some_and(|tail| tail.has_expiring());
         let expires = self.head.next_expiry() != Time::NEVER || tail_expires;
-        if expires && !self.is_marked_expiring && self.admission.is_durable() {
-            self.is_marked_expiring = true;
+        if expires && !self.flags.has(Flag::MarkedExpiring) && self.admission.is_durable() {
+            self.flags.set(Flag::MarkedExpiring, true);
             self.set_mark(marks::EXPIRING, 0);
         }
     }
@@ -592,35 +598,24 @@ impl Queue {
         prepare: fn(Entry) -> Entry,
     ) -> io::Result<Started> {
         // Only damage can have lost the queue. Its owner then gets a new one.
-        let Some(mut stored) = recovered.queues.remove(&id) else {
+        let Some(stored) = recovered.queues.remove(&id) else {
             self.set_durable(true);
             return Ok(Vec::new());
         };
         self.admission.set_store_id(id);
         self.admission.set_durable(true);
-        stored.marks.sort_unstable();
-        let mut started = Vec::new();
-        for (key, value) in stored.marks {
-            self.is_marked_expiring |= key == marks::EXPIRING;
-            if key == marks::CLOSED {
-                self.admission.close();
-            } else if marks::is_seq(key)
-                && stored.live.remove(key)
-                && let Some(mut entry) =
-                    read_one(&self.context.store, Place { queue: id, seq: key })?
-            {
-                let progress = Progress::from_mark(value);
-                entry.options.attempt = progress.attempt;
-                stored.body_bytes = stored.body_bytes.saturating_sub(entry.size() as u64);
-                started.push((prepare(entry), progress));
-            }
+        let loaded = stored::load(&self.context, (id, stored), prepare)?;
+        self.flags.set(Flag::MarkedExpiring, loaded.may_expire);
+        if loaded.is_closed {
+            self.admission.close();
         }
-        if !stored.live.is_empty() {
+        loaded.out_of_turn.into_iter().for_each(|entry| self.head.push_back(entry, &self.context));
+        if !loaded.unread.is_empty() {
             let tail = self.tail.get_or_insert_default();
-            tail.add_unseen(&stored.live, stored.body_bytes, self.is_marked_expiring);
+            tail.add_unseen(&loaded.unread, loaded.unread_bytes, loaded.may_expire);
         }
         self.has_changed = true;
-        Ok(started)
+        Ok(loaded.started)
     }
 
     // Fences. `fences.rs` says what they are.
@@ -677,6 +672,7 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        self.head.take_where(0, |_| true, &self.context);
         self.context.backlog_memory.set(&mut self.head_charge, 0);
         self.context.output_memory.set(&mut self.qos0_charge, 0);
     }

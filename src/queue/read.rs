@@ -1,36 +1,29 @@
 //! Reading a queue's entries back from disk.
 //!
-//! A read is planned under the lock of the queue's owner, done without it, and absorbed under it
-//! again. The queue may have changed in between, so it checks what it is given.
+//! A read is planned under the lock of the queue's owner, done on the reading thread without it,
+//! and absorbed under it again. The queue may have changed in between, so it checks what it is given.
 
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::{Entry, Place, Queue};
+use super::{Entry, Place, Queue, head};
 use crate::clock::Time;
-use crate::lock::Mutex;
-use crate::store::{QueueId, RangeSet, Store};
+use crate::context::Context;
+use crate::message::Message;
+use crate::protocol::Violation;
+use crate::read_queue::{MessageCache, Priority};
+use crate::store::{Found, QueueId, RangeSet, Store, Visitor};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Does the one disk read that a queue most needs, if any, without holding its owner's lock.
-pub fn page_in<T, const RANK: u8>(
-    owner: &Mutex<T, RANK>,
-    queue: impl Fn(&mut T) -> &mut Queue,
-    now: Time,
-) {
-    let Some(read) = queue(&mut owner.lock()).plan_read(now) else { return };
-    let page = read.run();
-    queue(&mut owner.lock()).absorb(page, now);
-}
-
-/// Blocks while it reads the disk. `None` if the entry is damaged.
-pub fn read_one(store: &Store, Place { queue, seq }: Place) -> io::Result<Option<Entry>> {
-    let mut entries = Vec::new();
-    read_into(&mut entries, store, queue, seq..seq + 1, 1)?;
-    Ok(entries.pop())
+/// For the reading thread and recovery. It blocks. `None` if the entry is damaged.
+pub fn read_one(context: &Context, Place { queue, seq }: Place) -> io::Result<Option<Entry>> {
+    let cache = &mut *context.reads.cache();
+    let mut collector = Collector::new(queue, Some(cache), Purpose::Fetch);
+    collector.read(&context.store, seq..seq + 1, 1)?;
+    Ok(collector.entries.pop())
 }
 
 /// When to repeat a read that failed. Logs the error, unless the read only came before its commit.
@@ -42,32 +35,73 @@ pub fn retry_at(store: &Store, error: &io::Error, now: Time) -> Time {
     now + RETRY_AFTER
 }
 
-/// Returns the seq to go on from.
-fn read_into(
-    entries: &mut Vec<Entry>,
-    store: &Store,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Fetch,
+    /// It reads less if memory has become short since it was planned.
+    ReadAhead,
+    /// Stubs will do.
+    FindExpired,
+}
+
+/// Makes entries of what the store finds, with the cache's messages where it has them.
+struct Collector<'a> {
     queue: QueueId,
-    seqs: Range<u64>,
-    max_bytes: usize,
-) -> io::Result<u64> {
-    store.read(queue, seqs, max_bytes, |seq, note, body| {
-        match Entry::from_stored(Place { queue, seq }, note, body) {
-            Ok(entry) => entries.push(entry),
+    cache: Option<&'a mut MessageCache>,
+    takes_stubs: bool,
+    entries: Vec<Entry>,
+}
+
+impl<'a> Collector<'a> {
+    fn new(queue: QueueId, cache: Option<&'a mut MessageCache>, purpose: Purpose) -> Self {
+        Self { queue, cache, takes_stubs: purpose == Purpose::FindExpired, entries: Vec::new() }
+    }
+
+    /// Adds to `entries`, unless it fails. Returns the seq to go on from.
+    fn read(&mut self, store: &Store, seqs: Range<u64>, max_bytes: usize) -> io::Result<u64> {
+        let before = self.entries.len();
+        let next = store.visit(self.queue, seqs, max_bytes, self);
+        self.entries[before..].sort_unstable_by_key(|entry| entry.place.seq);
+        next.inspect_err(|_| self.entries.truncate(before))
+    }
+
+    #[inline]
+    fn add(&mut self, Found { seq, note, .. }: Found<'_>, message: Result<Message, Violation>) {
+        let queue = self.queue;
+        match message.and_then(|message| Entry::from_stored(Place { queue, seq }, note, message)) {
+            Ok(entry) => self.entries.push(entry),
             Err(error) => {
                 tracing::error!(queue = queue.0, seq, %error, "unreadable stored message")
             }
         }
-    })
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Deliver,
-    FindExpired,
+impl Visitor for Collector<'_> {
+    #[inline]
+    fn needs_body(&mut self, found: Found<'_>) -> bool {
+        let cached = self.cache.as_mut().and_then(|cache| cache.get(found.body));
+        let cached = cached.filter(|message| self.takes_stubs || !message.is_stub()).cloned();
+        cached.map(|message| self.add(found, Ok(message))).is_none()
+    }
+
+    #[inline]
+    fn visit(&mut self, found: Found<'_>, body: &[u8]) {
+        let is_wanted = self.cache.as_mut().is_some_and(|it| it.wants(found.body, body.len()));
+        let message = match self.cache.as_mut().filter(|_| is_wanted) {
+            None => Message::from_stored(body),
+            Some(cache) => Message::pooled_from_stored(body)
+                .map(|message| if self.takes_stubs { message.stub() } else { message })
+                .inspect(|message| cache.insert(found.body, message.clone())),
+        };
+        self.add(found, message);
+    }
 }
 
 pub struct Read {
     store: Arc<Store>,
+    /// Weak, since the context holds the reads that wait.
+    context: Weak<Context>,
     queue: QueueId,
     seqs: RangeSet,
     max_bytes: usize,
@@ -77,48 +111,86 @@ pub struct Read {
 /// What a [`Read`] found.
 pub struct Page {
     store: Arc<Store>,
-    pub(super) queue: QueueId,
-    pub(super) purpose: Purpose,
+    queue: QueueId,
+    purpose: Purpose,
     /// The seqs that it got to. One without an entry is damaged, and the store has said so.
-    pub(super) covered: RangeSet,
-    pub(super) entries: Vec<Entry>,
-    pub(super) error: Option<io::Error>,
+    covered: RangeSet,
+    entries: Vec<Entry>,
+    error: Option<io::Error>,
 }
 
 impl Read {
     pub(super) fn new(
-        store: &Arc<Store>,
+        context: &Arc<Context>,
         (queue, seqs): (QueueId, RangeSet),
         max_bytes: usize,
         purpose: Purpose,
     ) -> Self {
-        Self { store: store.clone(), queue, seqs, max_bytes, purpose }
+        let (store, context) = (context.store.clone(), Arc::downgrade(context));
+        Self { store, context, queue, seqs, max_bytes, purpose }
     }
 
-    /// Blocks. It stops once it has about `max_bytes`.
-    pub fn run(self) -> Page {
-        let Self { store, queue, seqs, max_bytes, purpose } = self;
-        let (mut entries, mut covered, mut error) = (Vec::new(), RangeSet::new(), None);
-        let mut bytes = 0;
-        for range in seqs.ranges() {
-            let before = entries.len();
-            match read_into(&mut entries, &store, queue, range.clone(), max_bytes - bytes) {
-                Ok(next) => covered.insert_range(range.start..next),
-                Err(failure) => {
-                    entries.truncate(before);
-                    error = Some(failure);
-                }
+    /// Has the reading thread do it and then call `absorb`, unless `owner` is gone by then.
+    pub fn start<T: Send + Sync + 'static>(
+        mut self,
+        owner: Weak<T>,
+        absorb: impl FnOnce(&T, Page, Time) + Send + 'static,
+    ) {
+        let Some(context) = self.context.upgrade() else { return };
+        let is_sweep = self.purpose == Purpose::FindExpired;
+        let priority = if is_sweep { Priority::Expiry } else { Priority::Delivery };
+        context.reads.push(priority, move |now| {
+            let Some((owner, context)) = owner.upgrade().zip(self.context.upgrade()) else {
+                return;
+            };
+            if self.purpose == Purpose::ReadAhead {
+                let limit = head::limit(&context.backlog_memory, false);
+                self.max_bytes = self.max_bytes.min(head::page_bytes(limit));
             }
-            bytes += entries[before..].iter().map(Entry::size).sum::<usize>();
+            let page = self.run_with(Some(&mut context.reads.cache()));
+            absorb(&owner, page, now());
+        });
+    }
+
+    /// For an operator's request, which has a thread that may block.
+    pub fn run(self) -> Page {
+        self.run_with(None)
+    }
+
+    /// It stops once it has about `max_bytes`.
+    fn run_with(self, cache: Option<&mut MessageCache>) -> Page {
+        let Self { store, queue, seqs, max_bytes, purpose, .. } = self;
+        let mut collector = Collector::new(queue, cache, purpose);
+        let (mut covered, mut error, mut bytes) = (RangeSet::new(), None, 0);
+        for range in seqs.ranges() {
+            let before = collector.entries.len();
+            match collector.read(&store, range.clone(), max_bytes - bytes) {
+                Ok(next) => covered.insert_range(range.start..next),
+                Err(failure) => error = Some(failure),
+            }
+            bytes += collector.entries[before..].iter().map(Entry::size).sum::<usize>();
             if bytes >= max_bytes || !covered.contains(range.end - 1) {
                 break;
             }
         }
-        Page { store, queue, purpose, covered, entries, error }
+        Page { store, queue, purpose, covered, entries: collector.entries, error }
     }
 }
 
 impl Page {
+    pub(super) fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The seq after the last one that it got to.
+    pub(super) fn end_seq(&self) -> u64 {
+        self.covered.ranges().next_back().map_or(0, |range| range.end)
+    }
+
     pub fn is_of(&self, queue: &Queue) -> bool {
         queue.admission().store_id() == Some(self.queue)
     }
@@ -155,12 +227,13 @@ impl Snapshot {
     /// Blocks while it reads the disk. Fails with `WouldBlock` if some are not committed yet.
     pub fn read(mut self) -> io::Result<Vec<Entry>> {
         if let Some(Read { store, queue, seqs, .. }) = self.on_disk {
+            let mut collector = Collector::new(queue, None, Purpose::Fetch);
             for mut seqs in seqs.ranges() {
                 while !seqs.is_empty() {
-                    seqs.start =
-                        read_into(&mut self.in_memory, &store, queue, seqs.clone(), usize::MAX)?;
+                    seqs.start = collector.read(&store, seqs.clone(), usize::MAX)?;
                 }
             }
+            self.in_memory.append(&mut collector.entries);
         }
         Ok(self.in_memory)
     }

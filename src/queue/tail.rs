@@ -1,42 +1,38 @@
-//! The part of a queue that is only on disk. It costs the same memory whatever its length.
+//! The part of a queue that is only on disk. It costs about the same memory whatever its length.
 
-use std::time::Duration;
+use std::cmp::Ordering;
+use std::ops::Range;
 
-use super::{EXPIRY_INTERVAL, Entry};
+use super::Entry;
+use super::expiries::{Expiries, Span};
+use super::read::Page;
 use crate::clock::Time;
 use crate::store::RangeSet;
 
-/// The pause after reading a whole tail for expired entries, for each entry in it.
-const REST_PER_ENTRY: Duration = Duration::from_micros(5);
+/// How many separate ranges of seqs one read goes through.
+const RANGES_PER_READ: usize = 64;
 
 /// The seqs of stored entries, which is also their order, and what is known of their expiry.
-/// A *sweep* reads through them to find the expired ones.
+///
+/// A *refill* reads its first entries for the head. A *sweep* reads entries to find the expired
+/// ones. At most one of each is under way, and the tail may change meanwhile.
+#[derive(Default)]
 pub(super) struct Tail {
     seqs: RangeSet,
     bytes: u64,
+    expiries: Expiries,
     /// After a read error, nothing is read before this.
     retry_at: Time,
-    /// The soonest expiry, or while a sweep is under way, the soonest that it has passed.
-    soonest_expiry: Time,
-    latest_expiry: Time,
-    /// Whether entries expire in their order, so that a sweep can stop at the first live one.
-    expires_in_order: bool,
-    /// Where the sweep goes on, while there is one.
-    sweep_cursor: Option<u64>,
+    is_refilling: bool,
+    is_sweeping: bool,
 }
 
-impl Default for Tail {
-    fn default() -> Self {
-        Self {
-            seqs: RangeSet::default(),
-            bytes: 0,
-            retry_at: Time::ZERO,
-            soonest_expiry: Time::NEVER,
-            latest_expiry: Time::ZERO,
-            expires_in_order: true,
-            sweep_cursor: None,
-        }
-    }
+/// Entries that have left a tail for good, having expired or been found damaged.
+#[derive(Default)]
+pub(super) struct Gone {
+    pub seqs: RangeSet,
+    pub bytes: u64,
+    pub expired: u64,
 }
 
 impl Tail {
@@ -50,22 +46,36 @@ impl Tail {
         self.bytes
     }
 
+    fn first_seq(&self) -> u64 {
+        self.seqs.first_range().map_or(u64::MAX, |range| range.start)
+    }
+
+    fn end_seq(&self) -> u64 {
+        self.seqs.ranges().next_back().map_or(0, |range| range.end)
+    }
+
     #[inline]
     pub fn add(&mut self, entry: &Entry) {
-        let expires_at = entry.expires_at();
+        if self.has_expiring() || entry.expires_at() != Time::NEVER {
+            self.note_expiry(entry);
+        }
         self.seqs.insert(entry.place.seq);
         self.bytes += entry.size() as u64;
-        self.expires_in_order &= expires_at + EXPIRY_INTERVAL >= self.latest_expiry;
-        self.soonest_expiry = self.soonest_expiry.min(expires_at);
-        self.latest_expiry = self.latest_expiry.max(expires_at);
+    }
+
+    fn note_expiry(&mut self, entry: &Entry) {
+        if !self.has_expiring() && !self.seqs.is_empty() {
+            self.expiries = Expiries::starting_with(Span::lasting(self.end_seq(), self.bytes));
+        }
+        self.expiries.add(Span::of(entry), entry.place.seq < self.first_seq());
     }
 
     /// Adds entries that it has not seen. If they `may_expire`, a sweep finds out when.
     pub fn add_unseen(&mut self, seqs: &RangeSet, bytes: u64, may_expire: bool) {
         seqs.ranges().for_each(|range| self.seqs.insert_range(range));
-        (self.bytes, self.expires_in_order) = (self.bytes + bytes, false);
-        if may_expire {
-            (self.soonest_expiry, self.sweep_cursor) = (Time::ZERO, None);
+        self.bytes += bytes;
+        if may_expire || self.has_expiring() {
+            self.expiries = Expiries::starting_with(Span::unseen(self.end_seq(), self.bytes));
         }
     }
 
@@ -73,44 +83,111 @@ impl Tail {
     #[inline]
     pub fn remove(&mut self, seq: u64, size: usize) -> bool {
         let was_here = self.seqs.remove(seq);
-        self.bytes = self.bytes.saturating_sub(if was_here { size as u64 } else { 0 });
+        if was_here {
+            self.bytes = self.bytes.saturating_sub(size as u64);
+            if self.has_expiring() {
+                self.expiries.remove(seq, size as u64);
+                self.expiries.prune(self.first_seq());
+            }
+        }
         was_here
     }
 
+    #[inline]
     pub fn has_expiring(&self) -> bool {
-        self.soonest_expiry != Time::NEVER
+        !self.expiries.is_empty()
     }
 
-    pub fn postpone_reads(&mut self, retry_at: Time) {
-        self.retry_at = retry_at;
+    /// When to call [`Tail::take_expired`] or plan a read, given whether a refill `is_wanted`.
+    #[inline]
+    pub fn next_due(&self, is_wanted: bool, now: Time) -> Time {
+        let refill = if is_wanted && !self.is_refilling { now } else { Time::NEVER };
+        let sweep = if self.is_sweeping { Time::NEVER } else { self.expiries.next_read() };
+        refill.min(sweep).max(self.retry_at).min(self.expiries.next_drop())
     }
 
-    /// When to read from it, given whether its first entries `are_wanted`.
-    pub fn next_read(&self, are_wanted: bool, now: Time) -> Time {
-        let is_due = are_wanted || self.sweep_cursor.is_some();
-        self.retry_at.max(if is_due { now } else { self.soonest_expiry })
-    }
-
-    /// Starts a sweep or goes on with one. Returns the seq to read from.
-    pub fn sweep_from(&mut self) -> u64 {
-        *self.sweep_cursor.get_or_insert_with(|| {
-            self.soonest_expiry = Time::NEVER;
-            0
-        })
-    }
-
-    /// Takes the expired entries among `page` out of the tail, and leaves only those in `page`.
-    pub fn sweep(&mut self, page: &mut Vec<Entry>, next_seq: u64, now: Time) {
-        let live = page.iter().map(Entry::expires_at).filter(|&time| time >= now).min();
-        page.retain(|it| it.expires_at() < now && self.remove(it.place.seq, it.size()));
-        self.soonest_expiry = self.soonest_expiry.min(live.unwrap_or(Time::NEVER));
-        let stops_early = self.expires_in_order && live.is_some();
-        self.sweep_cursor =
-            self.seqs.range_from(next_seq).map(|_| next_seq).filter(|_| !stops_early);
-        if self.sweep_cursor.is_none() {
-            let read = if stops_early { 0 } else { self.seqs.len().try_into().unwrap_or(u32::MAX) };
-            let rested = now + EXPIRY_INTERVAL + REST_PER_ENTRY * read;
-            self.soonest_expiry = self.soonest_expiry.max(rested);
+    /// Takes out the entries that are known to have expired without reading them.
+    pub fn take_expired(&mut self, now: Time) -> Gone {
+        let mut gone = Gone::default();
+        while let Some((span, bytes)) = self.expiries.take_expired(now) {
+            self.ranges_in(span.clone()).for_each(|range| gone.seqs.insert_range(range));
+            gone.expired += self.seqs.remove_range(span);
+            (gone.bytes, self.bytes) = (gone.bytes + bytes, self.bytes.saturating_sub(bytes));
         }
+        self.expiries.prune(self.first_seq());
+        gone
+    }
+
+    fn ranges_in(&self, within: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let next = |range: &Range<u64>| self.seqs.range_from(range.end);
+        std::iter::successors(self.seqs.range_from(within.start), next)
+            .map(move |range| range.start..range.end.min(within.end))
+            .take_while(|range| !range.is_empty())
+    }
+
+    fn first_seqs_in(&self, within: Range<u64>) -> RangeSet {
+        let mut seqs = RangeSet::new();
+        self.ranges_in(within).take(RANGES_PER_READ).for_each(|range| seqs.insert_range(range));
+        seqs
+    }
+
+    /// The seqs to read for [`Tail::end_refill`], unless it is too soon for that.
+    pub fn begin_refill(&mut self, now: Time) -> Option<RangeSet> {
+        let is_due = self.retry_at <= now && !std::mem::replace(&mut self.is_refilling, true);
+        is_due.then(|| self.first_seqs_in(0..u64::MAX))
+    }
+
+    /// Gives `take` the entries of `page` that are next. Those that are gone come after them.
+    pub fn end_refill(&mut self, page: Page, mut take: impl FnMut(Entry), now: Time) -> Gone {
+        (self.is_refilling, self.retry_at) = (false, page.retry_at(now));
+        let mut gone = Gone::default();
+        for (seq, entry) in page.into_seqs() {
+            match (self.first_seq().cmp(&seq), entry) {
+                // Older entries came during the read, and have to go first.
+                (Ordering::Less, _) => break,
+                (Ordering::Greater, _) => {}
+                (_, Some(_)) if !gone.seqs.is_empty() => break,
+                (_, Some(entry)) => {
+                    self.remove(seq, entry.size());
+                    take(entry);
+                }
+                (_, None) => {
+                    self.remove(seq, 0);
+                    gone.seqs.insert(seq);
+                }
+            }
+        }
+        gone
+    }
+
+    /// The seqs to read for [`Tail::end_sweep`], if a sweep is due.
+    pub fn begin_sweep(&mut self, now: Time) -> Option<RangeSet> {
+        if self.is_sweeping || now < self.retry_at {
+            return None;
+        }
+        let span = self.expiries.choose(now)?;
+        self.is_sweeping = true;
+        Some(self.first_seqs_in(span))
+    }
+
+    pub fn end_sweep(&mut self, page: Page, now: Time) -> Gone {
+        (self.is_sweeping, self.retry_at) = (false, page.retry_at(now));
+        let (mut gone, mut live, next) = (Gone::default(), Vec::new(), page.end_seq());
+        for (seq, entry) in page.into_seqs() {
+            match entry {
+                _ if !self.seqs.contains(seq) => {}
+                Some(entry) if entry.expires_at() >= now => live.push(entry),
+                entry => {
+                    let size = entry.as_ref().map_or(0, Entry::size);
+                    self.remove(seq, size);
+                    gone.seqs.insert(seq);
+                    gone.bytes += size as u64;
+                    gone.expired += u64::from(entry.is_some());
+                }
+            }
+        }
+        self.expiries.split_chosen(&live, next, |range| self.seqs.count_in(range));
+        self.expiries.prune(self.first_seq());
+        gone
     }
 }

@@ -145,6 +145,12 @@ impl Routes<'_> {
         }
         let has_subscribers = !targets.is_empty();
         let storing = admit(self.router, run, &mut targets, publisher, now)?;
+        if targets.len() > 1 {
+            let bytes: usize = run.iter().map(|it| it.content().size()).sum();
+            if self.router.context.should_pool(bytes * targets.len()) {
+                run.iter().for_each(Publication::pool);
+            }
+        }
         let first_match = matches.0.first().filter(|_| envelope.retain);
         let _in_order = first_match.map(|first| self.router.retained_order.lock(first));
         if storing.has_copies

@@ -61,6 +61,7 @@ pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk, is_out_of_space};
 pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
+pub use self::reader::{BodyId, Found, Visitor};
 pub use self::threads::Threads;
 pub use self::tickets::Ticket;
 
@@ -288,7 +289,18 @@ impl Store {
         queue: QueueId,
         seqs: Range<u64>,
         max_bytes: usize,
-        visit: impl FnMut(u64, &[u8], &[u8]),
+        mut visit: impl FnMut(u64, &[u8], &[u8]),
+    ) -> io::Result<u64> {
+        self.visit(queue, seqs, max_bytes, &mut visit)
+    }
+
+    /// Like [`Store::read`], for a caller that may have some of the bodies already.
+    pub fn visit(
+        &self,
+        queue: QueueId,
+        seqs: Range<u64>,
+        max_bytes: usize,
+        visitor: &mut impl Visitor,
     ) -> io::Result<u64> {
         if seqs.is_empty() {
             return Ok(seqs.end);
@@ -298,7 +310,7 @@ impl Store {
             return Err(self.ask_for_commit());
         }
         let stopped_at =
-            self.reader.read(queue, &(seqs.start..end).into(), max_bytes as u64, visit)?;
+            self.reader.read(queue, &(seqs.start..end).into(), max_bytes as u64, visitor)?;
         Ok(stopped_at.unwrap_or(end))
     }
 
@@ -308,12 +320,12 @@ impl Store {
         &self,
         queue: QueueId,
         seqs: &RangeSet,
-        visit: impl FnMut(u64, &[u8], &[u8]),
+        mut visit: impl FnMut(u64, &[u8], &[u8]),
     ) -> io::Result<()> {
         if self.first_uncommitted(queue).is_some_and(|first| seqs.range_from(first).is_some()) {
             return Err(self.ask_for_commit());
         }
-        self.reader.read(queue, seqs, u64::MAX, visit).map(drop)
+        self.reader.read(queue, seqs, u64::MAX, &mut visit).map(drop)
     }
 
     fn first_uncommitted(&self, queue: QueueId) -> Option<u64> {

@@ -15,6 +15,46 @@ use super::{QueueId, RangeSet};
 const BATCH_ENTRIES: usize = 4096;
 const MAX_BOOKMARKS: usize = 100_000;
 
+/// Tells bodies apart. Entries that share a body have the same, which changes if compaction moves it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BodyId {
+    salt: u64,
+    offset: u64,
+}
+
+impl BodyId {
+    /// A cheap hash, whose high bits are the best.
+    #[inline]
+    pub fn digest(self) -> u64 {
+        (self.salt ^ self.offset).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+    }
+}
+
+/// An entry, before its body is read.
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub seq: u64,
+    pub note: &'a [u8],
+    pub body: BodyId,
+}
+
+/// Takes the entries that a read finds.
+pub trait Visitor {
+    /// If not, the body is not read and the entry is not visited. It is asked ahead of the visits.
+    fn needs_body(&mut self, _: Found<'_>) -> bool {
+        true
+    }
+
+    fn visit(&mut self, found: Found<'_>, body: &[u8]);
+}
+
+/// A closure takes the seq, the note and the body.
+impl<F: FnMut(u64, &[u8], &[u8])> Visitor for F {
+    fn visit(&mut self, found: Found<'_>, body: &[u8]) {
+        self(found.seq, found.note, body);
+    }
+}
+
 /// Finds entries by queue and seq, and fetches their bodies.
 ///
 /// Any number of threads may read at once, each on a snapshot of the segment list. A read takes
@@ -93,7 +133,7 @@ impl Reader {
         queue: QueueId,
         wanted: &RangeSet,
         max_bytes: u64,
-        mut visit: impl FnMut(u64, &[u8], &[u8]),
+        visitor: &mut impl Visitor,
     ) -> io::Result<Option<u64>> {
         let Some((range, last_range)) = wanted.first_range().zip(wanted.ranges().next_back())
         else {
@@ -104,11 +144,7 @@ impl Reader {
         let remaining = range.start..last_range.end.min(written_end);
         let (budget_bytes, batch) = (max_bytes.max(1), LogEntries::default());
         let mut selection = Selection { wanted, range, remaining, budget_bytes, batch };
-        let mut visited = 0;
-        self.search(queue, &mut selection, |entry, body| {
-            visited += 1;
-            visit(entry.key.seq, entry.note, body);
-        })?;
+        let visited = self.search(queue, &mut selection, visitor)?;
 
         let Selection { remaining, budget_bytes, .. } = selection;
         let stopped_at = (budget_bytes == 0 && !remaining.is_empty()).then_some(remaining.start);
@@ -116,12 +152,14 @@ impl Reader {
         Ok(stopped_at)
     }
 
+    /// Returns how many entries it found intact.
     fn search(
         &self,
         queue: QueueId,
         selection: &mut Selection<'_>,
-        mut visit: impl FnMut(LogEntry<'_>, &[u8]),
-    ) -> io::Result<()> {
+        visitor: &mut impl Visitor,
+    ) -> io::Result<u64> {
+        let mut intact = 0;
         let earliest = self.bookmarks.earliest_segment(queue, selection.remaining.start);
         let segments = self.log.segments();
         let mut position = segments.partition_point(|segment| segment.name.last < earliest);
@@ -132,8 +170,13 @@ impl Reader {
             let keys = Key { queue, seq: start }..Key { queue, seq: end };
             selection.batch.clear();
             segment.visit_entries(keys, |entry| selection.offer(entry))?;
-            segment.visit_bodies(selection.batch.iter(), |entry, body| {
-                visit(entry, body);
+            let (salt, batch) = (segment.name.salt, &selection.batch);
+            let needed =
+                Vec::from_iter(batch.iter().filter(|&it| visitor.needs_body(found(it, salt))));
+            intact += (batch.len() - needed.len()) as u64;
+            segment.visit_bodies(needed.iter().copied(), |entry, body| {
+                intact += 1;
+                visitor.visit(found(entry, salt), body);
                 Ok(())
             })?;
             if selection.remaining.start > start {
@@ -143,7 +186,7 @@ impl Reader {
                 position += 1;
             }
         }
-        Ok(())
+        Ok(intact)
     }
 
     /// Catches what no checksum can, such as a file that someone deleted.
@@ -163,4 +206,9 @@ impl Reader {
             tracing::error!("{lost} entries of queue {queue} below seq {end} are lost to damage");
         }
     }
+}
+
+#[inline]
+fn found(entry: LogEntry<'_>, salt: u64) -> Found<'_> {
+    Found { seq: entry.key.seq, note: entry.note, body: BodyId { salt, offset: entry.body.offset } }
 }

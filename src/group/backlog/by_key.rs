@@ -258,7 +258,9 @@ impl KeyOrder {
     /// A key that is ready for held jobs, and the read that fetches the oldest from `queue`.
     pub fn plan_read(&mut self, queue: &Queue) -> Option<(u64, Read)> {
         let (key, seqs) = self.holds.next_wanted(READ_COUNT)?;
-        Some((key, queue.plan_read_of(seqs, READ_BYTES)?))
+        let read = queue.plan_read_of(seqs, READ_BYTES)?;
+        self.holds.begin_read();
+        Some((key, read))
     }
 
     /// Parks the held jobs that were read, unless older ones have been held meanwhile. With no
@@ -269,7 +271,7 @@ impl KeyOrder {
         (queue, parked): (&Queue, Option<&mut Parked>),
         now: Time,
     ) {
-        self.holds.postpone_reads(page.retry_at(now));
+        self.holds.end_read(page.retry_at(now));
         self.keys.try_again(key);
         let Some(parked) = parked else { return };
         let mut damaged = RangeSet::new();

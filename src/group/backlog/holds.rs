@@ -33,6 +33,8 @@ pub(super) struct Holds {
     wanted: BTreeSet<u64>,
     /// After a read error, nothing is read before this.
     retry_at: Time,
+    /// No more are planned until these have ended, since what they park may use up the room.
+    reads_under_way: u32,
 }
 
 impl Holds {
@@ -115,10 +117,19 @@ impl Holds {
 
     #[inline]
     pub fn next_read(&self, now: Time) -> Time {
-        if self.wanted.is_empty() { Time::NEVER } else { self.retry_at.max(now) }
+        if self.wanted.is_empty() || self.reads_under_way > 0 {
+            Time::NEVER
+        } else {
+            self.retry_at.max(now)
+        }
     }
 
-    pub fn postpone_reads(&mut self, retry_at: Time) {
+    pub fn begin_read(&mut self) {
+        self.reads_under_way += 1;
+    }
+
+    pub fn end_read(&mut self, retry_at: Time) {
+        self.reads_under_way = self.reads_under_way.saturating_sub(1);
         self.retry_at = self.retry_at.max(retry_at);
     }
 

@@ -309,6 +309,11 @@ impl Backlog {
         self.queue.purge() + self.delayed.purge()
     }
 
+    /// See [`Queue::take_qos0_loss`].
+    pub fn take_qos0_loss(&mut self) -> Option<&'static str> {
+        self.queue.take_qos0_loss()
+    }
+
     pub fn expire(&mut self, now: Time) {
         self.queue.expire(now);
         for spot in self.parked.expired(now) {
@@ -388,7 +393,8 @@ impl Backlog {
         self.count_lent_bytes();
         self.queue.set_consumers(outlook.consumers);
         self.queue.set_blocked(outlook.holds_publishers);
-        if self.queue.is_about_to_spill() && !self.queue.admission().is_durable() {
+        self.queue.set_ordered_by_seq(self.key_order.is_some());
+        if self.queue.is_about_to_spill() {
             self.store_taken(members, now);
         }
         if outlook.is_dealing {

@@ -19,7 +19,8 @@ use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Violation};
 use crate::queue::marks::Progress;
 use crate::queue::{self, Consumers, Entry, Limit, Place, Queue};
-use crate::store::{Store, Ticket};
+use crate::read_queue::Priority;
+use crate::store::Ticket;
 use crate::timer::Timer;
 
 /// Moves messages between an outbox's parts.
@@ -41,7 +42,10 @@ pub struct State {
     /// Whether some subscription matches topics that the client may not read.
     needs_acl_filter: bool,
     has_reported_overflow: bool,
-    /// For the timer, which expires messages and reads them from disk.
+    /// For this connection.
+    has_reported_small_window: bool,
+    is_filling_stubs: bool,
+    /// For the timer and the reading thread.
     outbox: Weak<Outbox>,
     timer: Timer,
     charge: Charge,
@@ -66,6 +70,8 @@ impl State {
             epoch: 0,
             needs_acl_filter: false,
             has_reported_overflow: false,
+            has_reported_small_window: false,
+            is_filling_stubs: false,
             outbox,
             timer: Timer::default(),
             charge: Charge::default(),
@@ -108,7 +114,7 @@ impl State {
 
     /// Starts a connection with its CONNACK. Returns the connection's epoch.
     pub fn attach(&mut self, peer: Peer, connack: &[u8], gate: Ticket) -> u32 {
-        self.epoch = self.epoch.wrapping_add(1);
+        (self.epoch, self.has_reported_small_window) = (self.epoch.wrapping_add(1), false);
         (self.writer, self.waiters) = (Some(Writer::new(peer)), Waiters::default());
         self.reply(connack, gate);
         self.backlog.set_consumers(Consumers::Online);
@@ -138,7 +144,7 @@ impl State {
         self.waiters = Waiters::default();
         self.backlog.set_consumers(Consumers::Absent);
         self.backlog.drop_where(Entry::is_qos0);
-        self.in_flight.end_connection(!is_blameless(writer.has_made_progress()), finished);
+        self.in_flight.end_connection(!is_blameless(writer.pace.has_finished_any()), finished);
         writer.into_waker()
     }
 
@@ -172,6 +178,7 @@ impl State {
         if let count @ 1.. = writer.take_message_count() {
             self.context.metrics.add(Counter::MessagesSent, count);
         }
+        writer.charge_payloads(&self.context.output_memory);
         writer.take()
     }
 
@@ -191,7 +198,7 @@ impl State {
     #[inline(always)]
     pub fn acknowledge(&mut self, ack: Ack, finished: &mut Vec<Finished>) -> Result<(), Violation> {
         match (self.in_flight.acknowledge(ack, finished)?, &mut self.writer) {
-            (Effect::Finished, Some(writer)) => writer.note_progress(),
+            (Effect::Finished, Some(writer)) => writer.pace.note_finished(),
             (Effect::Received, _) => self.send_pubrel(ack.packet_id),
             _ => {}
         }
@@ -270,9 +277,9 @@ impl State {
         self.waiters.pop(self.job_lacks(QoS::AtLeastOnce))
     }
 
-    /// The packet ids and places of messages to read back, and the store to read them from.
-    pub(super) fn stubs_ahead(&mut self) -> (Arc<Store>, Vec<(u16, Place)>) {
-        (self.context.store.clone(), self.in_flight.stubs_ahead())
+    /// The packet ids and places of messages to read back, and what to read them with.
+    pub(super) fn stubs_ahead(&mut self) -> (Arc<Context>, Vec<(u16, Place)>) {
+        (self.context.clone(), self.in_flight.stubs_ahead())
     }
 
     pub(super) fn fill_stub(
@@ -284,7 +291,7 @@ impl State {
     ) {
         match (self.in_flight.entry_mut(packet_id, place), stored) {
             (None, _) => {}
-            (Some(entry), Some(stored)) => entry.message = stored.message,
+            (Some(_), Some(stored)) => self.in_flight.fill_stub(packet_id, stored.message),
             (Some(entry), None) => {
                 tracing::error!(client, "a message in flight is unreadable");
                 queue::release(&self.context.store, [&*entry]);
@@ -293,15 +300,44 @@ impl State {
         }
     }
 
-    pub(super) fn on_timer(&mut self, retry_at: Option<Time>, now: Time) {
+    /// Has the reading thread read back the stubs that are about to be sent again.
+    fn start_filling_stubs(&mut self) {
+        if !std::mem::replace(&mut self.is_filling_stubs, true) {
+            let outbox = self.outbox.clone();
+            self.context.reads.push(Priority::Delivery, move |now| {
+                if let Some(outbox) = outbox.upgrade() {
+                    let outcome = outbox.fill_stubs(now);
+                    outbox.lock(now()).end_filling_stubs(outcome);
+                }
+            });
+        }
+    }
+
+    fn end_filling_stubs(&mut self, outcome: Result<(), Time>) {
+        self.is_filling_stubs = false;
+        match outcome {
+            Ok(()) => self.wake(),
+            // Woken now, the connection would only ask for the same read again.
+            Err(retry_at) => self.context.timers.schedule(&mut self.timer, retry_at, &self.outbox),
+        }
+    }
+
+    pub(super) fn on_timer(&mut self, account: &Account, now: Time) {
         self.context.timers.cancel(&mut self.timer);
         self.backlog.expire(now);
-        match retry_at {
-            // Woken now, the connection would only ask for the same read again.
-            Some(time) => self.context.timers.schedule(&mut self.timer, time, &self.outbox),
-            // The connection sends what was read, between its other sources.
-            None => self.wake(),
+        if let Some(limit) = self.backlog.take_qos0_loss() {
+            let client = &**account.client_id();
+            tracing::warn!(client, limit, "a slow subscriber loses QoS 0 messages");
         }
+        if let Some(read) = self.backlog.plan_read(now) {
+            read.start(self.outbox.clone(), |outbox, page, now| {
+                let mut state = outbox.lock(now);
+                state.backlog.absorb(page, now);
+                // The connection sends what was read, between its other sources.
+                state.wake();
+            });
+        }
+        self.wake();
     }
 
     /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.
@@ -313,9 +349,17 @@ impl State {
         }
         let due = self.backlog.end_batch(now);
         self.context.timers.schedule(&mut self.timer, due, &self.outbox);
-        let memory =
-            self.in_flight.table().bytes() + self.writer.as_ref().map_or(0, Writer::memory);
-        self.context.output_memory.set(&mut self.charge, memory);
+        let budget = &self.context.output_memory;
+        let mut memory = self.in_flight.settle(budget);
+        if let Some(writer) = &mut self.writer {
+            writer.pace.update(now);
+            writer.charge_payloads(budget);
+            memory += writer.memory();
+        }
+        budget.set(&mut self.charge, memory);
+        if self.is_window_cut() && !std::mem::replace(&mut self.has_reported_small_window, true) {
+            report_small_window(account.client_id());
+        }
         if self.backlog.admission().is_closed() && !self.has_reported_overflow {
             self.has_reported_overflow = true;
             report_overflow(&self.context, account.client_id());
@@ -326,6 +370,8 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
+        self.in_flight.end_session(&mut Vec::new());
+        self.in_flight.settle(&self.context.output_memory);
         self.context.output_memory.set(&mut self.charge, 0);
         self.context.timers.cancel(&mut self.timer);
     }
@@ -338,5 +384,14 @@ fn report_overflow(context: &Context, client: &str) {
         client,
         "the session is past sessions.max_backlog: it collects no more, and ends once it has \
          delivered what it holds"
+    );
+}
+
+#[cold]
+fn report_small_window(client: &str) {
+    tracing::warn!(
+        client,
+        "limits.max_buffer_memory is running short: a subscriber is sent no more until it \
+         acknowledges"
     );
 }

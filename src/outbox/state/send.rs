@@ -3,9 +3,10 @@
 use super::State;
 use crate::auth::{Account, Permissions};
 use crate::clock::Time;
+use crate::context::SCARCE_BUFFER;
 use crate::message::Message;
 use crate::metrics::Counter;
-use crate::outbox::writer::OutgoingPublish;
+use crate::outbox::writer::{OutgoingPublish, Writer};
 use crate::outbox::{
     Awaiting, Delivery, Encodings, Finished, Need, Outcome, Run, Source, fits, stored,
 };
@@ -75,16 +76,32 @@ impl State {
     #[inline]
     pub fn lacks(&self, qos: QoS) -> Option<Need> {
         let Some(writer) = &self.writer else { return Some(Need::Buffer) };
-        if writer.pending_bytes() >= self.context.buffer_limit(MAX_PENDING_BYTES) {
+        if writer.pending_bytes() >= self.context.modest_buffer_limit(MAX_PENDING_BYTES) {
             return Some(Need::Buffer);
         }
         let is_window_full = || {
             let table = self.in_flight.table();
             self.in_flight.has_resends()
                 || table.count() >= writer.max_in_flight()
-                || table.bytes() >= self.context.buffer_limit(MAX_IN_FLIGHT_BYTES)
+                || table.bytes() >= self.window_bytes(writer)
         };
         (qos != QoS::AtMostOnce && is_window_full()).then_some(Need::Window)
+    }
+
+    #[inline]
+    fn window_bytes(&self, writer: &Writer) -> usize {
+        match writer.pace.is_keeping_up() {
+            true => self.context.buffer_limit(MAX_IN_FLIGHT_BYTES),
+            false => self.context.modest_buffer_limit(MAX_IN_FLIGHT_BYTES),
+        }
+    }
+
+    /// Whether it is a shortage of memory that leaves the window no room.
+    #[inline]
+    pub(super) fn is_window_cut(&self) -> bool {
+        let bytes = self.in_flight.table().bytes();
+        (SCARCE_BUFFER..MAX_IN_FLIGHT_BYTES).contains(&bytes)
+            && self.writer.as_ref().is_some_and(|writer| bytes >= self.window_bytes(writer))
     }
 
     /// Like `lacks`, for a group's message.
@@ -107,7 +124,7 @@ impl State {
     /// Copies QoS 0 messages from the publisher's buffer while there is room. Returns how many.
     pub fn send_qos0(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> usize {
         let Some(writer) = &mut self.writer else { return 0 };
-        let limit = self.context.buffer_limit(MAX_PENDING_BYTES);
+        let limit = self.context.modest_buffer_limit(MAX_PENDING_BYTES);
         if writer.pending_bytes() < limit && writer.write_encoded(run, options, now) {
             return run.messages.len();
         }
@@ -210,8 +227,7 @@ impl State {
                 self.in_flight.next_resend(writer.peer().receive_maximum)
         {
             if entry.message.is_stub() {
-                // The housekeeping thread reads it back, and then wakes the connection.
-                return self.context.timers.schedule(&mut self.timer, now, &self.outbox);
+                return self.start_filling_stubs();
             }
             let (content, options) = (entry.content(), &entry.options);
             let may_read = may_read(permissions, entry);

@@ -23,6 +23,7 @@ struct State {
     /// Files opened before the latest power cut no longer work.
     power_cuts: u64,
     operations: u64,
+    bytes_read: u64,
     failing_from: u64,
     syncs_fail: bool,
     out_of_descriptors: bool,
@@ -65,6 +66,7 @@ impl SimulatedDisk {
             unsynced_names: Vec::new(),
             power_cuts: 0,
             operations: 0,
+            bytes_read: 0,
             failing_from: u64::MAX,
             syncs_fail: false,
             out_of_descriptors: false,
@@ -133,6 +135,10 @@ impl SimulatedDisk {
 
     pub fn used_bytes(&self) -> u64 {
         self.0.lock().used_bytes()
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.0.lock().bytes_read
     }
 
     /// How many operations were attempted so far.
@@ -313,7 +319,8 @@ impl DiskFile for SimulatedFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let _state = self.operate()?;
+        let mut state = self.operate()?;
+        state.bytes_read += buffer.len() as u64;
         let contents = self.contents.lock();
         let sectors = offset / SECTOR_BYTES..(offset + buffer.len() as u64).div_ceil(SECTOR_BYTES);
         if contents.bad_sectors.iter().any(|bad| sectors.contains(bad)) {

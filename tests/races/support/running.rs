@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use divvy_mqtt::broker::Broker;
 use divvy_mqtt::config::{Config, Overrides};
+use divvy_mqtt::context::Context;
 use divvy_mqtt::group::{Group, GroupName};
 use divvy_mqtt::store::{self, Options, SimulatedDisk, Store};
 
@@ -14,7 +15,7 @@ use super::*;
 pub struct Running {
     pub broker: Arc<Broker>,
     pub disk: SimulatedDisk,
-    threads: Mutex<Option<(JoinHandle<()>, store::Threads)>>,
+    threads: Mutex<Option<([JoinHandle<()>; 2], store::Threads)>>,
 }
 
 fn config(settings: &str) -> Config {
@@ -32,11 +33,17 @@ impl Running {
         let options = Options { max_size: None, segment_size: 2 << 10 };
         let (store, recovered) = Store::open(disk.clone(), options).unwrap();
         let broker = Broker::open(config(settings), store.clone(), recovered, now()).unwrap();
-        let (context, seed) = (broker.context.clone(), fastrand::u64(..));
-        let housekeeping = thread::spawn(move || {
-            pauses::begin(seed);
-            context.timers.run_until_stopped(&context.clock)
-        });
+        let spawn = |run: fn(&Context)| {
+            let (context, seed) = (broker.context.clone(), fastrand::u64(..));
+            thread::spawn(move || {
+                pauses::begin(seed);
+                run(&context)
+            })
+        };
+        let housekeeping = [
+            spawn(|context| context.timers.run_until_stopped(&context.clock)),
+            spawn(|context| context.reads.run_until_stopped(&context.clock)),
+        ];
         Self { broker, disk, threads: Some((housekeeping, store.start(|_| {}).unwrap())).into() }
     }
 
@@ -76,7 +83,10 @@ impl Running {
     pub fn stop_threads(&self) -> bool {
         let Some((housekeeping, store_threads)) = self.threads.lock().take() else { return true };
         self.broker.context.timers.stop();
-        assert!(housekeeping.join().is_ok() || thread::panicking(), "housekeeping has panicked");
+        self.broker.context.reads.stop();
+        for thread in housekeeping {
+            assert!(thread.join().is_ok() || thread::panicking(), "housekeeping has panicked");
+        }
         store_threads.stop().is_ok()
     }
 

@@ -116,7 +116,8 @@ impl Run {
             [0; 3]
         );
         assert!(!router.has_subscribers());
-        assert_eq!([context.input_memory.used(), context.backlog_memory.used()], [0; 2]);
+        let budgets = [&context.input_memory, &context.output_memory, &context.backlog_memory];
+        assert_eq!(budgets.map(|budget| budget.used()), [0; 3]);
         for (id, queue) in self.world.stored().queues {
             let is_empty = queue.live.is_empty() && queue.marks.is_empty();
             assert!(id <= QueueId::LAST_RESERVED && is_empty, "{id:?} is left: {queue:?}");

@@ -340,7 +340,7 @@ impl Run {
             self.world.settle();
         }
         // Reading may have set off housekeeping, as when a message in flight is on disk.
-        while self.world.broker.context.timers.next_due() <= self.world.now() {
+        while self.world.has_chores() {
             self.settle();
         }
         self.world.settle();

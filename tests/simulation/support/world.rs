@@ -98,11 +98,22 @@ impl World {
         &self.broker.context.store
     }
 
+    /// Runs a timer that is due, or else a read. Returns whether there was one.
+    pub fn do_chore(&self) -> bool {
+        let context = &self.broker.context;
+        context.timers.run_due(self.now()) || context.reads.run_next(|| self.now())
+    }
+
+    pub fn has_chores(&self) -> bool {
+        let context = &self.broker.context;
+        context.timers.next_due() <= self.now() || !context.reads.is_empty()
+    }
+
     /// Does the housekeeping that is due. It syncs before each task, so no read has to wait.
     pub fn settle(&self) {
         let chores = (0..100_000).take_while(|_| {
             self.store().commit().unwrap();
-            self.broker.context.timers.run_due(self.now())
+            self.do_chore()
         });
         assert!(chores.count() < 100_000, "housekeeping never ends");
     }

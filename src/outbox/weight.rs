@@ -1,0 +1,58 @@
+//! What the deliveries in flight to one client take.
+
+use super::Delivery;
+use crate::message::Pool;
+use crate::queue::Entry;
+
+/// The window's limit keeps every sum far below 2 GiB.
+#[derive(Default)]
+pub(super) struct Weight {
+    bytes: u32,
+    /// How much less than `bytes` the client is charged, because messages are pooled.
+    discount: i32,
+    /// What the budget has yet to be told of pooled messages.
+    unsettled: i32,
+}
+
+fn discount(entry: &Entry) -> i32 {
+    entry.content().size() as i32 - size_of::<Delivery>() as i32
+}
+
+impl Weight {
+    /// What counts against the window.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes as usize
+    }
+
+    /// What the client itself is charged.
+    #[inline]
+    pub fn own_memory(&self) -> usize {
+        self.bytes.wrapping_add_signed(-self.discount) as usize
+    }
+
+    #[inline]
+    pub fn take_unsettled(&mut self) -> isize {
+        std::mem::take(&mut self.unsettled) as isize
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, entry: Option<&Entry>) {
+        let Some(entry) = entry else { return };
+        self.bytes += entry.size() as u32;
+        if entry.message.is_pooled() {
+            self.discount += discount(entry);
+            self.unsettled += entry.message.hold(Pool::Output) as i32;
+        }
+    }
+
+    #[inline(always)]
+    pub fn subtract(&mut self, entry: Option<&Entry>) {
+        let Some(entry) = entry else { return };
+        self.bytes -= entry.size() as u32;
+        if entry.message.is_pooled() {
+            self.discount -= discount(entry);
+            self.unsettled += entry.message.let_go(Pool::Output) as i32;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What a queue writes to the store, and what it finds there after a restart.
+
+use std::io;
+
+use super::marks::{self, Progress, Started};
+use super::{AdmissionState, Entry, Place, read_one};
+use crate::context::Context;
+use crate::store::{QueueId, RangeSet, RecoveredQueue, Store};
+
+/// One queue's side of the store.
+#[derive(Clone, Copy)]
+pub(super) struct Stored<'a> {
+    store: &'a Store,
+    admission: &'a AdmissionState,
+}
+
+impl<'a> Stored<'a> {
+    #[inline]
+    pub fn new(store: &'a Store, admission: &'a AdmissionState) -> Self {
+        Self { store, admission }
+    }
+
+    /// Made when first needed: most sessions' queues never touch the store.
+    pub fn id(self) -> QueueId {
+        self.admission.store_id().unwrap_or_else(|| {
+            let id = self.store.journal().create_queue();
+            self.admission.set_store_id(id);
+            id
+        })
+    }
+
+    /// Returns whether it stored the entry, which it does unless that is stored or is QoS 0.
+    #[inline]
+    pub fn add(self, entry: &mut Entry) -> bool {
+        let is_new = !entry.place.is_stored() && !entry.is_qos0();
+        if is_new {
+            let id = self.id();
+            entry.store(id, &mut self.store.journal());
+        }
+        is_new
+    }
+
+    /// Likewise, for an entry that goes before some that are stored already. A mark says so.
+    pub fn add_out_of_turn(self, entry: &mut Entry) {
+        if self.add(entry) && self.admission.is_durable() {
+            entry.options.note_out_of_turn();
+            let progress = Progress { attempt: entry.options.attempt, ..Progress::default() };
+            progress.save_if_stored(entry.place, self.store);
+        }
+    }
+
+    pub fn release(self, seqs: &RangeSet, mut bytes: u64) {
+        if let Some(id) = self.admission.store_id().filter(|_| !seqs.is_empty()) {
+            let mut journal = self.store.journal();
+            seqs.ranges().for_each(|it| journal.release_range(id, it, std::mem::take(&mut bytes)));
+        }
+    }
+
+    pub fn set_mark(self, key: u64, value: u128) {
+        if let Some(id) = self.admission.durable_id() {
+            self.store.journal().set_mark(id, key, value);
+        }
+    }
+
+    pub fn clear_mark(self, key: u64) {
+        if let Some(id) = self.admission.store_id() {
+            self.store.journal().clear_mark(id, key);
+        }
+    }
+
+    pub fn delete(self) {
+        if let Some(id) = self.admission.forget_store() {
+            self.store.journal().delete_queue(id);
+        }
+    }
+}
+
+/// A stored queue, sorted by what its marks say.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub started: Started,
+    /// Entries that wait ahead of the unread ones.
+    pub out_of_turn: Vec<Entry>,
+    pub unread: RangeSet,
+    pub unread_bytes: u64,
+    pub may_expire: bool,
+    pub is_closed: bool,
+}
+
+/// Reads the entries that have a mark. Those that are started go through `prepare`. Blocks.
+pub(super) fn load(
+    context: &Context,
+    (queue, stored): (QueueId, RecoveredQueue),
+    prepare: fn(Entry) -> Entry,
+) -> io::Result<Loaded> {
+    let RecoveredQueue { live, body_bytes, marks } = stored;
+    let mut loaded = Loaded { unread: live, unread_bytes: body_bytes, ..Loaded::default() };
+    for (key, value) in marks {
+        loaded.may_expire |= key == marks::EXPIRING;
+        loaded.is_closed |= key == marks::CLOSED;
+        if marks::is_seq(key)
+            && loaded.unread.remove(key)
+            && let Some(mut entry) = read_one(context, Place { queue, seq: key })?
+        {
+            let progress = Progress::from_mark(value);
+            entry.options.attempt = progress.attempt;
+            loaded.unread_bytes = loaded.unread_bytes.saturating_sub(entry.size() as u64);
+            if progress == Progress::default() {
+                entry.options.note_out_of_turn();
+                loaded.out_of_turn.push(entry);
+            } else {
+                loaded.started.push((prepare(entry), progress));
+            }
+        }
+    }
+    Ok(loaded)
+}
