@@ -80,6 +80,9 @@ mod exchanges;
 
 mod router;
 
+#[doc(hidden)]
+pub mod scheduled;
+
 mod session;
 
 #[doc(hidden)]

@@ -43,6 +43,9 @@ _divvy() {
             divvy,retained)
                 cmd="divvy__subcmd__retained"
                 ;;
+            divvy,scheduled)
+                cmd="divvy__subcmd__scheduled"
+                ;;
             divvy,serve)
                 cmd="divvy__subcmd__serve"
                 ;;
@@ -181,6 +184,9 @@ _divvy() {
             divvy__subcmd__help,retained)
                 cmd="divvy__subcmd__help__subcmd__retained"
                 ;;
+            divvy__subcmd__help,scheduled)
+                cmd="divvy__subcmd__help__subcmd__scheduled"
+                ;;
             divvy__subcmd__help,serve)
                 cmd="divvy__subcmd__help__subcmd__serve"
                 ;;
@@ -238,6 +244,12 @@ _divvy() {
             divvy__subcmd__help__subcmd__retained,show)
                 cmd="divvy__subcmd__help__subcmd__retained__subcmd__show"
                 ;;
+            divvy__subcmd__help__subcmd__scheduled,delete)
+                cmd="divvy__subcmd__help__subcmd__scheduled__subcmd__delete"
+                ;;
+            divvy__subcmd__help__subcmd__scheduled,purge)
+                cmd="divvy__subcmd__help__subcmd__scheduled__subcmd__purge"
+                ;;
             divvy__subcmd__retained,delete)
                 cmd="divvy__subcmd__retained__subcmd__delete"
                 ;;
@@ -256,6 +268,24 @@ _divvy() {
             divvy__subcmd__retained__subcmd__help,show)
                 cmd="divvy__subcmd__retained__subcmd__help__subcmd__show"
                 ;;
+            divvy__subcmd__scheduled,delete)
+                cmd="divvy__subcmd__scheduled__subcmd__delete"
+                ;;
+            divvy__subcmd__scheduled,help)
+                cmd="divvy__subcmd__scheduled__subcmd__help"
+                ;;
+            divvy__subcmd__scheduled,purge)
+                cmd="divvy__subcmd__scheduled__subcmd__purge"
+                ;;
+            divvy__subcmd__scheduled__subcmd__help,delete)
+                cmd="divvy__subcmd__scheduled__subcmd__help__subcmd__delete"
+                ;;
+            divvy__subcmd__scheduled__subcmd__help,help)
+                cmd="divvy__subcmd__scheduled__subcmd__help__subcmd__help"
+                ;;
+            divvy__subcmd__scheduled__subcmd__help,purge)
+                cmd="divvy__subcmd__scheduled__subcmd__help__subcmd__purge"
+                ;;
             *)
                 ;;
         esac
@@ -263,7 +293,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd status groups clients retained exchanges spout drain dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1301,7 +1331,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd status groups clients retained exchanges spout drain dashboard help"
+            opts="serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1664,6 +1694,48 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__help__subcmd__scheduled)
+            opts="delete purge"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__scheduled__subcmd__delete)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__scheduled__subcmd__purge)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help__subcmd__serve)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1863,6 +1935,176 @@ _divvy() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled)
+            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help delete purge help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__delete)
+            opts="-y -c -d -h --yes --config --data-dir --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__help)
+            opts="delete purge help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__help__subcmd__delete)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__help__subcmd__purge)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__scheduled__subcmd__purge)
+            opts="-s -y -c -d -h --search --yes --config --data-dir --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

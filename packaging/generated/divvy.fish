@@ -36,6 +36,7 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "status" -d 'Show how th
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "groups" -d 'List share groups, look into one, or steer it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "spout" -d 'Send messages to an address'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
@@ -172,6 +173,29 @@ complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_su
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a topic\'s retained message'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -a "delete" -d 'Delete scheduled messages by their ids'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -a "purge" -d 'Delete all scheduled messages, or those that match'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s s -l search -d 'Only those whose topic or payload contains this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask first'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from help" -f -a "delete" -d 'Delete scheduled messages by their ids'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from help" -f -a "purge" -d 'Delete all scheduled messages, or those that match'
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s s -l search -d 'List only those that contain this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
@@ -223,18 +247,19 @@ complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s c -l config -d
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "status" -d 'Show how the running broker is doing'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "spout" -d 'Send messages to an address'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained exchanges spout drain dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
@@ -249,5 +274,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcom
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "show" -d 'Show a topic\'s retained message'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from scheduled" -f -a "delete" -d 'Delete scheduled messages by their ids'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from scheduled" -f -a "purge" -d 'Delete all scheduled messages, or those that match'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from exchanges" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from exchanges" -f -a "remove" -d 'Undo a declaration. No message is lost, and subscriptions stay as they are'

@@ -17,8 +17,11 @@ pub const CONNECTION_REFUSALS: Causes = Causes(&[
 ]);
 
 /// Why a publish was not accepted.
-pub const REFUSALS: Causes =
-    Causes(&[("full", Counter::PublishesRefused), ("not_authorized", Counter::PublishesDenied)]);
+pub const REFUSALS: Causes = Causes(&[
+    ("full", Counter::PublishesRefused),
+    ("not_authorized", Counter::PublishesDenied),
+    ("invalid", Counter::PublishesInvalid),
+]);
 
 /// Why a message was accepted and then not delivered.
 pub const DROPS: Causes = Causes(&[

@@ -55,6 +55,7 @@ pub struct Status {
     pub bridges: Vec<Bridge>,
     pub exchanges: usize,
     pub retained: usize,
+    pub scheduled: ScheduledSums,
     pub storage: Storage,
 }
 
@@ -199,6 +200,24 @@ pub struct Message {
 pub enum Encoding {
     Utf8,
     Base64,
+}
+
+/// A message that was published to `$delayed/`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scheduled {
+    pub id: String,
+    pub due_at: Timestamp,
+    pub retain: bool,
+    #[serde(flatten)]
+    pub message: Message,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ScheduledSums {
+    pub count: u64,
+    pub bytes: u64,
+    /// Those of `count` that are due, and wait for a full destination.
+    pub waiting: u64,
 }
 
 /// How a message became a dead letter.

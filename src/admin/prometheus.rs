@@ -20,6 +20,7 @@ use crate::bridge::{BridgeReport, LinkState};
 use crate::clock::Time;
 use crate::group::{Group, GroupReport};
 use crate::metrics::{Counter, Histogram};
+use crate::scheduled::Totals;
 use crate::store::Pressure;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -35,6 +36,8 @@ const COUNTERS: &[(&str, &str, Counter)] = &[
     ("messages_not_retained", "QoS 0 messages with no room to be retained.", Counter::NotRetained),
     ("messages_redelivered", "Jobs that were dealt again.", Counter::Redelivered),
     ("messages_dead_lettered", "Jobs that became dead letters.", Counter::DeadLetters),
+    ("messages_scheduled", "Messages taken for $delayed/.", Counter::Scheduled),
+    ("scheduled_messages_published", "Those published when due.", Counter::ScheduledPublished),
     ("groups_ended_with_jobs", "Groups that ended with jobs.", Counter::GroupsEndedWithJobs),
     ("sessions_overflowed", "Sessions that went past their backlog.", Counter::SessionsOverflowed),
 ];
@@ -103,6 +106,7 @@ impl Collector for Scrape {
         let (shared, page, now) = (&*self.0, &mut Exposition(encoder), self.0.broker.now());
         process(page, shared)?;
         traffic(page, shared, now)?;
+        scheduled(page, shared.broker.schedule.totals())?;
         storage(page, shared)?;
         bridges(page, &shared.bridges.reports())?;
         groups(page, &shared.census(now), now)
@@ -141,6 +145,12 @@ fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {
         }
     }
     Ok(())
+}
+
+fn scheduled(page: &mut Exposition, Totals { count, bytes, waiting }: Totals) -> fmt::Result {
+    page.gauge("scheduled_messages", "Messages to $delayed/ that are not published yet.", count)?;
+    page.gauge("scheduled_bytes", "Size of the scheduled messages.", bytes)?;
+    page.gauge("scheduled_waiting_messages", "Those that wait for a full destination.", waiting)
 }
 
 fn storage(page: &mut Exposition, shared: &Shared) -> fmt::Result {

@@ -19,6 +19,7 @@ use crate::context::Context;
 use crate::exchanges::Exchanges;
 use crate::protocol::{Reason, Violation};
 use crate::router::Router;
+use crate::scheduled::Schedule;
 pub use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
 use crate::session::{ConnectRequest, Ending, Services, Session};
 
@@ -31,6 +32,7 @@ pub struct Broker {
     pub context: Arc<Context>,
     pub router: Arc<Router>,
     pub exchanges: Arc<Exchanges>,
+    pub schedule: Arc<Schedule>,
     pub(crate) services: Arc<Services>,
     pub(crate) gatekeeper: Gatekeeper,
     sessions: Registry,
@@ -49,6 +51,7 @@ impl Broker {
                 context,
                 router: services.router.clone(),
                 exchanges: services.exchanges.clone(),
+                schedule: services.schedule.clone(),
                 services,
                 gatekeeper: Gatekeeper::new(),
                 sessions: Registry::default(),

@@ -40,6 +40,7 @@ impl Broker {
         let now = clock.started_at();
         let auth = Auth::load(&config.auth).map_err(io::Error::other)?;
         let broker = Self::new(Context::new(config, store.clone(), clock), auth);
+        broker.schedule.recover(&mut recovered, now);
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;

@@ -74,6 +74,7 @@ fn largest_queues(broker: &Broker, now: Time) -> String {
             queues.truncate(QUEUES_NAMED);
         }
     };
+    consider(broker.schedule.totals().bytes, &|| "scheduled messages".to_owned());
     for group in broker.router.groups.all() {
         let report = group.report();
         consider(report.backlog_bytes, &|| format!("group {:?}", group.name));

@@ -17,6 +17,7 @@ mod passwd;
 mod payload;
 mod receiver;
 mod retained;
+mod scheduled;
 mod serve;
 mod spout;
 mod status;
@@ -57,6 +58,8 @@ enum Command {
     Clients(clients::Arguments),
     /// List retained messages, show one, or delete it.
     Retained(retained::Arguments),
+    /// List the messages that were published to $delayed/, or delete them.
+    Scheduled(scheduled::Arguments),
     /// List exchanges, declare one, or remove it.
     Exchanges(exchanges::Arguments),
     /// Send messages to an address.
@@ -82,6 +85,7 @@ pub fn run() -> ExitCode {
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),
+        Command::Scheduled(arguments) => scheduled::run(&arguments),
         Command::Exchanges(arguments) => exchanges::run(&arguments),
         Command::Spout(arguments) => spout::run(&arguments),
         Command::Drain(arguments) => drain::run(&arguments),

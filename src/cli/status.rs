@@ -21,7 +21,7 @@ pub fn run(Arguments { target, console }: &Arguments) -> Outcome {
 }
 
 fn describe(status: &Status) -> String {
-    let Status { clients, totals, per_second, groups, storage, .. } = status;
+    let Status { clients, totals, per_second, groups, scheduled, storage, .. } = status;
     let flow = |messages: f64, bytes: f64, total: u64| {
         format!("{} messages/s, {}/s, {total} in all", rate(messages), size(bytes as u64))
     };
@@ -46,6 +46,10 @@ fn describe(status: &Status) -> String {
         ("Dead letters", groups.dead.to_string()),
         ("Exchanges", status.exchanges.to_string()),
         ("Retained", counted(status.retained as u64, "message")),
+        (
+            "Scheduled",
+            format!("{}, {} overdue", counted(scheduled.count, "message"), scheduled.waiting),
+        ),
         ("Storage", format!("{used} of {room}{warning}")),
         ("Sync time", or_none(storage.sync_seconds.map(latency))),
     ]);

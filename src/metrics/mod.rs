@@ -26,6 +26,8 @@ pub enum Counter {
     PublishesRefused,
     /// Publishes that the ACL does not allow, or to `$SYS`.
     PublishesDenied,
+    /// Publishes that misuse one of divvy's own topics or user properties.
+    PublishesInvalid,
     /// QoS 0 messages that a subscriber was too slow for.
     DroppedSlow,
     /// Messages lost to `max_backlog`.
@@ -35,6 +37,9 @@ pub enum Counter {
     /// QoS 0 messages delivered but not retained, for lack of room.
     NotRetained,
     Expired,
+    /// Messages that were taken for `$delayed/`.
+    Scheduled,
+    ScheduledPublished,
     Redelivered,
     DeadLetters,
     /// Groups whose `linger` ran out while they held jobs.

@@ -21,6 +21,7 @@ pub enum AckReason {
     Success = 0x00,
     NoMatchingSubscribers = 0x10,
     NotAuthorized = 0x87,
+    TopicNameInvalid = 0x90,
     PacketIdNotFound = 0x92,
     QuotaExceeded = 0x97,
 }

@@ -13,6 +13,10 @@ pub const CLOSED: u64 = u64::MAX - 1;
 pub const NEXT_PACKET_ID: u64 = u64::MAX - 2;
 /// On the state queue: how the broker's timeline relates to the wall clock.
 pub const CLOCK: u64 = u64::MAX - 15;
+/// On the state queue: the number of the last message that was scheduled.
+pub const LAST_SCHEDULED: u64 = u64::MAX - 31;
+/// The queue is a lane of scheduled messages. The value is its kind.
+pub const LANE: u64 = u64::MAX - 32;
 
 const RECEIVED: u64 = 1 << 63;
 const DELAY_QUEUES: std::ops::Range<u64> = 3 << 62..7 << 61;

@@ -36,8 +36,7 @@ pub(super) fn admit(
     };
     let mut known_store_refusal = None;
     let mut store_refusal = || {
-        *known_store_refusal
-            .get_or_insert_with(|| store_refusal(context, run, copies, publisher.when_blocked))
+        *known_store_refusal.get_or_insert_with(|| store_refusal(context, run, copies, publisher))
     };
     let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
     let mut storing = Storing { has_copies: false, must_sync: false, consumers, retains: false };
@@ -93,6 +92,7 @@ pub(super) fn admit(
     // These store more than the run, which no consumer can complete.
     if envelope.retain
         || !publisher.qos2_ids.is_empty()
+        || !publisher.originals.is_empty()
         || publisher.when_blocked == WhenBlocked::SkipIfFull
     {
         storing.consumers = Consumers::Absent;
@@ -107,7 +107,7 @@ fn store_refusal(
     context: &Context,
     run: &[Publication<'_>],
     copies: usize,
-    when_blocked: WhenBlocked,
+    Publisher { originals, when_blocked, .. }: Publisher<'_>,
 ) -> Option<Refusal> {
     const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
     /// A run up to this size may overshoot the limit. The store's reserve covers it.
@@ -122,6 +122,12 @@ fn store_refusal(
         {
             None
         }
+        // It frees as much as it takes, and its consumers may be the only ones who can make room.
+        Pressure::Full if !originals.is_empty() && !context.store.is_overdrawn() => {
+            context.store.overdraw(bytes as u64);
+            None
+        }
+        Pressure::Fine if !originals.is_empty() => None,
         Pressure::Full => Some(FULL),
         Pressure::Busy => Some(Refusal::Stall),
         Pressure::Fine => {

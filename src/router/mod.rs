@@ -4,6 +4,7 @@
 //! subscribing takes the write lock, so a subscription begins and ends between two batches.
 
 mod admission;
+mod destinations;
 mod internal;
 mod publish;
 mod retained;
@@ -13,6 +14,7 @@ mod targets;
 
 use std::sync::Arc;
 
+pub use destinations::Destinations;
 use internal::InternalRoutes;
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};

@@ -16,6 +16,7 @@ use crate::lock::ReadGuard;
 use crate::lock::rank::TRIE;
 use crate::message::Publication;
 use crate::outbox::{Encodings, Outbox, Run};
+use crate::queue::Place;
 use crate::store::Wait;
 use crate::topic::Trie;
 
@@ -31,9 +32,13 @@ pub struct Matches<'a>(SmallVec<[&'a Subscribers; 4]>);
 
 impl Matches<'_> {
     #[inline]
-    fn is_same(&self, other: &Self) -> bool {
+    pub fn is_same(&self, other: &Self) -> bool {
         let mut pairs = self.0.iter().zip(&other.0);
         self.0.len() == other.0.len() && pairs.all(|(&one, &other)| std::ptr::eq(one, other))
+    }
+
+    pub(super) fn subscribers(&self) -> impl Iterator<Item = &Subscriber> {
+        self.0.iter().flat_map(|subscribers| subscribers.iter())
     }
 
     /// At least as many as the copies that one message makes.
@@ -50,7 +55,17 @@ pub struct Publisher<'a> {
     pub outbox: Option<&'a Arc<Outbox>>,
     /// For QoS 2 from a persistent session: the packet ids, which are committed with the messages.
     pub qos2_ids: &'a [u16],
+    /// For a run that was scheduled: the place and size of each message in the store. They are
+    /// released in the commit that stores the run.
+    pub originals: &'a [(Place, usize)],
     pub when_blocked: WhenBlocked,
+}
+
+impl<'a> Publisher<'a> {
+    #[inline]
+    pub fn new(outbox: Option<&'a Arc<Outbox>>, when_blocked: WhenBlocked) -> Self {
+        Self { outbox, qos2_ids: &[], originals: &[], when_blocked }
+    }
 }
 
 /// What becomes of a run if a destination is full, or needs a moment.
@@ -137,11 +152,12 @@ impl Routes<'_> {
         };
         targets.reserve(matches.subscriptions());
         let mut lookups = 0;
-        if find_targets(&mut targets, &matches.0, envelope.qos, envelope.retain, publisher.outbox) {
+        if find_targets(&mut targets, &matches.0, envelope, publisher) {
             let count;
             (count, lookups) = select(&mut targets, run);
             run = &run[..count];
             publisher.qos2_ids = publisher.qos2_ids.get(..count).unwrap_or_default();
+            publisher.originals = publisher.originals.get(..count).unwrap_or_default();
         }
         let has_subscribers = !targets.is_empty();
         let storing = admit(self.router, run, &mut targets, publisher, now)?;
@@ -157,6 +173,7 @@ impl Routes<'_> {
             || storing.must_sync
             || envelope.retain
             || !publisher.qos2_ids.is_empty()
+            || !publisher.originals.is_empty()
         {
             store(self.router, run, &mut targets, publisher, &storing, wait);
         }
@@ -180,8 +197,7 @@ impl Routes<'_> {
         now: Time,
     ) {
         let matches = self.matches(message.content().topic());
-        let publisher =
-            Publisher { outbox: publisher, qos2_ids: &[], when_blocked: WhenBlocked::SkipIfFull };
+        let publisher = Publisher::new(publisher, WhenBlocked::SkipIfFull);
         let accepted = self.publish(&[message], &matches, publisher, &mut Wait::default(), now);
         debug_assert!(accepted.is_ok(), "it is never refused");
     }

@@ -76,7 +76,7 @@ fn append(
     let is_retained = run[0].content().envelope().retain;
     let mut retained = is_retained.then(|| router.retained.write());
     let mut journal = router.context.store.journal();
-    if run[0].content().envelope().qos == QoS::AtMostOnce {
+    if run[0].content().envelope().qos == QoS::AtMostOnce && publisher.originals.is_empty() {
         journal.set_unhurried();
     }
     for (index, publication) in run.iter().enumerate() {
@@ -94,6 +94,9 @@ fn append(
         if index == 0 {
             first.copy_from_slice(&copies[..first.len()]);
         }
+    }
+    for &(Place { queue, seq }, size) in publisher.originals {
+        journal.release(queue, seq, size);
     }
     if let Some(session) = publisher.outbox.and_then(|outbox| outbox.admission.durable_id()) {
         publisher.qos2_ids.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));

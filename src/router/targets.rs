@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Subscriber, Subscribers, address};
+use super::{Publisher, Subscriber, Subscribers};
 use crate::collections::Keyed;
-use crate::message::Publication;
+use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
-use crate::protocol::{QoS, lower_qos};
+use crate::protocol::lower_qos;
 use crate::queue::{AdmissionState, DeliveryOptions, Place};
 
 pub(super) struct Target<'a> {
@@ -36,15 +36,15 @@ pub(super) type Targets<'a> = SmallVec<[Target<'a>; 4]>;
 pub(super) fn find_targets<'a>(
     targets: &mut Targets<'a>,
     matches: &[&'a Subscribers],
-    qos: QoS,
-    retain: bool,
-    publisher: Option<&Arc<Outbox>>,
+    envelope: &Envelope,
+    publisher: Publisher<'_>,
 ) -> bool {
+    let Envelope { qos, retain, .. } = *envelope;
     let mut is_selective = false;
     for subscriber in matches.iter().flat_map(|subscribers| subscribers.iter()) {
         let options = match subscriber {
             Subscriber::Group(group)
-                if publisher.is_some_and(|it| group.name.is_queue_of(&it.account)) =>
+                if publisher.outbox.is_some_and(|it| group.name.is_queue_of(&it.account)) =>
             {
                 continue;
             }
@@ -52,8 +52,8 @@ pub(super) fn find_targets<'a>(
                 is_selective |= group.admission.is_selective();
                 DeliveryOptions::new(qos, retain, 0)
             }
-            Subscriber::Session { options, .. }
-                if options.no_local && Some(subscriber.key()) == publisher.map(address) =>
+            Subscriber::Session { options, outbox, .. }
+                if options.no_local && is_own(outbox, envelope, publisher) =>
             {
                 continue;
             }
@@ -75,6 +75,15 @@ pub(super) fn find_targets<'a>(
         });
     }
     is_selective
+}
+
+/// A scheduled message knows its publisher only by the client id [MQTT-3.8.3-3].
+#[inline]
+fn is_own(outbox: &Arc<Outbox>, envelope: &Envelope, publisher: Publisher<'_>) -> bool {
+    match publisher.outbox {
+        Some(own) => Arc::ptr_eq(own, outbox),
+        None => envelope.publisher == PublisherId::of(outbox.account.client_id()),
+    }
 }
 
 /// Leaves out the groups that do not collect the first message. Returns how many messages have

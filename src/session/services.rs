@@ -10,6 +10,7 @@ use crate::auth::Auth;
 use crate::context::Context;
 use crate::exchanges::Exchanges;
 use crate::router::Router;
+use crate::scheduled::Schedule;
 
 /// Takes the session with this client id out of the registry. It locks no session.
 type Unregister = Box<dyn Fn(&str) + Send + Sync>;
@@ -19,6 +20,7 @@ pub struct Services {
     pub context: Arc<Context>,
     pub router: Arc<Router>,
     pub exchanges: Arc<Exchanges>,
+    pub schedule: Arc<Schedule>,
     auth: ArcSwap<Auth>,
     connected: AtomicUsize,
     persistent: AtomicUsize,
@@ -32,6 +34,7 @@ impl Services {
         let router = Arc::new(Router::new(context.clone()));
         Arc::new(Self {
             exchanges: Arc::new(Exchanges::new(context.clone(), router.groups.clone())),
+            schedule: Schedule::new(context.clone(), router.clone()),
             context,
             router,
             auth: ArcSwap::from_pointee(auth),

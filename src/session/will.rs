@@ -5,6 +5,9 @@ use crate::auth::may_publish;
 use crate::clock::Time;
 use crate::message::{Envelope, Message, Publication, PublisherId};
 use crate::protocol;
+use crate::router::{Publisher, WhenBlocked};
+use crate::scheduled::Delayed;
+use crate::store::Wait;
 
 #[derive(Clone)]
 pub(super) struct Will {
@@ -30,13 +33,21 @@ impl Will {
     /// The ACL is asked again, since it may have changed since the CONNECT.
     pub fn publish(self, env: &Env<'_>) {
         let content = self.message.content();
-        if !may_publish(env.account().permissions().as_deref(), content.topic()) {
+        let final_topic = Delayed::final_topic(content.topic());
+        if !may_publish(env.account().permissions().as_deref(), final_topic) {
             return;
         }
         let Envelope { qos, retain, publisher, .. } = *content.envelope();
         let envelope = Envelope::new(qos, retain, self.expiry_seconds, publisher, env.now);
         let message =
             Publication::new(envelope, content.topic(), content.properties(), content.payload());
-        env.services.router.routes().publish_unasked(message, Some(env.outbox), env.now);
+        let Ok(Some(delayed)) = Delayed::parse(content.topic()) else {
+            let routes = env.services.router.routes();
+            return routes.publish_unasked(message, Some(env.outbox), env.now);
+        };
+        let publisher = Publisher::new(None, WhenBlocked::SkipIfFull);
+        let (messages, wait) = ([(delayed, message.content())], &mut Wait::default());
+        let added = env.services.schedule.add(&messages, publisher, wait, env.now);
+        debug_assert!(added.is_ok(), "it is never refused");
     }
 }

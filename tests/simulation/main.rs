@@ -20,6 +20,7 @@ mod model;
 mod overload;
 mod retained_walk;
 mod retries;
+mod scheduled;
 mod stored_format;
 mod strategies;
 mod timers;

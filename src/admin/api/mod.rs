@@ -10,6 +10,7 @@ mod groups;
 mod messages;
 mod paging;
 mod retained;
+mod scheduled;
 mod status;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ pub fn routes() -> Routes {
         .merge(groups::routes())
         .merge(clients::routes())
         .merge(retained::routes())
+        .merge(scheduled::routes())
         .merge(exchanges::routes())
 }
 

@@ -5,10 +5,11 @@ use axum::routing::get;
 
 use super::{Answer, Routes, State, bridges, groups};
 use crate::admin::causes::{DROPS, REFUSALS};
-use crate::admin::model::{ClientSums, Sample, Status, Storage};
+use crate::admin::model::{ClientSums, Sample, ScheduledSums, Status, Storage};
 use crate::admin::state::Shared;
 use crate::admin::{history, sys};
 use crate::clock::Time;
+use crate::scheduled::Totals;
 use crate::store::{Pressure, Store};
 
 pub fn routes() -> Routes {
@@ -27,6 +28,7 @@ fn describe(shared: &Shared, now: Time) -> Status {
     let (broker, census) = (&shared.broker, shared.census(now));
     let connected = broker.connected_count();
     let per_second = shared.history.lock().per_second();
+    let Totals { count, bytes, waiting } = broker.schedule.totals();
     Status {
         version: env!("CARGO_PKG_VERSION").into(),
         uptime_seconds: (now - shared.started_at).as_secs(),
@@ -43,6 +45,7 @@ fn describe(shared: &Shared, now: Time) -> Status {
         bridges: bridges::describe_all(shared),
         exchanges: broker.exchanges.count(),
         retained: sys::retained_by_clients(broker, now),
+        scheduled: ScheduledSums { count, bytes, waiting },
         storage: storage(&broker.context.store),
     }
 }

@@ -1,11 +1,13 @@
 //! Checking a batch of a client's messages against the ACL, and cutting it into runs for the router.
 
 use super::awaiting_pubrel::AwaitingPubrel;
+use super::delayed;
 use crate::auth::{Permissions, may_publish};
 use crate::message::Publication;
 use crate::metrics::Counter;
-use crate::protocol::{Ack, AckKind, AckReason, QoS, Version, Violation};
+use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
 use crate::router::{Matches, Publisher, Refusal, Routes, WhenBlocked};
+use crate::scheduled::Delayed;
 use crate::session::connection::Negotiated;
 use crate::session::env::{Env, WorkBudget};
 use crate::session::login::not_authorized;
@@ -100,6 +102,9 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 0 if self.has_expired(&self.messages[0]) => {
                     self.expire_first(qos2).map_err(Stop::Violation)
                 }
+                0 if Delayed::is_asked_by(self.messages[0].content().topic()) => {
+                    self.schedule(permissions.as_deref(), qos2)
+                }
                 0 => self.deny_first().map_err(Stop::Violation),
                 permitted => self.route_runs(permitted, qos2),
             };
@@ -146,6 +151,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             let is_as_before =
                 permissions.is_some() && std::mem::replace(&mut last_topic, topic) == topic;
             (is_as_before || may_publish(permissions, topic))
+                && !Delayed::is_asked_by(topic)
                 && !self.has_expired(&messages[*index])
         };
         (0..messages.len().min(MAX_BATCH)).take_while(is_permitted).count()
@@ -178,6 +184,50 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         if qos != QoS::AtMostOnce {
             let ack = answer(qos, self.ids[0], AckReason::NotAuthorized);
             ack.encode_explained(peer, DETAIL, &mut self.acks);
+        }
+        self.skip(1);
+        Ok(())
+    }
+
+    /// Takes the delayed messages at the front, or refuses the first.
+    fn schedule(
+        &mut self,
+        permissions: Option<&Permissions>,
+        qos2: &mut AwaitingPubrel,
+    ) -> Result<(), Stop> {
+        let (env, mut qos2_ids) = (self.env, &[][..]);
+        let batch = &self.messages[..self.messages.len().min(MAX_BATCH)];
+        let mut messages = match delayed::permitted(batch, permissions) {
+            Ok(messages) if !messages.is_empty() => messages,
+            Ok(_) => return self.deny_first().map_err(Stop::Violation),
+            Err(mistake) => return self.refuse_topic(mistake).map_err(Stop::Violation),
+        };
+        if self.qos() == QoS::ExactlyOnce {
+            let new = qos2.add(&self.ids[..messages.len()], self.negotiated);
+            messages.truncate(new.map_err(Stop::Violation)?);
+            qos2_ids = &self.ids[..messages.len()];
+        }
+        let publisher =
+            Publisher { qos2_ids, ..Publisher::new(Some(env.outbox), self.when_blocked) };
+        (env.services.schedule.add(&messages, publisher, &mut self.wait, env.now))
+            .inspect_err(|_| _ = qos2.remove(qos2_ids))
+            .map_err(Stop::Refused)?;
+        self.answer(messages.len(), AckReason::Success);
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse_topic(&mut self, mistake: &'static str) -> Result<(), Violation> {
+        let (peer, qos) = (self.negotiated.peer, self.qos());
+        self.env.context().metrics.add(Counter::PublishesInvalid, 1);
+        if qos == QoS::AtMostOnce {
+            tracing::warn!(client = self.env.client_id(), cause = mistake, "ignored a publish");
+        } else if peer.version == Version::V5 {
+            let ack = answer(qos, self.ids[0], AckReason::TopicNameInvalid);
+            ack.encode_explained(peer, mistake, &mut self.acks);
+        } else {
+            // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
+            return Err(Violation::new(Reason::TopicNameInvalid, mistake));
         }
         self.skip(1);
         Ok(())
@@ -234,9 +284,8 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             return Ok(1);
         }
         let publisher = Publisher {
-            outbox: Some(env.outbox),
             qos2_ids: if env.is_persistent() { qos2_ids } else { &[] },
-            when_blocked: self.when_blocked,
+            ..Publisher::new(Some(env.outbox), self.when_blocked)
         };
         let accepted = routes
             .publish(&self.messages[..length], matches, publisher, &mut self.wait, env.now)

@@ -3,6 +3,7 @@
 mod aliases;
 mod awaiting_pubrel;
 mod batch;
+mod delayed;
 mod held;
 mod pending_acks;
 

@@ -195,3 +195,46 @@ fn names_too_long_for_a_uri_can_be_kicked_and_listed() {
     client.expect_disconnect();
     assert!(divvy(&broker, &format!("retained {name} --json")).contains(&name));
 }
+
+#[test]
+fn scheduled_messages_are_listed_in_due_order_and_deleted_by_id_filter_or_search() {
+    let broker = Broker::start();
+    let sent =
+        [(900, "a/1", "late"), (600, "b/1", "early"), (700, "a/2", "red"), (800, "c", "Red")];
+    let message = |(delay, topic, text)| Message::new(&format!("$delayed/{delay}/{topic}"), text);
+    broker.publish_all(sent.map(message).into());
+    let topics = |arguments: &str| {
+        let page = json!({ "items": divvy_json(&broker, arguments) });
+        column(&page, "topic").join(" ")
+    };
+    assert_eq!(topics("scheduled"), "b/1 a/2 c a/1");
+    assert_eq!(topics("scheduled a/+"), "a/2 a/1");
+    assert_eq!(topics("scheduled --search red --limit 1"), "a/2");
+    assert_eq!(divvy_json(&broker, "status")["scheduled"]["count"], 4);
+
+    let api = Api::of(&broker);
+    let first = api.get("scheduled", &[("limit", "3")]);
+    let rest = api.get("scheduled", &[("cursor", first["next"].as_str().unwrap())]);
+    assert_eq!((column(&rest, "payload"), &rest["total"]), (vec!["late"], &json!(4)));
+    let [due, received] =
+        ["due_at", "received_at"].map(|it| rest["items"][0][it].as_u64().unwrap());
+    assert_eq!((due - received) / 1000, 900);
+    assert!(api.send("GET", "/metrics", &[]).body().contains("\ndivvy_scheduled_messages 4\n"));
+
+    let id = column(&first, "id")[0];
+    assert!(divvy(&broker, "scheduled").lines().nth(1).unwrap().starts_with(id));
+    let delete = format!("scheduled delete {id} --yes");
+    assert_eq!(divvy(&broker, &delete), "Deleted 1 scheduled message.\n");
+    for (arguments, expected) in [
+        (&*delete, "no message with the id"),
+        ("scheduled delete 7 --yes", "not the id of a scheduled message"),
+        ("scheduled purge a/#/b --yes", "# must be the last level"),
+        ("scheduled --search x purge --yes", "goes after `purge`"),
+        ("scheduled purge", "pass --yes"),
+    ] {
+        assert!(complaint(&broker.data_dir(), arguments).contains(expected), "{arguments}");
+    }
+    assert_eq!(divvy_json(&broker, "scheduled purge a/# --search red --yes"), json!({"count": 1}));
+    assert_eq!(topics("scheduled"), "c a/1");
+    assert_eq!(divvy_json(&broker, "scheduled purge --yes"), json!({"count": 2}));
+}

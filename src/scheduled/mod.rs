@@ -1,0 +1,154 @@
+//! Delayed publishing: messages to `$delayed/SECONDS/TOPIC`, stored until they are due.
+//!
+//! | Part | Its job |
+//! |---|---|
+//! | `topic` | Reads `$delayed/SECONDS/TOPIC`. |
+//! | `lanes` | Stores each message in a *lane*: a queue of the store that is in due order. |
+//! | `walk` | Reads several lanes as one, in due order. |
+//! | `dispatcher` | Publishes what is due, and sets aside what a full destination refuses. |
+//! | `merger` | Keeps the lanes few. |
+//! | `inspect` | Lists and deletes, for operators. |
+//!
+//! Memory goes to lanes and never to messages, so it does not grow with how much is scheduled.
+
+mod dispatcher;
+mod entry;
+pub mod inspect;
+mod lanes;
+mod merger;
+mod topic;
+mod walk;
+
+use std::sync::{Arc, Weak};
+
+use dispatcher::Dispatcher;
+pub use entry::{Entry, Id};
+pub use lanes::Totals;
+use lanes::{Lanes, MAX_LANES};
+use merger::Merger;
+pub use topic::{Delayed, MAX_DELAY_SECONDS, PREFIX};
+
+use crate::clock::Time;
+use crate::context::Context;
+use crate::lock::Mutex;
+use crate::lock::rank::SUPERVISOR;
+use crate::message::Content;
+use crate::metrics::Counter;
+use crate::protocol::QoS;
+use crate::queue::{marks, retry_at};
+use crate::router::{Publisher, Refusal, Router, WhenBlocked};
+use crate::store::{Pressure, Recovered, Wait};
+use crate::timer::{Timer, TimerTask};
+
+const STORE_FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
+const SHARE_USED: Refusal = Refusal::Full("scheduled messages take half of storage.max_size");
+
+/// All messages that wait for their time. Publishers add to it, and a timer takes from it.
+pub struct Schedule {
+    context: Arc<Context>,
+    router: Arc<Router>,
+    /// Held by whoever takes messages out of lanes, so that none is taken twice. Publishers never
+    /// wait for it, so it may be held while the disk is read.
+    takers: Mutex<(Dispatcher, Merger), SUPERVISOR>,
+    /// Nothing but the journal is locked under it.
+    lanes: parking_lot::Mutex<Lanes>,
+    timer: parking_lot::Mutex<Timer>,
+    this: Weak<Self>,
+}
+
+impl Schedule {
+    pub(crate) fn new(context: Arc<Context>, router: Arc<Router>) -> Arc<Self> {
+        let (takers, lanes, timer) = Default::default();
+        Arc::new_cyclic(|this| Self { context, router, takers, lanes, timer, this: this.clone() })
+    }
+
+    /// Takes its queues out of `recovered`. They are read later, by the timer.
+    pub(crate) fn recover(&self, recovered: &mut Recovered, now: Time) {
+        let mut takers = self.takers.lock();
+        let waiting = self.lanes.lock().recover(recovered, &mut self.context.store.journal());
+        takers.0 = Dispatcher::with_waiting(waiting);
+        if self.totals().count > 0 {
+            self.wake_at(now);
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.lanes.lock().totals()
+    }
+
+    /// Stores all of `messages`, which have one QoS, or none. Adds to `wait` what has to happen
+    /// before they are acknowledged.
+    pub(crate) fn add(
+        &self,
+        messages: &[(Delayed<'_>, Content<'_>)],
+        publisher: Publisher<'_>,
+        wait: &mut Wait,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        let Some(qos) = messages.first().map(|(_, it)| it.envelope().qos) else { return Ok(()) };
+        let bytes = messages.iter().map(|(_, content)| content.size()).sum();
+        match (self.refusal(bytes, publisher.when_blocked), publisher.when_blocked) {
+            (None, _) | (Some(Refusal::Stall), WhenBlocked::RefuseIfFull) => {}
+            (Some(Refusal::Stall), WhenBlocked::SkipIfFull) => {}
+            // There is no answer that could refuse these.
+            (Some(Refusal::Full(cause)), when_blocked)
+                if qos == QoS::AtMostOnce || when_blocked == WhenBlocked::SkipIfFull =>
+            {
+                tracing::warn!(cause, "dropped a delayed will or QoS 0 message");
+                self.context.metrics.add(Counter::DroppedOverflow, messages.len());
+                return Ok(());
+            }
+            (Some(refusal), _) => return Err(refusal),
+        }
+        let due = {
+            let (mut lanes, mut journal) = (self.lanes.lock(), self.context.store.journal());
+            let due = lanes.add(messages, &mut journal, now);
+            if let Some(session) = publisher.outbox.and_then(|it| it.admission.durable_id()) {
+                let ids = publisher.qos2_ids.iter();
+                ids.for_each(|&id| journal.set_mark(session, marks::received(id), 0));
+            }
+            if qos != QoS::AtMostOnce {
+                wait.add_sync(journal.ticket());
+            }
+            if lanes.are_many() { now } else { due }
+        };
+        self.context.metrics.add(Counter::Scheduled, messages.len());
+        self.wake_at(due);
+        Ok(())
+    }
+
+    /// Nothing can drain what is not due, so it may take only half of the store.
+    fn refusal(&self, bytes: usize, when_blocked: WhenBlocked) -> Option<Refusal> {
+        let store = &self.context.store;
+        let (totals, lane_count) = {
+            let lanes = self.lanes.lock();
+            (lanes.totals(), lanes.len())
+        };
+        let is_spared =
+            || when_blocked == WhenBlocked::SkipIfFull && self.context.has_room_to_spare(bytes);
+        if totals.disk_bytes() >= store.max_size() / 2 {
+            Some(SHARE_USED)
+        } else if bytes as u64 > store.room() && !is_spared() {
+            Some(STORE_FULL)
+        } else {
+            (store.pressure() == Pressure::Busy || lane_count >= MAX_LANES)
+                .then_some(Refusal::Stall)
+        }
+    }
+
+    fn wake_at(&self, due: Time) {
+        self.context.timers.schedule(&mut self.timer.lock(), due, &self.this);
+    }
+}
+
+impl TimerTask for Schedule {
+    fn on_timer(&self, now: Time) {
+        self.context.timers.cancel(&mut self.timer.lock());
+        let (dispatcher, merger) = &mut *self.takers.lock();
+        dispatcher.retry_waiting(self, now);
+        for next in [dispatcher.publish_due(self, now), merger.take_turn(self, now)] {
+            self.wake_at(next.unwrap_or_else(|error| retry_at(&self.context.store, &error, now)));
+        }
+        self.wake_at(dispatcher.next_retry());
+    }
+}
