@@ -22,6 +22,7 @@ mod state;
 mod table;
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 pub use audience::{ReaderRecord, Selection};
@@ -42,7 +43,7 @@ use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
 use crate::queue::marks::{Progress, Started};
 use crate::queue::{AdmissionState, DeliveryOptions, Entry, Place, Saved};
-use crate::store::Recovered;
+use crate::store::{Recovered, entry_bytes};
 use crate::timer::{Timer, TimerTask};
 
 /// One (ShareName, TopicFilter). Publishers, members' sessions, operators and the timer thread all
@@ -57,6 +58,8 @@ pub struct Group {
     context: Arc<Context>,
     itself: Weak<Group>,
     table: Weak<Groups>,
+    /// It was full while it lingered, and its timer has yet to stop its collecting.
+    has_overflowed: AtomicBool,
     locked: Mutex<(State, Timer), GROUP>,
 }
 
@@ -80,6 +83,7 @@ impl Group {
             context,
             itself: itself.clone(),
             table,
+            has_overflowed: AtomicBool::new(false),
             locked: Mutex::new((state, Timer::default())),
         })
     }
@@ -119,6 +123,27 @@ impl Group {
     pub fn select(&self, run: &[Publication<'_>], max_lookups: usize) -> Selection {
         let state = &mut self.locked.lock().0;
         state.audience().map_or(Selection::all(run), |audience| audience.select(run, max_lookups))
+    }
+
+    /// About what its waiting jobs and dead letters take in the store.
+    pub fn stored_size(&self) -> u64 {
+        self.read(|state| {
+            let (backlog, dead) = (state.backlog(), state.dead());
+            let count = backlog.waiting() + backlog.delayed() + dead.len();
+            backlog.bytes() + dead.bytes() + count * entry_bytes(1)
+        })
+    }
+
+    /// For a group that has no room. If its `linger` is running out, it stops collecting rather
+    /// than refuse, and this returns true.
+    pub fn stop_if_lingering(&self, cause: &'static str, now: Time) -> bool {
+        let (state, timer) = &mut *self.locked.lock();
+        let is_lingering = state.ends_at() != Time::NEVER;
+        if is_lingering && !self.has_overflowed.swap(true, Relaxed) {
+            tracing::warn!(group = ?self.name, cause, "a lingering group stops collecting");
+            self.context.timers.schedule(timer, now, &self.itself);
+        }
+        is_lingering
     }
 
     /// Takes a run of messages of one QoS.
@@ -201,10 +226,10 @@ impl Group {
         self.change_lifetime(now, |state| state.remove(now))
     }
 
-    /// Ends the collecting of a group that has lingered for long enough.
+    /// Ends the collecting of a group that has lingered for long enough, or has overflowed.
     pub fn end_linger(&self, now: Time) -> Option<bool> {
         self.change_lifetime(now, |state| {
-            if state.ends_at() <= now {
+            if self.has_overflowed.swap(false, Relaxed) || state.ends_at() <= now {
                 state.stop_collecting(now);
             }
         })
@@ -318,7 +343,7 @@ impl TimerTask for Group {
                 group.change(now, |state| state.absorb(part, page, now));
             });
         }
-        if has_lingered
+        if (has_lingered || self.has_overflowed.load(Relaxed))
             && let Some((table, group)) = self.table.upgrade().zip(self.itself.upgrade())
         {
             table.end_linger(&group, now);

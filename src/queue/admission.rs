@@ -1,7 +1,7 @@
 //! What publishers need to know of a queue, readable without its owner's lock.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU64};
 use std::time::Duration;
 
 use crate::clock::Time;
@@ -24,6 +24,8 @@ pub struct AdmissionState {
     closed: AtomicBool,
     selective: AtomicBool,
     consumers: AtomicU8,
+    /// The minute in which the log last said that it is full. It wraps, and publishers write it.
+    reported_in: AtomicU16,
 }
 
 /// How soon a queue's consumers are likely to complete a new message.
@@ -122,6 +124,12 @@ impl AdmissionState {
     #[inline]
     pub fn durable_id(&self) -> Option<QueueId> {
         self.store_id().filter(|_| self.is_durable())
+    }
+
+    /// True once a minute.
+    pub fn is_report_due(&self, now: Time) -> bool {
+        let minute = (now.0 / 60_000_000 % u64::from(u16::MAX)) as u16 + 1;
+        self.reported_in.swap(minute, Release) != minute
     }
 
     pub(super) fn set_store_id(&self, id: QueueId) {

@@ -391,10 +391,8 @@ impl Queue {
         let (is_over, overflow) = (self.is_over_limit(), self.overflow);
         let is_blocked = self.flags.has(Flag::Blocked) || self.flags.has(Flag::LacksRoom);
         self.admission.set_full(is_blocked || is_over && overflow == Overflow::Refuse);
-        if is_over && overflow == Overflow::EndSession && !self.admission.is_closed() {
-            // First, so that a publisher that finds it closed can wait for the mark.
-            self.set_mark(marks::CLOSED, 0);
-            self.admission.close();
+        if is_over && overflow == Overflow::EndSession {
+            self.close();
         }
         self.qos0.weigh(&self.head, &self.admission, &self.context, now);
         self.context.backlog_memory.set(&mut self.head_charge, self.head.own_memory(Pool::Backlog));
@@ -466,6 +464,15 @@ impl Queue {
         moved.iter_mut().for_each(|entry| self.store(entry));
         // Newest first, so that each is the tail's oldest.
         moved.iter().rev().for_each(|entry| self.tail.get_or_insert_default().add(entry));
+    }
+
+    /// It collects no more, also after a restart.
+    pub fn close(&self) {
+        if !self.admission.is_closed() {
+            // First, so that a publisher that finds it closed can wait for the mark.
+            self.set_mark(marks::CLOSED, 0);
+            self.admission.close();
+        }
     }
 
     // Reading from disk.

@@ -1,5 +1,8 @@
 //! Whether every destination of a run, and the store, has room for it.
 
+use std::cell::OnceCell;
+
+use super::overflow::{self, Verdict};
 use super::storing::Storing;
 use super::targets::Targets;
 use super::{Publisher, Refusal, Router, Subscriber, WhenBlocked};
@@ -9,13 +12,15 @@ use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::{Admission, Consumers};
-use crate::store::{Pressure, entry_bytes};
+use crate::store::{Pressure, Shares, entry_bytes};
 
-const GROUP_FULL: Refusal =
-    Refusal::Full("a group is at its max_backlog, or has no room for dead letters");
-const SESSION_FULL: Refusal = Refusal::Full("a subscriber's backlog is at sessions.max_backlog");
+/// A run up to this size may overshoot a limit of the store. Its reserve covers that.
+const SMALL_RUN: usize = 512 << 10;
+/// Flags and one subscription identifier.
+const NOTE_BYTES: usize = 5;
 
 /// Asks every destination before any is given anything, so that a refusal is all or nothing.
+/// Also returns whether the run has any subscriber.
 #[inline]
 pub(super) fn admit(
     router: &Router,
@@ -23,7 +28,7 @@ pub(super) fn admit(
     targets: &mut Targets<'_>,
     publisher: Publisher<'_>,
     now: Time,
-) -> Result<Storing, Refusal> {
+) -> Result<(Storing, bool), Refusal> {
     let context = &router.context;
     // Every target bounds the number of copies. Only a will, which may take from the little
     // that a full store spares, needs the exact number.
@@ -34,45 +39,51 @@ pub(super) fn admit(
         }
         _ => targets.len(),
     };
-    let mut known_store_refusal = None;
-    let mut store_refusal = || {
-        *known_store_refusal.get_or_insert_with(|| store_refusal(context, run, copies, publisher))
-    };
+    let known_room = OnceCell::new();
+    let room = || known_room.get_or_init(|| Room::new(context, run, copies, publisher));
     let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
     let mut storing = Storing { has_copies: false, must_sync: false, consumers, retains: false };
+    let mut has_subscribers = false;
     targets.retain(|target| {
-        let (admission, full) = match target.subscriber {
-            Subscriber::Session { outbox, .. } => (&outbox.admission, SESSION_FULL),
-            Subscriber::Group(group) => (&group.admission, GROUP_FULL),
+        let admission = target.admission();
+        let answer = admission.check(target.options.qos, now);
+        let verdict = match answer {
+            Admission::InMemory => Verdict::Takes,
+            Admission::Closed => Verdict::IsClosed,
+            Admission::Stall => Verdict::Refuses(Refusal::Stall),
+            Admission::Full => overflow::when_full(target.subscriber, now),
+            Admission::Stored { .. } => room().verdict(target.subscriber, now),
         };
-        let own_refusal = match admission.check(target.options.qos, now) {
-            Admission::InMemory => return true,
-            Admission::Closed => {
+        has_subscribers |= !matches!(verdict, Verdict::StopsCollecting);
+        let stays = match verdict {
+            Verdict::Takes => true,
+            Verdict::Refuses(own_refusal) => {
+                refusal = refusal.max(Some(own_refusal));
+                own_refusal == Refusal::Stall
+            }
+            Verdict::IsClosed => {
                 // Or a crash could undo the overflow, and its client never learn of the gap.
                 storing.must_sync |=
                     admission.is_durable() && target.options.qos != QoS::AtMostOnce;
-                (storing.consumers, left_out) = (Consumers::Absent, left_out + run.len());
-                return false;
+                storing.consumers = Consumers::Absent;
+                false
             }
-            Admission::Stall => Some(Refusal::Stall),
-            Admission::Full => Some(full),
-            Admission::Stored { queue, durable } => {
-                target.place.queue = queue;
-                storing.has_copies = true;
-                storing.must_sync |= durable;
-                let consumers = if durable { admission.consumers() } else { Consumers::Absent };
-                storing.consumers = storing.consumers.min(consumers);
-                store_refusal()
-            }
+            Verdict::StopsCollecting => false,
         };
-        refusal = refusal.max(own_refusal);
-        let is_full = matches!(own_refusal, Some(Refusal::Full(_)));
-        left_out += if is_full { run.len() } else { 0 };
-        !is_full
+        if !stays {
+            left_out += run.len();
+        } else if let Admission::Stored { queue, durable } = answer {
+            target.place.queue = queue;
+            storing.has_copies = true;
+            storing.must_sync |= durable;
+            let consumers = if durable { admission.consumers() } else { Consumers::Absent };
+            storing.consumers = storing.consumers.min(consumers);
+        }
+        stays
     });
     let envelope = run[0].content().envelope();
     if envelope.retain {
-        let own_refusal = router.retained.refusal(run, store_refusal());
+        let own_refusal = router.retained.refusal(run, room().refusal, room().shortage.as_ref());
         storing.retains = !matches!(own_refusal, Some(Refusal::Full(_)));
         // QoS 0 cannot be refused. It still reaches those who are subscribed now.
         let can_refuse = envelope.qos != QoS::AtMostOnce;
@@ -100,38 +111,61 @@ pub(super) fn admit(
     if left_out > 0 {
         context.metrics.add(Counter::DroppedOverflow, left_out);
     }
-    Ok(storing)
+    Ok((storing, has_subscribers))
 }
 
-fn store_refusal(
-    context: &Context,
-    run: &[Publication<'_>],
-    copies: usize,
-    Publisher { originals, when_blocked, .. }: Publisher<'_>,
-) -> Option<Refusal> {
-    const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
-    /// A run up to this size may overshoot the limit. The store's reserve covers it.
-    const SMALL_RUN: usize = 512 << 10;
-    /// Flags and one subscription identifier.
-    const NOTE_BYTES: usize = 5;
-    let overhead = copies * entry_bytes(NOTE_BYTES) as usize;
-    let bytes: usize = run.iter().map(|publication| publication.content().size() + overhead).sum();
-    match context.store.pressure() {
-        Pressure::Full
-            if when_blocked == WhenBlocked::SkipIfFull && context.has_room_to_spare(bytes) =>
-        {
-            None
+/// What the store says to a run.
+struct Room {
+    refusal: Option<Refusal>,
+    shortage: Option<Shares>,
+    /// What the run adds to one queue.
+    bytes_each: u64,
+}
+
+impl Room {
+    fn new(
+        context: &Context,
+        run: &[Publication<'_>],
+        copies: usize,
+        Publisher { originals, when_blocked, .. }: Publisher<'_>,
+    ) -> Self {
+        const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
+        let bodies: usize = run.iter().map(|publication| publication.content().size()).sum();
+        let entries = run.len() * entry_bytes(NOTE_BYTES) as usize;
+        let bytes = bodies + copies * entries;
+        let weighed = if bytes > SMALL_RUN { bytes as u64 } else { 0 };
+        let mut shortage = context.store.shortage(weighed);
+        let refusal = match context.store.pressure() {
+            Pressure::Full
+                if when_blocked == WhenBlocked::SkipIfFull && context.has_room_to_spare(bytes) =>
+            {
+                shortage = None;
+                None
+            }
+            // It frees as much as it takes, and its consumers may be the only ones who can make room.
+            Pressure::Full if !originals.is_empty() && !context.store.is_overdrawn() => {
+                context.store.overdraw(bytes as u64);
+                None
+            }
+            Pressure::Fine if !originals.is_empty() => None,
+            Pressure::Full => Some(FULL),
+            Pressure::Busy => Some(Refusal::Stall),
+            Pressure::Fine => (weighed > 0 && weighed > context.store.room()).then_some(FULL),
+        };
+        if !originals.is_empty() {
+            shortage = shortage.map(Shares::for_moving);
         }
-        // It frees as much as it takes, and its consumers may be the only ones who can make room.
-        Pressure::Full if !originals.is_empty() && !context.store.is_overdrawn() => {
-            context.store.overdraw(bytes as u64);
-            None
-        }
-        Pressure::Fine if !originals.is_empty() => None,
-        Pressure::Full => Some(FULL),
-        Pressure::Busy => Some(Refusal::Stall),
-        Pressure::Fine => {
-            (bytes > SMALL_RUN && bytes as u64 > context.store.room()).then_some(FULL)
+        Self { refusal, shortage, bytes_each: (bodies + entries) as u64 }
+    }
+
+    /// For a destination that would store the run.
+    #[inline]
+    fn verdict(&self, subscriber: &Subscriber, now: Time) -> Verdict {
+        let own = |shares| overflow::when_short(subscriber, shares, self.bytes_each, now);
+        match (self.shortage.as_ref().map_or(Verdict::Takes, own), self.refusal) {
+            (Verdict::Takes, Some(refusal))
+            | (Verdict::Refuses(_), Some(refusal @ Refusal::Full(_))) => Verdict::Refuses(refusal),
+            (verdict, _) => verdict,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod admission;
 mod destinations;
 mod internal;
+mod overflow;
 mod publish;
 mod retained;
 mod retained_order;

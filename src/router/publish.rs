@@ -159,8 +159,7 @@ impl Routes<'_> {
             publisher.qos2_ids = publisher.qos2_ids.get(..count).unwrap_or_default();
             publisher.originals = publisher.originals.get(..count).unwrap_or_default();
         }
-        let has_subscribers = !targets.is_empty();
-        let storing = admit(self.router, run, &mut targets, publisher, now)?;
+        let (storing, has_subscribers) = admit(self.router, run, &mut targets, publisher, now)?;
         if targets.len() > 1 {
             let bytes: usize = run.iter().map(|it| it.content().size()).sum();
             if self.router.context.should_pool(bytes * targets.len()) {

@@ -8,6 +8,7 @@ use std::ops::Bound::{Included, Unbounded};
 use std::sync::{Arc, Weak};
 
 use super::Refusal;
+use super::overflow::LAST_PART;
 use crate::clock::Time;
 use crate::context::Context;
 use crate::lock::rank::RETAINED;
@@ -15,7 +16,7 @@ use crate::lock::{RwLock, WriteGuard};
 use crate::message::{Content, Message, Publication};
 use crate::metrics::Counter;
 use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
-use crate::store::{Journal, RangeSet};
+use crate::store::{Attendance, Journal, RangeSet, Share, Shares};
 use crate::timer::{Timer, TimerTask};
 use crate::topic::{self, Step};
 
@@ -147,6 +148,7 @@ impl Retained {
         &self,
         run: &[Publication<'_>],
         store: Option<Refusal>,
+        shortage: Option<&Shares>,
     ) -> Option<Refusal> {
         let state = self.state.read();
         let mut added =
@@ -155,10 +157,19 @@ impl Retained {
             state.messages.get(new.topic()).is_none_or(|old| old.content().size() < new.size())
         };
         added.clone().next()?;
-        if state.bytes >= state.context.config().limits.max_retained_size && added.any(grows) {
+        if state.bytes >= state.context.config().limits.max_retained_size
+            && added.clone().any(grows)
+        {
             return Some(Refusal::Full("retained messages are at limits.max_retained_size"));
         }
-        store
+        let is_too_large = |shares: &Shares| {
+            shares.judge(state.bytes as u64, Attendance::Drained) != Share::Within
+        };
+        let takes_too_much = shortage.is_some_and(is_too_large) && added.any(grows);
+        match store {
+            None | Some(Refusal::Stall) if takes_too_much => Some(Refusal::Full(LAST_PART)),
+            _ => store,
+        }
     }
 
     /// `None` if nothing can match.

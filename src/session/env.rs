@@ -68,6 +68,13 @@ impl<'a> Env<'a> {
     pub fn stored_queue(&self) -> Option<QueueId> {
         self.outbox.admission.durable_id()
     }
+
+    /// Offline sessions have a common share of the store.
+    pub fn tell_store_if_offline(&self, is_offline: bool) {
+        if let Some(queue) = self.stored_queue() {
+            self.store().journal().set_dormant(queue, is_offline);
+        }
+    }
 }
 
 /// Counts the copies that a client's messages make during one locking of its session. Once it is

@@ -81,6 +81,7 @@ impl LockedSession<'_> {
             env.lock_outbox().backlog.set_durable(true);
             env.services.count_persistent(1);
         }
+        env.tell_store_if_offline(false);
         self.save();
 
         let (env, connection) = (&self.env, request.accept(session_present, &self.env));
@@ -118,6 +119,7 @@ impl LockedSession<'_> {
             self.state.lifetime.discard_will();
         }
         self.state.lifetime.go_offline(env.now);
+        env.tell_store_if_offline(true);
         self.run_timers();
         self.save();
         true

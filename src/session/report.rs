@@ -23,7 +23,7 @@ pub struct ClientReport {
     pub backlog_bytes: u64,
     /// Jobs from groups included.
     pub in_flight: usize,
-    /// It is past `sessions.max_backlog` and collects no more.
+    /// It is past `sessions.max_backlog` or its share of the store, and collects no more.
     pub has_overflowed: bool,
 }
 

@@ -97,6 +97,7 @@ impl Restoring {
                 session.save();
                 session.state.outbound.save_all(&session.env);
             }
+            session.env.tell_store_if_offline(true);
             session.run_timers();
         });
     }

@@ -160,7 +160,7 @@ impl LockedSession<'_> {
 
         let mut outbox = env.lock_outbox();
         if outbox.is_drained_after_overflow() {
-            let detail = "messages were missed: the session was past sessions.max_backlog";
+            let detail = "messages were missed: the session was past sessions.max_backlog or its share of the store";
             return Err(Violation::new(Reason::QuotaExceeded, detail));
         }
         polled.timeout = silence.or_sooner(outbox.stuck_deadline(), &STUCK);

@@ -143,6 +143,7 @@ impl Committer {
         self.buffer.confirm_synced(ticket);
 
         totals.garbage_bytes += self.log.apply(active, offset, &frame.directory);
+        self.log.set_dormancy(&frame.dormancy);
         totals.count(&frame.directory);
         frame.recycle();
         self.space.measure_after_commit();

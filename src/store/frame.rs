@@ -4,6 +4,7 @@ use std::io;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::QueueId;
 use super::encoding::{Cursor, put_number};
 use super::entry::{CHECKSUM_BYTES, EntryCoder, Extent, LogEntries, LogEntry, checksum};
 use super::segment_file::SegmentFile;
@@ -36,6 +37,8 @@ pub struct Frame {
     /// Room for the header, then the records, whose checksums are filled in on writing.
     bytes: Vec<u8>,
     pub directory: Directory,
+    /// Which queues turn dormant or stop being so. It goes to the ledger, and is not written.
+    pub dormancy: Vec<(QueueId, bool)>,
 }
 
 impl Frame {
@@ -74,7 +77,10 @@ impl Frame {
 
     /// The memory in use, which is close to the size on disk or above it.
     pub fn size(&self) -> usize {
-        self.bytes.len() + self.directory.entries.memory_bytes() + self.directory.changes.len()
+        self.bytes.len()
+            + self.directory.entries.memory_bytes()
+            + self.directory.changes.len()
+            + self.dormancy.len()
     }
 
     /// Empties the frame. Its buffers are kept, since fresh pages cost more than filling them does,
@@ -88,6 +94,7 @@ impl Frame {
         self.bytes.clear();
         self.directory.entries.clear();
         self.directory.changes.clear();
+        self.dormancy = Vec::new();
     }
 
     /// Has a frame with no entries fill whole `units`. Zeros end a list of changes.

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ahash::AHashMap;
@@ -13,7 +13,7 @@ use super::change::{Change, SeqSpan};
 use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::ledger::Ledger;
-use super::{Placement, Pressure, QueueId, Ticket};
+use super::{Placement, Pressure, QueueId, Shares, Ticket};
 use crate::allocator::RELEASE_INTERVAL;
 
 /// Work that nobody waits for is committed after this long, or once there is this much.
@@ -33,6 +33,7 @@ pub struct JournalBuffer {
     pending: Mutex<Pending>,
     urgency_rose: Condvar,
     pressure: AtomicU8,
+    is_short: AtomicBool,
 }
 
 struct Pending {
@@ -48,8 +49,8 @@ struct Pending {
     /// The ticket and the size of the frame that the committer took last.
     taken: Ticket,
     taken_bytes: usize,
-    /// How much more may be written before the store is full.
-    room: u64,
+    /// As of the last frame that was written.
+    shares: Shares,
     urgency: Urgency,
     closed: bool,
 }
@@ -211,6 +212,11 @@ impl Journal<'_> {
         }
     }
 
+    /// A dormant queue counts towards their common [`Shares`]. No queue is one after a restart.
+    pub fn set_dormant(&mut self, queue: QueueId, is_dormant: bool) {
+        self.pending.frame.dormancy.push((queue, is_dormant));
+    }
+
     /// Says that all that is done through this guard may wait seconds for its commit.
     pub fn set_unhurried(&mut self) {
         self.is_unhurried = true;
@@ -238,7 +244,7 @@ impl Drop for Journal<'_> {
             Urgency::Now
         } else if self.pending.is_empty() {
             Urgency::Idle
-        } else if self.is_unhurried && (self.pending.unwritten_bytes() as u64) < self.pending.room {
+        } else if self.is_unhurried && self.pending.shares().room() > 0 {
             Urgency::Unhurried
         } else {
             Urgency::Lazy
@@ -258,6 +264,10 @@ impl Pending {
 
     fn unwritten_bytes(&self) -> usize {
         self.frame.size() + self.taken_bytes + self.awaited.deferred_bytes()
+    }
+
+    fn shares(&self) -> Shares {
+        self.shares.after(self.unwritten_bytes() as u64)
     }
 
     #[inline]
@@ -312,7 +322,7 @@ impl JournalBuffer {
             last_id: ledger.last_id(),
             taken: Ticket::default(),
             taken_bytes: 0,
-            room: u64::MAX,
+            shares: Shares::UNLIMITED,
             urgency: Urgency::Idle,
             closed: false,
         };
@@ -320,6 +330,7 @@ impl JournalBuffer {
             pending: Mutex::new(pending),
             urgency_rose: Condvar::new(),
             pressure: AtomicU8::new(Pressure::Fine as u8),
+            is_short: AtomicBool::new(false),
         }
     }
 
@@ -349,35 +360,42 @@ impl JournalBuffer {
     }
 
     /// Notes that the frame last taken is on disk, and how much room that leaves.
-    pub fn set_written(&self, room: u64) {
+    pub fn set_written(&self, shares: Shares) {
         let mut pending = self.pending.lock();
-        (pending.taken_bytes, pending.room) = (0, room);
+        (pending.taken_bytes, pending.shares) = (0, shares);
         self.publish_pressure(&pending);
     }
 
-    pub fn set_room(&self, room: u64) {
+    pub fn set_shares(&self, shares: Shares) {
         let mut pending = self.pending.lock();
-        pending.room = room;
+        pending.shares = shares;
         self.publish_pressure(&pending);
     }
 
-    pub fn room(&self) -> u64 {
-        let pending = self.pending.lock();
-        pending.room.saturating_sub(pending.unwritten_bytes() as u64)
+    pub fn shares(&self) -> Shares {
+        self.pending.lock().shares()
+    }
+
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.is_short.load(Relaxed)
     }
 
     fn publish_pressure(&self, pending: &Pending) {
-        let unwritten = pending.unwritten_bytes();
-        let pressure = if unwritten as u64 >= pending.room {
+        let (unwritten, shares) = (pending.unwritten_bytes(), pending.shares());
+        let pressure = if shares.room() == 0 {
             Pressure::Full
         } else if unwritten > BUSY_BYTES {
             Pressure::Busy
         } else {
             Pressure::Fine
         };
-        // Every thread reads this value, so it is written only when it changes.
+        // Every thread reads these values, so they are written only when they change.
         if pressure != self.pressure() {
             self.pressure.store(pressure as u8, Relaxed);
+        }
+        if shares.is_short() != self.is_short() {
+            self.is_short.store(shares.is_short(), Relaxed);
         }
     }
 

@@ -9,6 +9,7 @@ use ahash::AHashMap;
 use super::change::{Change, SeqSpan};
 use super::entry::{ENTRY_OVERHEAD_BYTES, Key, LogEntry};
 use super::frame::Directory;
+use super::shares::Holdings;
 use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 
 const FIRST_SEQ: u64 = 1;
@@ -18,6 +19,8 @@ const FIRST_SEQ: u64 = 1;
 pub struct Ledger {
     queues: AHashMap<QueueId, QueueState>,
     last_id: QueueId,
+    /// Sums of `disk_bytes`: over the queues that are not dormant, and over those that are.
+    sums: [u64; 2],
 }
 
 #[derive(Default)]
@@ -26,6 +29,7 @@ struct QueueState {
     live: RangeSet,
     body_bytes: u64,
     marks: BTreeMap<u64, u128>,
+    is_dormant: bool,
 }
 
 impl SeqSpan {
@@ -46,7 +50,7 @@ impl Ledger {
     pub fn new() -> Self {
         let reserved =
             (1..=QueueId::LAST_RESERVED.0).map(|id| (QueueId(id), QueueState::default()));
-        Self { queues: reserved.collect(), last_id: QueueId::LAST_RESERVED }
+        Self { queues: reserved.collect(), last_id: QueueId::LAST_RESERVED, sums: [0; 2] }
     }
 
     /// Takes in a frame, and returns about how many bytes of the log that turned into garbage.
@@ -64,10 +68,12 @@ impl Ledger {
         match change {
             Change::Live(span) => self.add(span),
             Change::Released(span) => {
-                return self.queues.get_mut(&span.queue).map_or(0, |queue| queue.release(&span));
+                return self.update(span.queue, |queue| queue.release(&span)).unwrap_or(0);
             }
             Change::Deleted(id) => {
-                return self.queues.remove(&id).map_or(0, |queue| queue.disk_bytes());
+                let bytes = self.update(id, |queue| std::mem::take(queue).disk_bytes());
+                self.queues.remove(&id);
+                return bytes.unwrap_or(0);
             }
             Change::MarkSet { queue, key, value } => _ = self.queue(queue).marks.insert(key, value),
             Change::MarkCleared { queue, key } => _ = self.queue(queue).marks.remove(&key),
@@ -77,10 +83,33 @@ impl Ledger {
     }
 
     pub fn add(&mut self, span: SeqSpan) {
-        let queue = self.queue(span.queue);
-        queue.last_seq = queue.last_seq.max(span.seqs.end.saturating_sub(1));
-        queue.body_bytes = queue.body_bytes.saturating_add(span.body_bytes);
-        queue.live.insert_range(span.seqs);
+        self.queue(span.queue);
+        self.update(span.queue, |queue| {
+            queue.last_seq = queue.last_seq.max(span.seqs.end.saturating_sub(1));
+            queue.body_bytes = queue.body_bytes.saturating_add(span.body_bytes);
+            queue.live.insert_range(span.seqs);
+        });
+    }
+
+    pub fn set_dormant(&mut self, id: QueueId, is_dormant: bool) {
+        self.update(id, |queue| queue.is_dormant = is_dormant);
+    }
+
+    /// Changes a queue if it exists, and keeps the sums true.
+    fn update<R>(&mut self, id: QueueId, change: impl FnOnce(&mut QueueState) -> R) -> Option<R> {
+        let queue = self.queues.get_mut(&id)?;
+        let sum = &mut self.sums[usize::from(queue.is_dormant)];
+        *sum = sum.wrapping_sub(queue.disk_bytes());
+        let result = change(queue);
+        let sum = &mut self.sums[usize::from(queue.is_dormant)];
+        *sum = sum.wrapping_add(queue.disk_bytes());
+        Some(result)
+    }
+
+    /// For a log that is `used` bytes long.
+    pub fn holdings(&self, used: u64) -> Holdings {
+        let [unshared_others, unshared_dormant] = self.sums;
+        Holdings { used, unshared_others, unshared_dormant }
     }
 
     /// Any mention creates a queue, in case the frame that did so was lost to damage.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{RwLock, RwLockReadGuard};
 
+use super::QueueId;
 use super::frame::{Directory, HEADER_BYTES};
 use super::ledger::Ledger;
 use super::segment::Segment;
@@ -47,6 +48,13 @@ impl Log {
 
     pub fn ledger(&self) -> RwLockReadGuard<'_, Ledger> {
         self.ledger.read()
+    }
+
+    pub fn set_dormancy(&self, changes: &[(QueueId, bool)]) {
+        if !changes.is_empty() {
+            let mut ledger = self.ledger.write();
+            changes.iter().for_each(|&(queue, is_dormant)| ledger.set_dormant(queue, is_dormant));
+        }
     }
 
     /// Takes in the commit frame that was synced at `offset` of `active`. Returns about how many

@@ -10,7 +10,7 @@
 //! | `log` | The `segment`s on disk, and the `ledger` of which entries are live. |
 //! | `reader` | Finds entries again, through each segment's `index`. |
 //! | `sweeper` | Deletes and compacts segments. |
-//! | `space` | Says how much room is left. |
+//! | `space` | Says how much room is left, and `shares` who may use it. |
 //! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
 //! Lock order: the sweeper's usages, the committer's writer, the space's settings, a segment's
@@ -37,6 +37,7 @@ mod reserve;
 mod scan;
 mod segment;
 mod segment_file;
+mod shares;
 mod space;
 mod stopwatch;
 mod sweeper;
@@ -62,6 +63,7 @@ pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
 pub use self::reader::{BodyId, Found, Visitor};
+pub use self::shares::{Attendance, Share, Shares};
 pub use self::threads::Threads;
 pub use self::tickets::Ticket;
 
@@ -403,7 +405,15 @@ impl Store {
     /// Ask before appending a body of megabytes: a commit that outgrows both the disk and the
     /// reserve holds up every later one until space is freed from outside.
     pub fn room(&self) -> u64 {
-        self.buffer.room()
+        self.buffer.shares().room()
+    }
+
+    /// The shares once `bytes` more are stored, unless every queue is within its own.
+    #[inline]
+    pub fn shortage(&self, bytes: u64) -> Option<Shares> {
+        (bytes > 0 || self.buffer.is_short())
+            .then(|| self.buffer.shares().after(bytes))
+            .filter(Shares::is_short)
     }
 
     /// Unless it is configured, this follows the free space.

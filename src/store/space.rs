@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::journal::JournalBuffer;
 use super::log::Log;
 use super::volume::Volume;
-use super::{Options, QueueId};
+use super::{Options, QueueId, Shares};
 
 const DEFAULT_MAX_SIZE: u64 = 16 << 30;
 const MAX_RESERVE_BYTES: u64 = 64 << 20;
@@ -123,17 +123,17 @@ impl Space {
 
     pub fn measure(&self) {
         let settings = &mut *self.settings.lock();
-        self.buffer.set_room(self.room(settings));
+        self.buffer.set_shares(self.shares(settings));
     }
 
     /// Like `measure`, once the frame that was taken from the journal is part of the log.
     pub fn measure_after_commit(&self) {
         let settings = &mut *self.settings.lock();
-        self.buffer.set_written(self.room(settings));
+        self.buffer.set_written(self.shares(settings));
     }
 
     /// Also brings the sizes up to date.
-    fn room(&self, settings: &mut Settings) -> u64 {
+    fn shares(&self, settings: &mut Settings) -> Shares {
         // Read in this order, a reserve that is growing is not counted twice.
         let (used, reserved) = (self.log.length(), self.volume.reserve.held_bytes());
         let available = self.volume.disk.available_bytes().unwrap_or(settings.available_bytes);
@@ -160,6 +160,7 @@ impl Space {
 
         let on_disk = if self.volume.reserve.is_in_use() { 0 } else { available };
         let room = max_size.saturating_sub(used).min(on_disk);
-        room.saturating_sub(index_to_come)
+        let holdings = self.log.ledger().holdings(used + index_to_come);
+        Shares::new(room.saturating_sub(index_to_come), self.steady_max_size(), &holdings)
     }
 }

@@ -21,6 +21,7 @@ mod overload;
 mod retained_walk;
 mod retries;
 mod scheduled;
+mod shares;
 mod stored_format;
 mod strategies;
 mod timers;

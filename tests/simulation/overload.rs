@@ -6,17 +6,27 @@ use divvy_mqtt::store::Pressure;
 use crate::access::connack;
 use crate::support::*;
 
-fn kilobytes(topic: &str, numbers: std::ops::Range<usize>) -> Vec<Message> {
+pub fn kilobytes(topic: &str, numbers: std::ops::Range<usize>) -> Vec<Message> {
     numbers.map(|number| Message::new(topic, format!("{number:1000}"))).collect()
 }
 
 /// Publishes until one is not acknowledged at once. Returns how many were.
-fn fill(publisher: &mut Link, topic: &str) -> usize {
+pub fn fill(publisher: &mut Link, topic: &str) -> usize {
     let is_taken = |&number: &usize| {
         publisher.start_publishing(kilobytes(topic, number..number + 1));
         publisher.step(Step::PubAck).is_some()
     };
     (0..100_000).take_while(is_taken).count()
+}
+
+/// No one queue can fill the store, so this takes away the room that is left.
+fn leave_no_room(world: &World, is_disk_full: bool) {
+    match is_disk_full {
+        true => world.disk.set_capacity(world.disk.used_bytes()),
+        false => world.store().set_max_size(Some(world.store().stats().disk_bytes / 16 * 15)),
+    }
+    world.store().maintain().unwrap();
+    assert_eq!(world.store().pressure(), Pressure::Full);
 }
 
 #[test]
@@ -147,7 +157,7 @@ fn a_full_store_refuses_only_what_needs_it_and_resumes_by_itself() {
         world.worker(&Connect::persistent("a")).disconnect();
         let mut publisher = world.connect(&Connect::new("filler"));
         let accepted = fill(&mut publisher, "jobs/a");
-        assert_eq!(world.store().pressure(), Pressure::Full);
+        leave_no_room(&world, disk_size < 1 << 30);
 
         let mut reader = world.subscriber(&Connect::new("reader"), "news", 1);
         world.publish(numbered("news", 0..1));
@@ -188,6 +198,7 @@ fn an_ended_groups_backlog_stays_put_while_the_disk_is_full() {
     let mut publisher = world.connect(&Connect::new("filler"));
     let accepted = fill(&mut publisher, "jobs/a");
     publisher.crash();
+    leave_no_room(&world, true);
     world.connect(&Connect::new("a")).disconnect();
     world.advance(seconds(10));
     assert_eq!(world.report().dead, 0);
@@ -270,7 +281,7 @@ fn a_group_that_is_not_durable_does_not_depend_on_a_full_store() {
     refuse_one(&mut worker);
     world.subscriber(&Connect::persistent("away"), "$queue/bulk", 1).disconnect();
     fill(&mut world.connect(&Connect::new("filler")), "bulk");
-    assert_eq!(world.store().pressure(), Pressure::Full);
+    leave_no_room(&world, false);
 
     refuse_one(&mut worker);
     world.publish(numbered("jobs/a", 1..4));
@@ -314,7 +325,7 @@ fn a_full_store_refuses_new_sessions_and_larger_wills_but_no_resume() {
     let _connected = world.connect(&with_will("willing", 60_000));
     world.worker(&Connect::persistent("worker")).disconnect();
     fill(&mut world.connect(&Connect::new("filler")), "jobs/a");
-    assert_eq!(world.store().pressure(), Pressure::Full);
+    leave_no_room(&world, false);
 
     assert_eq!(connack(&world, &with_will("new", 60_000)), 0x97);
     assert_eq!(connack(&world, &with_will("willing", 61_000)), 0x97);

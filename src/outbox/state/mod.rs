@@ -1,6 +1,7 @@
 //! The outbox under its lock: connections come and go, and acknowledgements come back.
 
 mod send;
+mod share;
 
 use std::sync::{Arc, Weak};
 use std::task::Waker;
@@ -42,6 +43,8 @@ pub struct State {
     /// Whether some subscription matches topics that the client may not read.
     needs_acl_filter: bool,
     has_reported_overflow: bool,
+    /// The backlog's limit is lowered, since the store is short of room.
+    is_squeezed: bool,
     /// For this connection.
     has_reported_small_window: bool,
     is_filling_stubs: bool,
@@ -70,6 +73,7 @@ impl State {
             epoch: 0,
             needs_acl_filter: false,
             has_reported_overflow: false,
+            is_squeezed: false,
             has_reported_small_window: false,
             is_filling_stubs: false,
             outbox,
@@ -80,6 +84,7 @@ impl State {
 
     /// Takes up what the configuration now says.
     pub fn reconfigure(&mut self) {
+        self.is_squeezed = false;
         self.backlog.set_limit(backlog_limit(&self.context));
     }
 
@@ -343,7 +348,7 @@ impl State {
     /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.
     #[inline]
     pub(super) fn before_unlock(&mut self, account: &Account, now: Time) -> Option<Waker> {
-        if self.backlog.is_over_limit() {
+        if self.backlog.is_over_limit() && !self.stays_squeezed() {
             // The default limit rises when the disk gains room.
             self.reconfigure();
         }
@@ -360,9 +365,8 @@ impl State {
         if self.is_window_cut() && !std::mem::replace(&mut self.has_reported_small_window, true) {
             report_small_window(account.client_id());
         }
-        if self.backlog.admission().is_closed() && !self.has_reported_overflow {
-            self.has_reported_overflow = true;
-            report_overflow(&self.context, account.client_id());
+        if self.backlog.admission().is_closed() {
+            self.report_overflow(account.client_id(), "it is past sessions.max_backlog");
         }
         self.writer.as_mut()?.take_due_waker()
     }
@@ -375,16 +379,6 @@ impl Drop for State {
         self.context.output_memory.set(&mut self.charge, 0);
         self.context.timers.cancel(&mut self.timer);
     }
-}
-
-#[cold]
-fn report_overflow(context: &Context, client: &str) {
-    context.metrics.add(Counter::SessionsOverflowed, 1);
-    tracing::warn!(
-        client,
-        "the session is past sessions.max_backlog: it collects no more, and ends once it has \
-         delivered what it holds"
-    );
 }
 
 #[cold]

@@ -44,12 +44,18 @@ impl Window {
 }
 
 impl Collecting {
-    pub fn follow(&mut self, (is_active, has_reliable): (bool, bool), tick: Tick, now: Time) {
+    pub fn follow(
+        &mut self,
+        (is_active, has_reliable): (bool, bool),
+        may_overflow: bool,
+        tick: Tick,
+        now: Time,
+    ) {
         if has_reliable {
             self.reliable_since.get_or_insert(tick);
             self.may_be_reliable = true;
         }
-        self.must.follow((is_active, self.reliable_since.is_some()), tick, now);
+        self.must.follow((is_active, self.reliable_since.is_some() && !may_overflow), tick, now);
         self.may.follow((is_active, self.may_be_reliable), tick, now);
         self.lingering.follow((!is_active, false), tick, now);
         self.reliable_since.take_if(|_| !self.must.is_open());

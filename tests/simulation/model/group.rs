@@ -95,7 +95,8 @@ impl Group {
         let subscribed = self.members(clients).filter(|member| member.is_member());
         let highest_qos = subscribed.map(|member| member.qos).max();
         let is_active = settings.is_kept || highest_qos.is_some();
-        self.collecting.follow((is_active, highest_qos > Some(0)), ledger.tick(), now);
+        let members = (is_active, highest_qos > Some(0));
+        self.collecting.follow(members, settings.may_lack_room, ledger.tick(), now);
         self.is_durable = settings.is_durable;
         // A member that has left may give jobs back at any time, and the group then lingers afresh.
         if self.members(clients).any(|member| member.session.is_some() && !member.is_member()) {

@@ -320,7 +320,7 @@ impl Run {
             self.clients.iter().any(Client::has_overflowed)
                 || self.world.count(Counter::SessionsOverflowed) > 0
         };
-        if !self.settings.is_tight || !has_any() {
+        if !self.settings.may_lack_room() || !has_any() {
             return;
         }
         for client in &mut self.clients {

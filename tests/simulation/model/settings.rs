@@ -33,6 +33,8 @@ pub struct GroupSettings {
     /// Every wait is as long as the first, so that all events fall on whole seconds.
     pub retry_delay: Duration,
     pub retries_refusals: bool,
+    /// It may then stop collecting while it lingers.
+    pub may_lack_room: bool,
     max_attempts: u16,
     max_backlog: Option<usize>,
 }
@@ -46,6 +48,7 @@ impl Settings {
             is_durable: true,
             retry_delay: seconds([0, 2, 4][random.usize(..3)]),
             retries_refusals: random.u8(..3) == 0,
+            may_lack_room: false,
             max_attempts: random.u16(3..6),
             max_backlog: None,
         };
@@ -61,7 +64,9 @@ impl Settings {
     }
 
     pub fn vary(&mut self, random: &mut Rng) {
+        let may_lack_room = self.may_lack_room();
         for group in &mut self.groups {
+            group.may_lack_room = may_lack_room;
             group.prefetch = random.bool().then(|| random.usize(1..6));
             group.is_kept ^= random.u8(..4) == 0;
             group.is_durable = random.u8(..6) > 0;

@@ -1,0 +1,108 @@
+//! Who may use the room that is left, so that no queue can take it all from the others.
+
+/// The last part of the store is one in so many.
+const LAST_PART: u64 = 8;
+/// A queue is small next to some room if it would fit in it so many times.
+const SMALL: u64 = 8;
+
+/// How the room that is left is shared out, as of one moment.
+///
+/// The last eighth of the store is for queues that are being drained or are small, and its second
+/// half for small ones alone. *Dormant* queues may hold half of the store together. In both cases
+/// a queue is measured against what is left, so the largest stop first and some is always left.
+#[derive(Clone, Copy, Debug)]
+pub struct Shares {
+    room: u64,
+    last_part: u64,
+    /// What is left of their half, once they hold more than a quarter.
+    dormant_room: Option<u64>,
+    /// The disk is what limits the store. That may pass, so it costs no queue a message.
+    is_crowded: bool,
+}
+
+/// Who takes entries from a queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attendance {
+    Drained,
+    Unattended,
+    /// Unattended, and named in [`super::Journal::set_dormant`].
+    Dormant,
+}
+
+/// Whether a queue may grow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Share {
+    Within,
+    /// Not now, but it is not to blame.
+    Wait,
+    /// It is large and unattended, and the store is down to its last part.
+    TooLarge,
+    /// It is larger than what is left for the dormant queues.
+    TooLargeWhileDormant,
+}
+
+/// What the store holds, in bytes.
+pub(super) struct Holdings {
+    /// The size of the log.
+    pub used: u64,
+    /// What the entries of the dormant queues, and of the others, would take if none shared a body.
+    pub unshared_dormant: u64,
+    pub unshared_others: u64,
+}
+
+impl Shares {
+    pub(super) const UNLIMITED: Self =
+        Self { room: u64::MAX, last_part: 0, dormant_room: None, is_crowded: false };
+
+    pub(super) fn new(room: u64, steady_max_size: u64, holdings: &Holdings) -> Self {
+        let Holdings { used, unshared_dormant, unshared_others } = *holdings;
+        // They are charged only with what the other queues cannot account for, so a body that many
+        // of them share counts once.
+        let dormant = unshared_dormant.min(used.saturating_sub(unshared_others));
+        let (capacity, half) = (used.saturating_add(room), steady_max_size / 2);
+        Self {
+            room,
+            last_part: capacity / LAST_PART,
+            dormant_room: (dormant > half / 2).then(|| half.saturating_sub(dormant)),
+            is_crowded: capacity < steady_max_size - steady_max_size / LAST_PART,
+        }
+    }
+
+    pub(super) fn room(&self) -> u64 {
+        self.room
+    }
+
+    /// Once `bytes` more are written.
+    pub(super) fn after(self, bytes: u64) -> Self {
+        Self { room: self.room.saturating_sub(bytes), ..self }
+    }
+
+    /// For entries that only move from another queue, and so take no room.
+    pub fn for_moving(self) -> Self {
+        Self { last_part: 0, ..self }
+    }
+
+    pub(super) fn is_in_last_part(&self) -> bool {
+        self.room < self.last_part
+    }
+
+    /// Whether some queue may be beyond its share.
+    pub(super) fn is_short(&self) -> bool {
+        self.is_in_last_part() || self.dormant_room.is_some()
+    }
+
+    /// For a queue that would then hold `size` bytes.
+    pub fn judge(&self, size: u64, attendance: Attendance) -> Share {
+        let is_drained = attendance == Attendance::Drained;
+        let kept_for_others = if is_drained { self.last_part / 2 } else { self.last_part };
+        if attendance == Attendance::Dormant && self.dormant_room.is_some_and(|room| size > room) {
+            Share::TooLargeWhileDormant
+        } else if self.room >= kept_for_others || size <= self.room / SMALL {
+            Share::Within
+        } else if is_drained || self.is_crowded || size <= self.last_part / SMALL {
+            Share::Wait
+        } else {
+            Share::TooLarge
+        }
+    }
+}
