@@ -11,6 +11,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::read_queue::ReadQueue;
+use crate::shared_bodies::SharedBodies;
 use crate::store::{Pressure, Store};
 use crate::timer::TimerQueue;
 
@@ -28,6 +29,7 @@ pub struct Context {
     pub store: Arc<Store>,
     pub timers: TimerQueue,
     pub reads: ReadQueue,
+    pub(crate) shared_bodies: Arc<SharedBodies>,
     /// Packets partly received, and publishes being held.
     pub input_memory: Budget,
     /// Bytes to write, messages in flight, and waiting QoS 0 messages.
@@ -44,6 +46,7 @@ impl Context {
             acl: ArcSwapOption::empty(),
             clock,
             metrics: Metrics::default(),
+            shared_bodies: SharedBodies::new(store.clone()),
             store,
             timers: TimerQueue::default(),
             reads: ReadQueue::default(),

@@ -64,6 +64,8 @@ pub mod store;
 #[doc(hidden)]
 pub mod read_queue;
 
+mod shared_bodies;
+
 #[doc(hidden)]
 pub mod context;
 

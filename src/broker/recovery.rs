@@ -14,6 +14,7 @@ use crate::protocol::Violation;
 use crate::queue::marks::Started;
 use crate::queue::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use crate::session::{Restoring, SessionRecord, SubscriptionRecord};
+use crate::shared_bodies::SHARED_QUEUE;
 use crate::store::{QueueId, RangeSet, Recovered, Store};
 use crate::timer::TimerTask;
 
@@ -44,6 +45,7 @@ impl Broker {
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;
+        let _until_claimed = broker.context.shared_bodies.recover(&live(SHARED_QUEUE));
         let (mut records, stored) = (Vec::new(), live(STATE_QUEUE));
         let mut unreadable = stored.clone();
         store.read_all(STATE_QUEUE, &stored, |seq, note, record| {

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::clock::Time;
 use crate::message::{Content, Message};
 use crate::protocol::{QoS, Reader, Violation, qos_from_bits};
+use crate::shared_bodies::SharedBody;
 use crate::store::{Journal, Placement, QueueId, Store};
 
 /// It is in one queue or in flight to one client at a time. Whoever takes it out for good has to
@@ -63,6 +65,8 @@ struct Rare {
     spared_its_worker: bool,
     /// It was stored after entries that are behind it, so its seq does not give its place.
     is_out_of_turn: bool,
+    /// What is stored for it is a reference to this.
+    shared_body: Option<Arc<SharedBody>>,
 }
 
 impl Rare {
@@ -127,10 +131,29 @@ impl Entry {
         if is_worth_it { Self { message: self.message.stub(), ..self } } else { self }
     }
 
+    /// For an entry that goes in flight at once, and so is never read back as part of a tail.
+    pub(crate) fn set_shared_body(&mut self, body: Arc<SharedBody>) {
+        self.options.rare.get_or_insert_default().shared_body = Some(body);
+    }
+
+    #[inline]
+    fn shared_body(&self) -> Option<&SharedBody> {
+        self.options.rare.as_ref()?.shared_body.as_deref()
+    }
+
+    /// The size of the body that is stored under its own seq.
+    #[inline]
+    pub(super) fn stored_size(&self) -> usize {
+        self.shared_body().map_or(self.content().size(), |_| SharedBody::REFERENCE_SIZE)
+    }
+
     pub(super) fn store(&mut self, queue: QueueId, journal: &mut Journal<'_>) {
         let note = self.options.note();
         let mut placement = [Placement { queue, note: &note, seq: 0 }];
-        self.content().with_stored(|body| journal.append(&mut placement, body));
+        match self.shared_body() {
+            Some(body) => journal.append(&mut placement, &[&body.reference()]),
+            None => self.content().with_stored(|body| journal.append(&mut placement, body)),
+        }
         self.place = Place { queue, seq: placement[0].seq };
     }
 
@@ -166,9 +189,9 @@ fn for_each_range<'a, 'store>(
     let mut stored = entries.into_iter().filter(|entry| entry.place.is_stored()).peekable();
     let mut journal = None;
     while let Some(first) = stored.next() {
-        let (mut end, mut bytes) = (first.place.later_by(1), first.content().size());
+        let (mut end, mut bytes) = (first.place.later_by(1), first.stored_size());
         while let Some(next) = stored.next_if(|next| next.place == end) {
-            (end.seq, bytes) = (end.seq + 1, bytes + next.content().size());
+            (end.seq, bytes) = (end.seq + 1, bytes + next.stored_size());
         }
         let journal = journal.get_or_insert_with(|| store.journal());
         record(journal, end.queue, first.place.seq..end.seq, bytes as u64);

@@ -14,16 +14,38 @@ use crate::context::Context;
 use crate::message::Message;
 use crate::protocol::Violation;
 use crate::read_queue::{MessageCache, Priority};
+use crate::shared_bodies::{SHARED_QUEUE, SharedBody};
 use crate::store::{Found, QueueId, RangeSet, Store, Visitor};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// For the reading thread and recovery. It blocks. `None` if the entry is damaged.
-pub fn read_one(context: &Context, Place { queue, seq }: Place) -> io::Result<Option<Entry>> {
+/// For the reading thread. It blocks. `None` if the entry is damaged.
+pub fn read_one(context: &Context, place: Place) -> io::Result<Option<Entry>> {
+    Ok(read_resolved(context, place)?.map(|(entry, _)| entry))
+}
+
+/// Like [`read_one`], for recovery. The entry holds the shared body that it refers to, if any.
+pub(super) fn recover_one(context: &Context, place: Place) -> io::Result<Option<Entry>> {
+    Ok(read_resolved(context, place)?.map(|(mut entry, shared)| {
+        shared.inspect(|&seq| entry.set_shared_body(context.shared_bodies.claim(seq)));
+        entry
+    }))
+}
+
+/// Also returns the seq of the shared body that it followed a reference to.
+fn read_resolved(context: &Context, place: Place) -> io::Result<Option<(Entry, Option<u64>)>> {
     let cache = &mut *context.reads.cache();
-    let mut collector = Collector::new(queue, Some(cache), Purpose::Fetch);
-    collector.read(&context.store, seq..seq + 1, 1)?;
-    Ok(collector.entries.pop())
+    let mut read = |queue, seq: u64| {
+        let mut collector = Collector::new(queue, Some(cache), Purpose::Fetch);
+        collector.read(&context.store, seq..seq.saturating_add(1), 1)?;
+        io::Result::Ok((collector.entries.pop(), collector.reference))
+    };
+    Ok(match read(place.queue, place.seq)? {
+        (entry, None) => entry.map(|entry| (entry, None)),
+        (_, Some((seq, note))) => (read(SHARED_QUEUE, seq)?.0)
+            .and_then(|shared| Entry::from_stored(place, &note, shared.message).ok())
+            .map(|entry| (entry, Some(seq))),
+    })
 }
 
 /// When to repeat a read that failed. Logs the error, unless the read only came before its commit.
@@ -50,11 +72,15 @@ struct Collector<'a> {
     cache: Option<&'a mut MessageCache>,
     takes_stubs: bool,
     entries: Vec<Entry>,
+    /// The last entry that refers to a shared body: that body's seq, and the entry's note. One is
+    /// in a tail only if a crash came before it was sent. It is then left out, and its scan repeats it.
+    reference: Option<(u64, Vec<u8>)>,
 }
 
 impl<'a> Collector<'a> {
     fn new(queue: QueueId, cache: Option<&'a mut MessageCache>, purpose: Purpose) -> Self {
-        Self { queue, cache, takes_stubs: purpose == Purpose::FindExpired, entries: Vec::new() }
+        let takes_stubs = purpose == Purpose::FindExpired;
+        Self { queue, cache, takes_stubs, entries: Vec::new(), reference: None }
     }
 
     /// Adds to `entries`, unless it fails. Returns the seq to go on from.
@@ -87,6 +113,10 @@ impl Visitor for Collector<'_> {
 
     #[inline]
     fn visit(&mut self, found: Found<'_>, body: &[u8]) {
+        if let Some(seq) = SharedBody::referred_to(body) {
+            self.reference = Some((seq, found.note.into()));
+            return;
+        }
         let is_wanted = self.cache.as_mut().is_some_and(|it| it.wants(found.body, body.len()));
         let message = match self.cache.as_mut().filter(|_| is_wanted) {
             None => Message::from_stored(body),

@@ -3,7 +3,8 @@
 use std::io;
 
 use super::marks::{self, Progress, Started};
-use super::{AdmissionState, Entry, Place, read_one};
+use super::read::recover_one;
+use super::{AdmissionState, Entry, Place};
 use crate::context::Context;
 use crate::store::{QueueId, RangeSet, RecoveredQueue, Store};
 
@@ -100,11 +101,11 @@ pub(super) fn load(
         loaded.is_closed |= key == marks::CLOSED;
         if marks::is_seq(key)
             && loaded.unread.remove(key)
-            && let Some(mut entry) = read_one(context, Place { queue, seq: key })?
+            && let Some(mut entry) = recover_one(context, Place { queue, seq: key })?
         {
             let progress = Progress::from_mark(value);
             entry.options.attempt = progress.attempt;
-            loaded.unread_bytes = loaded.unread_bytes.saturating_sub(entry.size() as u64);
+            loaded.unread_bytes = loaded.unread_bytes.saturating_sub(entry.stored_size() as u64);
             if progress == Progress::default() {
                 entry.options.note_out_of_turn();
                 loaded.out_of_turn.push(entry);

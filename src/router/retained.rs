@@ -191,6 +191,16 @@ impl Retained {
         now: Time,
         mut take: impl FnMut(&Message) -> bool,
     ) {
+        self.advance_with_seqs(scan, now, |message, _| take(message));
+    }
+
+    /// Likewise, with each message's seq. That is 0 if it is not stored.
+    pub fn advance_with_seqs(
+        &self,
+        scan: &mut RetainedScan,
+        now: Time,
+        mut take: impl FnMut(&Message, u64) -> bool,
+    ) {
         let Some(cursor) = scan.cursor.take() else { return };
         let state = self.state.read();
         let (mut rest, mut spent) = (state.from(&cursor), 0);
@@ -202,7 +212,7 @@ impl Retained {
             match topic::step(scan.filter.as_bytes(), content.topic()) {
                 Step::Done => return,
                 _ if is_over => {}
-                Step::Match if is_current && !take(&kept.message) => {}
+                Step::Match if is_current && !take(&kept.message, kept.seq) => {}
                 Step::Match | Step::Next => continue,
                 Step::SkipTo(topic) => {
                     rest = state.from(&topic);

@@ -126,3 +126,19 @@ fn a_backlog_whose_owner_is_lost_to_damage_is_still_served() {
     rescuer.subscribe(line.split('"').nth(1).unwrap(), 1);
     assert_eq!(numbers(&rescuer.take_exactly(20)), up_to(20));
 }
+
+#[test]
+fn a_clean_stop_keeps_a_deleted_retained_message_that_is_still_in_flight() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut daemon = serve_from(folder.path(), "");
+    let (mut publisher, mut device) = (daemon.client("publisher"), worker(&daemon));
+    publisher.publish(Message::new("firmware", vec![7; 100_000]).retained());
+    device.subscribe("firmware", 1);
+    let first = device.receive();
+    publisher.publish(Message::new("firmware", "").retained());
+    daemon.signal(Signal::TERM);
+    assert!(daemon.wait().success());
+    let daemon = serve_from(folder.path(), "");
+    let again = worker(&daemon).receive();
+    assert_eq!((again.id, again.payload), (first.id, first.payload));
+}

@@ -60,6 +60,33 @@ fn a_broadcast_that_many_read_back_is_read_once_and_kept_once() {
 }
 
 #[test]
+fn a_retained_message_in_flight_to_many_sessions_is_stored_once_and_outlives_its_topic() {
+    let device = |id: usize| Connect::persistent(&id.to_string());
+    for qos in [1, 2] {
+        let mut world = World::new("");
+        world.publish([Message { retain: true, ..sized("firmware", 7, MIB).qos(qos) }]);
+        for id in 0..20 {
+            assert_eq!(numbers(&world.subscriber(&device(id), "firmware", qos).arrived()), [7]);
+        }
+        let on_disk = world.store().stats().disk_bytes;
+        assert!(on_disk < 3 * MIB as u64, "{on_disk}");
+
+        (0..20).for_each(|id| world.connect(&device(id)).unsubscribe("firmware"));
+        world.publish([Message { retain: true, ..Message::new("firmware", "") }]);
+        for id in 0..20 {
+            if id % 8 == 1 {
+                world.store().maintain().unwrap();
+                world.power_cut(seconds(1));
+            }
+            let arrived = world.connect(&device(id)).drain();
+            assert_eq!((numbers(&arrived), arrived[0].retain), (vec![7], true));
+        }
+        let stored = world.stored().queues;
+        assert!(stored.iter().all(|(id, queue)| id.0 == 1 || queue.live.is_empty()), "{stored:?}");
+    }
+}
+
+#[test]
 fn the_last_holder_of_a_shared_message_is_still_charged_for_it() {
     let world = World::new("");
     let [mut quick, stalled] = ["quick", "stalled"].map(|id| world.subscriber(&slow(id), "t", 1));

@@ -4,7 +4,7 @@ use super::State;
 use crate::auth::{Account, Permissions};
 use crate::clock::Time;
 use crate::context::SCARCE_BUFFER;
-use crate::message::Message;
+use crate::message::{LARGE_SIZE, Message};
 use crate::metrics::Counter;
 use crate::outbox::writer::{OutgoingPublish, Writer};
 use crate::outbox::{
@@ -153,6 +153,28 @@ impl State {
             self.backlog.store(&mut entry);
         }
         self.send(Delivery::new(entry, Source::OWN, now));
+    }
+
+    /// Like `send_own`, for the retained message with this seq. Sessions share a large one's body.
+    pub fn send_retained(
+        &mut self,
+        mut entry: Entry,
+        seq: u64,
+        permissions: Option<&Permissions>,
+        now: Time,
+    ) {
+        let (content, options) = (entry.content(), &entry.options);
+        if content.size() >= LARGE_SIZE
+            && seq != 0
+            && !entry.is_qos0()
+            && self.backlog.admission().is_durable()
+            && may_read(permissions, &entry)
+            && self.writer.as_ref().is_some_and(|writer| fits(writer.peer(), content, options))
+        {
+            let body = self.context.shared_bodies.of_retained(seq, content, &options.note());
+            entry.set_shared_body(body);
+        }
+        self.send_own(entry, permissions, now);
     }
 
     /// Sends a message for which nothing `lacks`.

@@ -152,7 +152,7 @@ fn send_slice(
 ) -> Slice {
     let (publisher, permissions) = (PublisherId::of(env.client_id()), env.account().permissions());
     let (mut has_room, mut has_sent) = (true, false);
-    env.services.router.retained.advance(cursor, env.now, |message: &Message| {
+    env.services.router.retained.advance_with_seqs(cursor, env.now, |message: &Message, seq| {
         let envelope = message.content().envelope();
         let qos = lower_qos(envelope.qos, subscription.options.qos);
         let is_own = subscription.options.no_local && envelope.publisher == publisher;
@@ -160,7 +160,7 @@ fn send_slice(
         if has_room && !is_own {
             let options = DeliveryOptions::new(qos, true, subscription.id);
             let entry = Entry { message: message.clone(), options, place: Place::NOWHERE };
-            outbox.send_own(entry, permissions.as_deref(), env.now);
+            outbox.send_retained(entry, seq, permissions.as_deref(), env.now);
             has_sent = true;
         }
         has_room
