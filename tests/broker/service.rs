@@ -7,10 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixDatagram;
 use std::pin::pin;
 use std::process::Command;
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, mpsc};
 use std::task::{Context, Waker};
 
 use divvy_mqtt::clock::Time;
+use divvy_mqtt::read_queue::Priority;
 use divvy_mqtt::timer::{Timer, TimerTask};
 use rustix::process::Signal;
 
@@ -74,6 +75,29 @@ fn a_stuck_thread_keeps_the_server_from_responding() {
     let responded_while_stuck = (0..1000).any(|_| poll());
     stall.0.wait();
     assert!(!responded_while_stuck);
+    eventually("the response", || poll().then_some(()));
+}
+
+#[test]
+fn a_read_that_hangs_holds_up_no_will_but_keeps_the_server_from_responding() {
+    let (broker, (release, released)) = (Broker::start(), mpsc::channel::<()>());
+    let (hang, hangs) = mpsc::channel();
+    let reads = &broker.server().broker().context.reads;
+    reads.push(Priority::Delivery, move |_| _ = (hang.send(()), released.recv()));
+    hangs.recv().unwrap();
+    let mut response = pin!(broker.server().respond());
+    let mut poll = || response.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
+
+    let mut watcher = broker.subscriber("wills", 1);
+    let will = Message { properties: vec![WillDelay(1)], ..Message::new("wills", "gone") };
+    broker.connect(&Connect::persistent("device").will(will)).crash();
+    poll();
+    assert_eq!(watcher.take().text(), "gone");
+    assert!(!(0..1000).any(|_| {
+        std::thread::yield_now();
+        poll()
+    }));
+    drop(release);
     eventually("the response", || poll().then_some(()));
 }
 

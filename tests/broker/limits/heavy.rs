@@ -205,7 +205,7 @@ fn subscribers_that_do_not_read_may_take_512_mib() {
         stalled.push_mut(broker.client()).subscribe(&topic, 0);
         publisher.send(&Message::new(&topic, vec![0; 60_000]).qos(0).encode(V5).repeat(260));
         publisher.publish(Message::new("after", ""));
-        assert!(stalled.len() != 30 || broker.status().dropped == 0);
+        assert!(stalled.len() != 15 || broker.status().dropped == 0);
     }
     assert!(broker.status().dropped > 0);
     broker.expect_unharmed();

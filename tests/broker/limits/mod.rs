@@ -6,6 +6,8 @@ mod capped;
 mod defaults;
 #[cfg(target_os = "linux")]
 mod heavy;
+#[cfg(target_os = "linux")]
+mod stalled;
 
 use std::time::{Duration, Instant};
 
