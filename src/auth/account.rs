@@ -8,7 +8,7 @@ use super::{AclScope, Auth, Permissions};
 use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 use crate::lock::RwLock;
 use crate::lock::rank::ACCOUNT;
-use crate::topic::Filter;
+use crate::topic::{self, Filter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientKind {
@@ -137,11 +137,12 @@ impl Account {
     }
 }
 
-/// `$SYS` is the broker's own, whatever the ACL says.
+/// `$SYS` is the broker's own, whatever the ACL says. So is `$job/`, which takes only answers.
 #[inline]
 pub fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
     let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
     (!is_system || is_bridge_state(topic))
+        && !topic::is_answer(topic)
         && permissions.is_none_or(|permissions| permissions.may_write(topic))
 }
 

@@ -57,6 +57,7 @@ impl Local {
                 no_local: false,
                 retain_as_published: true,
                 retain_handling: RetainHandling::Never,
+                explicit_answers: false,
             };
             answers.subscribe(1, &filter, options);
         }

@@ -91,6 +91,7 @@ impl<'a> Splice<'a> {
                 no_local: rule.share_name.is_none(),
                 retain_as_published: true,
                 retain_handling: RetainHandling::IfNew,
+                explicit_answers: false,
             };
             outgoing.subscribe(packet_id, &rule.subscription, options);
         }

@@ -78,7 +78,13 @@ pub fn random_client_id() -> String {
 
 pub fn subscription_options(qos: QoS) -> SubscriptionOptions {
     let retain_handling = RetainHandling::Always;
-    SubscriptionOptions { qos, no_local: false, retain_as_published: false, retain_handling }
+    SubscriptionOptions {
+        qos,
+        no_local: false,
+        retain_as_published: false,
+        retain_handling,
+        explicit_answers: false,
+    }
 }
 
 /// A mistake is shown with a mark under it.

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::error::Mistake;
 use super::limits::OverflowName;
 use super::values::{Period, ShortCount, Size, Timeout};
-use super::{GroupRule, GroupSettings, HashKey, OnRefusal, Overflow, Strategy};
+use super::{AckMode, GroupRule, GroupSettings, HashKey, OnRefusal, Overflow, Strategy};
 use crate::topic::check_filter;
 
 /// Serves both tables, because serde cannot flatten shared keys and still refuse unknown ones.
@@ -22,6 +22,7 @@ pub(super) struct GroupTable {
     strategy: Option<StrategyName>,
     key: Option<Spanned<Key>>,
     prefetch: Option<ShortCount>,
+    ack: Option<AckMode>,
     ack_timeout: Option<Timeout>,
     max_attempts: Option<ShortCount>,
     retry_delay: Option<Period>,
@@ -93,6 +94,7 @@ impl GroupTable {
             on_refusal: self.on_refusal.unwrap_or(parent.on_refusal),
             strategy: self.strategy(&parent.strategy)?,
             prefetch: self.prefetch.map(|count| count.0).or(parent.prefetch),
+            ack: self.ack.unwrap_or(parent.ack),
             ack_timeout: self.ack_timeout.map_or(parent.ack_timeout, |time| time.0),
             max_attempts: self.max_attempts.map_or(parent.max_attempts, |count| count.0),
             linger: self.linger.map_or(parent.linger, |time| time.0),

@@ -309,6 +309,7 @@ pub struct GroupSettings {
     pub durable: bool,
     pub strategy: Strategy,
     pub prefetch: Option<u16>,
+    pub ack: AckMode,
     pub ack_timeout: Duration,
     pub max_attempts: u16,
     /// The wait before a job's third attempt. It doubles for each later one, up to the maximum,
@@ -330,6 +331,7 @@ impl Default for GroupSettings {
             durable: true,
             strategy: Strategy::LeastLoaded,
             prefetch: None,
+            ack: AckMode::Any,
             ack_timeout: Duration::from_secs(30 * 60),
             max_attempts: 20,
             retry_delay: Duration::from_secs(1),
@@ -341,6 +343,15 @@ impl Default for GroupSettings {
             overflow: Overflow::Refuse,
         }
     }
+}
+
+/// How a group's members say that a job is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AckMode {
+    /// With MQTT's acknowledgement, or with an explicit answer if they have asked to.
+    Any,
+    Explicit,
 }
 
 /// What becomes of a job that a member answers with a reason of 0x80 or more.

@@ -1,12 +1,14 @@
 //! Share groups as work queues.
 //!
 //! The backlog belongs to the group. A job is dealt only when an online member has credit, and from
-//! then until it is answered it lives in that member's outbox.
+//! then until it is answered it lives in that member's outbox, or if the member answers
+//! explicitly, in its entry in `members`.
 //!
 //! [`Group`] is the lock and the timer around `state`, which passes jobs between these parts:
 //! `backlog` (what waits), `members` (who takes it), `outcomes` (retries and late answers), `dead`
 //! (dead letters), `audience` (whom it collects for) and `lifetime`.
 
+mod answer;
 mod audience;
 mod backlog;
 mod dead;
@@ -25,6 +27,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+pub use answer::Rejection;
+use answer::{Answer, Token};
 pub use audience::{ReaderRecord, Selection};
 pub use lifetime::Lifetime;
 pub use members::MemberSpec;
@@ -98,7 +102,7 @@ impl Group {
         self.context.timers.schedule(timer, due, &self.itself);
         if !was_removed && state.lifetime() == Lifetime::Removed {
             self.context.timers.cancel(timer);
-            self.table.upgrade().inspect(|table| table.remove(&self.name));
+            self.table.upgrade().inspect(|table| table.remove(&self.name, state.number()));
         }
         result
     }
@@ -173,14 +177,47 @@ impl Group {
         })
     }
 
-    /// The member's outbox has the room that it was waiting for.
-    pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) {
-        self.change(now, |state| state.members_mut().resume(index, need, now));
+    /// The member's outbox has the room that it was waiting for. Returns the same as `finish`.
+    pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) -> bool {
+        self.change(now, |state| {
+            state.members_mut().resume(index, need, now);
+            state.members_mut().remove_if_done(index)
+        })
     }
 
-    /// The member has a new connection, or with `None`, none any more.
-    pub fn set_connection(&self, MemberId(index): MemberId, peer: Option<Peer>, now: Time) {
-        self.change(now, |state| state.members_mut().set_connection(index, peer, now));
+    /// The member has a new connection.
+    pub fn go_online(&self, MemberId(index): MemberId, peer: Peer, now: Time) {
+        self.change(now, |state| state.members_mut().set_connection(index, Some(peer), now));
+    }
+
+    /// The member's connection has ended. Of the jobs that it had yet to answer for explicitly, the
+    /// oldest uses up an attempt, unless the member `is_blameless` given whether it did any.
+    /// Returns the same as `finish`.
+    pub fn go_offline(
+        &self,
+        MemberId(index): MemberId,
+        is_blameless: impl FnOnce(bool) -> bool,
+        now: Time,
+    ) -> bool {
+        self.change(now, |state| {
+            state.go_offline(index, is_blameless, now);
+            state.members_mut().remove_if_done(index)
+        })
+    }
+
+    /// Takes explicit answers, from whichever client, and tells `reply` what came of each.
+    fn answer(
+        &self,
+        answers: &[(Token, Answer<'_>)],
+        reply: impl FnMut(Result<(), Rejection>),
+        now: Time,
+    ) {
+        self.change(now, |state| state.answer(answers, reply, now));
+    }
+
+    /// What its tokens call it.
+    fn number(&self) -> u64 {
+        self.read(State::number)
     }
 
     /// The session has subscribed again, with these options.
@@ -305,7 +342,8 @@ impl Group {
     /// A member for a session that had unsubscribed and still has jobs to answer for.
     pub fn recover_leaving_member(&self, spec: MemberSpec, now: Time) -> MemberId {
         self.change(now, |state| {
-            let index = state.members_mut().add(spec);
+            let number = state.number();
+            let index = state.members_mut().add(spec, number, now);
             state.members_mut().leave(index, now);
             MemberId(index)
         })

@@ -28,6 +28,8 @@ pub(super) enum Failure {
     Disconnect,
     Timeout,
     Refusal,
+    /// Its worker asked for a retry, after this long or else after the backoff.
+    Asked(Option<Duration>),
 }
 
 /// The parts of a group that a job can be moved between, and who had it last.
@@ -70,7 +72,7 @@ impl Outcomes {
     }
 
     pub fn claim_count(&self) -> usize {
-        self.overdue.claim_count()
+        self.overdue.delivery_count()
     }
 
     #[inline]
@@ -101,7 +103,8 @@ impl Outcomes {
         if failure != Failure::Disconnect {
             job.options.note_worker_spared();
         }
-        match backoff(job.options.attempt, scene.settings) {
+        let asked = if let Failure::Asked(delay) = failure { delay } else { None };
+        match asked.unwrap_or_else(|| backoff(job.options.attempt, scene.settings)) {
             Duration::ZERO => {
                 let progress = Progress { attempt: job.options.attempt, ..Progress::default() };
                 progress.save_if_stored(job.place, &self.context.store);
@@ -114,36 +117,62 @@ impl Outcomes {
         }
     }
 
-    /// Retries a member's jobs that have timed out, given oldest first.
-    pub fn retry_overdue(&mut self, index: usize, jobs: Vec<Recalled>, scene: &mut Scene<'_>) {
-        if jobs.iter().any(|job| job.is_to_blame) {
+    /// Retries the jobs that were taken back from a member, given oldest first. It may still answer
+    /// for them.
+    pub fn retry_recalled(
+        &mut self,
+        (index, mut jobs): (usize, Vec<Recalled>),
+        failure: Failure,
+        scene: &mut Scene<'_>,
+    ) {
+        if failure == Failure::Timeout && jobs.iter().any(|job| job.is_to_blame) {
             tracing::warn!(
                 group = ?self.group,
                 client = scene.member,
                 "a job was not acknowledged within ack_timeout, and is taken back"
             );
         }
-        let mut jobs = jobs;
-        for Recalled { entry, number, .. } in &mut jobs {
+        for Recalled { entry, number, secret, .. } in &mut jobs {
             scene.backlog.note_finished([&*entry], index);
             scene.backlog.store(entry);
-            let key = scene.backlog.key_of(entry.content());
-            self.overdue.add((index, *number), Whereabouts::of(entry, key));
+            let claim = secret.map_or(Claim::Delivery(index, *number), Claim::Token);
+            self.follow(claim, Whereabouts::of(entry, scene.backlog.key_of(entry.content())));
         }
         for Recalled { entry, is_to_blame, .. } in jobs.into_iter().rev() {
-            self.retry(entry, is_to_blame.then_some(Failure::Timeout), scene);
+            self.retry(entry, is_to_blame.then_some(failure), scene);
         }
     }
 
-    /// A delivery that had timed out has ended. If it `is_acknowledged`, that completes its job
-    /// wherever it now is, unless another completion came first.
-    pub fn end_overdue(
+    /// Lets a late answer complete this job.
+    pub fn follow(&mut self, claim: Claim, job: Whereabouts) {
+        self.overdue.add(claim, job);
+    }
+
+    pub fn follows(&self, claim: Claim) -> bool {
+        self.overdue.contains(claim)
+    }
+
+    /// A delivery that was taken back has ended without completing its job.
+    pub fn drop_claim(&mut self, claim: Claim) {
+        self.overdue.drop_claim(claim);
+    }
+
+    /// For jobs that their members have completed in time.
+    #[inline]
+    pub fn complete<'a>(&mut self, jobs: impl Iterator<Item = &'a Entry> + Clone) {
+        self.overdue.note_done(jobs.clone());
+        queue::complete(&self.context.store, jobs);
+    }
+
+    /// Completes the job of a delivery that was taken back, wherever the job now is. Returns false
+    /// if another completion came first, or the job is gone.
+    pub fn complete_late(
         &mut self,
-        (claim, is_acknowledged): (Claim, bool),
+        claim: Claim,
         (backlog, dead, members): (&mut Backlog, &mut DeadLetters, &mut Members),
         now: Time,
-    ) {
-        let Some(job) = self.overdue.end_claim(claim, is_acknowledged) else { return };
+    ) -> bool {
+        let Some(job) = self.overdue.take_job(claim) else { return false };
         let is_found = backlog.remove(&job)
             || dead.remove(&job.stub)
             || members
@@ -154,30 +183,37 @@ impl Outcomes {
             queue::complete(&self.context.store, [&job.stub]);
             members.note_late_completion(now);
         }
+        is_found
+    }
+
+    /// For a job whose worker answered `fail`.
+    pub fn fail(&mut self, job: Entry, reason: &str, scene: &mut Scene<'_>) {
+        let why = (Cause::Failed, reason, scene.member);
+        self.set_aside(job, why, (scene.dead, scene.settings), scene.now);
     }
 
     pub fn dead_letter(&mut self, job: Entry, cause: Cause, scene: &mut Scene<'_>) {
-        self.set_aside(job, (cause, scene.member), (scene.dead, scene.settings), scene.now);
+        self.set_aside(job, (cause, "", scene.member), (scene.dead, scene.settings), scene.now);
     }
 
     /// For a message that no member can take.
     pub fn give_up(&mut self, entry: Entry, to: (&mut DeadLetters, &GroupSettings), now: Time) {
         match entry.is_qos0() {
             true => self.context.metrics.add(Counter::DroppedTooLarge, 1),
-            false => self.set_aside(entry, (Cause::Undeliverable, None), to, now),
+            false => self.set_aside(entry, (Cause::Undeliverable, "", None), to, now),
         }
     }
 
     fn set_aside(
         &mut self,
         job: Entry,
-        (cause, member): (Cause, Option<&str>),
+        (cause, reason, member): (Cause, &str, Option<&str>),
         (dead, settings): (&mut DeadLetters, &GroupSettings),
         now: Time,
     ) {
         let expires_at = settings.dead_letter_expiry.map_or(Time::NEVER, |span| now + span);
-        let info =
-            DeadLetterInfo { cause, member: member.map(String::from), time: now, expires_at };
+        let (reason, member) = (reason.into(), member.map(String::from));
+        let info = DeadLetterInfo { cause, reason, member, time: now, expires_at };
         let letter = dead.add(&job, info, &self.group);
         self.context.metrics.add(Counter::DeadLetters, 1);
         self.replace(&job, &letter, None);

@@ -74,6 +74,11 @@ impl StoredRecord {
         Self { last: saved.exists().then(|| record.clone()), saved }
     }
 
+    /// What tokens call the group. It is the id of its backlog, so it outlasts a restart.
+    pub fn group_number(&self) -> u64 {
+        self.last.as_ref().map_or(0, |record| record.backlog.0)
+    }
+
     pub fn update(&mut self, record: GroupRecord, store: &Store) {
         if self.last.as_ref() != Some(&record) {
             self.saved.replace(StateKind::Group, &record.encode(), &mut store.journal());

@@ -49,6 +49,8 @@ pub struct GroupReport {
 pub struct MemberReport {
     pub client_id: Arc<str>,
     pub qos: QoS,
+    /// It answers for each job at `$job/`.
+    pub is_explicit: bool,
     pub is_online: bool,
     /// It has unsubscribed and still holds jobs.
     pub is_leaving: bool,

@@ -3,18 +3,20 @@
 use std::io;
 use std::sync::Arc;
 
+use super::answer::{Answer, Rejection, Token};
 use super::audience::{Audience, Circumstances};
 use super::backlog::{Backlog, Outlook, Part};
 use super::dead::DeadLetters;
-use super::members::{MemberSpec, Members};
+use super::members::{MemberSpec, Members, Recalled};
 use super::outcomes::{Failure, Outcomes, Scene};
+use super::overdue::Claim;
 use super::record::{GroupRecord, StoredRecord};
 use super::{GroupName, GroupReport, GroupTotals, Lifetime};
 use crate::clock::Time;
 use crate::config::{GroupSettings, OnRefusal};
 use crate::context::Context;
 use crate::metrics::{Counter, Meter};
-use crate::outbox::{Finished, Outcome, Run};
+use crate::outbox::{Delivery, Finished, Outcome, Run};
 use crate::protocol::QoS;
 use crate::queue::marks::{Progress, Started};
 use crate::queue::{self, Cause, Consumers, DeliveryOptions, Entry, Page, Read, Saved};
@@ -52,7 +54,7 @@ impl State {
             lifetime: Lifetime::Active { had_reliable_member: false },
             audience: Audience::new(&context, &name, backlog.admission()),
             backlog,
-            members: Members::new(&settings),
+            members: Members::new(context.clone(), &settings),
             dead: DeadLetters::new(context.clone()),
             outcomes: Outcomes::new(context.clone(), name.clone()),
             record: StoredRecord::default(),
@@ -65,6 +67,10 @@ impl State {
 
     pub fn lifetime(&self) -> Lifetime {
         self.lifetime
+    }
+
+    pub fn number(&self) -> u64 {
+        self.record.group_number()
     }
 
     pub fn backlog(&self) -> &Backlog {
@@ -127,7 +133,7 @@ impl State {
         self.backlog.note_finished(jobs, index);
         let is_done = |it: &Finished| it.outcome == Outcome::Acknowledged;
         let done = finished.iter().filter(|it| is_done(it));
-        queue::complete(&self.context.store, done.filter_map(|it| it.delivery.entry.as_ref()));
+        self.outcomes.complete(done.filter_map(|it| it.delivery.entry.as_ref()));
         if !finished.iter().all(|it| is_done(it) && it.delivery.entry.is_some()) {
             self.finish_failures(index, finished, now);
         }
@@ -139,7 +145,10 @@ impl State {
         let (mut retries, mut late) = (Vec::new(), Vec::new());
         for Finished { delivery, outcome } in finished {
             let Some(job) = delivery.entry.take() else {
-                late.push(((index, delivery.number), *outcome == Outcome::Acknowledged));
+                late.push((
+                    Claim::Delivery(index, delivery.number),
+                    *outcome == Outcome::Acknowledged,
+                ));
                 continue;
             };
             match *outcome {
@@ -164,9 +173,98 @@ impl State {
         if has_retries {
             self.lifetime.linger_again(now);
         }
-        for answer in late {
-            let parts = (&mut self.backlog, &mut self.dead, &mut self.members);
-            self.outcomes.end_overdue(answer, parts, now);
+        for (claim, is_acknowledged) in late {
+            match is_acknowledged {
+                true => _ = self.complete_late(claim, now),
+                false => self.outcomes.drop_claim(claim),
+            }
+        }
+    }
+
+    fn complete_late(&mut self, claim: Claim, now: Time) -> bool {
+        let parts = (&mut self.backlog, &mut self.dead, &mut self.members);
+        self.outcomes.complete_late(claim, parts, now)
+    }
+
+    /// Takes explicit answers in their order, and tells `reply` what came of each.
+    pub fn answer(
+        &mut self,
+        answers: &[(Token, Answer<'_>)],
+        mut reply: impl FnMut(Result<(), Rejection>),
+        now: Time,
+    ) {
+        let is_done = |it: &(Token, Answer<'_>)| it.1 == Answer::Done;
+        let alike = |one: &_, next: &_| is_done(one) && is_done(next);
+        let mut done = Vec::with_capacity(answers.len());
+        for run in answers.chunk_by(|one, next| alike(one, next) && one.0.member == next.0.member) {
+            for (token, answer) in run {
+                let ends_delivery = *answer != Answer::Working;
+                reply(match ends_delivery.then(|| self.members.take_answered(token)).flatten() {
+                    Some(delivery) => {
+                        done.push(Finished { delivery, outcome: Outcome::Acknowledged });
+                        Ok(())
+                    }
+                    None if !ends_delivery && self.members.renew(token, now) => Ok(()),
+                    None => self.answer_late(token, *answer, now),
+                });
+            }
+            let (Token { member, .. }, answer) = run[0];
+            match answer {
+                _ if done.is_empty() => continue,
+                Answer::Done => self.finish(member, &mut done, now),
+                _ => self.finish_undone(member, done.remove(0).delivery, answer, now),
+            }
+            done.clear();
+            self.members.call_back_if_done(member, now);
+        }
+    }
+
+    /// For the answers `retry` and `fail`.
+    fn finish_undone(&mut self, index: usize, delivery: Delivery, answer: Answer<'_>, now: Time) {
+        let mut finished = [Finished { delivery, outcome: Outcome::Refused(0) }];
+        self.members.finish(index, &finished, now);
+        let Some(job) = finished[0].delivery.entry.take() else { return };
+        self.backlog.note_finished([&job], index);
+        self.lifetime.linger_again(now);
+        let (outcomes, mut scene) = self.scene(Some(index), now);
+        match answer {
+            Answer::Fail(reason) => outcomes.fail(job, reason, &mut scene),
+            Answer::Retry(delay) => outcomes.retry(job, Some(Failure::Asked(delay)), &mut scene),
+            Answer::Done | Answer::Working => {}
+        }
+    }
+
+    #[cold]
+    fn answer_late(
+        &mut self,
+        token: &Token,
+        answer: Answer<'_>,
+        now: Time,
+    ) -> Result<(), Rejection> {
+        let claim = Claim::Token(token.secret);
+        if !self.outcomes.follows(claim) {
+            return Err(Rejection::UNKNOWN_TOKEN);
+        }
+        self.members.note_late_answer(token.member, now);
+        match answer {
+            Answer::Done if self.complete_late(claim, now) => Ok(()),
+            Answer::Done => Err(Rejection::UNKNOWN_TOKEN),
+            _ => Err(Rejection::TAKEN_BACK),
+        }
+    }
+
+    /// The member's connection has ended. See [`super::Group::go_offline`].
+    pub fn go_offline(&mut self, index: usize, is_blameless: impl FnOnce(bool) -> bool, now: Time) {
+        let jobs = self.members.return_unanswered(index, is_blameless, now);
+        self.members.set_connection(index, None, now);
+        self.retry_recalled((index, jobs), Failure::Disconnect, now);
+    }
+
+    fn retry_recalled(&mut self, jobs: (usize, Vec<Recalled>), failure: Failure, now: Time) {
+        if !jobs.1.is_empty() {
+            let (outcomes, mut scene) = self.scene(Some(jobs.0), now);
+            outcomes.retry_recalled(jobs, failure, &mut scene);
+            self.lifetime.linger_again(now);
         }
     }
 
@@ -177,11 +275,7 @@ impl State {
                 self.backlog.disown(index);
             }
             let jobs = self.members.recall_overdue(index, |job| self.backlog.key_of(job), now);
-            if !jobs.is_empty() {
-                let (outcomes, mut scene) = self.scene(Some(index), now);
-                outcomes.retry_overdue(index, jobs, &mut scene);
-                self.lifetime.linger_again(now);
-            }
+            self.retry_recalled((index, jobs), Failure::Timeout, now);
         }
         self.members.end_check(self.backlog.waiting() > 0, &self.name, now);
     }
@@ -244,7 +338,7 @@ impl State {
         let outlook = Outlook { is_dealing, consumers, holds_publishers };
         let has_any_to_move =
             self.dead.next_to_replay(now).is_some() || has_ended && self.backlog.has_any_ready();
-        (self.backlog.end_batch(&self.members, outlook, now))
+        (self.backlog.end_batch(&mut self.members, outlook, now))
             .min(self.dead.end_batch(now))
             .min(self.outcomes.next_due(has_any_to_move, now))
             .min(self.members.next_check())
@@ -276,18 +370,23 @@ impl State {
     // The group begins and ends.
 
     pub fn join(&mut self, spec: MemberSpec, now: Time) -> usize {
-        self.lifetime.activate(spec.qos != QoS::AtMostOnce);
+        self.lifetime.activate(false);
         self.save(now);
         let outbox = spec.outbox.clone();
-        let index = self.members.add(spec);
+        let index = self.members.add(spec, self.number(), now);
         self.audience.iter_mut().for_each(|it| it.set_member(index, &outbox.account, now));
+        self.note_subscriber(index, now);
         index
     }
 
     pub fn resubscribe(&mut self, index: usize, spec: MemberSpec, now: Time) {
-        self.lifetime.activate(spec.qos != QoS::AtMostOnce);
         self.audience.iter_mut().for_each(|it| it.set_member(index, &spec.outbox.account, now));
         self.members.set_spec(index, spec, now);
+        self.note_subscriber(index, now);
+    }
+
+    fn note_subscriber(&mut self, index: usize, now: Time) {
+        self.lifetime.activate(self.members.acknowledges(index));
         self.save(now);
     }
 
@@ -437,7 +536,7 @@ impl State {
         }
         let record = GroupRecord {
             name: self.name.clone(),
-            backlog: self.backlog.set_durable(self.settings.durable, &self.members, now),
+            backlog: self.backlog.set_durable(self.settings.durable, &mut self.members, now),
             dead: self.dead.set_durable(self.settings.durable),
             is_declared: self.is_declared,
             is_paused: self.is_paused,
@@ -457,7 +556,8 @@ impl State {
         self.lifetime = Lifetime::Active { had_reliable_member: record.collects_while_lingering };
         (self.is_declared, self.is_paused) = (record.is_declared, record.is_paused);
         self.dead.recover(record.dead, recovered)?;
-        self.backlog.recover(record.backlog, recovered)
+        let follow = |secret, job| self.outcomes.follow(Claim::Token(secret), job);
+        self.backlog.recover(record.backlog, recovered, follow)
     }
 
     /// `linger` counts from now.

@@ -5,10 +5,11 @@ use std::{fmt, io};
 
 use dashmap::DashMap;
 
-use super::{Group, GroupRecord, MemberId, MemberSpec};
+use super::{Group, GroupRecord, MemberId, MemberSpec, Rejection, answer};
 use crate::clock::Time;
 use crate::collections::Seeded;
 use crate::context::Context;
+use crate::message::Publication;
 use crate::queue::Saved;
 use crate::queue::marks::Started;
 use crate::store::Recovered;
@@ -52,11 +53,18 @@ pub struct Groups {
     routing: Weak<dyn Routing>,
     /// No group is locked under its locks.
     groups: DashMap<GroupName, Arc<Group>, Seeded>,
+    /// Those that may have given out tokens, by the number in these.
+    by_number: DashMap<u64, Weak<Group>, Seeded>,
 }
 
 impl Groups {
     pub fn new(context: Arc<Context>, routing: Weak<dyn Routing>) -> Arc<Self> {
-        Arc::new(Self { context, routing, groups: DashMap::default() })
+        Arc::new(Self {
+            context,
+            routing,
+            groups: DashMap::default(),
+            by_number: DashMap::default(),
+        })
     }
 
     pub fn get(&self, name: &GroupName) -> Option<Arc<Group>> {
@@ -81,8 +89,34 @@ impl Groups {
         self.routing.upgrade().inspect(|routing| routing.end_linger(group, now));
     }
 
-    pub(super) fn remove(&self, name: &GroupName) {
+    pub(super) fn remove(&self, name: &GroupName, number: u64) {
         self.groups.remove(name);
+        self.by_number.remove(&number);
+    }
+
+    /// Takes messages to `$job/`, and returns what came of each.
+    pub fn answer(&self, messages: &[Publication<'_>], now: Time) -> Vec<Result<(), Rejection>> {
+        let mut results = Vec::with_capacity(messages.len());
+        let mut run = Vec::with_capacity(messages.len());
+        let mut parsed = messages.iter().map(|it| answer::parse(it.content())).peekable();
+        while let Some(first) = parsed.next() {
+            let Ok(first @ (token, _)) = first.inspect_err(|&why| results.push(Err(why))) else {
+                continue;
+            };
+            run.clear();
+            run.push(first);
+            while let Some(Ok(next)) =
+                parsed.next_if(|it| it.is_ok_and(|it| it.0.group == token.group))
+            {
+                run.push(next);
+            }
+            let group = self.by_number.get(&token.group).and_then(|group| group.upgrade());
+            match group {
+                Some(group) => group.answer(&run, |result| results.push(result), now),
+                None => results.extend(run.iter().map(|_| Err(Rejection::UNKNOWN_TOKEN))),
+            }
+        }
+        results
     }
 
     /// Whether a member could join without going past `limits.max_groups`.
@@ -100,6 +134,7 @@ impl Groups {
         loop {
             let group = self.get_or_create(name);
             if let Some(member) = group.join(spec.clone(), now) {
+                self.by_number.insert(group.number(), Arc::downgrade(&group));
                 return (group, member);
             }
         }
@@ -114,6 +149,7 @@ impl Groups {
     ) -> io::Result<(Arc<Group>, Started)> {
         let group = self.get_or_create(&record.name);
         let in_flight = group.recover(record, saved, recovered)?;
+        self.by_number.insert(group.number(), Arc::downgrade(&group));
         Ok((group, in_flight))
     }
 }

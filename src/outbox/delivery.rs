@@ -30,6 +30,7 @@ impl Awaiting {
 /// A QoS 1 or 2 message that has been sent to a client, and not fully acknowledged.
 pub struct Delivery {
     /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
+    /// With `Source::OWN`, `None` is for a job that awaits an explicit answer in its group.
     pub entry: Option<Entry>,
     pub source: Source,
     pub sent_at: Time,
@@ -45,10 +46,25 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// An exchange whose end means nothing to anyone.
+    #[inline]
+    pub(super) fn exchange_only(qos: QoS, now: Time) -> Self {
+        Self::of(None, Awaiting::first(qos), Source::OWN, now)
+    }
+
+    #[inline]
+    pub(super) fn is_overdue(&self) -> bool {
+        self.entry.is_none() && self.source != Source::OWN
+    }
+
     #[inline]
     pub fn new(entry: Entry, source: Source, now: Time) -> Self {
         let awaiting = Awaiting::first(entry.options.qos);
-        let entry = Some(entry);
+        Self::of(Some(entry), awaiting, source, now)
+    }
+
+    #[inline]
+    fn of(entry: Option<Entry>, awaiting: Awaiting, source: Source, now: Time) -> Self {
         Self {
             entry,
             source,

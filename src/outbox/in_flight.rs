@@ -185,7 +185,13 @@ impl InFlight {
             let Some(delivery) = self.table.get_mut(id) else { continue };
             delivery.needs_resend = false;
             // A group's job is left whole, because the group may need it at any time.
-            if delivery.source == Source::OWN {
+            if delivery.source == Source::OWN && delivery.entry.is_none() {
+                // Its job goes back to the group. A QoS 2 client still has to release the id.
+                match delivery.awaiting {
+                    Awaiting::PubAck => self.finish(id, Outcome::Acknowledged, finished),
+                    _ => delivery.awaiting = Awaiting::PubComp,
+                }
+            } else if delivery.source == Source::OWN {
                 self.table.replace_entry(id, Entry::shed);
             } else if delivery.awaiting != Awaiting::PubComp {
                 let is_to_blame = std::mem::take(&mut must_blame);

@@ -20,7 +20,7 @@ pub(super) fn save_progress(
 ) {
     let (session, is_received) = (backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
     let mut journal = store.journal();
-    Progress { attempt, packet_id, is_received, session }.save(place, &mut journal);
+    Progress { attempt, packet_id, is_received, session, secret: None }.save(place, &mut journal);
     if let Some(writer) = writer.filter(|_| awaiting != Awaiting::PubAck) {
         match journal.is_deferred(place.queue, place.seq) {
             false => writer.gate(journal.ticket()),

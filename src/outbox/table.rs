@@ -179,7 +179,7 @@ impl DeliveryTable {
         let Some(delivery) = slot else { return };
         self.has_suspect &= !delivery.is_suspect;
         self.count -= 1;
-        self.overdue = self.overdue.saturating_sub(delivery.entry.is_none().into());
+        self.overdue = self.overdue.saturating_sub(delivery.is_overdue().into());
         self.weight.subtract(delivery.entry.as_ref());
         if is_wanted(delivery) {
             slot.take().into_iter().for_each(keep);

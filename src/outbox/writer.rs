@@ -205,8 +205,21 @@ impl Writer {
         now: Time,
         share: impl FnOnce() -> Message,
     ) {
+        self.write_with(publish, &[], now, share);
+    }
+
+    /// Likewise, with more properties, for which the caller has left room.
+    #[inline(always)]
+    pub fn write_with(
+        &mut self,
+        publish: OutgoingPublish<'_>,
+        more_properties: &[u8],
+        now: Time,
+        share: impl FnOnce() -> Message,
+    ) {
         let OutgoingPublish { content, options, .. } = publish;
-        let is_plain = content.envelope().expires_at == Time::NEVER
+        let is_plain = more_properties.is_empty()
+            && content.envelope().expires_at == Time::NEVER
             && !options.has_subscription_id()
             && options.attempt == 0
             && self.peer.topic_alias_maximum == 0;
@@ -216,7 +229,7 @@ impl Writer {
             publish.header(version).encode(&mut output.bytes);
             output
         } else {
-            self.write_header_with_properties(publish, now);
+            self.write_header_with_properties(publish, more_properties, now);
             self.output()
         };
         match content.payload() {
@@ -227,10 +240,16 @@ impl Writer {
     }
 
     /// The attempt and the alias are left out of a packet that they would make too large.
-    fn write_header_with_properties(&mut self, publish: OutgoingPublish<'_>, now: Time) {
+    fn write_header_with_properties(
+        &mut self,
+        publish: OutgoingPublish<'_>,
+        more: &[u8],
+        now: Time,
+    ) {
         const MAX_OPTIONAL: usize = 32;
         let mut header = publish.header(Version::V5);
         let mut added = publish.required_properties(now);
+        added.append(more);
         if self.peer.accepts(header.packet_size() + added.bytes().len() + MAX_OPTIONAL) {
             if publish.options.attempt > 0 {
                 added.user_property("divvy-attempt", &publish.options.attempt.to_string());

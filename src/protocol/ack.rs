@@ -20,10 +20,12 @@ pub enum AckKind {
 pub enum AckReason {
     Success = 0x00,
     NoMatchingSubscribers = 0x10,
+    ImplementationSpecific = 0x83,
     NotAuthorized = 0x87,
     TopicNameInvalid = 0x90,
     PacketIdNotFound = 0x92,
     QuotaExceeded = 0x97,
+    PayloadFormatInvalid = 0x99,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,7 +18,10 @@ pub use ack::{Ack, AckKind, AckReason};
 pub use connect::{Connect, Disconnect, Will};
 pub use mqttbytes::QoS;
 pub use packet::{Frame, Packet};
-pub use properties::{AddedProperties, response_topic, user_properties};
+pub use properties::{
+    AddedProperties, content_type, correlation_data, response_topic, user_properties,
+    user_property, without_user_properties,
+};
 pub use publish::{Publish, PublishHeader};
 pub use response::{Response, ServerLimits, Verdict};
 pub use subscribe::{RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe};

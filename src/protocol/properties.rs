@@ -163,10 +163,41 @@ pub fn user_properties(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     })
 }
 
+/// The value of the first user property with this name, in a block that has been checked.
+pub fn user_property<'a>(block: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    user_properties(block).find(|(found, _)| *found == name.as_bytes()).map(|(_, value)| value)
+}
+
+/// A block that has been checked, less the user properties whose names `are_unwanted`.
+pub fn without_user_properties(block: &[u8], are_unwanted: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let (mut reader, mut kept) = (Reader::new(block), Vec::new());
+    while let start @ [_, ..] = reader.rest()
+        && value(&mut reader).is_ok()
+    {
+        let property = &start[..start.len() - reader.rest().len()];
+        if !user_properties(property).any(|(name, _)| are_unwanted(name)) {
+            kept.extend_from_slice(property);
+        }
+    }
+    kept
+}
+
 /// The Response Topic in a property block that has been checked.
 pub fn response_topic(block: &[u8]) -> Option<&[u8]> {
+    bytes_of(block, RESPONSE_TOPIC)
+}
+
+pub fn correlation_data(block: &[u8]) -> Option<&[u8]> {
+    bytes_of(block, CORRELATION_DATA)
+}
+
+pub fn content_type(block: &[u8]) -> Option<&[u8]> {
+    bytes_of(block, CONTENT_TYPE)
+}
+
+fn bytes_of(block: &[u8], id: u8) -> Option<&[u8]> {
     let mut reader = Reader::new(block);
-    skip_to_value(&mut reader, RESPONSE_TOPIC)?;
+    skip_to_value(&mut reader, id)?;
     reader.binary().ok()
 }
 
@@ -179,11 +210,15 @@ fn skip_to_value(reader: &mut Reader<'_>, id: u8) -> Option<()> {
 
 /// The properties that divvy adds to one delivery.
 #[derive(Default)]
-pub struct AddedProperties(SmallVec<[u8; 32]>);
+pub struct AddedProperties(SmallVec<[u8; 96]>);
 
 impl AddedProperties {
     pub fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    pub fn append(&mut self, encoded: &[u8]) {
+        self.0.extend_from_slice(encoded);
     }
 
     pub fn message_expiry(&mut self, seconds: u32) {

@@ -8,6 +8,8 @@ use super::{QoS, Reader, Version, Violation, qos_from_bits};
 
 /// The user property of a SUBSCRIBE that limits how many messages each of its groups deals.
 pub(super) const COUNT: &str = "divvy-count";
+/// The one that, with the value `explicit`, says that the member answers for each job.
+const ACK: &str = "divvy-ack";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -23,6 +25,8 @@ pub struct SubscriptionOptions {
     pub no_local: bool,
     pub retain_as_published: bool,
     pub retain_handling: RetainHandling,
+    /// From `divvy-ack`, and not part of the byte.
+    pub explicit_answers: bool,
 }
 
 impl SubscriptionOptions {
@@ -40,6 +44,7 @@ impl SubscriptionOptions {
                 2 => RetainHandling::Never,
                 _ => return Err(Violation::forbidden("Retain Handling is 3")),
             },
+            explicit_answers: false,
         })
     }
 
@@ -55,6 +60,7 @@ pub struct Subscribe<'a> {
     /// 0 for none.
     pub subscription_id: u32,
     pub count: Option<u64>,
+    explicit_answers: bool,
     list: Reader<'a>,
 }
 
@@ -68,14 +74,21 @@ impl<'a> Subscribe<'a> {
             }
         })?;
         check_list(reader, |list| request(list, version))?;
-        let count = properties::user_properties(block).find(|(name, _)| *name == COUNT.as_bytes());
-        let count = count.map(|(_, value)| String::from_utf8_lossy(value).parse()).transpose();
+        let property = |name: &str| properties::user_property(block, name);
+        let explicit_answers = match property(ACK) {
+            None => false,
+            Some(b"explicit") => true,
+            Some(_) => return Err(Violation::forbidden("divvy-ack can only be `explicit`")),
+        };
+        let count = property(COUNT).map(|value| String::from_utf8_lossy(value).parse()).transpose();
         let count = count.map_err(|_| Violation::forbidden("divvy-count is not a whole number"))?;
-        Ok(Self { packet_id, subscription_id, count, list: reader })
+        Ok(Self { packet_id, subscription_id, count, explicit_answers, list: reader })
     }
 
     pub fn requests(mut self) -> impl Iterator<Item = (&'a str, SubscriptionOptions)> {
+        let explicit_answers = self.explicit_answers;
         std::iter::from_fn(move || request(&mut self.list, Version::V5).ok())
+            .map(move |(text, options)| (text, SubscriptionOptions { explicit_answers, ..options }))
     }
 }
 

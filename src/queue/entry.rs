@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::clock::Time;
 use crate::message::{Content, Message};
@@ -43,6 +44,10 @@ impl Place {
     }
 }
 
+/// What operators call a job. It stays the same through retries, replays and restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobId(pub u64);
+
 /// How a message is to be delivered to one subscriber.
 #[derive(Clone)]
 pub struct DeliveryOptions {
@@ -67,12 +72,15 @@ struct Rare {
     is_out_of_turn: bool,
     /// What is stored for it is a reference to this.
     shared_body: Option<Arc<SharedBody>>,
+    /// Unless its place gives it.
+    id: Option<JobId>,
 }
 
 impl Rare {
     fn size(&self) -> usize {
         let member = self.info.as_ref().and_then(|info| info.member.as_ref());
-        4 * self.more_subscription_ids.len() + member.map_or(0, String::len)
+        let reason = self.info.as_ref().map_or(0, |info| info.reason.len());
+        4 * self.more_subscription_ids.len() + member.map_or(0, String::len) + reason
     }
 }
 
@@ -80,6 +88,8 @@ impl Rare {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeadLetterInfo {
     pub cause: Cause,
+    /// The worker's own words, for [`Cause::Failed`].
+    pub reason: String,
     /// The client id of the member that had it last.
     pub member: Option<String>,
     pub time: Time,
@@ -96,6 +106,8 @@ pub enum Cause {
     Undeliverable,
     MaxAttempts,
     GroupEnded,
+    /// A worker answered `fail`.
+    Failed,
 }
 
 impl Entry {
@@ -122,6 +134,21 @@ impl Entry {
             Some(Rare { info: Some(dead_letter), .. }) => dead_letter.expires_at,
             Some(Rare { due: Some(_), .. }) => Time::NEVER,
             _ => self.content().envelope().expires_at,
+        }
+    }
+
+    /// It comes from the first place where the job was stored, and copies carry it along. `None`
+    /// for a job that has been neither stored nor [named](Entry::name).
+    pub fn id(&self) -> Option<JobId> {
+        let Place { queue, seq } = self.place;
+        let of_place = || JobId(xxh3_64_with_seed(&seq.to_be_bytes(), queue.0));
+        self.options.id().or_else(|| self.place.is_stored().then(of_place))
+    }
+
+    /// Gives it an id, if it has none.
+    pub fn name(&mut self) {
+        if !self.place.is_stored() && self.options.id().is_none() {
+            self.options.set_id(Some(JobId(fastrand::u64(..))));
         }
     }
 
@@ -202,6 +229,7 @@ const RETAIN: u8 = 0x04;
 const DEAD_LETTER: u8 = 0x08;
 const DELAYED: u8 = 0x10;
 const SPARED_ITS_WORKER: u8 = 0x20;
+const HAS_ID: u8 = 0x40;
 
 impl DeliveryOptions {
     #[inline]
@@ -224,6 +252,18 @@ impl DeliveryOptions {
         let spared_its_worker = job.options.spared_its_worker();
         let rare = Some(Box::new(Rare { due: Some(due), spared_its_worker, ..Rare::default() }));
         Self { attempt: job.options.attempt, rare, ..Self::new(qos, false, 0) }
+    }
+
+    #[inline]
+    pub fn id(&self) -> Option<JobId> {
+        self.rare.as_ref()?.id
+    }
+
+    #[inline]
+    pub fn set_id(&mut self, id: Option<JobId>) {
+        if id.is_some() {
+            self.rare.get_or_insert_default().id = id;
+        }
     }
 
     pub fn due(&self) -> Option<Time> {
@@ -290,11 +330,19 @@ impl DeliveryOptions {
             note.extend(info.expires_at.0.to_be_bytes());
             note.extend((member.len() as u16).to_be_bytes());
             note.extend_from_slice(member.as_bytes());
+            if info.cause == Cause::Failed {
+                note.extend((info.reason.len() as u16).to_be_bytes());
+                note.extend_from_slice(info.reason.as_bytes());
+            }
         }
         if let Some(due) = self.due() {
             note[0] |= DELAYED | if self.spared_its_worker() { SPARED_ITS_WORKER } else { 0 };
             note.extend(self.attempt.to_be_bytes());
             note.extend(due.0.to_be_bytes());
+        }
+        if let Some(JobId(id)) = self.id() {
+            note[0] |= HAS_ID;
+            note.extend(id.to_be_bytes());
         }
         self.subscription_ids().for_each(|id| note.extend(id.to_be_bytes()));
         note
@@ -308,9 +356,11 @@ impl DeliveryOptions {
             let cause = Cause::from_byte(reader.u8()?);
             let (time, expires_at) = (Time(reader.u64()?), Time(reader.u64()?));
             let member = Some(reader.string()?).filter(|id| !id.is_empty()).map(String::from);
+            let reason = if cause == Cause::Failed { reader.binary()? } else { &[] };
+            let reason = String::from_utf8_lossy(reason).into_owned();
             options = Self::of_dead_letter(
                 options.qos,
-                DeadLetterInfo { cause, member, time, expires_at },
+                DeadLetterInfo { cause, reason, member, time, expires_at },
             );
         }
         if flags & DELAYED != 0 {
@@ -319,6 +369,7 @@ impl DeliveryOptions {
             rare.due = Some(Time(reader.u64()?));
             rare.spared_its_worker = flags & SPARED_ITS_WORKER != 0;
         }
+        options.set_id((flags & HAS_ID != 0).then(|| reader.u64().map(JobId)).transpose()?);
         while !reader.is_empty() {
             options.add_subscription_id(reader.u32()?);
         }
@@ -333,12 +384,19 @@ impl Cause {
             Self::Undeliverable => 2,
             Self::MaxAttempts => 3,
             Self::GroupEnded => 4,
+            Self::Failed => 5,
             Self::Refused(reason) => reason,
         }
     }
 
     fn from_byte(byte: u8) -> Self {
-        let named = [Self::SessionEnded, Self::Undeliverable, Self::MaxAttempts, Self::GroupEnded];
+        let named = [
+            Self::SessionEnded,
+            Self::Undeliverable,
+            Self::MaxAttempts,
+            Self::GroupEnded,
+            Self::Failed,
+        ];
         named.into_iter().find(|cause| cause.to_byte() == byte).unwrap_or(Self::Refused(byte))
     }
 }
@@ -351,6 +409,7 @@ impl fmt::Display for Cause {
             Self::Undeliverable => "no member can take it",
             Self::MaxAttempts => "it used up max_attempts",
             Self::GroupEnded => "its group ended",
+            Self::Failed => "its worker failed it",
         })
     }
 }

@@ -58,7 +58,14 @@ pub struct Progress {
     pub is_received: bool,
     /// The queue of the session that has it in flight, if that session is stored.
     pub session: Option<QueueId>,
+    /// Of the token, for a job that awaits an explicit answer. Such a job has no session.
+    pub secret: Option<Secret>,
 }
+
+/// The part of a job's token that cannot be guessed.
+pub type Secret = [u8; 10];
+
+const HAS_SECRET: u128 = 1 << 17;
 
 impl Progress {
     pub fn save_if_stored(self, place: Place, store: &Store) {
@@ -68,7 +75,13 @@ impl Progress {
     }
 
     pub fn save(self, place: Place, journal: &mut Journal<'_>) {
-        let value = u128::from(self.packet_id)
+        let secret = self.secret.map_or(0, |secret| {
+            let mut bytes = [0; 16];
+            bytes[6..].copy_from_slice(&secret);
+            HAS_SECRET | u128::from_le_bytes(bytes)
+        });
+        let value = secret
+            | u128::from(self.packet_id)
             | u128::from(self.is_received) << 16
             | u128::from(self.attempt) << 32
             | u128::from(self.session.map_or(0, |queue| queue.0)) << 64;
@@ -76,11 +89,15 @@ impl Progress {
     }
 
     pub(super) fn from_mark(value: u128) -> Self {
+        let secret = value.to_le_bytes().last_chunk().copied().filter(|_| value & HAS_SECRET != 0);
         Self {
             packet_id: value as u16,
             is_received: value >> 16 & 1 == 1,
             attempt: (value >> 32) as u16,
-            session: Some((value >> 64) as u64).filter(|&id| id != 0).map(QueueId),
+            session: Some((value >> 64) as u64)
+                .filter(|&id| id != 0 && secret.is_none())
+                .map(QueueId),
+            secret,
         }
     }
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use admission::{Admission, AdmissionState, Consumers};
-pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, Place, complete, release};
+pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, JobId, Place, complete, release};
 use fences::Fences;
 use flags::{Flag, Flags};
 use head::Head;
@@ -219,6 +219,7 @@ impl Queue {
     /// original is, so the caller may then release the original.
     pub fn push_copy(&mut self, original: &Entry, options: DeliveryOptions, now: Time) -> Entry {
         let mut copy = Entry { message: original.message.clone(), options, place: Place::NOWHERE };
+        copy.options.set_id(original.id());
         if original.place.is_stored() || self.tail.is_some() || self.admission.is_spilling() {
             self.store(&mut copy);
         }

@@ -113,7 +113,7 @@ impl LockedSession<'_> {
             self.state.final_outputs.put(connection.epoch, output);
         }
         drop(outbox);
-        self.state.outbound.go_offline(&mut returned, env);
+        self.state.outbound.go_offline(&mut returned, is_blameless, env);
 
         if matches!(ending, Ending::ByClient { keeps_will: false }) {
             self.state.lifetime.discard_will();

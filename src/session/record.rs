@@ -40,6 +40,8 @@ pub(super) struct ScanRecord<'a> {
 const NO_WILL: u8 = 0;
 const WILL: u8 = 1;
 const WILL_WITH_EXPIRY: u8 = 2;
+/// A bit that MQTT leaves free among the options of a subscription.
+const EXPLICIT_ANSWERS: u8 = 0x40;
 
 /// Deletes the record of a session or a subscription, if it has one.
 pub(super) fn discard(saved: &mut Saved, store: &Store) {
@@ -96,7 +98,8 @@ impl<'a> SubscriptionRecord<'a> {
     /// Stores it in place of `saved`.
     pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
         let mut record = self.session.0.to_be_bytes().to_vec();
-        record.push(self.options.to_byte());
+        let explicit = if self.options.explicit_answers { EXPLICIT_ANSWERS } else { 0 };
+        record.push(self.options.to_byte() | explicit);
         record.extend(self.id.to_be_bytes());
         put_binary(&mut record, self.text.as_bytes());
         if self.address.is_some() || self.scan.is_some() {
@@ -112,7 +115,9 @@ impl<'a> SubscriptionRecord<'a> {
     pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(record);
         let session = QueueId(reader.u64()?);
-        let options = SubscriptionOptions::from_byte(reader.u8()?, Version::V5)?;
+        let flags = reader.u8()?;
+        let mut options = SubscriptionOptions::from_byte(flags & !EXPLICIT_ANSWERS, Version::V5)?;
+        options.explicit_answers = flags & EXPLICIT_ANSWERS != 0;
         let (id, text) = (reader.u32()?, reader.string()?);
         let address = (!reader.is_empty()).then(|| reader.string()).transpose()?;
         let mut scan = None;

@@ -39,3 +39,11 @@ fn is_reserved(topic: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests;
+
+pub const ANSWER_PREFIX: &str = "$job/";
+
+/// Whether the topic is one of those where workers answer for their jobs.
+#[inline]
+pub fn is_answer(topic: &[u8]) -> bool {
+    topic.starts_with(ANSWER_PREFIX.as_bytes())
+}

@@ -7,11 +7,6 @@ use crate::support::*;
 const TIMEOUT: &str = "[group_defaults]\nack_timeout = '10s'\n";
 const STRATEGIES: [&str; 5] = ["least_loaded", "round_robin", "random", "hash", "sticky"];
 
-fn counts(world: &World) -> [u64; 4] {
-    let report = world.report();
-    [report.backlog, report.delayed, report.in_flight, report.dead]
-}
-
 #[test]
 fn a_stuck_workers_job_moves_on_and_others_get_work_first() {
     let world = World::new(TIMEOUT);
@@ -78,16 +73,16 @@ fn a_late_acknowledgement_completes_its_job_wherever_that_is() {
             world.group().unwrap().replay_dead_letters(world.now());
         }
         world.settle();
-        assert_eq!(counts(&world), expected, "{place} {strategy}");
+        assert_eq!(world.counts(), expected, "{place} {strategy}");
 
         slow.acknowledge(&held);
-        assert_eq!((slow.arrived(), counts(&world)), (vec![], [0; 4]), "{place} {strategy}");
+        assert_eq!((slow.arrived(), world.counts()), (vec![], [0; 4]), "{place} {strategy}");
         other.into_iter().for_each(Link::crash);
         assert_eq!(world.report().totals.completed.total(), 1);
         world.publish(numbered("jobs/a", [1]));
         assert_eq!(numbers(&slow.drain()), [1], "{place} {strategy}");
         world.power_cut(seconds(100));
-        assert_eq!(counts(&world), [0; 4], "{place} {strategy}");
+        assert_eq!(world.counts(), [0; 4], "{place} {strategy}");
     }
 }
 
@@ -151,5 +146,5 @@ fn an_acknowledgement_from_an_earlier_session_completes_no_other_job() {
     let mut after = world.worker(&Connect::new("a"));
     assert_eq!(after.arrived().len(), 1);
     after.acknowledge(&stale);
-    assert_eq!(counts(&world), [0, 0, 1, 0]);
+    assert_eq!(world.counts(), [0, 0, 1, 0]);
 }

@@ -11,6 +11,7 @@ mod credit;
 mod dead_letters;
 mod durability;
 mod expiry;
+mod explicit_answers;
 mod host;
 mod late_answers;
 mod lingering;

@@ -24,6 +24,7 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         max_backlog = 5
         max_retry_delay = "2m"
         on_refusal = "retry"
+        ack = "explicit"
         overflow = "drop_oldest"
         "#,
     );
@@ -33,6 +34,7 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         retry_delay: Duration::from_mins(2),
         max_retry_delay: Duration::from_mins(2),
         on_refusal: OnRefusal::Retry,
+        ack: AckMode::Explicit,
         strategy: Strategy::Hash(HashKey::UserProperty("customer".into())),
         prefetch: Some(2),
         ack_timeout: Duration::from_secs(4),

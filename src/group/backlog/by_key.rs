@@ -157,12 +157,17 @@ impl KeyOrder {
                 return Ok(());
             }
         };
-        let qos = dealing.members.get(index).map(|member| member.options(entry.content()).qos);
+        let member = dealing.members.get(index);
+        // Such a member may ask for a retry of any job.
+        let is_explicit = member.is_some_and(|member| member.is_explicit());
+        let qos = member.map(|member| member.options(entry.content()).qos);
         let Some(qos) = qos.filter(|&qos| !self.keys.blocks(key, index, qos)) else {
             return Err((entry, None));
         };
         let job = match qos {
-            _ if self.sends_one_at_a_time || entry.options.attempt > 1 => InFlight::Alone,
+            _ if self.sends_one_at_a_time || is_explicit || entry.options.attempt > 1 => {
+                InFlight::Alone
+            }
             QoS::ExactlyOnce => InFlight::Qos2,
             _ => InFlight::Qos1,
         };

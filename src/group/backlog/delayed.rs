@@ -16,6 +16,9 @@ use crate::store::Recovered;
 /// How many jobs are read at a time when all of them have to be looked at.
 const VISIT_PAGE: usize = 64;
 
+/// Once there are this many queues, jobs whose waits are within an eighth of each other share one.
+const MAX_EXACT_QUEUES: usize = 64;
+
 /// How long a job waits before this attempt. The first retry is immediate.
 ///
 /// Jitter adds up to a quarter, in only four steps, since each length of wait takes a queue.
@@ -56,9 +59,11 @@ impl Delayed {
 
     /// Adds a copy of `job` that is due after `delay`, and returns that.
     pub fn add(&mut self, job: &Entry, delay: Duration, backlog: &Queue, now: Time) -> Entry {
-        let queue = self.by_delay.entry(delay).or_insert_with(|| {
+        let is_exact = self.by_delay.len() < MAX_EXACT_QUEUES || self.by_delay.contains_key(&delay);
+        let length = if is_exact { delay } else { rounded_down(delay) };
+        let queue = self.by_delay.entry(length).or_insert_with(|| {
             let mut queue = Queue::with_small_head(self.context.clone());
-            follow_durability(&mut queue, delay, backlog);
+            follow_durability(&mut queue, length, backlog);
             queue
         });
         let options = DeliveryOptions::of_delayed(job.content().envelope().qos, job, now + delay);
@@ -160,6 +165,13 @@ impl Delayed {
     pub fn check_invariants(&self) {
         self.by_delay.values().for_each(Queue::check_invariants);
     }
+}
+
+/// To four significant bits, and to a step of at least 64 ms.
+fn rounded_down(delay: Duration) -> Duration {
+    let millis = delay.as_millis() as u64;
+    let step_bits = millis.max(1).ilog2().saturating_sub(3).max(6);
+    Duration::from_millis(millis >> step_bits << step_bits)
 }
 
 fn first_due(queue: &Queue) -> Time {

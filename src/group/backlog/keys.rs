@@ -8,7 +8,7 @@ use super::parked::Spot;
 use crate::collections::Map;
 use crate::config::HashKey;
 use crate::message::Content;
-use crate::protocol::{QoS, user_properties};
+use crate::protocol::{QoS, user_property};
 
 /// A key is known by its hash. Every key with parked messages is waiting for exactly one thing:
 /// an answer to its jobs in flight, a member's credit (it is then in that member's line), the end
@@ -62,9 +62,7 @@ impl Keys {
             HashKey::ClientId => content.envelope().publisher.0,
             HashKey::Payload => xxh3_64(content.payload()),
             HashKey::UserProperty(name) => {
-                let mut properties = user_properties(content.properties());
-                let found = properties.find(|(found, _)| *found == name.as_bytes());
-                xxh3_64(found.map_or(content.topic(), |(_, value)| value))
+                xxh3_64(user_property(content.properties(), name).unwrap_or(content.topic()))
             }
         }
     }

@@ -25,7 +25,7 @@ use crate::config::{GroupSettings, Strategy};
 use crate::context::Context;
 use crate::message::Content;
 use crate::metrics::Counter;
-use crate::queue::marks::Started;
+use crate::queue::marks::{Secret, Started};
 use crate::queue::{
     AdmissionState, Consumers, DeliveryOptions, Entry, Limit, Page, Queue, Read, Snapshot,
 };
@@ -385,7 +385,7 @@ impl Backlog {
     /// Tells publishers how things stand, and applies the queues' limits. Returns when the group's
     /// timer next has something to do here.
     #[inline]
-    pub fn end_batch(&mut self, members: &Members, outlook: Outlook, now: Time) -> Time {
+    pub fn end_batch(&mut self, members: &mut Members, outlook: Outlook, now: Time) -> Time {
         let mut due = Time::NEVER;
         if self.delayed.is_in_use() {
             due = self.end_batch_of_delayed(members, now);
@@ -428,13 +428,13 @@ impl Backlog {
 
     /// Stores what has left the queue and could come back to it, so that it gets older seqs than
     /// what is still there.
-    fn store_taken(&mut self, members: &Members, now: Time) {
+    fn store_taken(&mut self, members: &mut Members, now: Time) {
         members.store_jobs(&self.queue, now);
         self.parked.entries_mut().for_each(|entry| self.queue.store(entry));
     }
 
     /// Returns the id of its queue, which it has either way. What is stored already stays so.
-    pub fn set_durable(&mut self, is_durable: bool, members: &Members, now: Time) -> QueueId {
+    pub fn set_durable(&mut self, is_durable: bool, members: &mut Members, now: Time) -> QueueId {
         let was_durable = self.queue.admission().is_durable();
         if is_durable && !was_durable {
             self.store_taken(members, now);
@@ -446,15 +446,25 @@ impl Backlog {
         id
     }
 
-    /// Takes its queues out of `recovered`. Returns the QoS 2 jobs that were in flight.
-    pub fn recover(&mut self, id: QueueId, recovered: &mut Recovered) -> io::Result<Started> {
+    /// Takes its queues out of `recovered`. Returns the QoS 2 jobs that were in flight, and
+    /// shows `follow` those that awaited an explicit answer.
+    pub fn recover(
+        &mut self,
+        id: QueueId,
+        recovered: &mut Recovered,
+        mut follow: impl FnMut(Secret, Whereabouts),
+    ) -> io::Result<Started> {
         let marks = recovered.queues.get(&id).map(|queue| queue.marks.clone()).unwrap_or_default();
         let from_queue = self.queue.recover(id, recovered, identity)?;
         let mut started = self.delayed.recover(&marks, &self.queue, recovered)?;
         started.extend(from_queue);
         let (in_flight, returned): (Vec<_>, _) =
             started.into_iter().partition(|(_, progress)| progress.packet_id != 0);
-        returned.into_iter().rev().for_each(|(job, _)| self.queue.push_front(job));
+        for (job, progress) in returned.into_iter().rev() {
+            let whereabouts = || Whereabouts::of(&job, self.key_of(job.content()));
+            progress.secret.inspect(|&secret| follow(secret, whereabouts()));
+            self.queue.push_front(job);
+        }
         if let Some(order) = &mut self.key_order {
             self.delayed.visit(|job| {
                 order.add_delay(order.key_of(job.content()));

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::credit::Credit;
+use super::unanswered::{ADDED_BYTES, Unanswered};
 use crate::clock::Time;
 use crate::collections::Set;
-use crate::config::GroupSettings;
+use crate::config::{AckMode, GroupSettings};
 use crate::group::backlog::Spot;
 use crate::group::{GroupName, MemberReport};
 use crate::message::{Content, Publication, PublisherId};
@@ -14,6 +15,7 @@ use crate::metrics::Meter;
 use crate::outbox::{self, Delivery, Finished, Need, Outbox, Outcome, Run, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
+use crate::queue::marks::Secret;
 use crate::queue::{DeliveryOptions, Entry, Place, Queue};
 
 /// How long a member sits on a full adaptive window before it is given one job more.
@@ -29,6 +31,7 @@ pub struct MemberSpec {
     pub retain_as_published: bool,
     pub subscription_id: u32,
     pub is_persistent: bool,
+    pub asks_for_explicit_answers: bool,
     /// The ACL has come to shut it out of the group.
     pub is_barred: bool,
     /// It may read only some of the group's topics, so its account is asked about each.
@@ -40,12 +43,14 @@ pub(in crate::group) struct Recalled {
     pub entry: Entry,
     /// Of its delivery, which the member may still answer.
     pub number: u32,
+    /// Of its token, if it has one.
+    pub secret: Option<Secret>,
     /// Otherwise it was only waiting behind the job that is.
     pub is_to_blame: bool,
 }
 
-/// What the group knows of one member. The jobs that it holds are in its outbox, and only counted
-/// here. It is changed only through `Members`, which keeps its sums and its picker in step.
+/// What the group knows of one member. The jobs that it holds are in its outbox and only counted
+/// here, unless it answers for them explicitly. It is changed only through `Members`, which keeps its sums and its picker in step.
 pub(in crate::group) struct Member {
     spec: MemberSpec,
     /// Of the current connection, or else of the last.
@@ -55,6 +60,10 @@ pub(in crate::group) struct Member {
     is_internal: bool,
     /// It has unsubscribed, and stays only until it has answered for its jobs.
     is_leaving: bool,
+    /// Whether it has to answer explicitly for the jobs that it is sent from now on.
+    is_explicit: bool,
+    /// Present once it has had to.
+    unanswered: Option<Box<Unanswered>>,
     credit: Credit,
     /// What is left of the count that it subscribed with. Unlike credit, this holds for QoS 0 too.
     still_wanted: u64,
@@ -95,6 +104,8 @@ impl Member {
             peer: Peer::new(Version::V5),
             is_online: false,
             is_leaving: false,
+            is_explicit: false,
+            unanswered: None,
             credit: Credit::default(),
             still_wanted: u64::MAX,
             in_flight: 0,
@@ -117,9 +128,15 @@ impl Member {
         self.spec.outbox.account.client_id()
     }
 
+    /// Otherwise all that it is sent is gone at once.
     #[inline]
-    pub(super) fn qos(&self) -> QoS {
-        self.spec.qos
+    pub(super) fn acknowledges(&self) -> bool {
+        self.is_explicit || self.spec.qos != QoS::AtMostOnce
+    }
+
+    #[inline]
+    pub fn is_explicit(&self) -> bool {
+        self.is_explicit
     }
 
     #[inline]
@@ -139,7 +156,13 @@ impl Member {
     /// Whether it may be given work, now or when it is back.
     #[inline]
     pub(super) fn is_candidate(&self) -> bool {
-        !self.is_leaving && !self.spec.is_barred
+        !self.is_leaving && !self.spec.is_barred && !self.lacks_mqtt_5()
+    }
+
+    /// Only MQTT 5 can carry a token.
+    #[inline]
+    pub(super) fn lacks_mqtt_5(&self) -> bool {
+        self.is_explicit && self.peer.version != Version::V5
     }
 
     #[inline]
@@ -181,6 +204,10 @@ impl Member {
 
     #[inline]
     fn has_credit(&self, now: Time) -> bool {
+        if self.is_explicit {
+            let has_room = self.unanswered.as_ref().is_some_and(|jobs| jobs.has_room());
+            return !self.awaits_window && has_room && self.in_flight < self.credit.window(now);
+        }
         let held = if self.credit.is_adaptive() { self.not_passed() } else { self.load() };
         // Deliveries that it will never answer must not keep it idle for good.
         !self.awaits_window && (held < self.credit.window(now) || self.in_flight == 0)
@@ -189,7 +216,7 @@ impl Member {
     /// Whether it can be sent a message of this QoS now, as far as the group knows.
     #[inline]
     pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
-        let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce;
+        let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce && !self.is_explicit;
         self.is_available()
             && !self.awaits_buffer
             && self.still_wanted > 0
@@ -211,7 +238,9 @@ impl Member {
 
     #[inline(always)]
     pub(super) fn fits(&self, content: Content<'_>) -> bool {
-        outbox::fits(&self.peer, content, &self.options(content))
+        let added = ADDED_BYTES * u32::from(self.is_explicit);
+        let max_packet_size = self.peer.max_packet_size.saturating_sub(added);
+        outbox::fits(&Peer { max_packet_size, ..self.peer }, content, &self.options(content))
     }
 
     /// Whether it could ever be sent this message.
@@ -247,6 +276,16 @@ impl Member {
 
     pub(super) fn set_spec(&mut self, spec: MemberSpec) {
         self.spec = spec;
+    }
+
+    /// Works out whether it answers explicitly. A bridge never does, since it acknowledges a job
+    /// only once its remote has.
+    pub(super) fn set_ack_mode(&mut self, mode: AckMode, new: impl FnOnce() -> Box<Unanswered>) {
+        let is_wanted = self.spec.asks_for_explicit_answers || mode == AckMode::Explicit;
+        self.is_explicit = is_wanted && !self.is_internal;
+        if self.is_explicit {
+            self.unanswered.get_or_insert_with(new);
+        }
     }
 
     pub(super) fn set_count(&mut self, count: Option<u64>) {
@@ -315,14 +354,16 @@ impl Member {
         now: Time,
     ) -> bool {
         let (attempt, is_suspect) = (entry.options.attempt, is_suspect(&entry.options, settings));
+        let id = entry.options.id();
         entry.options = self.options(entry.content());
         entry.options.attempt = attempt;
-        if entry.options.qos == QoS::ExactlyOnce && self.spec.is_persistent {
+        entry.options.set_id(id);
+        if entry.options.qos == QoS::ExactlyOnce && self.spec.is_persistent && !self.is_explicit {
             // The exchange is part of the session, whether or not the group is durable.
             backlog.store(&mut entry);
         }
         self.still_wanted -= 1;
-        let is_job = !entry.is_qos0();
+        let is_job = !entry.is_qos0() || self.is_explicit;
         let mut delivery = Delivery::new(entry, self.spec.source, now);
         if is_job {
             delivery.is_probe = self.credit.probe(self.not_passed(), now);
@@ -335,7 +376,10 @@ impl Member {
         } else {
             self.completed.add(1, now);
         }
-        outbox.send(delivery);
+        match &mut self.unanswered {
+            Some(jobs) if self.is_explicit => jobs.send(delivery, outbox, settings.ack_timeout),
+            _ => outbox.send(delivery),
+        }
         is_job
     }
 
@@ -385,7 +429,7 @@ impl Member {
         if !self.has_passed(newest) {
             self.last_answered = newest;
         }
-        (self.excused_up_to, self.last_progress) = (None, now);
+        self.note_sign_of_life(now);
         if is_recalled {
             return None;
         }
@@ -396,6 +440,48 @@ impl Member {
         let took = now - delivery.sent_at;
         self.ack_time = Some(self.ack_time.map_or(took, |average| (7 * average + took) / 8));
         Some(took)
+    }
+
+    /// Takes out the delivery that an explicit answer ends. It is then to be finished.
+    #[inline]
+    pub(super) fn take_answered(&mut self, secret: &Secret) -> Option<Delivery> {
+        self.unanswered.as_mut()?.take_answered(secret)
+    }
+
+    /// It is still working on this job. Returns whether it has the job.
+    pub(super) fn renew(&mut self, secret: &Secret, now: Time) -> bool {
+        let has_job = self.unanswered.as_mut().is_some_and(|jobs| jobs.renew(secret, now));
+        if has_job {
+            self.note_sign_of_life(now);
+        }
+        has_job
+    }
+
+    pub(super) fn note_sign_of_life(&mut self, now: Time) {
+        (self.excused_up_to, self.last_progress) = (None, now);
+    }
+
+    /// If it has left and has nothing to answer for, has its session call back to end it.
+    pub(super) fn call_back_if_done(&mut self, now: Time) {
+        if self.is_done() && !std::mem::replace(&mut self.awaits_buffer, true) {
+            let mut outbox = self.spec.outbox.lock(now);
+            outbox.wait(self.spec.source, Need::Buffer);
+            outbox.wake();
+        }
+    }
+
+    /// Its connection has ended. Takes back the jobs that awaited an explicit answer, oldest first.
+    /// The oldest is blamed, unless the member `is_blameless` given whether it did any.
+    pub(super) fn return_unanswered(
+        &mut self,
+        is_blameless: impl FnOnce(bool) -> bool,
+    ) -> Vec<Recalled> {
+        let has_worked = self.unanswered.as_mut().is_some_and(|jobs| jobs.end_connection());
+        let (mut jobs, _) = self.recall_unanswered(|_, _| true);
+        if let Some(oldest) = jobs.first_mut() {
+            oldest.is_to_blame = !is_blameless(has_worked);
+        }
+        jobs
     }
 
     pub(super) fn next_timeout(&self) -> Time {
@@ -424,17 +510,17 @@ impl Member {
             return Vec::new();
         }
         let mut keys = Set::default();
-        let (jobs, oldest_left) = self.recall(timeout, now, |entry, sent_at| {
+        let (mut jobs, oldest_left) = self.recall(timeout, now, |entry, sent_at| {
             let (key, is_late) = (key_of(entry.content()), sent_at + timeout <= now);
             keys.extend(key.filter(|_| is_late));
             is_late || key.is_some_and(|key| keys.contains(&key))
         });
         self.next_timeout = oldest_left + timeout;
-        let judge = |(entry, number): (Entry, u32)| {
+        for Recalled { entry, number, is_to_blame, .. } in &mut jobs {
             let is_first_of_key = key_of(entry.content()).is_none_or(|key| keys.remove(&key));
-            Recalled { is_to_blame: self.blame(number) && is_first_of_key, entry, number }
-        };
-        jobs.into_iter().map(judge).collect()
+            *is_to_blame = self.blame(*number) && is_first_of_key;
+        }
+        jobs
     }
 
     /// Whether the delivery that timed out is what the member was stuck on, or one that it skipped.
@@ -457,19 +543,39 @@ impl Member {
         now: Time,
     ) -> Option<Entry> {
         let (mut jobs, _) = self.recall(timeout, now, |entry, _| entry.place == place);
-        jobs.pop().map(|(entry, _)| entry)
+        jobs.pop().map(|job| job.entry)
     }
 
     fn recall(
         &mut self,
         timeout: Duration,
         now: Time,
-        must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<(Entry, u32)>, Time) {
-        let recalled = self.spec.outbox.lock(now).recall(self.spec.source, now + timeout, must_go);
-        let count = recalled.0.len() as u32;
+        mut must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<Recalled>, Time) {
+        let (sent, oldest_sent) =
+            self.spec.outbox.lock(now).recall(self.spec.source, now + timeout, &mut must_go);
+        let count = sent.len() as u32;
         (self.in_flight, self.recalled) = (self.in_flight - count, self.recalled + count);
-        recalled
+        let (unanswered, oldest_unanswered) = self.recall_unanswered(must_go);
+        self.call_back_if_done(now);
+        let recalled =
+            |(entry, number)| Recalled { entry, number, secret: None, is_to_blame: false };
+        let jobs = sent.into_iter().map(recalled).chain(unanswered);
+        (jobs.collect(), oldest_sent.min(oldest_unanswered))
+    }
+
+    /// These leave nothing behind here. Their tokens are the group's to follow.
+    fn recall_unanswered(
+        &mut self,
+        must_go: impl FnMut(&Entry, Time) -> bool,
+    ) -> (Vec<Recalled>, Time) {
+        let Some(jobs) = &mut self.unanswered else { return (Vec::new(), Time::NEVER) };
+        let (jobs, oldest_left) = jobs.recall(self.last_sent, must_go);
+        self.in_flight -= jobs.len() as u32;
+        let recalled = |(secret, Delivery { entry, number, .. })| {
+            Some(Recalled { entry: entry?, number, secret: Some(secret), is_to_blame: false })
+        };
+        (jobs.into_iter().filter_map(recalled).collect(), oldest_left)
     }
 
     /// A member that skipped its whole adaptive window can pass those jobs only if it gets another.
@@ -495,14 +601,22 @@ impl Member {
     }
 
     /// Stores its jobs in `backlog`, from which they came.
-    pub(super) fn store_jobs(&self, backlog: &Queue, now: Time) {
+    pub(super) fn store_jobs(&mut self, backlog: &Queue, now: Time) {
+        self.unanswered.iter_mut().for_each(|jobs| jobs.store_jobs(self.last_sent, backlog));
         self.spec.outbox.lock(now).store_jobs(self.spec.source, backlog);
+    }
+
+    pub(super) fn check_invariants(&self) {
+        assert!(!self.is_done() || self.awaits_buffer, "a member that has left is still here");
+        let unanswered = self.unanswered.as_ref().map_or(0, |jobs| jobs.len());
+        assert!(unanswered <= self.in_flight as usize && (self.is_online || unanswered == 0));
     }
 
     pub(super) fn report(&self, now: Time) -> MemberReport {
         MemberReport {
             client_id: self.spec.outbox.account.client_id().clone(),
             qos: self.spec.qos,
+            is_explicit: self.is_explicit,
             is_online: self.is_online,
             is_leaving: self.is_leaving,
             is_overdue: self.is_overdue(),

@@ -6,7 +6,9 @@ mod picker;
 mod progress;
 mod roster;
 mod seats;
+mod unanswered;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use member::MemberSpec;
@@ -15,13 +17,16 @@ pub(super) use member::{Member, Recalled};
 use picker::Picker;
 pub(super) use progress::Progress;
 use slab::Slab;
+use unanswered::Unanswered;
 
+use super::answer::Token;
 use super::backlog::Spot;
 use super::{GroupName, MemberReport};
 use crate::clock::Time;
 use crate::config::GroupSettings;
+use crate::context::Context;
 use crate::message::{Content, Publication};
-use crate::outbox::{Finished, Need, Outcome};
+use crate::outbox::{Delivery, Finished, Need, Outcome};
 use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
 use crate::queue::{Entry, Place, Queue};
@@ -60,7 +65,12 @@ pub(super) struct Counts {
 /// counts and the picker always agree with them. It lives under its group's lock, and may lock a
 /// member's outbox.
 pub(super) struct Members {
+    context: Arc<Context>,
+    /// The group's, for tokens.
+    group_number: u64,
     all: Slab<Member>,
+    /// Whether any member has had to answer explicitly.
+    has_had_explicit: bool,
     counts: Counts,
     picker: Picker,
     progress: Progress,
@@ -96,8 +106,11 @@ impl Counts {
 }
 
 impl Members {
-    pub fn new(settings: &GroupSettings) -> Self {
+    pub fn new(context: Arc<Context>, settings: &GroupSettings) -> Self {
         Self {
+            context,
+            group_number: 0,
+            has_had_explicit: false,
             all: Slab::new(),
             counts: Counts::default(),
             picker: Picker::new(&settings.strategy),
@@ -160,14 +173,38 @@ impl Members {
     }
 
     /// It is offline until told otherwise.
-    pub fn add(&mut self, spec: MemberSpec) -> usize {
+    pub fn add(&mut self, spec: MemberSpec, group_number: u64, now: Time) -> usize {
         let member = Member::new(spec);
         self.counts.replace(Counts::default(), Counts::of(&member));
-        self.all.insert(member)
+        self.group_number = group_number;
+        let index = self.all.insert(member);
+        self.update_ack_mode(index, now);
+        index
     }
 
     pub fn set_spec(&mut self, index: usize, spec: MemberSpec, now: Time) {
         self.reshape(index, now, |member| member.set_spec(spec));
+        self.update_ack_mode(index, now);
+    }
+
+    fn update_ack_mode(&mut self, index: usize, now: Time) {
+        let (context, origin) = (self.context.clone(), (self.group_number, index));
+        self.has_had_explicit |= self.update(index, now, |member, settings| {
+            member.set_ack_mode(settings.ack, || Unanswered::new(context, origin));
+            member.is_explicit()
+        });
+        self.warn_if_too_old(index);
+    }
+
+    fn warn_if_too_old(&self, index: usize) {
+        if self.all[index].lacks_mqtt_5() {
+            let client = self.all[index].client_id();
+            tracing::warn!(client, "a member gets no jobs, since explicit answers need MQTT 5");
+        }
+    }
+
+    pub fn acknowledges(&self, index: usize) -> bool {
+        self.all[index].acknowledges()
     }
 
     pub fn set_count(&mut self, index: usize, count: Option<u64>, now: Time) {
@@ -177,6 +214,43 @@ impl Members {
     pub fn set_connection(&mut self, index: usize, peer: Option<Peer>, now: Time) {
         let prefetch = self.settings.prefetch;
         self.reshape(index, now, |member| member.set_connection(peer, prefetch, now));
+        peer.inspect(|_| self.warn_if_too_old(index));
+    }
+
+    /// See [`Member::return_unanswered`].
+    pub fn return_unanswered(
+        &mut self,
+        index: usize,
+        is_blameless: impl FnOnce(bool) -> bool,
+        now: Time,
+    ) -> Vec<Recalled> {
+        self.update(index, now, |member, _| member.return_unanswered(is_blameless))
+    }
+
+    /// Takes out the delivery that an explicit answer ends. It is then given to `finish`.
+    #[inline]
+    pub fn take_answered(&mut self, token: &Token) -> Option<Delivery> {
+        self.all.get_mut(token.member)?.take_answered(&token.secret)
+    }
+
+    /// For an answer that ends no delivery. Starts the job's `ack_timeout` again, and returns true,
+    /// if the member has it.
+    pub fn renew(&mut self, token: &Token, now: Time) -> bool {
+        self.all.contains(token.member)
+            && self.update(token.member, now, |member, _| member.renew(&token.secret, now))
+    }
+
+    /// The member has answered for a job that was taken back, so it is not stuck.
+    pub fn note_late_answer(&mut self, index: usize, now: Time) {
+        if self.all.get(index).is_some_and(Member::is_explicit) {
+            self.update(index, now, |member, _| member.note_sign_of_life(now));
+            self.freed.push(index);
+        }
+    }
+
+    /// For when another connection than the member's own may have ended its last delivery.
+    pub fn call_back_if_done(&mut self, index: usize, now: Time) {
+        self.all[index].call_back_if_done(now);
     }
 
     pub fn leave(&mut self, index: usize, now: Time) {
@@ -201,6 +275,7 @@ impl Members {
         (self.settings, self.check_at, self.has_changed) = (settings.clone(), now, true);
         for index in self.indexes(|_| true) {
             self.update(index, now, |member, settings| member.reconfigure(settings, now));
+            self.update_ack_mode(index, now);
         }
     }
 
@@ -280,7 +355,9 @@ impl Members {
     /// Copies QoS 0 messages straight from the publisher's buffer, in turns. Returns how many.
     pub fn offer_qos0(&mut self, run: &[Publication<'_>], now: Time) -> usize {
         let mut left = run;
+        // A member that answers explicitly needs a copy that can be kept.
         while !left.is_empty()
+            && !self.has_had_explicit
             && let Some(index) = self.picker.pick(QoS::AtMostOnce)
         {
             let (sizes, rate) =
@@ -425,17 +502,18 @@ impl Members {
     }
 
     /// Stores the jobs in flight in `backlog`, from which they came.
-    pub fn store_jobs(&self, backlog: &Queue, now: Time) {
-        let busy = self.all.iter().filter(|(_, member)| member.in_flight() > 0);
+    pub fn store_jobs(&mut self, backlog: &Queue, now: Time) {
+        let busy = self.all.iter_mut().filter(|(_, member)| member.in_flight() > 0);
         busy.for_each(|(_, member)| member.store_jobs(backlog, now));
     }
 
     /// Notes that a member had this QoS 2 job in flight before a restart, and sets its options
     /// for sending it again.
     pub fn recover_job(&mut self, index: usize, entry: &mut Entry, now: Time) {
-        let attempt = entry.options.attempt;
+        let (attempt, id) = (entry.options.attempt, entry.options.id());
         entry.options = self.all[index].options(entry.content());
         (entry.options.qos, entry.options.attempt) = (QoS::ExactlyOnce, attempt);
+        entry.options.set_id(id);
         self.update(index, now, |member, settings| {
             member.set_connection(None, settings.prefetch, now);
             member.count_job();
@@ -451,7 +529,7 @@ impl Members {
         let mut counts = Counts::default();
         for (index, member) in &self.all {
             counts.replace(Counts::default(), Counts::of(member));
-            assert!(!member.is_done(), "a member that has left is still here");
+            member.check_invariants();
             self.picker.check_invariants(index, member);
         }
         assert_eq!(counts, self.counts);

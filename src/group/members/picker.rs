@@ -65,7 +65,7 @@ impl Picker {
         self.overdue.place(index, (has_credit && is_overdue).then_some(0));
         match self.strategy {
             Strategy::LeastLoaded => {
-                let acknowledges = member.qos() != QoS::AtMostOnce;
+                let acknowledges = member.acknowledges();
                 self.credited.place(index, (takes_jobs && acknowledges).then_some(member.load()));
                 self.unacknowledging.place(index, (takes_jobs && !acknowledges).then_some(0));
             }

@@ -187,6 +187,26 @@ impl State {
         }
     }
 
+    /// Sends a job that its group keeps until it is answered explicitly, with the properties that
+    /// say how. Nothing `lacks` for it.
+    #[inline]
+    pub fn send_for_answer(
+        &mut self,
+        (message, options): (&Message, &DeliveryOptions),
+        properties: &[u8],
+        now: Time,
+    ) {
+        let (Some(writer), mut packet_id) = (&mut self.writer, 0) else { return };
+        if options.qos != QoS::AtMostOnce {
+            packet_id = self.in_flight.next_id();
+            self.packet_ids.cover(packet_id, &mut self.backlog);
+            self.in_flight.push(Delivery::exchange_only(options.qos, now));
+        }
+        let content = message.content();
+        let publish = OutgoingPublish { content, options, packet_id, duplicate: false };
+        writer.write_with(publish, properties, now, || message.clone());
+    }
+
     /// Writes the PUBLISH. Returns whether it is now in flight, which the caller then notes.
     #[inline(always)]
     fn transmit(

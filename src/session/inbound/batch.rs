@@ -3,6 +3,7 @@
 use super::awaiting_pubrel::AwaitingPubrel;
 use super::delayed;
 use crate::auth::{Permissions, may_publish};
+use crate::group::Rejection;
 use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
@@ -12,6 +13,7 @@ use crate::session::connection::Negotiated;
 use crate::session::env::{Env, WorkBudget};
 use crate::session::login::not_authorized;
 use crate::store::Wait;
+use crate::topic;
 
 /// How many messages are looked at together.
 pub(super) const MAX_BATCH: usize = 256;
@@ -99,6 +101,9 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                     self.answer(1, AckReason::Success);
                     Ok(())
                 }
+                0 if topic::is_answer(self.messages[0].content().topic()) => {
+                    self.take_job_answers(qos2).map_err(Stop::Violation)
+                }
                 0 if self.has_expired(&self.messages[0]) => {
                     self.expire_first(qos2).map_err(Stop::Violation)
                 }
@@ -155,6 +160,44 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 && !self.has_expired(&messages[*index])
         };
         (0..messages.len().min(MAX_BATCH)).take_while(is_permitted).count()
+    }
+
+    /// Gives the messages to `$job/` at the front to their groups.
+    fn take_job_answers(&mut self, qos2: &mut AwaitingPubrel) -> Result<(), Violation> {
+        let (env, qos) = (self.env, self.qos());
+        let is_alike = |it: &&Publication<'_>| {
+            it.content().envelope().qos == qos && topic::is_answer(it.content().topic())
+        };
+        let mut count = self.messages.iter().take(MAX_BATCH).take_while(is_alike).count();
+        if qos == QoS::ExactlyOnce {
+            count = qos2.add(&self.ids[..count], self.negotiated)?;
+        }
+        for result in env.services.router.groups.answer(&self.messages[..count], env.now) {
+            match result {
+                Ok(()) => self.answer(1, AckReason::Success),
+                Err(rejection) => self.reject_first(rejection, qos2),
+            }
+        }
+        // Also for a token that is unknown, since an answer that is not synced yet may be why.
+        if qos != QoS::AtMostOnce {
+            self.wait.add_sync(env.store().ticket());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn reject_first(&mut self, Rejection(reason, detail): Rejection, qos2: &mut AwaitingPubrel) {
+        let (peer, qos) = (self.negotiated.peer, self.qos());
+        self.env.context().metrics.add(Counter::PublishesInvalid, 1);
+        if qos == QoS::AtMostOnce || peer.version != Version::V5 {
+            tracing::warn!(client = self.env.client_id(), cause = detail, "ignored a publish");
+            return self.answer(1, reason);
+        }
+        if qos == QoS::ExactlyOnce {
+            qos2.remove(&self.ids[..1]);
+        }
+        answer(qos, self.ids[0], reason).encode_explained(peer, detail, &mut self.acks);
+        self.skip(1);
     }
 
     /// It is acknowledged as if it had been routed [MQTT-4.3.3-13].

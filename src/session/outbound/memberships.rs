@@ -39,6 +39,7 @@ fn member_spec(
         retain_as_published: options.retain_as_published,
         subscription_id: id,
         is_persistent: env.is_persistent(),
+        asks_for_explicit_answers: options.explicit_answers,
         is_barred: scope == AclScope::Nothing,
         needs_acl_filter: scope != AclScope::Everything,
     }
@@ -83,7 +84,7 @@ impl Memberships {
     /// Does nothing if the membership has ended since it was joined.
     pub fn start(&self, source: Source, peer: Peer, now: Time) {
         if let Some(Membership { group, member }) = self.get(source) {
-            group.set_connection(*member, Some(peer), now);
+            group.go_online(*member, peer, now);
         }
     }
 
@@ -102,11 +103,16 @@ impl Memberships {
         }
     }
 
-    /// Tells every group of the session's new connection, or that it has none.
-    pub fn set_connection(&self, peer: Option<Peer>, now: Time) {
-        for (_, Membership { group, member }) in self.iter() {
-            group.set_connection(*member, peer, now);
-        }
+    /// Tells every group of the session's new connection.
+    pub fn go_online(&self, peer: Peer, now: Time) {
+        self.iter().for_each(|(source, _)| self.start(source, peer, now));
+    }
+
+    /// See [`Group::go_offline`].
+    pub fn go_offline(&mut self, is_blameless: impl Fn(bool) -> bool, env: &Env<'_>) {
+        let is_done = |it: &Membership| it.group.go_offline(it.member, &is_blameless, env.now);
+        let done = Vec::from_iter(self.iter().filter(|(_, it)| is_done(it)).map(|it| it.0));
+        done.into_iter().for_each(|source| self.remove(source, env));
     }
 
     pub fn leave(&mut self, source: Source, env: &Env<'_>) {
@@ -128,12 +134,14 @@ impl Memberships {
     }
 
     /// Calls the groups that wait for room which the outbox now has. Returns whether there were any.
-    pub fn resume(&self, env: &Env<'_>) -> bool {
+    pub fn resume(&mut self, env: &Env<'_>) -> bool {
         let (next_waiter, mut has_resumed) = (|| env.lock_outbox().next_waiter(), false);
         while let Some((source, need)) = next_waiter() {
             if let Some(Membership { group, member }) = self.get(source) {
-                group.resume(*member, need, env.now);
                 has_resumed = true;
+                if group.resume(*member, need, env.now) {
+                    self.remove(source, env);
+                }
             }
         }
         has_resumed
@@ -146,6 +154,7 @@ impl Memberships {
             no_local: false,
             retain_as_published: false,
             retain_handling: RetainHandling::Never,
+            explicit_answers: false,
         };
         let existing = self.iter().find(|(_, it)| Arc::ptr_eq(&it.group, group)).map(|it| it.0);
         let source = existing.unwrap_or_else(|| {

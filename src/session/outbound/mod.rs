@@ -55,11 +55,12 @@ impl Outbound {
         request: Request<'_>,
         (options, id): (SubscriptionOptions, u32),
         count: Option<u64>,
+        peer: Peer,
         env: &Env<'_>,
     ) -> Result<Option<Source>, Refused> {
         let Some(resolved) = request.resolve(env)? else { return Ok(None) };
         let Resolved { text, address, .. } = &resolved;
-        let filter = resolved.check(options, &self.subscriptions, env)?;
+        let filter = resolved.check(options, peer, &self.subscriptions, env)?;
         let is_new = self.subscriptions.get(text).is_none();
         let sends_retained = match options.retain_handling {
             RetainHandling::Always => true,
@@ -186,14 +187,19 @@ impl Outbound {
     /// A connection has been attached to the outbox.
     pub fn go_online(&mut self, peer: Peer, env: &Env<'_>) {
         self.fill_outbox(env);
-        self.memberships.set_connection(Some(peer), env.now);
+        self.memberships.go_online(peer, env.now);
     }
 
     /// The connection has been detached from the outbox, which has `returned` these jobs.
-    pub fn go_offline(&mut self, returned: &mut [Finished], env: &Env<'_>) {
+    pub fn go_offline(
+        &mut self,
+        returned: &mut [Finished],
+        is_blameless: impl Fn(bool) -> bool,
+        env: &Env<'_>,
+    ) {
         // They go back first, so that no later ones overtake them on the way to a standby.
         self.report_finished(returned, env);
-        self.memberships.set_connection(None, env.now);
+        self.memberships.go_offline(is_blameless, env);
     }
 
     /// The session has ended, and with it all of its subscriptions and deliveries.

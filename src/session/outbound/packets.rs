@@ -28,7 +28,13 @@ pub fn subscribe(
         let is_plain = request.filter().is_some_and(|filter| filter.share_name.is_none());
         options.no_local |= peer.is_bridge && is_plain;
         options.retain_as_published |= peer.is_bridge;
-        match outbound.subscribe(request, (options, packet.subscription_id), packet.count, env) {
+        match outbound.subscribe(
+            request,
+            (options, packet.subscription_id),
+            packet.count,
+            peer,
+            env,
+        ) {
             Ok(membership) => {
                 joined.extend(membership);
                 codes.push(granted(options.qos));

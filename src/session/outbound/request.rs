@@ -8,9 +8,10 @@ use std::borrow::Cow;
 
 use super::subscriptions::{self, Subscriptions};
 use crate::auth::{AclScope, Permissions};
+use crate::config::AckMode;
 use crate::group::GroupName;
-use crate::protocol::SubscriptionOptions;
-use crate::protocol::reply::SubscribeReasonCode;
+use crate::protocol::reply::{Peer, SubscribeReasonCode};
+use crate::protocol::{SubscriptionOptions, Version};
 use crate::session::Env;
 use crate::topic::{self, ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, Filter, Named, TopicError};
 
@@ -129,6 +130,7 @@ impl Resolved<'_> {
     pub fn check(
         &self,
         options: SubscriptionOptions,
+        peer: Peer,
         existing: &Subscriptions,
         env: &Env<'_>,
     ) -> Result<Filter<'_>, Refused> {
@@ -141,6 +143,9 @@ impl Resolved<'_> {
             |name| !groups.has_room_for(&GroupName::new(name, filter.pattern));
         let is_new_group = |name| groups.get(&GroupName::new(name, filter.pattern)).is_none();
         let makes_group = || filter.share_name.is_some_and(is_new_group);
+        let is_explicit = |name| {
+            env.context().config().group_settings(name, filter.pattern).ack == AckMode::Explicit
+        };
         let over_quota = |detail| Err((SubscribeReasonCode::QuotaExceeded, detail));
         if filter.share_name.is_some() && options.no_local {
             Err((SubscribeReasonCode::ImplementationSpecific, SHARED_NO_LOCAL))
@@ -149,6 +154,9 @@ impl Resolved<'_> {
             Err((SubscribeReasonCode::TopicFilterInvalid, detail))
         } else if env.account().read_scope(filter) == AclScope::Nothing {
             Err((SubscribeReasonCode::NotAuthorized, "the ACL does not allow this subscription"))
+        } else if peer.version != Version::V5 && filter.share_name.is_some_and(is_explicit) {
+            let detail = "the group has `ack = \"explicit\"`, which needs MQTT 5";
+            Err((SubscribeReasonCode::ImplementationSpecific, detail))
         } else if existing.get(&self.text).is_some() {
             Ok(filter)
         } else if existing.len() >= limits.max_subscriptions {

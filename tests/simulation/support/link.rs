@@ -228,12 +228,42 @@ impl Link {
     /// Returns the reason code.
     #[track_caller]
     pub fn try_subscribe(&mut self, filter: &str, options: u8) -> u8 {
+        self.subscribe_with(filter, options, &[])
+    }
+
+    #[track_caller]
+    pub fn subscribe_with(&mut self, filter: &str, options: u8, properties: &[Property]) -> u8 {
         let sent = self.next_id();
-        self.send(&self.version.subscribe(sent, &[(filter, options)], &[]));
+        self.send(&self.version.subscribe(sent, &[(filter, options)], properties));
         match self.take(|packet| matches!(packet, Packet::SubAck { .. })) {
             Some(Packet::SubAck { id, reasons }) if (id, reasons.len()) == (sent, 1) => reasons[0],
             other => panic!("expected SUBACK {sent}, got {other:?}"),
         }
+    }
+
+    /// Publishes one message at QoS 1, and returns the reason code and string of its PUBACK.
+    #[track_caller]
+    pub fn try_publish(&mut self, message: Message) -> (u8, Option<String>) {
+        self.start_publishing([message]);
+        match self.reply() {
+            Some(Packet::Step { step: Step::PubAck, reason, properties, .. }) => {
+                (reason, find!(properties, ReasonString))
+            }
+            other => panic!("expected PUBACK, got {other:?}"),
+        }
+    }
+
+    /// The messages that have come, acknowledged at once as most libraries do.
+    pub fn received(&mut self) -> Vec<Message> {
+        let messages = self.arrived();
+        self.acknowledge(&messages);
+        messages
+    }
+
+    /// Gives an explicit answer for `job`, and returns the reason code.
+    #[track_caller]
+    pub fn answer(&mut self, job: &Message, verb: &str, payload: &str) -> u8 {
+        self.try_publish(answer(job, verb, payload)).0
     }
 
     #[track_caller]

@@ -43,8 +43,25 @@ pub fn numbers(messages: &[Message]) -> Vec<usize> {
     messages.iter().map(|message| number(&message.payload)).collect()
 }
 
+pub fn user_property(name: &str, value: impl ToString) -> Property {
+    UserProperty((name.into(), value.to_string()))
+}
+
+pub fn value_of<'a>(message: &'a Message, wanted: &str) -> Option<&'a str> {
+    message.properties.iter().find_map(|property| match property {
+        UserProperty((name, value)) if name == wanted => Some(value.as_str()),
+        _ => None,
+    })
+}
+
 /// The `divvy-attempt` of a redelivery.
 pub fn attempt(message: &Message) -> Option<u16> {
-    let property = find!(message.properties, UserProperty);
-    property.filter(|(name, _)| name == "divvy-attempt").map(|(_, value)| value.parse().unwrap())
+    value_of(message, "divvy-attempt").map(|value| value.parse().unwrap())
+}
+
+/// The message that gives an explicit answer for `job`.
+#[track_caller]
+pub fn answer(job: &Message, verb: &str, payload: &str) -> Message {
+    let token = value_of(job, "divvy-job").expect("the job has no token");
+    Message::new(&format!("$job/{token}/{verb}"), payload)
 }

@@ -194,6 +194,21 @@ impl World {
         self.subscriber(connect, JOBS, 1)
     }
 
+    /// A member of `JOBS` that has asked to answer explicitly.
+    #[track_caller]
+    pub fn explicit_worker(&self, connect: &Connect, qos: u8) -> Link {
+        let mut link = self.connect(connect);
+        assert_eq!(link.subscribe_with(JOBS, qos, &[user_property("divvy-ack", "explicit")]), qos);
+        link
+    }
+
+    /// The jobs of `JOBS` that are waiting, delayed, in flight and dead.
+    #[track_caller]
+    pub fn counts(&self) -> [u64; 4] {
+        let report = self.report();
+        [report.backlog, report.delayed, report.in_flight, report.dead]
+    }
+
     /// Publishes in one write from a new client, and insists that everything is accepted.
     #[track_caller]
     pub fn publish(&self, messages: impl IntoIterator<Item = Message>) {
