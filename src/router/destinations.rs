@@ -35,7 +35,9 @@ impl Destinations {
 
     /// Those of them that may be the cause of `refusal`.
     pub fn causing(self, refusal: Refusal) -> Self {
-        Self { all: self.all.filter(|_| refusal == Refusal::Stall), ..self }
+        // While the store is short of room, any session may refuse.
+        let may_be_any = refusal == Refusal::Stall || self.bounded == 0;
+        Self { all: self.all.filter(|_| may_be_any), ..self }
     }
 
     /// Those of `next`, told apart no more finely than these are.

@@ -42,7 +42,7 @@ struct Waiting {
 
 /// Why some of a turn's messages are left where they are.
 enum Stop {
-    /// Other timers come first.
+    /// Other reads come first.
     BudgetSpent,
     /// The disk needs a moment.
     Stall,

@@ -19,6 +19,7 @@ mod merger;
 mod topic;
 mod walk;
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use dispatcher::Dispatcher;
@@ -36,14 +37,17 @@ use crate::message::Content;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::{marks, retry_at};
+use crate::read_queue::Priority;
 use crate::router::{Publisher, Refusal, Router, WhenBlocked};
-use crate::store::{Pressure, Recovered, Wait};
+use crate::store::{Attendance, Pressure, Recovered, Share, Shares, Wait};
 use crate::timer::{Timer, TimerTask};
 
 const STORE_FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
+const LAST_PART: Refusal = Refusal::Full("the rest of storage.max_size is kept for smaller queues");
 const SHARE_USED: Refusal = Refusal::Full("scheduled messages take half of storage.max_size");
 
-/// All messages that wait for their time. Publishers add to it, and a timer takes from it.
+/// All messages that wait for their time. Publishers add to it, and the reading thread takes
+/// from it in turns, which a timer asks for.
 pub struct Schedule {
     context: Arc<Context>,
     router: Arc<Router>,
@@ -53,13 +57,22 @@ pub struct Schedule {
     /// Nothing but the journal is locked under it.
     lanes: parking_lot::Mutex<Lanes>,
     timer: parking_lot::Mutex<Timer>,
+    is_turn_queued: AtomicBool,
     this: Weak<Self>,
 }
 
 impl Schedule {
     pub(crate) fn new(context: Arc<Context>, router: Arc<Router>) -> Arc<Self> {
-        let (takers, lanes, timer) = Default::default();
-        Arc::new_cyclic(|this| Self { context, router, takers, lanes, timer, this: this.clone() })
+        let (takers, lanes, timer, is_turn_queued) = Default::default();
+        Arc::new_cyclic(|this| Self {
+            context,
+            router,
+            takers,
+            lanes,
+            timer,
+            is_turn_queued,
+            this: this.clone(),
+        })
     }
 
     /// Takes its queues out of `recovered`. They are read later, by the timer.
@@ -126,10 +139,16 @@ impl Schedule {
         };
         let is_spared =
             || when_blocked == WhenBlocked::SkipIfFull && self.context.has_room_to_spare(bytes);
+        let is_beyond = |shares: Shares| {
+            shares.judge(totals.disk_bytes() + bytes as u64, Attendance::Unattended)
+                != Share::Within
+        };
         if totals.disk_bytes() >= store.max_size() / 2 {
             Some(SHARE_USED)
-        } else if bytes as u64 > store.room() && !is_spared() {
-            Some(STORE_FULL)
+        } else if bytes as u64 > store.room() {
+            (!is_spared()).then_some(STORE_FULL)
+        } else if store.shortage(bytes as u64).is_some_and(is_beyond) {
+            Some(LAST_PART)
         } else {
             (store.pressure() == Pressure::Busy || lane_count >= MAX_LANES)
                 .then_some(Refusal::Stall)
@@ -139,16 +158,28 @@ impl Schedule {
     fn wake_at(&self, due: Time) {
         self.context.timers.schedule(&mut self.timer.lock(), due, &self.this);
     }
-}
 
-impl TimerTask for Schedule {
-    fn on_timer(&self, now: Time) {
-        self.context.timers.cancel(&mut self.timer.lock());
+    /// Does a bounded amount of work, and sets the timer for the rest. Blocks while it reads.
+    fn take_turn(&self, now: Time) {
         let (dispatcher, merger) = &mut *self.takers.lock();
         dispatcher.retry_waiting(self, now);
         for next in [dispatcher.publish_due(self, now), merger.take_turn(self, now)] {
             self.wake_at(next.unwrap_or_else(|error| retry_at(&self.context.store, &error, now)));
         }
         self.wake_at(dispatcher.next_retry());
+    }
+}
+
+impl TimerTask for Schedule {
+    fn on_timer(&self, _: Time) {
+        self.context.timers.cancel(&mut self.timer.lock());
+        if !self.is_turn_queued.swap(true, SeqCst) {
+            let this = self.this.clone();
+            self.context.reads.push(Priority::Delivery, move |now| {
+                let Some(this) = this.upgrade() else { return };
+                this.is_turn_queued.store(false, SeqCst);
+                this.take_turn(now());
+            });
+        }
     }
 }

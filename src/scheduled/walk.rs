@@ -14,7 +14,7 @@ const FIRST_PAGE_BYTES: usize = 256;
 const MAX_PAGE_BYTES: usize = 64 << 10;
 /// A walk that has read further ahead than this lets go of it.
 const MAX_READ_AHEAD: usize = 8 << 20;
-/// What one turn of the timer reads.
+/// What one turn reads.
 const TURN_BYTES: usize = 1 << 20;
 
 /// It blocks while it reads the disk, and holds no lock meanwhile. It removes only what is damaged,
@@ -60,7 +60,7 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
-    /// As many entries as one turn of the timer may take. That may be none although more follow.
+    /// As many entries as one turn may take. That may be none although more follow.
     pub fn take_turn(&mut self) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
         while let Some(is_ready) = self.is_ready() {

@@ -243,7 +243,16 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         let mut messages = match delayed::permitted(batch, permissions) {
             Ok(messages) if !messages.is_empty() => messages,
             Ok(_) => return self.deny_first().map_err(Stop::Violation),
-            Err(mistake) => return self.refuse_topic(mistake).map_err(Stop::Violation),
+            // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
+            Err(mistake)
+                if self.negotiated.peer.version != Version::V5 && self.qos() != QoS::AtMostOnce =>
+            {
+                return Err(Stop::Violation(Violation::new(Reason::TopicNameInvalid, mistake)));
+            }
+            Err(mistake) => {
+                self.reject_first(Rejection(AckReason::TopicNameInvalid, mistake), qos2);
+                return Ok(());
+            }
         };
         if self.qos() == QoS::ExactlyOnce {
             let new = qos2.add(&self.ids[..messages.len()], self.negotiated);
@@ -256,23 +265,6 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             .inspect_err(|_| _ = qos2.remove(qos2_ids))
             .map_err(Stop::Refused)?;
         self.answer(messages.len(), AckReason::Success);
-        Ok(())
-    }
-
-    #[cold]
-    fn refuse_topic(&mut self, mistake: &'static str) -> Result<(), Violation> {
-        let (peer, qos) = (self.negotiated.peer, self.qos());
-        self.env.context().metrics.add(Counter::PublishesInvalid, 1);
-        if qos == QoS::AtMostOnce {
-            tracing::warn!(client = self.env.client_id(), cause = mistake, "ignored a publish");
-        } else if peer.version == Version::V5 {
-            let ack = answer(qos, self.ids[0], AckReason::TopicNameInvalid);
-            ack.encode_explained(peer, mistake, &mut self.acks);
-        } else {
-            // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
-            return Err(Violation::new(Reason::TopicNameInvalid, mistake));
-        }
-        self.skip(1);
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Messages that are due while a destination, or the store, has no room.
 
+use divvy_mqtt::store::Pressure;
+
 use super::*;
 
 const SMALL: &str =
@@ -59,24 +61,49 @@ fn one_full_group_does_not_hold_up_another_that_was_full() {
 
 #[test]
 fn scheduled_messages_take_at_most_half_of_the_store_and_leave_one_that_is_full() {
-    let world = World::new(&format!("storage.max_size = '4MiB'\n{KEPT}"));
+    let mut world = World::new(&format!("storage.max_size = '4MiB'\n{KEPT}"));
     let mut link = world.connect(&Connect::new("publisher"));
-    let mut fill = |topic: &str| {
-        let is_taken = |number: &usize| {
-            link.start_publishing([Message::new(topic, format!("{number:<10000}"))]);
-            link.step(Step::PubAck).or_else(|| {
-                world.advance(seconds(5));
-                link.step(Step::PubAck)
-            }) == Some(0)
-        };
-        (0..1000).take_while(is_taken).count()
+    let is_taken = |number: &usize| {
+        link.start_publishing([Message::new("$delayed/3600/jobs/a", format!("{number:<10000}"))]);
+        link.step(Step::PubAck) == Some(0)
     };
-    let count = fill("$delayed/3600/jobs/a");
+    let count = (0..1000).take_while(is_taken).count();
+    world.advance(seconds(5));
+    assert_eq!(link.step(Step::PubAck), Some(0x97));
     assert!((200..=210).contains(&count), "{count}");
-    let mut absent = world.subscriber(&Connect::persistent("absent"), "$share/other/other", 1);
-    absent.send(&frame(0xE0, &[]));
-    assert!((150..=210).contains(&fill("other")));
+    world.reload(&format!("storage.max_size = '2MiB'\n{KEPT}"));
+    assert_eq!(world.store().pressure(), Pressure::Full);
 
     world.advance(seconds(3600));
     assert_eq!(work_off(&world, &mut world.worker(&Connect::new("a"))), Vec::from_iter(0..count));
+}
+
+#[test]
+fn a_subscriber_that_stalls_qos_0_holds_up_no_other() {
+    let world = World::new("limits.max_qos0_backlog = '64KiB'");
+    let _slow = world.subscriber(&Connect::new("slow"), "bulk", 0);
+    let mut reader = world.subscriber(&Connect::new("reader"), "news", 0);
+    for _ in 0..100 {
+        world.publish([Message::new("$delayed/1/bulk", vec![0; 60_000]).qos(0)]);
+        world.settle();
+    }
+    world.publish([delayed(1, "news", 1).qos(0)]);
+    world.advance(seconds(1));
+    assert_eq!(numbers(&reader.arrived()), [1]);
+    assert!(waiting(&world) > 0);
+}
+
+#[test]
+fn scheduled_messages_leave_the_last_part_of_the_store_to_small_queues() {
+    let world = World::new(&format!("storage.max_size = '4MiB'\n{KEPT}"));
+    let large = |topic| Message::new(topic, vec![0; 10_000]);
+    (0..250).for_each(|_| world.publish([large("jobs/a")]));
+    let mut link = world.connect(&Connect::new("a"));
+    for _ in 0..200 {
+        link.start_publishing([large("$delayed/60/t")]);
+        if link.step(Step::PubAck).is_none() {
+            break;
+        }
+    }
+    assert!((100..200).contains(&scheduled(&world)) && world.store().room() > 400_000);
 }
