@@ -1,5 +1,6 @@
 //! The steps that workloads are made of: connect, subscribe, publish, and settle up.
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -25,6 +26,7 @@ pub struct Load {
     traffic: Traffic,
     clients: Clients,
     properties: AddedProperties,
+    delayed_topic: Vec<u8>,
     first_publisher_slot: usize,
     next_publisher: usize,
     churn_slot: usize,
@@ -48,6 +50,7 @@ impl Load {
             traffic,
             clients: Clients::new(endpoint, Ledger::new(traffic))?,
             properties,
+            delayed_topic: Vec::new(),
             first_publisher_slot: 0,
             next_publisher: 0,
             churn_slot: 0,
@@ -124,13 +127,20 @@ impl Load {
         let now_nanoseconds = ledger.now_nanoseconds();
         for _ in 0..count {
             let alias_is_set = traffic.uses(Feature::TopicAliases) && ledger.sent_by(publisher) > 0;
+            let mut topic = if alias_is_set { b"" } else { ledger.next_topic(publisher) };
+            if let Some(Feature::Delay(shortest, longest)) = traffic.feature {
+                self.delayed_topic.clear();
+                write!(self.delayed_topic, "$delayed/{}/", fastrand::u32(shortest..=longest))?;
+                self.delayed_topic.extend_from_slice(topic);
+                topic = &self.delayed_topic;
+            }
             let header = PublishHeader {
                 version: traffic.version,
                 qos: traffic.qos,
                 retain: traffic.uses(Feature::Retain),
                 duplicate: false,
                 packet_id: client.next_packet_id(),
-                topic: if alias_is_set { b"" } else { ledger.next_topic(publisher) },
+                topic,
                 properties: self.properties.bytes(),
                 added_properties: &[],
                 payload_size: traffic.payload_size,

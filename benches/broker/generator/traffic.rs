@@ -48,6 +48,8 @@ pub enum Feature {
     Retain,
     /// One more client subscribes and unsubscribes this often a second.
     Churn(usize),
+    /// Messages go to `$delayed/`, each for a random number of seconds between these.
+    Delay(u32, u32),
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! Backlogs on disk. The consumers are offline, so no write can be skipped.
 
 mod backlog;
+mod delayed;
 mod disk;
 
 use std::time::{Duration, Instant};
@@ -36,6 +37,8 @@ pub fn workloads() -> Vec<Workload> {
     };
     let others = [
         Workload::new("restart-10m", restart),
+        Workload::new("delayed", delayed::passing),
+        Workload::new("delayed-10m", delayed::footprint),
         Workload::new("backlog-small", |rig, kind| footprint(rig, kind, SMALL)),
         Workload::new("backlog-large", |rig, kind| footprint(rig, kind, LARGE)),
         Workload::new("backlog-sessions", |rig, kind| {
