@@ -40,6 +40,7 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "scheduled" -d 'List the
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "spout" -d 'Send messages to an address'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "work" -d 'Run a command for each job of a share group'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s c -l config -d 'A TOML file. Without one, divvy listens on port 1883 of this machine only' -r -F
@@ -219,6 +220,9 @@ complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_s
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s c -l count -d 'Send this many messages' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s P -l property -d 'Add a property. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s r -l reply-to -d 'Where replies should go' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l delay -d 'Have the broker publish it after this long: seconds, or a time such as 15m' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l priority -d 'From 0 to 9. A group deals higher ones first [default: 4]' -r
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l id -d 'A group takes only one job with this id within its dedup_window' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s b -l broker -d 'HOST[:PORT], or a URL that starts with mqtt://, mqtts://, ws:// or wss://' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s u -l user -d 'Log in as this user' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -l password -d 'The password or token. In the environment, other users cannot see it' -r
@@ -243,23 +247,35 @@ complete -c divvy -n "__fish_divvy_using_subcommand drain" -l data-dir -d 'The b
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s f -l forever -d 'Wait for messages for ever'
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand work" -s j -l jobs -d 'Run this many jobs at once' -r
+complete -c divvy -n "__fish_divvy_using_subcommand work" -s b -l broker -d 'HOST[:PORT], or a URL that starts with mqtt://, mqtts://, ws:// or wss://' -r
+complete -c divvy -n "__fish_divvy_using_subcommand work" -s u -l user -d 'Log in as this user' -r
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l password -d 'The password or token. In the environment, other users cannot see it' -r
+complete -c divvy -n "__fish_divvy_using_subcommand work" -s i -l client-id -d 'The MQTT client id [default: made from the link\'s name, else at random]' -r
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l ca -d 'For TLS: trust the certificates in this PEM file, and not the system\'s' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l cert -d 'For TLS: present the certificate in this PEM file' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l key -d 'The private key of --cert' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "status" -d 'Show how the running broker is doing'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "spout" -d 'Send messages to an address'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "work" -d 'Run a command for each job of a share group'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'

@@ -6,7 +6,6 @@
 //! one before the other has it. `outbound` and `inbound` are the two directions, and `runner` is
 //! the thread that makes one connection after another.
 
-mod backoff;
 mod inbound;
 mod local;
 mod memo;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::backoff::Backoff;
 use super::local;
 use super::rules::{Mapper, quote};
 use super::splice::Ends;
 use super::status::Status;
 use super::suspect::{PROMPTLY, QUIET_BEFORE_TRIAL, Suspect};
+use crate::client::Backoff;
 use crate::clock::Time;
 use crate::collections::Set;
 use crate::config::BridgeRule;

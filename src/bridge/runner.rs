@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::{runtime, task, time};
 
-use super::backoff::Backoff;
 use super::memo::Memo;
 use super::retained::EarlierRetained;
 use super::splice::{Splice, SpliceError};
@@ -20,7 +19,7 @@ use super::status::Status;
 use super::suspect::Suspect;
 use super::{BridgeReport, LinkState, Plan, local};
 use crate::broker::Broker;
-use crate::client::{ClientError, Connection};
+use crate::client::{Backoff, ClientError, Connection};
 use crate::config::Bridge;
 use crate::connection::InternalClient;
 use crate::protocol::request::ConnectOptions;

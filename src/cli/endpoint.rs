@@ -1,4 +1,4 @@
-//! What `spout` and `drain` share: how they reach a broker, and how they read an address.
+//! What `spout`, `drain` and `work` share: how they reach a broker, and how they read an address.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use crate::protocol::request::ConnectOptions;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions, Version};
 
 /// The strings of MQTT end at 64 KiB. This leaves room for any prefix.
-const MAX_PATTERN_BYTES: usize = 65_000;
+pub const MAX_PATTERN_BYTES: usize = 65_000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]

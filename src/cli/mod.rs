@@ -24,6 +24,7 @@ mod status;
 mod systemd;
 mod table;
 mod text;
+mod work;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -66,6 +67,8 @@ enum Command {
     Spout(spout::Arguments),
     /// Receive messages from an address, and print a line for each.
     Drain(drain::Arguments),
+    /// Run a command for each job of a share group.
+    Work(work::Arguments),
     /// Print a link that opens the dashboard and signs in.
     Dashboard(dashboard::Arguments),
 }
@@ -89,6 +92,7 @@ pub fn run() -> ExitCode {
         Command::Exchanges(arguments) => exchanges::run(&arguments),
         Command::Spout(arguments) => spout::run(&arguments),
         Command::Drain(arguments) => drain::run(&arguments),
+        Command::Work(arguments) => work::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),
     };
     log::finish(outcome.as_ref().err().map(AsRef::as_ref));

@@ -13,7 +13,8 @@ use super::{Outcome, console};
 use crate::client::Connection;
 use crate::collections::Set;
 use crate::protocol::{
-    Ack, AckKind, AckReason, Publish, QoS, Response, response_topic, user_properties,
+    Ack, AckKind, AckReason, AddedProperties, Publish, QoS, Response, response_topic,
+    user_properties,
 };
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -58,8 +59,10 @@ struct Batch {
 /// the output is stuck.
 pub async fn receive(mut connection: Connection, plan: Plan) -> Outcome {
     // Without the count, a queue would send more QoS 0 messages than are wanted, and lose them.
+    let mut properties = AddedProperties::default();
+    properties.user_property("divvy-count", &plan.count.to_string());
     let wanted = (&*plan.subscription, subscription_options(plan.qos));
-    connection.outgoing.subscribe_for_count(1, wanted, Some(plan.count));
+    connection.outgoing.subscribe_with(1, wanted, &properties);
     let (stage, idle_since) = (Stage::Subscribing, Instant::now());
     let receiver = Receiver { connection, plan, stage, idle_since, unreleased: Set::default() };
     let mut interrupts = signal(SignalKind::interrupt())?;

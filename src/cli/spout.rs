@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, Read};
+use std::time::Duration;
 
 use super::Outcome;
 use super::endpoint::{Endpoint, block_on, parse_address, random_client_id};
@@ -12,6 +13,7 @@ use crate::client::Connection;
 use crate::protocol::{
     Ack, AckKind, AckReason, AddedProperties, MAX_PACKET_SIZE, Publish, QoS, Response, Verdict,
 };
+use crate::scheduled::{self, MAX_DELAY_SECONDS};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,6 +30,15 @@ pub struct Arguments {
     /// Where replies should go.
     #[arg(short, long, value_name = "ADDRESS")]
     reply_to: Option<String>,
+    /// Have the broker publish it after this long: seconds, or a time such as 15m.
+    #[arg(long, value_name = "DURATION", value_parser = delay_seconds)]
+    delay: Option<u32>,
+    /// From 0 to 9. A group deals higher ones first [default: 4].
+    #[arg(long, value_parser = clap::value_parser!(u8).range(..=9))]
+    priority: Option<u8>,
+    /// A group takes only one job with this id within its dedup_window.
+    #[arg(long, value_parser = id)]
+    id: Option<String>,
     #[command(flatten)]
     endpoint: Endpoint,
 }
@@ -37,6 +48,22 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
         _ if text.len() > u16::MAX.into() => Err("a property must be under 64 KiB"),
         Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
         _ => Err("expected KEY=VALUE"),
+    }
+}
+
+fn delay_seconds(text: &str) -> Result<u32, &'static str> {
+    let delay = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    match delay.map_err(|_| "expected seconds, or a time such as 90s, 15m or 2h")? {
+        delay if delay.subsec_nanos() > 0 => Err("a delay is in whole seconds"),
+        delay if delay.as_secs() > MAX_DELAY_SECONDS.into() => Err("the longest delay is 366 days"),
+        delay => Ok(delay.as_secs() as u32),
+    }
+}
+
+fn id(text: &str) -> Result<String, &'static str> {
+    match u16::try_from(text.len()) {
+        Ok(1..) => Ok(text.into()),
+        _ => Err("an id must not be empty, and must be under 64 KiB"),
     }
 }
 
@@ -77,13 +104,21 @@ impl Series {
         if let Some(subject) = &address.subject {
             properties.user_property("qpid.subject", subject);
         }
+        arguments
+            .priority
+            .inspect(|it| properties.user_property("divvy-priority", &it.to_string()));
+        arguments.id.as_ref().inspect(|id| properties.user_property("divvy-id", id));
         arguments.properties.iter().for_each(|(key, value)| properties.user_property(key, value));
         let mut content = arguments.content.clone().unwrap_or_default().into_encoded_bytes();
         if content == b"-" {
             content.clear();
             io::stdin().take(MAX_PACKET_SIZE as u64).read_to_end(&mut content)?;
         }
-        let (count, qos, topic) = (arguments.count, address.options.link.qos, address.topic());
+        let topic = match arguments.delay {
+            Some(seconds) => format!("{}{seconds}/{}", scheduled::PREFIX, address.topic()),
+            None => address.topic(),
+        };
+        let (count, qos) = (arguments.count, address.options.link.qos);
         Ok(Self { count, qos, topic, properties, uuid: random_uuid(), content })
     }
 

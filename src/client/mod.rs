@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod backoff;
 mod connection;
 mod dial;
 mod incoming;
@@ -30,6 +31,7 @@ mod websocket;
 
 use std::io;
 
+pub use backoff::Backoff;
 pub use connection::Connection;
 pub use dial::Dialer;
 pub use incoming::{Incoming, Oversized};

@@ -71,15 +71,14 @@ impl Outgoing {
         request::subscribe(&mut self.buffer, self.version, packet_id, filter, options);
     }
 
-    /// See [`request::subscribe_for_count`].
-    pub fn subscribe_for_count(
+    pub fn subscribe_with(
         &mut self,
         packet_id: u16,
         wanted: (&str, SubscriptionOptions),
-        count: Option<u64>,
+        properties: &AddedProperties,
     ) {
         self.requests += 1;
-        request::subscribe_for_count(&mut self.buffer, self.version, packet_id, wanted, count);
+        request::subscribe_with(&mut self.buffer, self.version, packet_id, wanted, properties);
     }
 
     pub fn unsubscribe(&mut self, packet_id: u16, filter: &str) {

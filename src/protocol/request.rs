@@ -4,7 +4,6 @@
 
 use super::connect::{BRIDGE, CLEAN_START, HAS_PASSWORD, HAS_USER_NAME};
 use super::properties::*;
-use super::subscribe::COUNT;
 use super::wire::{put_binary, put_varint};
 use super::{MAX_PACKET_SIZE, SubscriptionOptions, Version};
 
@@ -91,19 +90,17 @@ pub fn subscribe(
     filter: &str,
     options: SubscriptionOptions,
 ) {
-    subscribe_for_count(out, version, packet_id, (filter, options), None);
+    subscribe_with(out, version, packet_id, (filter, options), &AddedProperties::default());
 }
 
-/// A SUBSCRIBE with `divvy-count`, for which a group deals at most `count` messages. MQTT 5 only.
-pub fn subscribe_for_count(
+/// MQTT 3 leaves the properties out.
+pub fn subscribe_with(
     out: &mut Vec<u8>,
     version: Version,
     packet_id: u16,
     (filter, options): (&str, SubscriptionOptions),
-    count: Option<u64>,
+    properties: &AddedProperties,
 ) {
-    let mut properties = AddedProperties::default();
-    count.inspect(|count| properties.user_property(COUNT, &count.to_string()));
     let mut body = naming_filter(version, packet_id, properties.bytes(), filter);
     body.push(if version == Version::V5 { options.to_byte() } else { options.qos as u8 });
     put_packet(out, 0x82, &body);

@@ -36,4 +36,5 @@ mod tls;
 mod transports;
 mod websocket;
 mod wills;
+mod work;
 mod work_queue;

@@ -132,3 +132,28 @@ fn a_lookup_under_a_durable_links_id_keeps_what_the_link_has_collected() {
     broker.publish_all(numbered("divvy-link-desk/in", 2));
     assert_eq!(take(broker, address, 2), ["0", "1"]);
 }
+
+#[test]
+fn spout_sets_a_delay_a_priority_and_an_id() {
+    let broker = Broker::start();
+    for (delay, text) in [("1h", "second"), ("90", "first")] {
+        divvy(
+            &broker,
+            &["spout", "jobs/a.b", text, "--delay", delay, "--priority", "9", "--id", text],
+        );
+    }
+    let listed: Value = serde_json::from_str(&divvy(&broker, &["scheduled", "--json"])).unwrap();
+    for (index, (seconds, text)) in [(90, "first"), (3600, "second")].into_iter().enumerate() {
+        let (message, time) = (&listed[index], |name: &str| listed[index][name].as_u64().unwrap());
+        assert_eq!((time("due_at") - time("received_at")) / 1000, seconds);
+        assert_eq!(message["topic"], "jobs/a/b");
+        let properties = message["user_properties"].as_array().unwrap();
+        for property in [["divvy-priority", "9"], ["divvy-id", text]] {
+            assert!(properties.contains(&serde_json::json!(property)), "{message}");
+        }
+    }
+    for mistake in ["--delay=1500ms", "--delay=367d", "--delay=soon", "--priority=10", "--id="] {
+        let status = command(&broker, &["spout", "a", mistake]).output().unwrap().status;
+        assert_eq!(status.code(), Some(2), "{mistake}");
+    }
+}

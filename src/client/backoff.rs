@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub(super) struct Backoff {
+pub struct Backoff {
     first: Duration,
     longest: Duration,
     failures: u32,
