@@ -1,12 +1,13 @@
-"""Does jobs one at a time, and acknowledges each once it is done."""
+"""Does jobs one at a time with paho, and answers for each once it is over."""
 
 import os
 import queue
-import time
 import traceback
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 HOST = os.environ.get("MQTT_HOST", "localhost")
 PORT = int(os.environ.get("MQTT_PORT", "1883"))
@@ -18,41 +19,30 @@ def handle(job: mqtt.MQTTMessage) -> None:
     print("working on", job.payload.decode(), flush=True)
 
 
-def work_until_disconnected() -> None:
-    # A packet id means something on one connection only. With a new client for each
-    # connection, a late acknowledgement cannot be taken for that of another job.
-    client = mqtt.Client(
-        CallbackAPIVersion.VERSION2,
-        protocol=mqtt.MQTTv5,
-        manual_ack=True,
-        reconnect_on_failure=False,
-    )
-    jobs: queue.Queue[mqtt.MQTTMessage | None] = queue.Queue()
-    client.on_subscribe = lambda _client, _data, _id, reasons, _: print(reasons[0], flush=True)
-    client.on_message = lambda _client, _data, job: jobs.put(job)
-    client.on_disconnect = lambda *_: jobs.put(None)
-    client.connect(HOST, PORT, KEEP_ALIVE)
-    client.subscribe("$share/workers/jobs/#", qos=1)
-    client.loop_start()  # paho's own thread sends pings while this one works.
-    try:
-        while (job := jobs.get()) and client.socket():
-            handle(job)
-            client.ack(job.mid, job.qos)
-        raise ConnectionError("the connection was refused or lost")
-    finally:
-        # Closing without DISCONNECT gives the jobs back, and counts the failed attempt.
-        client.loop_stop()
-        if socket := client.socket():
-            socket.close()
+def subscribe(client: mqtt.Client, *_: object) -> None:
+    explicit = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+    explicit.UserProperty = ("divvy-ack", "explicit")
+    client.subscribe("$share/workers/jobs/#", qos=1, properties=explicit)
 
 
 def main() -> None:
+    jobs: queue.Queue[mqtt.MQTTMessage] = queue.Queue()
+    client = mqtt.Client(CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+    client.on_connect = subscribe
+    client.on_subscribe = lambda _client, _data, _id, reasons, _: print(reasons[0], flush=True)
+    client.on_message = lambda _client, _data, job: jobs.put(job)
+    client.connect(HOST, PORT, KEEP_ALIVE)
+    client.loop_start()  # paho's own thread pings and reconnects while this one works.
     while True:
+        job = jobs.get()
         try:
-            work_until_disconnected()
+            handle(job)
+            answer = "done"
         except Exception:  # noqa: BLE001
             traceback.print_exc()
-            time.sleep(1)
+            answer = "retry"
+        if token := dict(getattr(job.properties, "UserProperty", [])).get("divvy-job"):
+            client.publish(f"$job/{token}/{answer}", qos=1)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUn
 export default [
   js.configs.recommended,
   { files: ["src/**"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/**"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["tests/**", "examples/**"], languageOptions: { globals: globals.nodeBuiltin } },
   {
     rules: {
       eqeqeq: "error",

@@ -1,6 +1,7 @@
 """The publisher and the worker in examples/, which the docs show."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -120,17 +121,17 @@ def test_the_job_of_a_killed_worker_goes_to_another(start, hire):
     expect_no_jobs_left(broker)
 
 
-def test_a_job_is_not_acknowledged_on_a_later_connection(start, hire):
+def test_a_job_is_answered_on_a_later_connection(start, hire):
     broker = start()
     worker = hire()
-    publish("a", "b")
+    publish("a")
     assert worker.read() == "a\n"
+    broker.command("groups", "pause", GROUP)
     broker.command("clients", "kick", broker.logged("connected")["client"])
-    eventually("the jobs to come back", lambda: group(broker)["backlog"] == 2)
-    worker.write("done")
     expect_subscribed(worker)
-    assert worker.read() == "a\n"
-    assert group(broker)["in_flight"] == 2
+    assert group(broker)["backlog"] == 1
+    worker.write("done")
+    expect_no_jobs_left(broker)
 
 
 def test_a_job_that_fails_is_retried_until_its_attempts_are_used_up(start, hire):
@@ -142,5 +143,26 @@ def test_a_job_that_fails_is_retried_until_its_attempts_are_used_up(start, hire)
     for _ in range(2):
         assert worker.read() == "bad\n"
         worker.write("fail")
-        expect_subscribed(worker)
     expect_no_jobs_left(broker, dead=1)
+
+
+def test_the_first_example_of_the_readme_runs(start, divvy):
+    broker = start("")
+    example = (ROOT / "README.md").read_text().split("```sh\n")[2].partition("```")[0]
+    # The example uses the default address, and this broker has another.
+    example = example.replace("divvy work", '"$DIVVY" work -b "$BROKER"')
+    example = example.replace("divvy spout", '"$DIVVY" spout -b "$BROKER"')
+    environment = {**os.environ, "DIVVY": str(divvy), "BROKER": f"{broker.host}:{broker.port}"}
+    shell = subprocess.Popen(
+        ["bash", "-c", f"{example}read -r; kill $(jobs -p); wait"],
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        eventually("the workers", lambda: len(broker.events("connected")) >= 12)
+        eventually("the jobs", lambda: group(broker)["completed"] == 9)
+    finally:
+        output, _ = shell.communicate("\n", PATIENCE)
+    assert sorted(line.split()[-1] for line in output.splitlines()) == list("123456789")
