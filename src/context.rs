@@ -35,6 +35,8 @@ pub struct Context {
     /// Bytes to write, messages in flight, and waiting QoS 0 messages.
     pub output_memory: Arc<Budget>,
     pub backlog_memory: Budget,
+    /// How many `divvy-id`s all groups remember.
+    pub recent_ids: Budget,
     /// What has been stored since the store became full.
     stored_while_full: AtomicU64,
 }
@@ -53,6 +55,7 @@ impl Context {
             input_memory: Budget::new(0, 16 << 10),
             output_memory: Budget::new(0, 32 << 10).into(),
             backlog_memory: Budget::new(0, 1 << 10),
+            recent_ids: Budget::new(0, 256),
             stored_while_full: AtomicU64::new(0),
         };
         context.set_config(config);
@@ -69,6 +72,8 @@ impl Context {
         self.input_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.output_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.backlog_memory.set_limit(config.limits.backlog_memory);
+        // An id takes 20 to 40 bytes.
+        self.recent_ids.set_limit(config.limits.backlog_memory / 16);
         self.config.store(Arc::new(config));
     }
 

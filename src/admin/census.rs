@@ -88,6 +88,5 @@ pub fn oldest_age_seconds(group: &Group, report: &GroupReport, now: Time) -> Opt
     if report.backlog == 0 {
         return None;
     }
-    let oldest = group.peek(0, 1).ok()?.pop()?;
-    Some((now - oldest.message.content().envelope().received_at()).as_secs())
+    Some((now - group.oldest().ok()??).as_secs())
 }

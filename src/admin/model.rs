@@ -149,6 +149,7 @@ pub struct Group {
     pub completed: u64,
     pub redelivered: u64,
     pub dead_lettered: u64,
+    pub duplicates: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -157,6 +158,7 @@ pub struct Member {
     /// `offline`, `leaving`, `overdue`, `working` or `idle`.
     pub state: String,
     pub qos: u8,
+    pub explicit: bool,
     pub window: u32,
     pub adaptive_window: bool,
     pub in_flight: u32,
@@ -177,17 +179,28 @@ pub struct Exchange {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Message {
+    /// For a job of a group, as is `priority`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub topic: String,
     pub qos: u8,
     pub received_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub response_topic: Option<String>,
+    pub content_type: Option<String>,
+    pub correlation_data: Option<String>,
+    pub correlation_data_encoding: Option<Encoding>,
     pub user_properties: Vec<(String, String)>,
     /// Of the whole payload.
     pub size: usize,
     pub payload: String,
     pub encoding: Encoding,
     pub truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<usize>,
+    /// For a delayed job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Timestamp>,
     /// For a waiting message that has been dealt before: the number of its next attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u16>,
@@ -224,6 +237,8 @@ pub struct ScheduledSums {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Death {
     pub cause: String,
+    /// What its worker gave with `fail`.
+    pub reason: Option<String>,
     pub member: Option<String>,
     pub time: Timestamp,
 }

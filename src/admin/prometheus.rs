@@ -38,6 +38,7 @@ const COUNTERS: &[(&str, &str, Counter)] = &[
     ("messages_dead_lettered", "Jobs that became dead letters.", Counter::DeadLetters),
     ("messages_scheduled", "Messages taken for $delayed/.", Counter::Scheduled),
     ("scheduled_messages_published", "Those published when due.", Counter::ScheduledPublished),
+    ("messages_deduplicated", "Jobs that repeated a divvy-id.", Counter::Duplicates),
     ("groups_ended_with_jobs", "Groups that ended with jobs.", Counter::GroupsEndedWithJobs),
     ("sessions_overflowed", "Sessions that went past their backlog.", Counter::SessionsOverflowed),
 ];

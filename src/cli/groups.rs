@@ -1,14 +1,16 @@
 //! `divvy groups`
 
+use std::error::Error;
+
 use serde::Serialize;
 use ureq::http::Method;
 
 use super::api::{Api, Query, Selection};
-use super::console::{Consent, Console};
+use super::console::{self, Consent, Console};
 use super::locate::Target;
 use super::table::Column::{self, Number, Text};
 use super::table::{fields, table};
-use super::text::{age, counted, latency, or_none, rate, since, size, yes_or_no};
+use super::text::{age, counted, latency, moment, or_none, rate, since, size, yes_or_no};
 use super::{Outcome, payload};
 use crate::admin::model::{Affected, Group, Member, Message};
 
@@ -30,16 +32,26 @@ pub struct Arguments {
 enum Verb {
     /// Show a group, and how fast each member works.
     Show(Named),
-    /// List the first 20 waiting messages, and leave them there.
+    /// List the first 20 waiting or delayed messages, and leave them there.
     Peek(Listing),
+    /// Show one waiting, delayed or dead job, with its whole payload.
+    Job {
+        #[command(flatten)]
+        group: Named,
+        /// As `peek` and `dead` show it.
+        id: String,
+        /// Print only the payload, byte for byte.
+        #[arg(long, conflicts_with = "json")]
+        raw: bool,
+    },
     /// Stop dealing messages. The group goes on collecting them.
     Pause(Named),
     /// Deal messages again.
     Resume(Named),
-    /// Delete the waiting messages, or the dead letters.
+    /// Delete the waiting and delayed messages, or the dead letters.
     Purge {
         #[command(flatten)]
-        group: Named,
+        jobs: Chosen,
         /// Delete the dead letters, and not the waiting messages.
         #[arg(long)]
         dead: bool,
@@ -48,8 +60,8 @@ enum Verb {
     },
     /// List the first 20 dead letters.
     Dead(Listing),
-    /// Move all dead letters to the back of the backlog.
-    Replay(Named),
+    /// Move dead letters to the back of the backlog.
+    Replay(Chosen),
     /// Keep a group, so that it collects messages even with no member.
     Add(Named),
     /// Stop keeping a group, and delete its waiting messages and dead letters.
@@ -65,6 +77,19 @@ enum Verb {
 struct Named {
     /// As a member subscribes to it, such as '$share/workers/jobs/#'.
     subscription: String,
+}
+
+/// All of a group's jobs, unless some are named or searched for.
+#[derive(clap::Args)]
+struct Chosen {
+    #[command(flatten)]
+    group: Named,
+    /// Only the job with this id. It can be given more than once.
+    #[arg(long = "id", value_name = "ID")]
+    ids: Vec<String>,
+    /// Only those whose topic, payload or reason contains this text.
+    #[arg(short, long, value_name = "TEXT")]
+    search: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -102,24 +127,33 @@ const MEMBERS: &[Column<Member>] = &[
 ];
 
 const WAITING: &[Column<Message>] = &[
+    Text("ID", |message| or_none(message.id.as_ref())),
     Text("TOPIC", |message| message.topic.clone()),
     Number("AGE", |message| since(message.received_at)),
     Number("QOS", |message| message.qos.to_string()),
+    Number("PRIORITY", |message| or_none(message.priority)),
     Number("ATTEMPT", |message| message.attempt.unwrap_or(1).to_string()),
+    Text("DUE", |message| or_none(message.due_at.map(moment))),
     Number("SIZE", payload::size),
     Text("PAYLOAD", payload::preview),
 ];
 
 const DEAD: &[Column<Message>] = &[
+    Text("ID", |letter| or_none(letter.id.as_ref())),
     Text("TOPIC", |letter| letter.topic.clone()),
     Number("DEAD FOR", |letter| or_none(letter.dead.as_ref().map(|dead| since(dead.time)))),
-    Text("CAUSE", |letter| or_none(letter.dead.as_ref().map(|dead| &dead.cause))),
+    Text("CAUSE", |letter| {
+        or_none(letter.dead.as_ref().map(|dead| payload::shortened(&dead.cause)))
+    }),
     Text("MEMBER", |letter| or_none(letter.dead.as_ref().and_then(|dead| dead.member.as_ref()))),
     Number("SIZE", payload::size),
     Text("PAYLOAD", payload::preview),
 ];
 
 pub fn run(Arguments { verb, selection, target, console }: &Arguments) -> Outcome {
+    if verb.is_some() && selection.search.is_some() {
+        return Err("--search goes after the subscription".into());
+    }
     let api = &Api::of(target)?;
     let Some(verb) = verb else {
         return console.list(&api.list("groups", &[], selection)?, GROUPS, "No groups.");
@@ -141,11 +175,12 @@ pub fn run(Arguments { verb, selection, target, console }: &Arguments) -> Outcom
         Verb::Pause(group) => change(Method::POST, "group/pause", group, "Paused"),
         Verb::Resume(group) => change(Method::POST, "group/resume", group, "Resumed"),
         Verb::Add(group) => change(Method::PUT, "group", group, "Added"),
-        Verb::Replay(group) => {
-            let moved: Affected = api.call(Method::POST, "group/replay", &group.query())?;
+        Verb::Job { group, id, raw } => show_job(api, console, (group, id), *raw),
+        Verb::Replay(jobs) => {
+            let moved = jobs.change(api, Method::POST, "group/replay")?;
             console.report(&moved, &format!("Replayed {}.", counted(moved.count, "dead letter")))
         }
-        Verb::Purge { group, dead, consent } => purge(api, console, &group.query(), *dead, consent),
+        Verb::Purge { jobs, dead, consent } => purge(api, console, jobs, *dead, consent),
         Verb::Remove { group, consent } => remove(api, console, &group.query(), consent),
     }
 }
@@ -154,6 +189,31 @@ impl Named {
     fn query(&self) -> [(&str, &str); 1] {
         [("subscription", &self.subscription)]
     }
+}
+
+impl Chosen {
+    fn change(&self, api: &Api, method: Method, path: &str) -> Result<Affected, Box<dyn Error>> {
+        let (mut query, ids) = (self.group.query().to_vec(), self.ids.join(","));
+        query.extend((!self.ids.is_empty()).then_some(("id", ids.as_str())));
+        query.extend(self.search.as_deref().map(|search| ("search", search)));
+        let affected: Affected = api.call(method, path, &query)?;
+        match affected.count {
+            0 if !self.ids.is_empty() => Err("no such job is there; nothing was changed".into()),
+            _ => Ok(affected),
+        }
+    }
+}
+
+fn show_job(api: &Api, console: &Console, (group, id): (&Named, &str), raw: bool) -> Outcome {
+    let query = [group.query()[0], ("id", id), payload::WHOLE];
+    for path in ["group/dead", "group/backlog"] {
+        match api.list::<Message>(path, &query, &Selection::ALL)?.pop() {
+            Some(job) if raw => return console::write(&payload::bytes(&job)),
+            Some(job) => return console.show(&job, payload::describe),
+            None => {}
+        }
+    }
+    Err("no waiting, delayed or dead job has this id".into())
 }
 
 fn show(api: &Api, console: &Console, query: &Query) -> Outcome {
@@ -191,17 +251,23 @@ fn describe(group: &Group) -> String {
         ("In", format!("{}/s, {} in all", rate(group.in_per_second), group.received)),
         ("Out", format!("{}/s, {} in all", rate(group.out_per_second), group.completed)),
         ("Redelivered", group.redelivered.to_string()),
+        ("Duplicates", group.duplicates.to_string()),
     ])
 }
 
-fn purge(api: &Api, console: &Console, query: &Query, dead: bool, consent: &Consent) -> Outcome {
-    let group: Group = api.get("group", query)?;
+fn purge(api: &Api, console: &Console, jobs: &Chosen, dead: bool, consent: &Consent) -> Outcome {
+    let group: Group = api.get("group", &jobs.group.query())?;
     let (path, count, noun) = match dead {
         true => ("group/dead", group.dead, "dead letter"),
         false => ("group/backlog", group.backlog + group.delayed, "waiting message"),
     };
-    consent.obtain(&format!("delete {} of {}", counted(count, noun), group.subscription))?;
-    let deleted: Affected = api.call(Method::DELETE, path, query)?;
+    let which = match (jobs.ids.len(), &jobs.search) {
+        (0, None) => counted(count, noun),
+        (0, Some(text)) => format!("every {noun} with {text:?}"),
+        (named, _) => counted(named as u64, noun),
+    };
+    consent.obtain(&format!("delete {which} of {}", group.subscription))?;
+    let deleted = jobs.change(api, Method::DELETE, path)?;
     console.report(&deleted, &format!("Deleted {}.", counted(deleted.count, noun)))
 }
 

@@ -6,8 +6,7 @@ use super::api::{Api, Selection};
 use super::console::{self, Consent, Console};
 use super::locate::Target;
 use super::table::Column::{self, Number, Text};
-use super::table::fields;
-use super::text::{moment, or_none, since};
+use super::text::since;
 use super::{Outcome, payload};
 use crate::admin::model::{Affected, Message};
 
@@ -63,7 +62,7 @@ pub fn run(Arguments { verb, filter, selection, target, console }: &Arguments) -
             let message = api.get("retained/message", &[("topic", topic), payload::WHOLE])?;
             match raw {
                 true => console::write(&payload::bytes(&message)),
-                false => console.show(&message, describe),
+                false => console.show(&message, payload::describe),
             }
         }
         Some(Verb::Delete { topic, consent }) => {
@@ -74,17 +73,4 @@ pub fn run(Arguments { verb, filter, selection, target, console }: &Arguments) -
             console.report(&deleted, &format!("Deleted the message retained on {topic}."))
         }
     }
-}
-
-fn describe(message: &Message) -> String {
-    let mut details = vec![
-        ("Topic", message.topic.clone()),
-        ("QoS", message.qos.to_string()),
-        ("Received", moment(message.received_at)),
-        ("Expires", or_none(message.expires_at.map(moment))),
-        ("Size", payload::size(message)),
-    ];
-    let properties = message.user_properties.iter();
-    details.extend(properties.map(|(name, value)| ("Property", format!("{name}={value}"))));
-    format!("{}\n\n{}", fields(&details), payload::in_full(message))
 }

@@ -29,6 +29,7 @@ pub(super) struct GroupTable {
     max_retry_delay: Option<Spanned<Period>>,
     on_refusal: Option<OnRefusal>,
     linger: Option<Period>,
+    dedup_window: Option<Spanned<Period>>,
     dead_letter_expiry: Option<Timeout>,
     max_backlog: Option<Size<u64>>,
     overflow: Option<Spanned<OverflowName>>,
@@ -98,6 +99,7 @@ impl GroupTable {
             ack_timeout: self.ack_timeout.map_or(parent.ack_timeout, |time| time.0),
             max_attempts: self.max_attempts.map_or(parent.max_attempts, |count| count.0),
             linger: self.linger.map_or(parent.linger, |time| time.0),
+            dedup_window: self.dedup_window()?.unwrap_or(parent.dedup_window),
             dead_letter_expiry: self
                 .dead_letter_expiry
                 .map(|time| time.0)
@@ -116,6 +118,15 @@ impl GroupTable {
                 Err(Mistake::at(max, "`max_retry_delay` is shorter than `retry_delay`"))
             }
             Some(max) => Ok((first.min(max.get_ref().0), max.get_ref().0)),
+        }
+    }
+
+    fn dedup_window(&self) -> Result<Option<Duration>, Mistake> {
+        match &self.dedup_window {
+            Some(window) if window.get_ref().0 > Duration::from_hours(30 * 24) => {
+                Err(Mistake::at(window, "`dedup_window` can be at most 30 days"))
+            }
+            window => Ok(window.as_ref().map(|window| window.get_ref().0)),
         }
     }
 

@@ -319,6 +319,8 @@ pub struct GroupSettings {
     pub on_refusal: OnRefusal,
     /// How long the group waits for a new member after the last one has left.
     pub linger: Duration,
+    /// For how long a job's `divvy-id` makes others with it repeats.
+    pub dedup_window: Duration,
     pub dead_letter_expiry: Option<Duration>,
     pub max_backlog: Option<u64>,
     pub overflow: Overflow,
@@ -338,6 +340,7 @@ impl Default for GroupSettings {
             max_retry_delay: Duration::from_secs(5 * 60),
             on_refusal: OnRefusal::DeadLetter,
             linger: Duration::from_secs(10 * 60),
+            dedup_window: Duration::from_secs(2 * 60),
             dead_letter_expiry: None,
             max_backlog: None,
             overflow: Overflow::Refuse,

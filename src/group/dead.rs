@@ -58,6 +58,11 @@ impl DeadLetters {
         self.queue.remove(letter)
     }
 
+    /// See [`Queue::take_all`].
+    pub fn take_all(&mut self, letters: &[Entry]) -> Vec<Entry> {
+        self.queue.take_all(letters)
+    }
+
     /// Returns how many there were.
     pub fn purge(&mut self) -> u64 {
         self.replays_left = 0;
@@ -86,7 +91,7 @@ impl DeadLetters {
         self.queue.pop().inspect(|_| self.replays_left -= 1)
     }
 
-    pub fn snapshot(&self, skip: u64, count: usize) -> Snapshot {
+    pub fn snapshot(&mut self, skip: u64, count: usize) -> Snapshot {
         self.queue.snapshot(skip, count)
     }
 

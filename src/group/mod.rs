@@ -11,6 +11,7 @@
 mod answer;
 mod audience;
 mod backlog;
+mod controls;
 mod dead;
 mod internal;
 mod lifetime;
@@ -18,6 +19,7 @@ mod members;
 mod outcomes;
 mod overdraft;
 mod overdue;
+mod recent_ids;
 mod record;
 mod report;
 mod state;
@@ -30,10 +32,11 @@ use std::sync::{Arc, Weak};
 pub use answer::Rejection;
 use answer::{Answer, Token};
 pub use audience::{ReaderRecord, Selection};
+pub use controls::{Controls, Priority};
 pub use lifetime::Lifetime;
 pub use members::MemberSpec;
 pub use record::GroupRecord;
-pub use report::{DeadLetter, GroupReport, GroupTotals, MemberReport, WaitingMessage};
+pub use report::{GroupReport, GroupTotals, Listing, MemberReport};
 use state::State;
 pub use table::{GroupName, Groups, Routing};
 
@@ -46,8 +49,8 @@ use crate::outbox::{Finished, Need, Run};
 use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
 use crate::queue::marks::{Progress, Started};
-use crate::queue::{AdmissionState, DeliveryOptions, Entry, Place, Saved};
-use crate::store::{Recovered, entry_bytes};
+use crate::queue::{AdmissionState, Consumers, DeliveryOptions, Entry, Place, Saved, Snapshot};
+use crate::store::{Recovered, Wait, entry_bytes};
 use crate::timer::{Timer, TimerTask};
 
 /// One (ShareName, TopicFilter). Publishers, members' sessions, operators and the timer thread all
@@ -153,6 +156,12 @@ impl Group {
     /// Takes a run of messages of one QoS.
     pub fn deliver(&self, run: Run<'_>, qos: QoS, now: Time) {
         self.change(now, |state| state.collect(run, qos, now));
+    }
+
+    /// Likewise, for a run that has [`Controls`]. It stores the run itself, and adds to the `Wait`
+    /// what has to happen before that is acknowledged.
+    pub fn store_and_deliver(&self, run: Run<'_>, storing: (Consumers, &mut Wait), now: Time) {
+        self.change(now, |state| state.store_and_collect(run, storing, now));
     }
 
     /// Takes messages that were published before the group collected them. `find` runs with the
@@ -282,24 +291,30 @@ impl Group {
         self.read(|state| state.members().reports(now))
     }
 
-    /// Up to `count` waiting messages after the oldest `skip`. Blocks while it reads the disk.
-    pub fn peek(&self, skip: u64, count: usize) -> io::Result<Vec<WaitingMessage>> {
-        let mut waiting = Vec::new();
-        for part in self.read(|state| state.backlog().snapshot(skip, count)) {
-            let describe =
-                |it: Entry| WaitingMessage { attempt: it.options.attempt, message: it.message };
-            waiting.extend(part.read()?.into_iter().map(describe));
-        }
-        Ok(waiting)
+    /// Up to `count` jobs after the first `skip`, which can then be read at leisure. Each has an id.
+    pub fn snapshot(&self, listing: Listing, skip: u64, count: usize) -> Vec<Snapshot> {
+        self.locked.lock().0.snapshot(listing, skip, count)
     }
 
-    /// Up to `count` dead letters after the oldest `skip`. Blocks while it reads the disk.
-    pub fn dead_letters(&self, skip: u64, count: usize) -> io::Result<Vec<DeadLetter>> {
-        let letters = self.read(|state| state.dead().snapshot(skip, count)).read()?.into_iter();
-        let describe = |entry: Entry| {
-            Some(DeadLetter { info: entry.options.dead_letter()?.clone(), message: entry.message })
-        };
-        Ok(letters.filter_map(describe).collect())
+    /// Reads a snapshot. Blocks.
+    pub fn peek(&self, listing: Listing, skip: u64, count: usize) -> io::Result<Vec<Entry>> {
+        read_all(self.snapshot(listing, skip, count))
+    }
+
+    /// When the oldest of the waiting messages came. Blocks while it reads the disk.
+    pub fn oldest(&self) -> io::Result<Option<Time>> {
+        let fronts = self.locked.lock().0.fronts();
+        Ok(read_all(fronts)?.iter().map(|it| it.content().envelope().received_at()).min())
+    }
+
+    /// Deletes those of `jobs`, from a snapshot, that are still there. Returns how many.
+    pub fn delete(&self, listing: Listing, jobs: &[Entry], now: Time) -> usize {
+        self.change(now, |state| state.delete(listing, jobs))
+    }
+
+    /// Likewise moves dead letters to the back of the backlog, with their attempts reset.
+    pub fn replay(&self, letters: &[Entry], now: Time) -> usize {
+        self.change(now, |state| state.replay(letters, now))
     }
 
     /// A paused group collects, deals nothing and does not end. Jobs in flight are still answered.
@@ -367,6 +382,10 @@ impl Group {
     pub fn check_invariants(&self, now: Time) {
         self.read(|state| state.check_invariants(now));
     }
+}
+
+fn read_all(parts: Vec<Snapshot>) -> io::Result<Vec<Entry>> {
+    Ok(parts.into_iter().map(Snapshot::read).collect::<io::Result<Vec<_>>>()?.concat())
 }
 
 impl TimerTask for Group {

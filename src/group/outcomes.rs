@@ -236,8 +236,7 @@ impl Outcomes {
                 return;
             }
             if let Some(letter) = to_replay.and_then(|_| scene.dead.take_to_replay()) {
-                let job = scene.backlog.add_copy(&letter, scene.now);
-                self.replace(&letter, &job, scene.backlog.key_of(job.content()));
+                self.replay(&letter, scene);
             } else if let Some(entry) = scene.backlog.pop_any() {
                 match entry.is_qos0() {
                     true => self.context.metrics.add(Counter::DroppedSlow, 1),
@@ -245,6 +244,12 @@ impl Outcomes {
                 }
             }
         }
+    }
+
+    /// Makes a new job of a dead letter that has been taken out.
+    pub fn replay(&mut self, letter: &Entry, scene: &mut Scene<'_>) {
+        let job = scene.backlog.add_copy(letter, scene.now);
+        self.replace(letter, &job, scene.backlog.key_of(job.content()));
     }
 
     fn has_room_for(&mut self, size: usize, now: Time) -> bool {

@@ -6,10 +6,8 @@ use std::time::Duration;
 use super::Lifetime;
 use crate::clock::Time;
 use crate::config::GroupSettings;
-use crate::message::Message;
 use crate::metrics::{Histogram, Meter};
 use crate::protocol::QoS;
-use crate::queue::DeadLetterInfo;
 
 /// Since the broker started.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +17,8 @@ pub struct GroupTotals {
     pub completed: Meter,
     pub redelivered: u64,
     pub dead_lettered: u64,
+    /// Not taken, because of their `divvy-id`.
+    pub duplicates: u64,
     pub ack_times: Histogram,
 }
 
@@ -64,13 +64,10 @@ pub struct MemberReport {
     pub ack_time: Option<Duration>,
 }
 
-pub struct WaitingMessage {
-    pub message: Message,
-    /// The number of its next attempt if it has been dealt before, else 0.
-    pub attempt: u16,
-}
-
-pub struct DeadLetter {
-    pub message: Message,
-    pub info: DeadLetterInfo,
+/// The jobs of a group that an operator can look through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// Waiting and delayed.
+    Backlog,
+    DeadLetters,
 }

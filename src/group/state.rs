@@ -10,8 +10,9 @@ use super::dead::DeadLetters;
 use super::members::{MemberSpec, Members, Recalled};
 use super::outcomes::{Failure, Outcomes, Scene};
 use super::overdue::Claim;
+use super::recent_ids::RecentIds;
 use super::record::{GroupRecord, StoredRecord};
-use super::{GroupName, GroupReport, GroupTotals, Lifetime};
+use super::{Controls, GroupName, GroupReport, GroupTotals, Lifetime, Listing};
 use crate::clock::Time;
 use crate::config::{GroupSettings, OnRefusal};
 use crate::context::Context;
@@ -19,8 +20,8 @@ use crate::metrics::{Counter, Meter};
 use crate::outbox::{Delivery, Finished, Outcome, Run};
 use crate::protocol::QoS;
 use crate::queue::marks::{Progress, Started};
-use crate::queue::{self, Cause, Consumers, DeliveryOptions, Entry, Page, Read, Saved};
-use crate::store::Recovered;
+use crate::queue::{self, Cause, Consumers, DeliveryOptions, Entry, Page, Read, Saved, Snapshot};
+use crate::store::{Recovered, Wait};
 
 /// Each part keeps its own rules, and this passes jobs between them. Whatever changes it is
 /// followed by [`State::end_change`], which deals what can now be dealt.
@@ -38,7 +39,10 @@ pub(super) struct State {
     dead: DeadLetters,
     outcomes: Outcomes,
     record: StoredRecord,
+    /// From the first job with a `divvy-id` on.
+    recent_ids: Option<Box<RecentIds>>,
     received: Meter,
+    duplicates: u64,
 }
 
 /// The disk reads that a group needs. `None` stands for the dead letters.
@@ -58,7 +62,9 @@ impl State {
             dead: DeadLetters::new(context.clone()),
             outcomes: Outcomes::new(context.clone(), name.clone()),
             record: StoredRecord::default(),
+            recent_ids: None,
             received: Meter::default(),
+            duplicates: 0,
             context,
             name,
             settings,
@@ -118,6 +124,45 @@ impl State {
         let dealt = if is_direct { self.members.offer_qos0(run.messages, now) } else { 0 };
         let entry = |index| run.entry(index, DeliveryOptions::new(qos, false, 0));
         self.backlog.extend((dealt..count).map(entry), now);
+    }
+
+    /// For a run in which some message has a priority or an id. It is not stored yet.
+    pub fn store_and_collect(
+        &mut self,
+        run: Run<'_>,
+        (mut consumers, wait): (Consumers, &mut Wait),
+        now: Time,
+    ) {
+        let Some(qos) = run.messages.first().map(|it| it.content().envelope().qos) else { return };
+        let controls = Vec::from_iter(run.messages.iter().map(|it| Controls::of(it.content())));
+        let window = self.settings.dedup_window;
+        let has_ids = !window.is_zero() && controls.iter().any(|it| it.id().is_some());
+        let new_ids = || RecentIds::new(self.context.clone());
+        let mut ids = has_ids.then(|| self.recent_ids.get_or_insert_with(new_ids));
+        if let Some(ids) = &mut ids {
+            ids.begin_run(window, now);
+            // An id must outlast its job, so no completion can stand in for the sync.
+            consumers = Consumers::Absent;
+        }
+        let mut count = 0;
+        let jobs = controls.iter().enumerate().filter_map(|(index, controls)| {
+            let is_new =
+                ids.as_mut().zip(controls.id()).is_none_or(|(ids, id)| ids.admit(id, window, now));
+            count += usize::from(is_new);
+            is_new.then(|| {
+                (controls.priority(), run.entry(index, DeliveryOptions::new(qos, false, 0)))
+            })
+        });
+        self.backlog.store_and_extend(jobs, (consumers, wait), now);
+        self.received.add(count as u64, now);
+        if let Some(ids) = ids {
+            let is_stored = self.settings.durable && qos != QoS::AtMostOnce;
+            ids.end_run(is_stored.then(|| self.backlog.main_lane()), now);
+            // For a repeat too, since the first may not be synced yet.
+            is_stored.then(|| wait.add_sync(self.context.store.ticket()));
+            self.duplicates += (controls.len() - count) as u64;
+            self.context.metrics.add(Counter::Duplicates, controls.len() - count);
+        }
     }
 
     pub fn collect_earlier(&mut self, entry: Entry, now: Time) {
@@ -298,6 +343,7 @@ impl State {
     pub fn on_timer(&mut self, now: Time) -> Reads {
         self.backlog.expire(now);
         self.dead.expire(now);
+        self.recent_ids.iter_mut().for_each(|ids| ids.expire(self.settings.dedup_window, now));
         if let Some(limit) = self.backlog.take_qos0_loss() {
             tracing::warn!(group = ?self.name, limit, "a slow group loses QoS 0 messages");
         }
@@ -342,6 +388,11 @@ impl State {
             .min(self.dead.end_batch(now))
             .min(self.outcomes.next_due(has_any_to_move, now))
             .min(self.members.next_check())
+            .min(
+                self.recent_ids
+                    .as_ref()
+                    .map_or(Time::NEVER, |ids| ids.next_expiry(self.settings.dedup_window)),
+            )
             .min(self.ends_at())
             .min(self.review_audience(now))
     }
@@ -475,6 +526,7 @@ impl State {
             self.audience.take().into_iter().for_each(|audience| audience.destroy());
             self.backlog.destroy();
             self.dead.destroy();
+            self.recent_ids.iter_mut().for_each(|ids| ids.destroy());
         }
     }
 
@@ -494,6 +546,35 @@ impl State {
     pub fn replay_dead_letters(&mut self, now: Time) -> u64 {
         self.lifetime.linger_again(now);
         self.dead.start_replay()
+    }
+
+    /// See [`super::Group::snapshot`].
+    pub fn snapshot(&mut self, listing: Listing, skip: u64, count: usize) -> Vec<Snapshot> {
+        match listing {
+            Listing::Backlog => self.backlog.snapshot(skip, count),
+            Listing::DeadLetters => vec![self.dead.snapshot(skip, count)],
+        }
+    }
+
+    pub fn fronts(&mut self) -> Vec<Snapshot> {
+        self.backlog.fronts()
+    }
+
+    pub fn delete(&mut self, listing: Listing, jobs: &[Entry]) -> usize {
+        let taken = match listing {
+            Listing::Backlog => self.backlog.take_all(jobs),
+            Listing::DeadLetters => self.dead.take_all(jobs),
+        };
+        queue::release(&self.context.store, &taken);
+        taken.len()
+    }
+
+    pub fn replay(&mut self, letters: &[Entry], now: Time) -> usize {
+        let taken = self.dead.take_all(letters);
+        self.lifetime.linger_again(now);
+        let (outcomes, mut scene) = self.scene(None, now);
+        taken.iter().for_each(|letter| outcomes.replay(letter, &mut scene));
+        taken.len()
     }
 
     pub fn purge_dead_letters(&mut self) -> u64 {
@@ -522,6 +603,7 @@ impl State {
                 completed: *progress.completed(),
                 redelivered: self.outcomes.redelivered(),
                 dead_lettered: self.dead.added(),
+                duplicates: self.duplicates,
                 ack_times: progress.ack_times().clone(),
             },
         }
@@ -556,6 +638,8 @@ impl State {
         self.lifetime = Lifetime::Active { had_reliable_member: record.collects_while_lingering };
         (self.is_declared, self.is_paused) = (record.is_declared, record.is_paused);
         self.dead.recover(record.dead, recovered)?;
+        let owner = (record.backlog, self.settings.dedup_window);
+        self.recent_ids = RecentIds::recover(&self.context, owner, recovered)?;
         let follow = |secret, job| self.outcomes.follow(Claim::Token(secret), job);
         self.backlog.recover(record.backlog, recovered, follow)
     }

@@ -42,6 +42,8 @@ pub enum Counter {
     ScheduledPublished,
     Redelivered,
     DeadLetters,
+    /// Jobs that a group did not take, since it had their `divvy-id`.
+    Duplicates,
     /// Groups whose `linger` ran out while they held jobs.
     GroupsEndedWithJobs,
     SessionsOverflowed,

@@ -75,7 +75,7 @@ impl AdmissionState {
 
     /// Whether new messages go to the tail.
     #[inline]
-    pub(super) fn is_spilling(&self) -> bool {
+    pub fn is_spilling(&self) -> bool {
         self.spilling.load(Acquire)
     }
 

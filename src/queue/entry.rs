@@ -138,18 +138,19 @@ impl Entry {
     }
 
     /// It comes from the first place where the job was stored, and copies carry it along. `None`
-    /// for a job that has been neither stored nor [named](Entry::name).
+    /// for a job that has been neither stored nor [named](Entry::name_and_copy).
     pub fn id(&self) -> Option<JobId> {
         let Place { queue, seq } = self.place;
         let of_place = || JobId(xxh3_64_with_seed(&seq.to_be_bytes(), queue.0));
         self.options.id().or_else(|| self.place.is_stored().then(of_place))
     }
 
-    /// Gives it an id, if it has none.
-    pub fn name(&mut self) {
-        if !self.place.is_stored() && self.options.id().is_none() {
+    /// A copy for an operator to look at. Both have an id from now on.
+    pub fn name_and_copy(&mut self) -> Self {
+        if self.id().is_none() {
             self.options.set_id(Some(JobId(fastrand::u64(..))));
         }
+        self.clone()
     }
 
     /// Leaves only a stub of a stored message in memory, unless that would save next to nothing.
@@ -398,6 +399,12 @@ impl Cause {
             Self::Failed,
         ];
         named.into_iter().find(|cause| cause.to_byte() == byte).unwrap_or(Self::Refused(byte))
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
     }
 }
 

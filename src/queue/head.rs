@@ -137,6 +137,11 @@ impl Head {
         stays
     }
 
+    /// Copies of up to `count` entries after the first `skip`. Each has an id from now on.
+    pub fn name_and_copy(&mut self, skip: usize, count: usize) -> Vec<Entry> {
+        self.entries.iter_mut().skip(skip).take(count).map(Entry::name_and_copy).collect()
+    }
+
     /// Stores the entries that are not stored yet.
     pub fn store(&mut self, stored: Stored<'_>, has_tail: bool) {
         let last_stored = self.entries.iter().rposition(|entry| entry.place.is_stored());

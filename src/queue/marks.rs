@@ -3,7 +3,7 @@
 //! A mark whose key is an entry's seq is that entry's [`Progress`]. The other keys are here.
 
 use super::{Entry, Place};
-use crate::store::{Journal, QueueId, Store};
+use crate::store::{Journal, QueueId, Recovered, Store};
 
 /// Some entry has an expiry.
 pub const EXPIRING: u64 = u64::MAX;
@@ -19,16 +19,29 @@ pub const LAST_SCHEDULED: u64 = u64::MAX - 31;
 pub const LANE: u64 = u64::MAX - 32;
 
 const RECEIVED: u64 = 1 << 63;
-const DELAY_QUEUES: std::ops::Range<u64> = 3 << 62..7 << 61;
 
-/// On a group's backlog: the queue with this id holds delayed jobs of the group. The value is how
-/// long each of them waits, in microseconds.
-pub fn delay_queue(id: QueueId) -> u64 {
-    DELAY_QUEUES.start + id.0
+/// Queues that belong to a group, and that a restart finds by a mark on the group's backlog.
+#[derive(Clone, Copy)]
+pub enum SideQueue {
+    /// The value is how long each of its jobs waits, in microseconds.
+    Delay = 0,
+    /// The value is the priority of its jobs.
+    Priority = 1,
+    /// The `divvy-id`s that the group has seen lately.
+    Ids = 2,
 }
 
-pub fn delay_queue_id(key: u64) -> Option<QueueId> {
-    DELAY_QUEUES.contains(&key).then(|| QueueId(key - DELAY_QUEUES.start))
+impl SideQueue {
+    pub fn key(self, id: QueueId) -> u64 {
+        3 << 62 | (self as u64) << 56 | id.0
+    }
+
+    /// The queues of this kind that the backlog `owner` names, with the values of their marks.
+    pub fn find(self, owner: QueueId, recovered: &Recovered) -> Vec<(QueueId, u128)> {
+        let marks = recovered.queues.get(&owner).into_iter().flat_map(|queue| &queue.marks);
+        let named = marks.map(|&(key, value)| (QueueId(key ^ self.key(QueueId(0))), value));
+        named.filter(|(id, _)| recovered.queues.contains_key(id)).collect()
+    }
 }
 
 /// The client's QoS 2 message with this packet id has been accepted and not yet released.

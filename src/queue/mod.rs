@@ -32,11 +32,12 @@ use tail::{Gone, Tail};
 
 use crate::budget::Charge;
 use crate::clock::Time;
+use crate::collections::Set;
 use crate::config::Overflow;
 use crate::context::Context;
 use crate::message::Pool;
 use crate::metrics::Counter;
-use crate::store::{QueueId, RangeSet, Recovered};
+use crate::store::{QueueId, RangeSet, Recovered, Wait};
 
 /// Memory that a waiting message takes beyond its size.
 pub const ENTRY_OVERHEAD: usize = 96;
@@ -133,8 +134,13 @@ impl Queue {
     /// What counts against `max_backlog`.
     #[inline]
     pub fn bytes(&self) -> u64 {
-        let on_disk = self.tail.as_ref().map_or(0, |tail| tail.bytes());
-        (self.head.reliable_bytes() + self.lent_bytes) as u64 + on_disk
+        self.own_bytes() + self.lent_bytes as u64
+    }
+
+    /// Without what is lent.
+    #[inline]
+    pub fn own_bytes(&self) -> u64 {
+        self.head.reliable_bytes() as u64 + self.tail.as_ref().map_or(0, |tail| tail.bytes())
     }
 
     #[inline]
@@ -215,6 +221,22 @@ impl Queue {
         }
     }
 
+    /// Pushes entries of one QoS that their publisher has not stored, and stores them as it would.
+    pub fn store_and_push(
+        &mut self,
+        mut entries: Vec<Entry>,
+        (consumers, wait): (Consumers, &mut Wait),
+        now: Time,
+    ) {
+        if self.admission.is_durable() && entries.first().is_some_and(|it| !it.is_qos0()) {
+            self.stored().add_awaited(&mut entries, consumers, wait);
+        } else if self.admission.is_spilling() {
+            entries.iter_mut().for_each(|entry| self.store(entry));
+        }
+        self.reserve(entries.len());
+        entries.into_iter().for_each(|entry| self.push(entry, now));
+    }
+
     /// Adds the message of another queue's entry, and returns the new entry. That is stored if the
     /// original is, so the caller may then release the original.
     pub fn push_copy(&mut self, original: &Entry, options: DeliveryOptions, now: Time) -> Entry {
@@ -281,6 +303,21 @@ impl Queue {
         self.has_changed = true;
         let in_head = || self.head.entries().iter().position(|it| it.place == entry.place);
         was_on_disk || in_head().and_then(|index| self.head.remove(index, &self.context)).is_some()
+    }
+
+    /// Takes out those of `wanted` that are here, from a queue without fences. They come from a
+    /// snapshot. The caller releases them.
+    pub fn take_all(&mut self, wanted: &[Entry]) -> Vec<Entry> {
+        let ids = Set::from_iter(wanted.iter().filter_map(Entry::id));
+        let is_wanted = |entry: &Entry| entry.id().is_some_and(|id| ids.contains(&id));
+        let mut taken = self.head.take_where(0, is_wanted, &self.context);
+        if let Some(tail) = &mut self.tail {
+            let own = wanted.iter().filter(|it| Some(it.place.queue) == self.admission.store_id());
+            taken.extend(own.filter(|it| tail.remove(it.place.seq, it.size())).cloned());
+        }
+        self.tail.take_if(|tail| tail.seqs().is_empty());
+        self.has_changed = true;
+        taken
     }
 
     fn drop_front(&mut self, counter: Counter) {
@@ -522,9 +559,8 @@ impl Queue {
     }
 
     /// Up to `count` entries after the first `skip`, to be read without the owner's lock.
-    pub fn snapshot(&self, skip: u64, count: usize) -> Snapshot {
-        let in_head = self.head.entries().iter().skip(skip.try_into().unwrap_or(usize::MAX));
-        let entries: Vec<_> = in_head.take(count).cloned().collect();
+    pub fn snapshot(&mut self, skip: u64, count: usize) -> Snapshot {
+        let entries = self.head.name_and_copy(skip.try_into().unwrap_or(usize::MAX), count);
         let (skip, count) = (skip.saturating_sub(self.ready() as u64), count - entries.len());
         let seqs = self.tail.as_ref().map(|tail| tail.seqs().slice(skip, count as u64));
         Snapshot::new(entries, seqs.and_then(|seqs| self.plan_read_of(seqs, usize::MAX)))

@@ -254,17 +254,26 @@ impl Snapshot {
         self.in_memory.len() + self.on_disk.as_ref().map_or(0, |read| read.seqs.len() as usize)
     }
 
-    /// Blocks while it reads the disk. Fails with `WouldBlock` if some are not committed yet.
-    pub fn read(mut self) -> io::Result<Vec<Entry>> {
-        if let Some(Read { store, queue, seqs, .. }) = self.on_disk {
-            let mut collector = Collector::new(queue, None, Purpose::Fetch);
-            for mut seqs in seqs.ranges() {
-                while !seqs.is_empty() {
-                    seqs.start = collector.read(&store, seqs.clone(), usize::MAX)?;
-                }
-            }
-            self.in_memory.append(&mut collector.entries);
+    /// Takes some from the front, if any are left. Blocks while it reads the disk. Fails with
+    /// `WouldBlock` if they are not committed yet, and can then be called again.
+    pub fn next_page(&mut self) -> io::Result<Option<Vec<Entry>>> {
+        const PAGE_BYTES: usize = 1 << 20;
+        if !self.in_memory.is_empty() {
+            return Ok(Some(std::mem::take(&mut self.in_memory)));
         }
-        Ok(self.in_memory)
+        let Some(Read { store, queue, seqs, .. }) = &mut self.on_disk else { return Ok(None) };
+        let Some(first) = seqs.first_range() else { return Ok(None) };
+        let mut collector = Collector::new(*queue, None, Purpose::Fetch);
+        seqs.remove_range(first.start..collector.read(store, first, PAGE_BYTES)?);
+        Ok(Some(collector.entries))
+    }
+
+    /// All at once. See [`Snapshot::next_page`].
+    pub fn read(mut self) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        while let Some(mut page) = self.next_page()? {
+            entries.append(&mut page);
+        }
+        Ok(entries)
     }
 }

@@ -1,12 +1,29 @@
 //! What a queue writes to the store, and what it finds there after a restart.
 
 use std::io;
+use std::ops::Range;
 
 use super::marks::{self, Progress, Started};
 use super::read::recover_one;
-use super::{AdmissionState, Entry, Place};
+use super::{AdmissionState, Consumers, Entry, Place};
 use crate::context::Context;
-use crate::store::{QueueId, RangeSet, RecoveredQueue, Store};
+use crate::message::Message;
+use crate::store::{Bodies, Placement, QueueId, RangeSet, RecoveredQueue, Store, Wait};
+
+/// Messages whose writing is put off.
+impl Bodies for Vec<Message> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn bytes(&self, indexes: Range<usize>) -> usize {
+        self[indexes].iter().map(|message| message.content().size()).sum()
+    }
+
+    fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
+        self.iter().for_each(|message| message.content().with_stored(&mut *write));
+    }
+}
 
 /// One queue's side of the store.
 #[derive(Clone, Copy)]
@@ -47,6 +64,30 @@ impl<'a> Stored<'a> {
             entry.options.note_out_of_turn();
             let progress = Progress { attempt: entry.options.attempt, ..Progress::default() };
             progress.save_if_stored(entry.place, self.store);
+        }
+    }
+
+    /// Stores new entries of one QoS, for a publisher that waits until they are synced or their
+    /// `consumers` have completed them.
+    pub fn add_awaited(self, entries: &mut [Entry], consumers: Consumers, wait: &mut Wait) {
+        let (Some(first), queue) = (entries.first(), self.id()) else { return };
+        let note = first.options.note();
+        let mut placement = [Placement { queue, note: &note, seq: 0 }];
+        if consumers == Consumers::Prompt {
+            let bodies = Vec::from_iter(entries.iter().map(|entry| entry.message.clone()));
+            self.store.journal().defer(&mut placement, bodies, wait);
+            let first = Place { queue, seq: placement[0].seq };
+            return entries
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(it, index)| it.place = first.later_by(index));
+        }
+        let mut journal = self.store.journal();
+        entries.iter_mut().for_each(|entry| entry.store(queue, &mut journal));
+        placement[0].seq = entries[0].place.seq;
+        match consumers {
+            Consumers::Online => journal.await_appended(&placement, entries.len(), wait),
+            _ => wait.add_sync(journal.ticket()),
         }
     }
 

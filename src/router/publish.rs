@@ -12,6 +12,7 @@ use super::storing::store;
 use super::targets::{Target, Targets, find_targets, select};
 use super::{Router, Subscriber, Subscribers};
 use crate::clock::Time;
+use crate::group::Controls;
 use crate::lock::ReadGuard;
 use crate::lock::rank::TRIE;
 use crate::message::Publication;
@@ -159,7 +160,7 @@ impl Routes<'_> {
             publisher.qos2_ids = publisher.qos2_ids.get(..count).unwrap_or_default();
             publisher.originals = publisher.originals.get(..count).unwrap_or_default();
         }
-        let (storing, has_subscribers) = admit(self.router, run, &mut targets, publisher, now)?;
+        let (mut storing, has_subscribers) = admit(self.router, run, &mut targets, publisher, now)?;
         if targets.len() > 1 {
             let bytes: usize = run.iter().map(|it| it.content().size()).sum();
             if self.router.context.should_pool(bytes * targets.len()) {
@@ -168,6 +169,12 @@ impl Routes<'_> {
         }
         let first_match = matches.0.first().filter(|_| envelope.retain);
         let _in_order = first_match.map(|first| self.router.retained_order.lock(first));
+        // Only a group knows which of these are repeats, and where each priority goes.
+        let has_controls = Controls::are_among(run);
+        let _one_commit = has_controls.then(|| self.router.context.store.hold_commit());
+        if has_controls {
+            storing.leave_to_groups(&mut targets);
+        }
         if storing.has_copies
             || storing.must_sync
             || envelope.retain
@@ -182,6 +189,9 @@ impl Routes<'_> {
             let run = Run { messages: run, first: *place, shared };
             match subscriber {
                 Subscriber::Session { outbox, .. } => outbox.deliver(run, options, now),
+                Subscriber::Group(group) if has_controls => {
+                    group.store_and_deliver(run, (storing.consumers, wait), now);
+                }
                 Subscriber::Group(group) => group.deliver(run, options.qos, now),
             }
         }

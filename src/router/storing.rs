@@ -1,15 +1,13 @@
 //! Writing a run to the store.
 
-use std::ops::Range;
-
 use smallvec::SmallVec;
 
 use super::targets::{Target, Targets};
-use super::{Publisher, Router};
-use crate::message::{Message, Publication};
+use super::{Publisher, Router, Subscriber};
+use crate::message::Publication;
 use crate::protocol::QoS;
 use crate::queue::{Consumers, Place, RETAINED_QUEUE, marks};
-use crate::store::{Bodies, Placement, QueueId, Wait};
+use crate::store::{Placement, QueueId, Wait};
 
 /// What a run needs of the store.
 pub(super) struct Storing {
@@ -20,20 +18,13 @@ pub(super) struct Storing {
     pub retains: bool,
 }
 
-/// The messages of a run whose writing is put off.
-struct Deferred(Vec<Message>);
-
-impl Bodies for Deferred {
-    fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    fn bytes(&self, indexes: Range<usize>) -> usize {
-        self.0[indexes].iter().map(|message| message.content().size()).sum()
-    }
-
-    fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
-        self.0.iter().for_each(|message| message.content().with_stored(&mut *write));
+impl Storing {
+    /// Takes the groups out of it, since they store this run themselves.
+    pub fn leave_to_groups(&mut self, targets: &mut Targets<'_>) {
+        let is_group = |it: &&mut Target<'_>| matches!(it.subscriber, Subscriber::Group(_));
+        targets.iter_mut().filter(is_group).for_each(|group| group.place = Place::NOWHERE);
+        self.has_copies = targets.iter().any(|target| target.place != Place::NOWHERE);
+        self.must_sync &= self.has_copies || self.consumers == Consumers::Absent;
     }
 }
 
@@ -54,7 +45,7 @@ pub(super) fn store(
     let mut copies: SmallVec<[_; 4]> =
         notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
     if storing.consumers == Consumers::Prompt {
-        let bodies = Deferred(run.iter().map(Publication::keep).collect());
+        let bodies = Vec::from_iter(run.iter().map(Publication::keep));
         router.context.store.journal().defer(&mut copies, bodies, wait);
     } else {
         append(router, run, &mut copies, publisher, storing, wait);

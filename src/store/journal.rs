@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ahash::AHashMap;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 use super::awaited::{Awaited, Batch, Bodies, Wait};
 use super::change::{Change, SeqSpan};
@@ -31,6 +31,8 @@ const DEFERRAL: Duration = Duration::from_millis(5);
 /// through a [`Journal`], and nothing is locked or written under that lock.
 pub struct JournalBuffer {
     pending: Mutex<Pending>,
+    /// Read by those whose work must not be split between commits. Locked before `pending`.
+    commit_hold: RwLock<()>,
     urgency_rose: Condvar,
     pressure: AtomicU8,
     is_short: AtomicBool,
@@ -328,6 +330,7 @@ impl JournalBuffer {
         };
         Self {
             pending: Mutex::new(pending),
+            commit_hold: RwLock::default(),
             urgency_rose: Condvar::new(),
             pressure: AtomicU8::new(Pressure::Fine as u8),
             is_short: AtomicBool::new(false),
@@ -339,8 +342,13 @@ impl JournalBuffer {
         Journal { buffer: self, pending, wants_sync: false, is_unhurried: false, completed }
     }
 
+    pub fn hold_commit(&self) -> RwLockReadGuard<'_, ()> {
+        self.commit_hold.read()
+    }
+
     /// Exchanges the pending work, if there is any, for the empty `frame`.
     pub fn take(&self, frame: &mut Frame) -> Option<Ticket> {
+        let _no_hold = self.commit_hold.write();
         let mut pending = self.pending.lock();
         if pending.is_empty() {
             return None;

@@ -352,6 +352,12 @@ impl Store {
         self.buffer.journal()
     }
 
+    /// All that is journalled while the guard lives goes in one commit, but for deferred entries.
+    /// A thread takes it at most once, and before it locks a group or an outbox.
+    pub fn hold_commit(&self) -> impl Drop {
+        self.buffer.hold_commit()
+    }
+
     /// Stands for all that has been journalled so far, and asks for a sync at once.
     pub fn ticket(&self) -> Ticket {
         self.journal().ticket()

@@ -48,7 +48,7 @@ fn each_job_is_purged_or_done_while_the_backlog_is_read_from_disk() {
             },
             &mut || {
                 let waiting = loop {
-                    match group.peek(0, 20) {
+                    match group.peek(divvy_mqtt::group::Listing::Backlog, 0, 20) {
                         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
                             std::thread::yield_now()
                         }

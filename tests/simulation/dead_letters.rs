@@ -1,5 +1,6 @@
 //! How jobs become dead letters, and how groups end.
 
+use divvy_mqtt::group::Listing;
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::queue::Cause;
 
@@ -49,8 +50,8 @@ fn a_dead_letter_keeps_its_message_cause_member_and_time() {
     let id = worker.arrived()[0].id;
     world.advance(seconds(3));
     worker.send_step(Step::PubAck, id, 0x99);
-    let letter = world.once_committed(|| world.group().unwrap().dead_letters(0, 10)).remove(0);
-    let (info, content) = (letter.info, letter.message.content());
+    let letter = world.peek(Listing::DeadLetters).remove(0);
+    let (info, content) = (letter.options.dead_letter().unwrap(), letter.message.content());
     assert_eq!((content.topic(), content.properties()), (&b"jobs/a"[..], &b"\x03\0\x04text"[..]));
     assert_eq!((info.cause, info.time), (Cause::Refused(0x99), world.now()));
     assert_eq!(info.member.as_deref(), Some("fussy"));
@@ -126,7 +127,7 @@ fn dead_letters_are_listed_in_pages_from_disk_and_go_when_purged_or_expired() {
         world.connect(&Connect::new("a")).disconnect();
         world.advance(seconds(60));
         let group = world.group().unwrap();
-        let page = group.dead_letters(97, 2).unwrap();
+        let page = group.peek(Listing::DeadLetters, 97, 2).unwrap();
         assert_eq!(
             Vec::from_iter(page.iter().map(|it| number(it.message.content().payload()))),
             [97, 98]

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use divvy_mqtt::group::Listing;
 use divvy_mqtt::queue::Cause;
 
 use crate::support::*;
@@ -131,8 +132,8 @@ fn fail_makes_a_dead_letter_that_keeps_its_reason() {
     assert_eq!(worker.answer(&jobs[0], "fail", "no such\0 photo\n"), 0);
     assert_eq!(worker.answer(&jobs[1], "fail", &"€".repeat(30_000)), 0);
     world.power_cut(seconds(1));
-    let letters = world.once_committed(|| world.group().unwrap().dead_letters(0, 2));
-    let [first, second] = [0, 1].map(|index| &letters[index].info);
+    let letters = world.peek(Listing::DeadLetters);
+    let [first, second] = [0, 1].map(|index| letters[index].options.dead_letter().unwrap());
     assert_eq!((first.cause, &*first.reason), (Cause::Failed, "no such\0 photo\n"));
     assert_eq!((second.member.as_deref(), &second.reason), (Some("w"), &"€".repeat(1365)));
 }

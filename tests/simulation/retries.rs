@@ -112,7 +112,15 @@ fn under_hash_a_delayed_job_holds_up_its_own_key_alone_however_much_of_that_wait
         assert_eq!(work(&mut worker, |_| false), [BEHIND + 1]);
         let (group, report) = (world.group().unwrap(), world.report());
         assert_eq!((report.backlog, report.delayed), (BEHIND as u64, 1));
-        assert_eq!(number(group.peek(5, 1).unwrap()[0].message.content().payload()), 6);
+        assert_eq!(
+            number(
+                group.peek(divvy_mqtt::group::Listing::Backlog, 5, 1).unwrap()[0]
+                    .message
+                    .content()
+                    .payload()
+            ),
+            6
+        );
         world.advance(seconds(75));
         assert_eq!(work(&mut worker, |_| false), Vec::from_iter(0..=BEHIND));
     }

@@ -1,27 +1,21 @@
-//! Share groups: their members, their waiting messages and their dead letters.
+//! Share groups and their members.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::routing::{get, post};
 use serde::Deserialize;
 
-use super::messages::{Excerpt, page_of_queue};
 use super::paging::Paging;
 use super::{Answer, Given, Routes, State};
 use crate::admin::census::oldest_age_seconds;
 use crate::admin::error::ApiError;
-use crate::admin::model::{self, Affected, Death, Member, Message, Page, Timestamp};
-use crate::admin::state::{Shared, in_time};
+use crate::admin::model::{self, Affected, Member, Page};
+use crate::admin::state::Shared;
 use crate::clock::Time;
 use crate::config::Strategy;
-use crate::group::{
-    DeadLetter, Group, GroupName, GroupReport, Lifetime, MemberReport, WaitingMessage,
-};
+use crate::group::{Group, GroupName, GroupReport, Lifetime, MemberReport};
 use crate::topic::{self, Filter};
-
-const REPLAY_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -30,13 +24,10 @@ pub fn routes() -> Routes {
         .route("/group/members", get(members))
         .route("/group/pause", post(|shared, named| set_paused(shared, named, true)))
         .route("/group/resume", post(|shared, named| set_paused(shared, named, false)))
-        .route("/group/backlog", get(backlog).delete(purge_backlog))
-        .route("/group/dead", get(dead_letters).delete(purge_dead_letters))
-        .route("/group/replay", post(replay))
 }
 
 #[derive(Deserialize)]
-struct Named {
+pub(super) struct Named {
     subscription: String,
 }
 
@@ -52,7 +43,7 @@ impl Named {
         }
     }
 
-    fn find(&self, shared: &Shared) -> Result<Arc<Group>, ApiError> {
+    pub fn find(&self, shared: &Shared) -> Result<Arc<Group>, ApiError> {
         let name = self.name()?;
         let group = shared.broker.router.groups.get(&name);
         group.ok_or_else(|| ApiError::not_found(format!("there is no group {name}")))
@@ -132,83 +123,7 @@ async fn set_paused(shared: State, named: Given<Named>, is_paused: bool) -> Answ
     shared.change(set).await
 }
 
-async fn backlog(
-    shared: State,
-    Given(named): Given<Named>,
-    Given(paging): Given<Paging>,
-    Given(excerpt): Given<Excerpt>,
-) -> Answer<Page<Message>> {
-    let offset = shared.offset();
-    let describe = move |WaitingMessage { message, attempt }| Message {
-        attempt: (attempt > 0).then_some(attempt),
-        ..excerpt.of(message.content(), offset)
-    };
-    let list = move |shared: &Shared, _| {
-        let group = named.find(shared)?;
-        let read = |skip, count| Ok(group.peek(skip, count)?.into_iter().map(describe).collect());
-        page_of_queue(&paging, group.report().backlog, read).map(Json)
-    };
-    shared.look(list).await
-}
-
-async fn dead_letters(
-    shared: State,
-    Given(named): Given<Named>,
-    Given(paging): Given<Paging>,
-    Given(excerpt): Given<Excerpt>,
-) -> Answer<Page<Message>> {
-    let offset = shared.offset();
-    let describe = move |DeadLetter { message, info }| {
-        let (cause, time) = (info.cause.to_string(), Timestamp::new(info.time, offset));
-        let dead = Some(Death { cause, member: info.member, time });
-        Message { dead, ..excerpt.of(message.content(), offset) }
-    };
-    let list = move |shared: &Shared, _| {
-        let group = named.find(shared)?;
-        let read =
-            |skip, count| Ok(group.dead_letters(skip, count)?.into_iter().map(describe).collect());
-        page_of_queue(&paging, group.report().dead, read).map(Json)
-    };
-    shared.look(list).await
-}
-
-async fn purge_backlog(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
-    let purge = move |shared: &Shared, now| {
-        let group = named.find(shared)?;
-        Ok(affected(&group, "purged a backlog", group.purge(now)))
-    };
-    shared.change(purge).await
-}
-
-async fn purge_dead_letters(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
-    let purge = move |shared: &Shared, now| {
-        let group = named.find(shared)?;
-        Ok(affected(&group, "purged dead letters", group.purge_dead_letters(now)))
-    };
-    shared.change(purge).await
-}
-
-async fn replay(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
-    // Replayed jobs may die again at once, so progress is told by how many letters have left.
-    let departed =
-        |report: GroupReport| i128::from(report.totals.dead_lettered) - i128::from(report.dead);
-    let start = move |shared: &Shared, now| {
-        let group = named.find(shared)?;
-        let (before, count) = (departed(group.report()), group.replay_dead_letters(now));
-        Ok((group, before + i128::from(count), count))
-    };
-    let (group, goal, count) = shared.look(start).await?;
-    let answer = affected(&group, "replayed dead letters", count);
-    let moved = async {
-        while departed(group.report()) < goal {
-            tokio::time::sleep(REPLAY_CHECK_INTERVAL).await;
-        }
-    };
-    in_time("the replay has begun, and is still under way", moved).await?;
-    shared.stored().await.map(|()| answer)
-}
-
-fn affected(group: &Group, deed: &str, count: u64) -> Json<Affected> {
+pub(super) fn affected(group: &Group, deed: &str, count: u64) -> Json<Affected> {
     tracing::info!(group = ?group.name, messages = count, "an operator {deed}");
     Json(Affected { count })
 }
@@ -254,6 +169,7 @@ pub fn describe(group: &Group, now: Time) -> model::Group {
         completed: totals.completed.total(),
         redelivered: totals.redelivered,
         dead_lettered: totals.dead_lettered,
+        duplicates: totals.duplicates,
     }
 }
 
@@ -270,6 +186,7 @@ fn describe_member(member: MemberReport, joint_rate: f64, now: Time) -> Member {
         client_id: member.client_id.to_string(),
         state: state.into(),
         qos: member.qos as u8,
+        explicit: member.is_explicit,
         window: member.window,
         adaptive_window: member.is_window_adaptive,
         in_flight: member.in_flight,

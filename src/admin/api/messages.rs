@@ -12,7 +12,7 @@ use crate::admin::error::ApiError;
 use crate::admin::model::{Encoding, Message, Page, Timestamp};
 use crate::clock::{Offset, Time};
 use crate::message::Content;
-use crate::protocol::{response_topic, user_properties};
+use crate::protocol::{content_type, correlation_data, response_topic, user_properties};
 
 const DEFAULT_PAYLOAD_LIMIT: usize = 4096;
 const MAX_USER_PROPERTIES: usize = 64;
@@ -31,13 +31,19 @@ impl Excerpt {
         let (envelope, whole) = (content.envelope(), content.payload());
         let limit = self.payload_limit.unwrap_or(DEFAULT_PAYLOAD_LIMIT);
         let (payload, encoding) = encode(whole, limit);
+        let correlation_data =
+            correlation_data(content.properties()).map(|it| encode(it, usize::MAX));
         Message {
+            id: None,
             topic: text(content.topic()),
             qos: envelope.qos as u8,
             received_at: Timestamp::new(envelope.received_at(), offset),
             expires_at: (envelope.expires_at != Time::NEVER)
                 .then(|| Timestamp::new(envelope.expires_at, offset)),
             response_topic: response_topic(content.properties()).map(text),
+            content_type: content_type(content.properties()).map(text),
+            correlation_data: correlation_data.as_ref().map(|(data, _)| data.clone()),
+            correlation_data_encoding: correlation_data.map(|(_, encoding)| encoding),
             user_properties: (user_properties(content.properties()).take(MAX_USER_PROPERTIES))
                 .map(|(name, value)| (text(name), text(value)))
                 .collect(),
@@ -45,7 +51,9 @@ impl Excerpt {
             payload,
             encoding,
             truncated: whole.len() > limit,
+            priority: None,
             attempt: None,
+            due_at: None,
             dead: None,
         }
     }
@@ -76,13 +84,14 @@ impl Message {
     /// What it counts for against [`PAGE_BYTES`].
     pub(super) fn weight(&self) -> usize {
         let properties = self.user_properties.iter().map(|(name, value)| name.len() + value.len());
-        let topics = self.topic.len() + self.response_topic.as_ref().map_or(0, String::len);
-        topics + self.payload.len() + properties.sum::<usize>()
+        let optional = [&self.response_topic, &self.content_type, &self.correlation_data];
+        let optional: usize = optional.into_iter().flatten().map(String::len).sum();
+        self.topic.len() + optional + self.payload.len() + properties.sum::<usize>()
     }
 }
 
 /// Repeats a read of messages that were stored a moment ago until they are on disk. Blocks.
-fn once_committed<T>(read: impl Fn() -> io::Result<T>) -> io::Result<T> {
+pub fn once_committed<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     for pause in (0..12).map(|attempt| Duration::from_millis(1 << attempt)) {
         match read() {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => thread::sleep(pause),
@@ -92,7 +101,8 @@ fn once_committed<T>(read: impl Fn() -> io::Result<T>) -> io::Result<T> {
     read()
 }
 
-/// A page of a queue that holds `length` messages. The cursor is a position in it.
+/// A page of a queue that holds `length` messages. The cursor is a position in it. `read` leaves
+/// out those that a search does not find.
 pub fn page_of_queue(
     paging: &Paging,
     length: u64,
@@ -105,8 +115,7 @@ pub fn page_of_queue(
     let (mut items, mut weight) = (Vec::new(), 0);
     while position < end && items.len() < paging.limit() && weight < PAGE_BYTES {
         let count = READ_AT_ONCE.min(paging.limit() - items.len());
-        let mut found = once_committed(|| read(position, count))?;
-        found.retain(|message| paging.finds(&message.topic) || paging.finds(&message.payload));
+        let found = once_committed(|| read(position, count))?;
         weight += found.iter().map(Message::weight).sum::<usize>();
         items.extend(found);
         position += count as u64;

@@ -7,6 +7,7 @@ mod bridges;
 mod clients;
 mod exchanges;
 mod groups;
+mod jobs;
 mod messages;
 mod paging;
 mod retained;
@@ -31,6 +32,7 @@ type Answer<T> = Result<Json<T>, ApiError>;
 pub fn routes() -> Routes {
     status::routes()
         .merge(groups::routes())
+        .merge(jobs::routes())
         .merge(clients::routes())
         .merge(retained::routes())
         .merge(scheduled::routes())

@@ -19,6 +19,17 @@ pub struct Paging {
     search: String,
 }
 
+/// In any ASCII case.
+pub fn holds_text(bytes: &[u8], wanted: &str) -> bool {
+    let Some(first) = wanted.bytes().next() else { return true };
+    let is_at = |start: usize| {
+        bytes
+            .get(start..start + wanted.len())
+            .is_some_and(|it| it.eq_ignore_ascii_case(wanted.as_bytes()))
+    };
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes).any(is_at)
+}
+
 impl Paging {
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT)
@@ -30,8 +41,7 @@ impl Paging {
 
     /// Whether `text` holds what is searched for, in any ASCII case.
     pub fn finds(&self, text: impl AsRef<[u8]>) -> bool {
-        let (text, wanted) = (text.as_ref(), self.search.as_bytes());
-        wanted.is_empty() || text.windows(wanted.len()).any(|it| it.eq_ignore_ascii_case(wanted))
+        holds_text(text.as_ref(), &self.search)
     }
 
     /// The asked-for page of `all`, by `name`. Only that page is sorted and described.

@@ -25,6 +25,7 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         max_retry_delay = "2m"
         on_refusal = "retry"
         ack = "explicit"
+        dedup_window = "1h"
         overflow = "drop_oldest"
         "#,
     );
@@ -35,6 +36,7 @@ fn a_group_inherits_from_its_name_and_then_from_the_defaults() {
         max_retry_delay: Duration::from_mins(2),
         on_refusal: OnRefusal::Retry,
         ack: AckMode::Explicit,
+        dedup_window: Duration::from_secs(3600),
         strategy: Strategy::Hash(HashKey::UserProperty("customer".into())),
         prefetch: Some(2),
         ack_timeout: Duration::from_secs(4),
@@ -67,6 +69,7 @@ fn contradictory_group_settings_are_refused() {
         ("keep = true", "needs a `filter`"),
         ("overflow = 'end_session'", "no session to end"),
         ("max_retry_delay = '1s'\nretry_delay = '2s'", "shorter than `retry_delay`"),
+        ("dedup_window = '31d'", "at most 30 days"),
         ("on_refusal = 'drop'", "`dead_letter` or `retry`"),
         ("filter = 'a/#/b'", "invalid topic filter"),
         ("filter = '$share/g/t'", "only the FILTER"),

@@ -5,6 +5,7 @@ use super::keys::{InFlight, Keys};
 use super::parked::{Parked, Spot};
 use crate::clock::Time;
 use crate::config::{GroupSettings, HashKey, OnRefusal};
+use crate::group::Priority;
 use crate::group::members::{Members, Taker};
 use crate::message::Content;
 use crate::metrics::Counter;
@@ -24,6 +25,7 @@ pub(super) struct KeyOrder {
     holds: Holds,
     /// Whether any job may be refused and retried, so that none of its key may follow it closely.
     sends_one_at_a_time: bool,
+    has_seen_priorities: bool,
 }
 
 /// One pass of dealing.
@@ -34,6 +36,8 @@ struct Dealing<'a, F> {
     /// Takes each message that no member ever could, and returns whether to go on.
     give_up: F,
     may_go_on: bool,
+    /// How many more messages may be sent before their keys have to line up.
+    sends_left: usize,
     now: Time,
 }
 
@@ -43,7 +47,8 @@ type Unsent = (Entry, Option<usize>);
 impl KeyOrder {
     pub fn new(kind: &HashKey, settings: &GroupSettings) -> Box<Self> {
         let (keys, holds) = (Keys::new(kind.clone()), Holds::default());
-        let mut order = Box::new(Self { keys, holds, sends_one_at_a_time: false });
+        let mut order =
+            Box::new(Self { keys, holds, sends_one_at_a_time: false, has_seen_priorities: false });
         order.reconfigure(settings);
         order
     }
@@ -55,6 +60,11 @@ impl KeyOrder {
     #[inline]
     pub fn key_of(&self, content: Content<'_>) -> u64 {
         self.keys.key_of(content)
+    }
+
+    #[inline]
+    pub fn note_priority(&mut self, priority: Priority) {
+        self.has_seen_priorities |= priority != Priority::DEFAULT;
     }
 
     pub fn active_keys(&self) -> usize {
@@ -74,16 +84,32 @@ impl KeyOrder {
         give_up: impl FnMut(Entry) -> bool,
         now: Time,
     ) {
-        let dealing = &mut Dealing { queue, parked, members, give_up, may_go_on: true, now };
-        while let Some(index) = dealing.members.next_freed() {
-            self.serve_line(index, dealing);
+        let (may_go_on, sends_left) = (true, usize::MAX);
+        let dealing = &mut Dealing { queue, parked, members, give_up, may_go_on, sends_left, now };
+        if !self.has_seen_priorities {
+            self.serve_lines(usize::MAX, dealing);
+            return self.take_in(dealing);
         }
+        // Every key lines up first, and the lines then say which message is next.
+        loop {
+            dealing.sends_left = 0;
+            self.take_in(dealing);
+            let parked = dealing.parked.len();
+            self.serve_lines(1, dealing);
+            if dealing.parked.len() == parked {
+                return;
+            }
+        }
+    }
+
+    /// Sends or parks the messages of keys that may have been unblocked, and those of the queue.
+    fn take_in(&mut self, dealing: &mut Dealing<'_, impl FnMut(Entry) -> bool>) {
         while let Some(key) = self.keys.next_to_try() {
             self.deal_parked(key, dealing);
         }
         while dealing.may_go_on
             && !dealing.parked.is_full()
-            && let Some(next) = dealing.queue.front(now)
+            && let Some(next) = dealing.queue.front(dealing.now)
             // A retry may be what the held jobs are waiting for.
             && (!self.holds.is_full() || next.options.attempt > 1)
             && let Some(entry) = dealing.queue.pop()
@@ -95,22 +121,26 @@ impl KeyOrder {
                 false => self.send(key, entry, dealing),
             };
             if let Err((entry, member)) = sent {
+                let priority = Priority::of(entry.content());
+                self.note_priority(priority);
                 self.keys.park_last(key, dealing.parked.push_back(entry));
-                member.inspect(|&member| self.keys.line_up(key, member));
+                member.inspect(|&member| self.keys.line_up(key, member, priority));
             }
         }
     }
 
-    /// Gives a member's keys one turn each, while it has credit.
-    fn serve_line(&mut self, index: usize, dealing: &mut Dealing<'_, impl FnMut(Entry) -> bool>) {
-        for _ in 0..self.keys.line_length(index) {
-            let member = dealing.members.get(index);
-            if member.is_some_and(|member| member.is_ready_for(QoS::AtLeastOnce, dealing.now))
-                && let Some(key) = self.keys.next_in_line(index)
-            {
+    /// Gives the keys in each freed member's line a turn of `length` messages, while it has credit.
+    fn serve_lines(&mut self, length: usize, dealing: &mut Dealing<'_, impl FnMut(Entry) -> bool>) {
+        while let Some(index) = dealing.members.next_freed() {
+            for _ in 0..self.keys.line_length(index) {
+                let member = dealing.members.get(index);
+                let is_ready =
+                    member.is_some_and(|it| it.is_ready_for(QoS::AtLeastOnce, dealing.now));
+                let Some(key) = is_ready.then(|| self.keys.next_in_line(index)).flatten() else {
+                    break;
+                };
+                dealing.sends_left = length;
                 self.deal_parked(key, dealing);
-            } else {
-                return;
             }
         }
     }
@@ -129,8 +159,9 @@ impl KeyOrder {
                 self.send(key, entry, dealing)
             };
             if let Err((entry, member)) = sent {
+                let priority = Priority::of(entry.content());
                 self.keys.park_first(key, dealing.parked.insert(spot, entry));
-                member.inspect(|&member| self.keys.line_up(key, member));
+                member.inspect(|&member| self.keys.line_up(key, member, priority));
                 return;
             }
         }
@@ -164,6 +195,11 @@ impl KeyOrder {
         let Some(qos) = qos.filter(|&qos| !self.keys.blocks(key, index, qos)) else {
             return Err((entry, None));
         };
+        if dealing.sends_left == 0 {
+            dealing.members.note_freed(index);
+            return Err((entry, Some(index)));
+        }
+        dealing.sends_left -= 1;
         let job = match qos {
             _ if self.sends_one_at_a_time || is_explicit || entry.options.attempt > 1 => {
                 InFlight::Alone
@@ -186,6 +222,10 @@ impl KeyOrder {
             return Err(job);
         }
         queue.store(&mut job);
+        if queue.admission().store_id() != Some(job.place.queue) {
+            // It was dealt from another lane, before the strategy changed.
+            return Err(job);
+        }
         self.holds.hold(key, &job);
         Ok(())
     }

@@ -7,14 +7,14 @@ use crate::metrics::Counter;
 use crate::queue::{Entry, Queue};
 
 /// Deals until no member can take what is waiting. `give_up` takes each message that no member
-/// ever could, and returns whether to go on.
+/// ever could, and returns whether to go on. Returns whether it emptied the queue and may go on.
 #[inline]
 pub(super) fn deal(
     (queue, parked): (&mut Queue, &mut Parked),
     members: &mut Members,
     mut give_up: impl FnMut(Entry) -> bool,
     now: Time,
-) {
+) -> bool {
     while let Some(index) = members.next_freed() {
         if !parked.is_empty() {
             deal_parked((queue, parked), members, index, now);
@@ -27,13 +27,13 @@ pub(super) fn deal(
             Offered::Unsuitable if !parked.is_full() => queue.pop(),
             _ => None,
         };
-        let Some(entry) = entry else { return };
+        let Some(entry) = entry else { return queue.is_empty() };
         let unsent = match members.find_taker(&entry, now) {
             Taker::Member(index) => members.send_to(index, (entry, queue), now).err(),
             Taker::Later => Some(entry),
             Taker::Nobody => match give_up(entry) {
                 true => None,
-                false => return,
+                false => return false,
             },
         };
         unsent.map(|entry| parked.push_back(entry));

@@ -9,12 +9,9 @@ use std::time::Duration;
 use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::context::Context;
-use crate::queue::marks::{self, Started};
+use crate::queue::marks::{SideQueue, Started};
 use crate::queue::{Consumers, DeliveryOptions, Entry, Page, Queue, Read};
-use crate::store::Recovered;
-
-/// How many jobs are read at a time when all of them have to be looked at.
-const VISIT_PAGE: usize = 64;
+use crate::store::{QueueId, Recovered};
 
 /// Once there are this many queues, jobs whose waits are within an eighth of each other share one.
 const MAX_EXACT_QUEUES: usize = 64;
@@ -98,7 +95,7 @@ impl Delayed {
         for mut queue in std::mem::take(&mut self.by_delay).into_values() {
             let id = queue.admission().store_id();
             queue.destroy();
-            id.inspect(|&id| backlog.clear_mark(marks::delay_queue(id)));
+            id.inspect(|&id| backlog.clear_mark(SideQueue::Delay.key(id)));
         }
     }
 
@@ -127,21 +124,11 @@ impl Delayed {
         self.by_delay.values_mut().map(end_batch).min().unwrap_or(Time::NEVER)
     }
 
-    /// Takes the queues that the backlog's `marks` name out of `recovered`. Returns their jobs that
+    /// Takes the queues that the backlog `owner` names out of `recovered`. Returns their jobs that
     /// had been dealt again.
-    pub fn recover(
-        &mut self,
-        marks: &[(u64, u128)],
-        backlog: &Queue,
-        recovered: &mut Recovered,
-    ) -> io::Result<Started> {
+    pub fn recover(&mut self, owner: QueueId, recovered: &mut Recovered) -> io::Result<Started> {
         let mut started = Started::new();
-        for &(key, micros) in marks {
-            let Some(id) = marks::delay_queue_id(key) else { continue };
-            if !recovered.queues.contains_key(&id) {
-                backlog.clear_mark(key);
-                continue;
-            }
+        for (id, micros) in SideQueue::Delay.find(owner, recovered) {
             let mut queue = Queue::with_small_head(self.context.clone());
             started.extend(queue.recover(id, recovered, identity)?);
             self.by_delay.insert(Duration::from_micros(micros as u64), queue);
@@ -150,11 +137,16 @@ impl Delayed {
         Ok(started)
     }
 
+    /// Shortest wait first.
+    pub fn queues(&mut self) -> impl Iterator<Item = &mut Queue> {
+        self.by_delay.values_mut()
+    }
+
     /// Shows `visit` every job, until it returns false. Blocks while it reads the disk.
-    pub fn visit(&self, mut visit: impl FnMut(&Entry) -> bool) -> io::Result<()> {
-        for queue in self.by_delay.values() {
-            for skip in (0..queue.len()).step_by(VISIT_PAGE) {
-                if !queue.snapshot(skip, VISIT_PAGE).read()?.iter().all(&mut visit) {
+    pub fn visit(&mut self, mut visit: impl FnMut(&Entry) -> bool) -> io::Result<()> {
+        for mut jobs in self.queues().map(|queue| queue.snapshot(0, usize::MAX)) {
+            while let Some(page) = jobs.next_page()? {
+                if !page.iter().all(&mut visit) {
                     return Ok(());
                 }
             }
@@ -180,7 +172,7 @@ fn first_due(queue: &Queue) -> Time {
 
 fn follow_durability(queue: &mut Queue, delay: Duration, backlog: &Queue) {
     let id = queue.set_durable(backlog.admission().is_durable());
-    backlog.set_mark(marks::delay_queue(id), delay.as_micros());
+    backlog.set_mark(SideQueue::Delay.key(id), delay.as_micros());
 }
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Under `hash`: which member has each key's jobs in flight, and which keys have parked messages.
 
-use std::collections::{VecDeque, hash_map};
+use std::collections::{BTreeMap, VecDeque, hash_map};
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::parked::Spot;
 use crate::collections::Map;
 use crate::config::HashKey;
+use crate::group::Priority;
 use crate::message::Content;
 use crate::protocol::{QoS, user_property};
 
@@ -17,8 +18,9 @@ pub(super) struct Keys {
     kind: HashKey,
     /// Only keys with something in flight or parked are here.
     active: Map<u64, Key>,
-    /// By member index: the keys that wait only for that member's credit.
-    lines: Vec<VecDeque<u64>>,
+    /// By member index: the keys that wait only for that member's credit, by the priority of their
+    /// next messages.
+    lines: Vec<BTreeMap<Priority, VecDeque<u64>>>,
     to_try: Vec<u64>,
     are_lines_stale: bool,
 }
@@ -151,22 +153,22 @@ impl Keys {
         self.to_try.pop()
     }
 
-    pub fn line_up(&mut self, hash: u64, member: usize) {
+    pub fn line_up(&mut self, hash: u64, member: usize, priority: Priority) {
         if let Some(key) = self.active.get_mut(&hash).filter(|key| !key.is_in_line) {
             key.is_in_line = true;
-            self.lines.resize_with(self.lines.len().max(member + 1), VecDeque::new);
-            self.lines[member].push_back(hash);
+            self.lines.resize_with(self.lines.len().max(member + 1), BTreeMap::new);
+            self.lines[member].entry(priority).or_default().push_back(hash);
             // Messages that expire or are dropped leave their keys standing in line.
-            self.are_lines_stale |= self.lines[member].len() > 2 * self.active.len() + 1024;
+            self.are_lines_stale |= self.line_length(member) > 2 * self.active.len() + 1024;
         }
     }
 
     pub fn line_length(&self, member: usize) -> usize {
-        self.lines.get(member).map_or(0, VecDeque::len)
+        self.lines.get(member).map_or(0, |lines| lines.values().map(VecDeque::len).sum())
     }
 
     pub fn next_in_line(&mut self, member: usize) -> Option<u64> {
-        let hash = self.lines.get_mut(member)?.pop_front()?;
+        let hash = self.lines.get_mut(member)?.values_mut().rev().find_map(VecDeque::pop_front)?;
         self.active.entry(hash).and_modify(|key| key.is_in_line = false);
         Some(hash)
     }

@@ -5,9 +5,9 @@ mod by_turn;
 mod delayed;
 mod holds;
 mod keys;
+mod lanes;
 mod parked;
 
-use std::convert::identity;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,9 +15,11 @@ use std::time::Duration;
 use by_key::KeyOrder;
 use delayed::Delayed;
 pub(super) use delayed::backoff;
+use lanes::Lanes;
 use parked::Parked;
 pub(super) use parked::Spot;
 
+use super::Priority;
 use super::members::Members;
 use super::overdue::Whereabouts;
 use crate::clock::Time;
@@ -29,7 +31,7 @@ use crate::queue::marks::{Secret, Started};
 use crate::queue::{
     AdmissionState, Consumers, DeliveryOptions, Entry, Limit, Page, Queue, Read, Snapshot,
 };
-use crate::store::{QueueId, Recovered};
+use crate::store::{QueueId, Recovered, Wait};
 
 /// A review of more than this many messages and keys is followed by a pause.
 const QUICK_REVIEW: usize = 256;
@@ -41,21 +43,21 @@ const KEYS_READ_AT_ONCE: usize = 64;
 /// Which part of a backlog a read is for.
 #[derive(Clone, Copy)]
 pub(super) enum Part {
-    Queue,
+    Lane,
     Delayed,
     HeldJobsOf(u64),
 }
 
 /// A waiting job is in exactly one of these:
 ///
-/// - `queue`, in the order of arrival. Jobs that come back go to its front.
+/// - `lanes`, by priority and then in the order of arrival. Jobs that come back go to the front.
 /// - `parked`, if it was next but has to wait for one particular member.
 /// - `delayed`, until its retry is due. It then counts as a job that has come back.
 /// - Under `hash`, the holds of `key_order`, behind a delayed job of its key.
 ///
 /// It lives under its group's lock.
 pub(super) struct Backlog {
-    queue: Queue,
+    lanes: Lanes,
     parked: Parked,
     delayed: Delayed,
     /// Only under `hash`.
@@ -78,7 +80,7 @@ fn key_order(settings: &GroupSettings) -> Option<Box<KeyOrder>> {
 impl Backlog {
     pub fn new(context: Arc<Context>, settings: &GroupSettings) -> Self {
         Self {
-            queue: Queue::new(context.clone(), limit(settings)),
+            lanes: Lanes::new(context.clone(), limit(settings)),
             parked: Parked::default(),
             delayed: Delayed::new(context),
             key_order: key_order(settings),
@@ -93,18 +95,18 @@ impl Backlog {
             self.key_order = key_order(new);
         }
         self.key_order.iter_mut().for_each(|order| order.reconfigure(new));
-        self.queue.set_limit(limit(new));
+        self.lanes.set_limit(limit(new));
     }
 
     pub fn admission(&self) -> &Arc<AdmissionState> {
-        self.queue.admission()
+        self.lanes.main().admission()
     }
 
     /// The messages that wait for a member, which leaves out the delayed ones.
     #[inline]
     pub fn waiting(&self) -> u64 {
         let held = self.key_order.as_ref().map_or(0, |order| order.holds().count());
-        self.queue.len() + self.parked.len() as u64 + held
+        self.lanes.len() + self.parked.len() as u64 + held
     }
 
     pub fn delayed(&self) -> u64 {
@@ -117,18 +119,18 @@ impl Backlog {
 
     /// Whether it has more than QoS 0 messages, once it has been gathered.
     pub fn has_jobs(&self) -> bool {
-        self.queue.bytes() > 0 || self.delayed() > 0
+        self.lanes.bytes() > 0 || self.delayed() > 0
     }
 
-    /// Of all its parts, as of the last [`Backlog::end_batch`].
+    /// Of all its parts.
     pub fn bytes(&self) -> u64 {
-        self.queue.bytes()
+        self.lanes.bytes() + self.bytes_outside_lanes()
     }
 
     /// Whether QoS 0 messages may go straight to the members without overtaking anything.
     #[inline]
     pub fn can_be_bypassed(&self) -> bool {
-        self.queue.is_empty() && self.key_order.is_none()
+        self.lanes.iter().all(Queue::is_empty) && self.key_order.is_none()
     }
 
     /// `None` unless the strategy is `hash`.
@@ -138,26 +140,63 @@ impl Backlog {
 
     #[inline]
     pub fn extend(&mut self, entries: impl ExactSizeIterator<Item = Entry>, now: Time) {
-        self.queue.reserve(entries.len());
-        entries.for_each(|entry| self.queue.push(entry, now));
+        let main = self.lanes.main_mut();
+        main.reserve(entries.len());
+        entries.for_each(|entry| main.push(entry, now));
+    }
+
+    /// Like `extend`, for entries of any priority. See [`Queue::store_and_push`].
+    pub fn store_and_extend(
+        &mut self,
+        entries: impl Iterator<Item = (Priority, Entry)>,
+        (consumers, wait): (Consumers, &mut Wait),
+        now: Time,
+    ) {
+        let mut by_level: [Vec<Entry>; Priority::COUNT] = Default::default();
+        for (priority, entry) in entries {
+            by_level[self.lane_for(priority).level()].push(entry);
+        }
+        for (level, entries) in by_level.into_iter().enumerate() {
+            if let Some(priority) = Priority::new(level).filter(|_| !entries.is_empty()) {
+                self.lanes.lane(priority).store_and_push(entries, (consumers, wait), now);
+            }
+        }
+    }
+
+    /// Under `hash` one lane keeps every key's order, and priorities count only once it is parked.
+    #[inline]
+    fn lane_for(&mut self, priority: Priority) -> Priority {
+        let Some(order) = &mut self.key_order else { return priority };
+        order.note_priority(priority);
+        Priority::DEFAULT
     }
 
     /// Adds a copy of `entry` as a new job, and returns that.
     pub fn add_copy(&mut self, entry: &Entry, now: Time) -> Entry {
-        self.queue.push_copy(entry, DeliveryOptions::new(entry.options.qos, false, 0), now)
+        let priority = self.lane_for(Priority::of(entry.content()));
+        self.lanes.lane(priority).push_copy(
+            entry,
+            DeliveryOptions::new(entry.options.qos, false, 0),
+            now,
+        )
+    }
+
+    /// The queue whose marks name the group's other queues.
+    pub fn main_lane(&self) -> &Queue {
+        self.lanes.main()
     }
 
     /// Gives a job that came from here a place in the store, if it has none.
     pub fn store(&self, job: &mut Entry) {
-        self.queue.store(job);
+        self.lanes.main().store(job);
     }
 
     /// Puts a job that came back ahead of all that waits.
     pub fn put_back(&mut self, mut job: Entry) {
-        self.queue.store_if_due(&mut job);
+        self.lanes.main().store_if_due(&mut job);
         match &mut self.key_order {
             Some(order) => order.put_back(job, &mut self.parked),
-            None => self.queue.push_front(job),
+            None => self.lanes.push_front(job),
         }
     }
 
@@ -166,7 +205,7 @@ impl Backlog {
         if let Some(order) = &mut self.key_order {
             order.add_delay(order.key_of(job.content()));
         }
-        self.delayed.add(job, delay, &self.queue, now)
+        self.delayed.add(job, delay, self.lanes.main(), now)
     }
 
     fn pop_due(&mut self, time: Time) -> Option<Entry> {
@@ -179,7 +218,7 @@ impl Backlog {
     /// so members that have nothing to do always get more.
     fn has_room_for_due(&self, members: &Members) -> bool {
         let is_idle = members.counts().in_flight == 0 && members.counts().available > 0;
-        !self.queue.has_returned(DUE_BATCH) && !self.parked.is_full()
+        !self.lanes.has_returned(DUE_BATCH) && !self.parked.is_full()
             || is_idle && self.parked.len() < 2 * parked::MAX_COUNT && self.parked.is_full()
     }
 
@@ -200,21 +239,47 @@ impl Backlog {
             order.into_iter().for_each(|(order, key)| order.end_delay(key));
             return true;
         }
-        let is_of_queue = self.queue.admission().store_id() == Some(stub.place.queue);
+        let is_of_queue = self.lanes.main().admission().store_id() == Some(stub.place.queue);
         order.is_some_and(|(order, key)| is_of_queue && order.remove_held(key, stub))
             || self.parked.spot_of(stub.place).and_then(|spot| self.unpark(spot)).is_some()
-            || self.queue.remove(stub)
+            || self.lanes.iter_mut().any(|lane| lane.remove(stub))
+    }
+
+    /// Takes out those of `jobs` that are still here. The caller releases them.
+    pub fn take_all(&mut self, jobs: &[Entry]) -> Vec<Entry> {
+        let mut taken = Vec::from_iter(self.delayed.queues().flat_map(|it| it.take_all(jobs)));
+        if let Some(order) = &mut self.key_order {
+            taken.iter().for_each(|job| order.end_delay(order.key_of(job.content())));
+            let main = self.lanes.main().admission().store_id();
+            let stored = jobs.iter().filter(|job| Some(job.place.queue) == main);
+            taken.extend(
+                stored.filter(|it| order.remove_held(order.key_of(it.content()), it)).cloned(),
+            );
+        }
+        taken.extend(self.parked.spots_of(jobs).into_iter().filter_map(|spot| self.unpark(spot)));
+        taken.extend(self.lanes.iter_mut().flat_map(|lane| lane.take_all(jobs)));
+        taken
     }
 
     /// Deals until no member can take what is waiting. `give_up` takes each message that no member
     /// ever could, and returns whether to go on.
     #[inline]
-    pub fn deal(&mut self, members: &mut Members, give_up: impl FnMut(Entry) -> bool, now: Time) {
+    pub fn deal(
+        &mut self,
+        members: &mut Members,
+        mut give_up: impl FnMut(Entry) -> bool,
+        now: Time,
+    ) {
         self.review_if_due(members, now);
-        let parts = (&mut self.queue, &mut self.parked);
-        match &mut self.key_order {
-            None => by_turn::deal(parts, members, give_up, now),
-            Some(order) => order.deal(parts, members, give_up, now),
+        if let Some(order) = &mut self.key_order {
+            self.lanes.merge(now);
+            return order.deal((self.lanes.main_mut(), &mut self.parked), members, give_up, now);
+        }
+        for lane in self.lanes.iter_mut() {
+            // What a lane has on disk goes before the next lane, too.
+            if !by_turn::deal((lane, &mut self.parked), members, &mut give_up, now) {
+                return;
+            }
         }
     }
 
@@ -270,10 +335,10 @@ impl Backlog {
     fn unpark_all(&mut self) {
         while let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot)) {
             let left = match &mut self.key_order {
-                Some(order) => order.hold_unparked(entry, &self.queue).err(),
+                Some(order) => order.hold_unparked(entry, self.lanes.main()).err(),
                 None => Some(entry),
             };
-            left.into_iter().for_each(|entry| self.queue.push_front(entry));
+            left.into_iter().for_each(|entry| self.lanes.push_front(entry));
         }
     }
 
@@ -281,55 +346,57 @@ impl Backlog {
     pub fn gather(&mut self) {
         self.unpark_all();
         if let Some(held) = self.key_order.as_mut().map(|order| order.take_held()) {
-            self.queue.take_back_stored(&held.seqs, held.bytes);
+            self.lanes.main_mut().take_back_stored(&held.seqs, held.bytes);
         }
     }
 
     /// For a group that has ended: the size of what [`Backlog::pop_any`] would give.
     pub fn size_of_any(&mut self, now: Time) -> Option<usize> {
-        if self.queue.front(now).is_none() {
-            self.pop_due(Time::NEVER).into_iter().for_each(|it| self.queue.push_front(it));
+        if self.lanes.iter_mut().all(|lane| lane.front(now).is_none()) {
+            self.pop_due(Time::NEVER).into_iter().for_each(|it| self.lanes.push_front(it));
         }
-        self.queue.front(now).map(Entry::size)
+        self.lanes.iter_mut().find_map(|lane| lane.front(now)).map(Entry::size)
     }
 
     /// The caller releases it.
     pub fn pop_any(&mut self) -> Option<Entry> {
-        self.queue.pop()
+        self.lanes.iter_mut().find_map(Queue::pop)
     }
 
     /// Whether [`Backlog::size_of_any`] could find one without reading the disk.
     pub fn has_any_ready(&self) -> bool {
-        self.queue.ready() > 0 || self.delayed.next_due() != Time::NEVER
+        self.lanes.iter().any(|lane| lane.ready() > 0) || self.delayed.next_due() != Time::NEVER
     }
 
     /// Deletes every job, delayed ones too. Returns how many.
     pub fn purge(&mut self) -> u64 {
         self.gather();
-        self.queue.purge() + self.delayed.purge()
+        self.lanes.iter_mut().map(Queue::purge).sum::<u64>() + self.delayed.purge()
     }
 
     /// See [`Queue::take_qos0_loss`].
     pub fn take_qos0_loss(&mut self) -> Option<&'static str> {
-        self.queue.take_qos0_loss()
+        self.lanes.iter_mut().find_map(Queue::take_qos0_loss)
     }
 
     pub fn expire(&mut self, now: Time) {
-        self.queue.expire(now);
+        self.lanes.iter_mut().for_each(|lane| lane.expire(now));
         for spot in self.parked.expired(now) {
-            self.unpark(spot).inspect(|entry| self.queue.discard(entry, Counter::Expired));
+            self.unpark(spot).inspect(|entry| self.lanes.main().discard(entry, Counter::Expired));
         }
     }
 
     /// The disk reads that its parts need now, to be done without the group's lock.
     pub fn plan_reads(&mut self, is_dealing: bool, now: Time) -> Vec<(Part, Read)> {
-        let mut reads = Vec::from_iter(self.queue.plan_read(now).map(|it| (Part::Queue, it)));
+        let of_lanes = self.lanes.iter_mut().filter_map(|lane| lane.plan_read(now));
+        let mut reads = Vec::from_iter(of_lanes.map(|read| (Part::Lane, read)));
         reads.extend(self.delayed.plan_reads(now).map(|read| (Part::Delayed, read)));
         if is_dealing
             && self.next_read_of_held(now) <= now
             && let Some(order) = &mut self.key_order
         {
-            let held = std::iter::from_fn(|| order.plan_read(&self.queue)).take(KEYS_READ_AT_ONCE);
+            let held =
+                std::iter::from_fn(|| order.plan_read(self.lanes.main())).take(KEYS_READ_AT_ONCE);
             reads.extend(held.map(|(key, read)| (Part::HeldJobsOf(key), read)));
         }
         reads
@@ -343,12 +410,16 @@ impl Backlog {
 
     pub fn absorb(&mut self, part: Part, page: Page, is_dealing: bool, now: Time) {
         match (part, &mut self.key_order) {
-            (Part::Queue, _) => self.queue.absorb(page, now),
+            (Part::Lane, _) => {
+                if let Some(lane) = self.lanes.iter_mut().find(|lane| page.is_of(lane)) {
+                    lane.absorb(page, now);
+                }
+            }
             (Part::Delayed, _) => self.delayed.absorb(page, now),
             (Part::HeldJobsOf(key), Some(order)) => {
                 // Otherwise an older job of the key may be waiting in the queue.
                 let parked = (is_dealing && !self.parked.is_full()).then_some(&mut self.parked);
-                order.absorb((key, page), (&self.queue, parked), now);
+                order.absorb((key, page), (self.lanes.main(), parked), now);
             }
             (Part::HeldJobsOf(_), None) => {}
         }
@@ -359,20 +430,25 @@ impl Backlog {
     #[inline]
     pub fn drop_if_over_limit(&mut self) -> bool {
         self.count_lent_bytes();
-        if !self.queue.must_drop_oldest() {
+        if !self.lanes.iter().any(Queue::must_drop_oldest) {
             return false;
         }
         let oldest = self.pop_due(Time::NEVER);
         let oldest = oldest.or_else(|| self.unpark(self.parked.oldest()?));
-        oldest.inspect(|job| self.queue.discard(job, Counter::DroppedOverflow)).is_some()
+        oldest.inspect(|job| self.lanes.main().discard(job, Counter::DroppedOverflow)).is_some()
     }
 
-    /// Jobs that wait outside the queue count against its limit too.
+    /// Jobs that wait outside the lanes count against their limit too.
     #[inline]
     fn count_lent_bytes(&mut self) {
+        self.lanes.count_lent_bytes(self.bytes_outside_lanes());
+    }
+
+    #[inline]
+    fn bytes_outside_lanes(&self) -> u64 {
         let held = self.key_order.as_ref().map_or(0, |order| order.holds().bytes());
         let delayed = if self.delayed.is_in_use() { self.delayed.bytes() } else { 0 };
-        self.queue.set_lent_bytes(self.parked.job_bytes() + (held + delayed) as usize);
+        self.parked.job_bytes() as u64 + held + delayed
     }
 
     /// While nothing is dealt, parked messages would only keep the backlog from going to disk.
@@ -391,21 +467,21 @@ impl Backlog {
             due = self.end_batch_of_delayed(members, now);
         }
         self.count_lent_bytes();
-        self.queue.set_consumers(outlook.consumers);
-        self.queue.set_blocked(outlook.holds_publishers);
-        self.queue.set_ordered_by_seq(self.key_order.is_some());
-        if self.queue.is_about_to_spill() {
+        self.lanes.main_mut().set_consumers(outlook.consumers);
+        self.lanes.main_mut().set_ordered_by_seq(self.key_order.is_some());
+        if self.lanes.main().is_about_to_spill() {
             self.store_taken(members, now);
         }
         if outlook.is_dealing {
             due = due.min(self.next_read_of_held(now)).min(self.review_due(members));
         }
-        due.min(self.queue.end_batch(now)).min(self.parked.next_expiry())
+        let of_lanes = self.lanes.end_batch(outlook.consumers, outlook.holds_publishers, now);
+        due.min(of_lanes).min(self.parked.next_expiry())
     }
 
     fn end_batch_of_delayed(&mut self, members: &Members, now: Time) -> Time {
         if self.is_empty() && members.counts().in_flight == 0 && !self.is_recovering {
-            self.delayed.destroy(&self.queue);
+            self.delayed.destroy(self.lanes.main());
         }
         let next_read = self.delayed.end_batch(now);
         if self.has_room_for_due(members) {
@@ -429,19 +505,19 @@ impl Backlog {
     /// Stores what has left the queue and could come back to it, so that it gets older seqs than
     /// what is still there.
     fn store_taken(&mut self, members: &mut Members, now: Time) {
-        members.store_jobs(&self.queue, now);
-        self.parked.entries_mut().for_each(|entry| self.queue.store(entry));
+        members.store_jobs(self.lanes.main(), now);
+        self.parked.entries_mut().for_each(|entry| self.lanes.main().store(entry));
     }
 
     /// Returns the id of its queue, which it has either way. What is stored already stays so.
     pub fn set_durable(&mut self, is_durable: bool, members: &mut Members, now: Time) -> QueueId {
-        let was_durable = self.queue.admission().is_durable();
+        let was_durable = self.lanes.main().admission().is_durable();
         if is_durable && !was_durable {
             self.store_taken(members, now);
         }
-        let id = self.queue.set_durable(is_durable);
+        let id = self.lanes.set_durable(is_durable);
         if is_durable != was_durable {
-            self.delayed.follow_durability(&self.queue);
+            self.delayed.follow_durability(self.lanes.main());
         }
         id
     }
@@ -454,16 +530,14 @@ impl Backlog {
         recovered: &mut Recovered,
         mut follow: impl FnMut(Secret, Whereabouts),
     ) -> io::Result<Started> {
-        let marks = recovered.queues.get(&id).map(|queue| queue.marks.clone()).unwrap_or_default();
-        let from_queue = self.queue.recover(id, recovered, identity)?;
-        let mut started = self.delayed.recover(&marks, &self.queue, recovered)?;
-        started.extend(from_queue);
+        let mut started = self.delayed.recover(id, recovered)?;
+        started.extend(self.lanes.recover(id, recovered)?);
         let (in_flight, returned): (Vec<_>, _) =
             started.into_iter().partition(|(_, progress)| progress.packet_id != 0);
         for (job, progress) in returned.into_iter().rev() {
             let whereabouts = || Whereabouts::of(&job, self.key_of(job.content()));
             progress.secret.inspect(|&secret| follow(secret, whereabouts()));
-            self.queue.push_front(job);
+            self.lanes.push_front(job);
         }
         if let Some(order) = &mut self.key_order {
             self.delayed.visit(|job| {
@@ -480,27 +554,44 @@ impl Backlog {
     }
 
     pub fn destroy(&mut self) {
-        self.delayed.destroy(&self.queue);
-        self.queue.destroy();
+        self.delayed.destroy(self.lanes.main());
+        self.lanes.iter_mut().for_each(Queue::destroy);
     }
 
-    /// Up to `count` waiting messages after the first `skip`, to be read without the group's lock.
-    pub fn snapshot(&self, skip: u64, count: usize) -> Vec<Snapshot> {
-        let parked = self.parked.entries().skip(skip.try_into().unwrap_or(usize::MAX));
-        let mut parts = vec![Snapshot::new(parked.take(count).cloned().collect(), None)];
-        let mut skip = skip.saturating_sub(self.parked.len() as u64);
-        let left = |parts: &[Snapshot]| count - parts.iter().map(Snapshot::count).sum::<usize>();
-        if let Some(order) = self.key_order.as_ref().filter(|_| left(&parts) > 0) {
-            let seqs = order.holds().seqs().slice(skip, left(&parts) as u64);
-            parts.push(Snapshot::new(Vec::new(), self.queue.plan_read_of(seqs, usize::MAX)));
-            skip = skip.saturating_sub(order.holds().count());
+    /// Up to `count` messages after the first `skip`, to be read without the group's lock. They are
+    /// about in the order in which they will be dealt, so the delayed ones are last.
+    pub fn snapshot(&mut self, mut skip: u64, mut count: usize) -> Vec<Snapshot> {
+        let mut parts = Vec::new();
+        let mut add = |length: u64, snapshot: &mut dyn FnMut(u64, usize) -> Snapshot| {
+            parts.extend((skip < length && count > 0).then(|| snapshot(skip, count)));
+            count -= length.saturating_sub(skip).min(count as u64) as usize;
+            skip = skip.saturating_sub(length);
+        };
+        add(self.parked.len() as u64, &mut |skip, count| {
+            let parked = self.parked.entries_mut().skip(skip as usize).take(count);
+            Snapshot::new(parked.map(Entry::name_and_copy).collect(), None)
+        });
+        if let Some(holds) = self.key_order.as_ref().map(|order| order.holds()) {
+            add(holds.count(), &mut |skip, count| {
+                let seqs = holds.seqs().slice(skip, count as u64);
+                Snapshot::new(Vec::new(), self.lanes.main().plan_read_of(seqs, usize::MAX))
+            });
         }
-        parts.push(self.queue.snapshot(skip, left(&parts)));
+        for queue in self.lanes.iter_mut().chain(self.delayed.queues()) {
+            add(queue.len(), &mut |skip, count| queue.snapshot(skip, count));
+        }
         parts
     }
 
+    /// The next message to be dealt, and the next of each priority. The oldest is among them.
+    pub fn fronts(&mut self) -> Vec<Snapshot> {
+        let mut fronts = self.snapshot(0, 1);
+        fronts.extend(self.lanes.iter_mut().map(|lane| lane.snapshot(0, 1)));
+        fronts
+    }
+
     pub fn check_invariants(&self, members: &Members) {
-        self.queue.check_invariants();
+        self.lanes.iter().for_each(Queue::check_invariants);
         self.parked.check_invariants();
         self.delayed.check_invariants();
         if let Some(order) = &self.key_order {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::clock::Time;
+use crate::collections::Set;
 use crate::queue::{EXPIRY_INTERVAL, Entry, Place};
 
 /// The look-ahead: with this much parked, the backlog waits too.
@@ -51,6 +52,13 @@ impl Parked {
 
     pub fn spot_of(&self, place: Place) -> Option<Spot> {
         self.entries.iter().find(|(_, entry)| entry.place == place).map(|(&spot, _)| spot)
+    }
+
+    /// Of those of `jobs` that are here.
+    pub fn spots_of(&self, jobs: &[Entry]) -> Vec<Spot> {
+        let ids = Set::from_iter(jobs.iter().filter_map(Entry::id));
+        let is_wanted = |entry: &Entry| entry.id().is_some_and(|id| ids.contains(&id));
+        self.entries.iter().filter(|(_, entry)| is_wanted(entry)).map(|(&spot, _)| spot).collect()
     }
 
     pub fn check_invariants(&self) {

@@ -301,6 +301,11 @@ impl Members {
         }
     }
 
+    /// Has [`Members::next_freed`] give this member, for which something now waits.
+    pub fn note_freed(&mut self, index: usize) {
+        self.freed.push(index);
+    }
+
     #[inline]
     pub fn next_freed(&mut self) -> Option<usize> {
         self.freed.pop()

@@ -3,7 +3,7 @@
 use super::awaiting_pubrel::AwaitingPubrel;
 use super::delayed;
 use crate::auth::{Permissions, may_publish};
-use crate::group::Rejection;
+use crate::group::{Controls, Rejection};
 use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
@@ -104,6 +104,10 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 0 if topic::is_answer(self.messages[0].content().topic()) => {
                     self.take_job_answers(qos2).map_err(Stop::Violation)
                 }
+                0 if let Err(why) = Controls::of(self.messages[0].content()).check() => {
+                    self.reject_first(why, qos2);
+                    Ok(())
+                }
                 0 if self.has_expired(&self.messages[0]) => {
                     self.expire_first(qos2).map_err(Stop::Violation)
                 }
@@ -158,6 +162,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             (is_as_before || may_publish(permissions, topic))
                 && !Delayed::is_asked_by(topic)
                 && !self.has_expired(&messages[*index])
+                && Controls::of(messages[*index].content()).check().is_ok()
         };
         (0..messages.len().min(MAX_BATCH)).take_while(is_permitted).count()
     }
@@ -239,7 +244,9 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         qos2: &mut AwaitingPubrel,
     ) -> Result<(), Stop> {
         let (env, mut qos2_ids) = (self.env, &[][..]);
-        let batch = &self.messages[..self.messages.len().min(MAX_BATCH)];
+        let is_valid = |it: &&Publication<'_>| Controls::of(it.content()).check().is_ok();
+        let batch =
+            &self.messages[..self.messages.iter().take(MAX_BATCH).take_while(is_valid).count()];
         let mut messages = match delayed::permitted(batch, permissions) {
             Ok(messages) if !messages.is_empty() => messages,
             Ok(_) => return self.deny_first().map_err(Stop::Violation),

@@ -238,3 +238,45 @@ fn scheduled_messages_are_listed_in_due_order_and_deleted_by_id_filter_or_search
     assert_eq!(topics("scheduled"), "c a/1");
     assert_eq!(divvy_json(&broker, "scheduled purge --yes"), json!({"count": 2}));
 }
+
+#[test]
+fn single_jobs_are_found_fetched_replayed_and_deleted() {
+    let broker = Broker::with(KEEP_JOBS);
+    let long = format!("{}Needle", " ".repeat(10_000));
+    let described = Message::new("jobs/a", long.clone())
+        .with(ContentType("text/plain".into()))
+        .with(CorrelationData(vec![0xFF]));
+    broker.publish_all([described].into_iter().chain(numbered("jobs/a", 4)));
+    let ids = |verb: &str| -> Vec<String> {
+        let jobs = divvy_json(&broker, &format!("groups {verb}"));
+        jobs.as_array().unwrap().iter().map(|job| job["id"].as_str().unwrap().into()).collect()
+    };
+    let (peek, dead) = (format!("peek {JOBS}"), format!("dead {JOBS}"));
+    let all = ids(&peek);
+    assert_eq!(ids(&format!("{peek} --search needle")), all[..1]);
+    assert_eq!(divvy(&broker, &format!("groups job {JOBS} {} --raw", all[0])), long);
+    let job = divvy_json(&broker, &format!("groups job {JOBS} {}", all[0]));
+    let fields = ["content_type", "correlation_data", "correlation_data_encoding"];
+    assert_eq!(json!(fields.map(|field| &job[field])), json!(["text/plain", "/w==", "base64"]));
+    let api = Api::of(&broker);
+    let path = format!("/api/v1/group/payload?subscription=$share/workers/jobs/%23&id={}", all[0]);
+    assert_eq!(*api.send("GET", &path, &[("authorization", &api.bearer())]).body(), long);
+
+    divvy(&broker, &format!("groups purge {JOBS} --yes --id {} --id {}", all[1], all[3]));
+    let mut worker = broker.subscriber(&Connect::new("worker"), JOBS, 1);
+    (0..3).for_each(|_| {
+        let job = worker.receive();
+        worker.send(&frame(0x40, &[job.id.bytes(), vec![reason::UNSPECIFIED_ERROR]].concat()));
+    });
+    worker.ping();
+    divvy(&broker, &format!("groups pause {JOBS}"));
+    assert_eq!(ids(&dead), [0, 2, 4].map(|index| all[index].clone()));
+
+    for mistake in ["--id 12", "--search=", &format!("--id {}", all[1])] {
+        complaint(&broker.data_dir(), &format!("groups purge {JOBS} --dead --yes {mistake}"));
+    }
+    complaint(&broker.data_dir(), &format!("groups --search needle purge {JOBS} --dead --yes"));
+    divvy(&broker, &format!("groups replay {JOBS} --id {}", all[4]));
+    divvy(&broker, &format!("groups purge {JOBS} --dead --yes --search needle"));
+    assert_eq!((ids(&peek), ids(&dead)), (vec![all[4].clone()], vec![all[2].clone()]));
+}

@@ -5,7 +5,8 @@
 //! clock jumps, limits change, the disk fills, the broker restarts and the power fails.
 //!
 //! `run` and `restart` take the steps. `ledger` knows what was published, `plain` and `group` what
-//! each destination may and must get of that, `collecting` how long a group lasts, and `ending` that nothing is left over.
+//! each destination may and must get of that, `collecting` how long a group lasts, and `ending`
+//! that nothing is left over. `controls` is a second model, of one group with job controls.
 //!
 //! A failure names its seed. `DIVVY_SEEDS=7..8 cargo test --test simulation model` replays it, and
 //! a wider range searches further. With `DIVVY_TRACE=1` it prints every step and packet.
@@ -21,6 +22,7 @@ macro_rules! trace {
 
 mod client;
 mod collecting;
+mod controls;
 mod ending;
 mod group;
 mod ledger;
@@ -51,7 +53,11 @@ fn seeds() -> Range<u64> {
 }
 
 fn play(seed: u64) -> Tally {
-    catch_unwind(|| Run::new(seed).play()).unwrap_or_else(|_| {
+    naming_seed(seed, |seed| Run::new(seed).play())
+}
+
+fn naming_seed<T>(seed: u64, play: fn(u64) -> T) -> T {
+    catch_unwind(|| play(seed)).unwrap_or_else(|_| {
         panic!("seed {seed} failed; DIVVY_SEEDS={seed}..{} DIVVY_TRACE=1 replays it", seed + 1)
     })
 }
@@ -64,6 +70,11 @@ fn every_promise_holds_under_random_clients() {
     if seeds().count() >= QUICK_SET.count() {
         assert_eq!(total.missing(), [], "these situations never arose");
     }
+}
+
+#[test]
+fn job_controls_hold_under_random_clients() {
+    seeds().for_each(|seed| naming_seed(seed, controls::play));
 }
 
 #[test]

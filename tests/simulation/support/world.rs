@@ -10,9 +10,9 @@ use std::time::Duration;
 use divvy_mqtt::broker::Broker;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::{Config, Overrides};
-use divvy_mqtt::group::{Group, GroupName, GroupReport};
+use divvy_mqtt::group::{Group, GroupName, GroupReport, Listing};
 use divvy_mqtt::metrics::Counter;
-use divvy_mqtt::queue::Cause;
+use divvy_mqtt::queue::{Cause, Entry};
 use divvy_mqtt::store::{Disk, Options, Recovered, SimulatedDisk, Store};
 
 use super::*;
@@ -144,8 +144,18 @@ impl World {
 
     /// The numbers in a group's dead letters, and their causes.
     pub fn dead_letters(&self, group: &Group) -> Vec<(usize, Cause)> {
-        let letters = self.once_committed(|| group.dead_letters(0, usize::MAX)).into_iter();
-        letters.map(|it| (number(it.message.content().payload()), it.info.cause)).collect()
+        let letters =
+            self.once_committed(|| group.peek(Listing::DeadLetters, 0, usize::MAX)).into_iter();
+        letters
+            .map(|it| {
+                (number(it.message.content().payload()), it.options.dead_letter().unwrap().cause)
+            })
+            .collect()
+    }
+
+    /// All of these jobs of `JOBS`.
+    pub fn peek(&self, listing: Listing) -> Vec<Entry> {
+        self.once_committed(|| self.group().unwrap().peek(listing, 0, usize::MAX))
     }
 
     /// Commits only if the read asks for that.

@@ -1,0 +1,80 @@
+//! `divvy-id`.
+
+use divvy_mqtt::metrics::Counter;
+
+use crate::support::*;
+
+const KEEP: &str = "[[group]]\nname = 'workers'\nfilter = 'jobs/#'\nkeep = true\n";
+
+fn job(number: usize, id: impl ToString) -> Message {
+    Message::new("jobs/a", number.to_string()).with(user_property("divvy-id", id))
+}
+
+#[test]
+fn a_repeat_is_acknowledged_and_counted_and_other_subscribers_get_it() {
+    let world = World::new(KEEP);
+    let mut plain = world.subscriber(&Connect::persistent("plain"), "jobs/#", 1);
+    world.publish([job(0, "a"), job(1, "a"), job(2, "b"), Message::new("jobs/a", "3")]);
+    let mut later = world.subscriber(&Connect::new("later"), "$share/later/jobs/#", 1);
+    world.publish([job(4, "b").qos(2), job(5, "a").qos(0)]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [0, 2, 3]);
+    assert_eq!((plain.drain().len(), numbers(&later.drain())), (6, vec![4, 5]));
+    assert_eq!((world.report().totals.duplicates, world.count(Counter::Duplicates)), (3, 3));
+}
+
+#[test]
+fn an_id_outlasts_its_job_and_a_crash_until_the_window_is_over() {
+    let mut world = World::new(KEEP);
+    let mut worker = world.worker(&Connect::new("w"));
+    world.publish([job(0, "a")]);
+    world.advance(seconds(100));
+    world.publish([job(1, "b")]);
+    assert_eq!(numbers(&worker.drain()), [0, 1]);
+    world.power_cut(seconds(20) - millis(1));
+    let mut worker = world.worker(&Connect::new("w"));
+    world.publish([job(2, "a"), job(3, "b")]);
+    world.advance(millis(1));
+    world.publish([job(4, "a"), job(5, "b"), job(6, "a")]);
+    assert_eq!(numbers(&worker.drain()), [4]);
+
+    world.advance(seconds(121));
+    assert_eq!(world.broker.context.recent_ids.used(), 0);
+    let stored = world.stored().queues.into_iter().filter(|(id, _)| id.0 > 15);
+    assert_eq!(stored.map(|(_, queue)| queue.live.len()).sum::<u64>(), 0);
+}
+
+#[test]
+fn neither_a_job_nor_its_repeat_is_acknowledged_before_the_id_is_on_disk() {
+    let mut world = World::new("");
+    let mut worker = world.worker(&Connect::new("w"));
+    world.publish(numbered("jobs/a", 0..10));
+    worker.drain();
+    let mut publishers = ["p", "q"].map(|name| world.connect(&Connect::new(name)));
+    publishers.iter_mut().for_each(|it| drop(it.start_publishing([job(10, "a")])));
+    let [Packet::Publish(first)] = &worker.packets()[..] else { panic!("expected one job") };
+    worker.send_step(Step::PubAck, first.id, 0);
+    assert!(publishers.iter_mut().all(|publisher| publisher.packets().is_empty()));
+
+    world.power_cut(seconds(1));
+    world.publish([job(11, "a")]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [11]);
+}
+
+#[test]
+fn a_full_table_forgets_the_oldest_ids_and_drops_no_new_job() {
+    let (world, limit) = (World::new(KEEP), 5000);
+    world.broker.context.recent_ids.set_limit(limit);
+    world.publish((0..limit + 5000).map(|number| job(number, number).qos(0)));
+    assert_eq!(world.report().totals.received.total(), limit as u64 + 5000);
+    assert!(world.broker.context.recent_ids.used() < limit + 2000);
+    world.publish([job(0, limit + 4000)]);
+    assert_eq!(world.report().totals.duplicates, 1);
+}
+
+#[test]
+fn a_zero_window_takes_every_job_and_an_empty_id_is_refused() {
+    let world = World::new(&format!("{KEEP}dedup_window = '0s'"));
+    world.publish([job(0, "a"), job(1, "a")]);
+    assert_eq!(world.connect(&Connect::new("p")).try_publish(job(2, "")).0, 0x83);
+    assert_eq!(world.counts(), [2, 0, 0, 0]);
+}
