@@ -109,6 +109,9 @@ _divvy() {
             divvy__subcmd__groups,help)
                 cmd="divvy__subcmd__groups__subcmd__help"
                 ;;
+            divvy__subcmd__groups,job)
+                cmd="divvy__subcmd__groups__subcmd__job"
+                ;;
             divvy__subcmd__groups,pause)
                 cmd="divvy__subcmd__groups__subcmd__pause"
                 ;;
@@ -138,6 +141,9 @@ _divvy() {
                 ;;
             divvy__subcmd__groups__subcmd__help,help)
                 cmd="divvy__subcmd__groups__subcmd__help__subcmd__help"
+                ;;
+            divvy__subcmd__groups__subcmd__help,job)
+                cmd="divvy__subcmd__groups__subcmd__help__subcmd__job"
                 ;;
             divvy__subcmd__groups__subcmd__help,pause)
                 cmd="divvy__subcmd__groups__subcmd__help__subcmd__pause"
@@ -222,6 +228,9 @@ _divvy() {
                 ;;
             divvy__subcmd__help__subcmd__groups,dead)
                 cmd="divvy__subcmd__help__subcmd__groups__subcmd__dead"
+                ;;
+            divvy__subcmd__help__subcmd__groups,job)
+                cmd="divvy__subcmd__help__subcmd__groups__subcmd__job"
                 ;;
             divvy__subcmd__help__subcmd__groups,pause)
                 cmd="divvy__subcmd__help__subcmd__groups__subcmd__pause"
@@ -835,7 +844,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help show peek pause resume purge dead replay add remove help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help show peek job pause resume purge dead replay add remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -957,7 +966,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__help)
-            opts="show peek pause resume purge dead replay add remove help"
+            opts="show peek job pause resume purge dead replay add remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -999,6 +1008,20 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__groups__subcmd__help__subcmd__job)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1110,6 +1133,36 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__groups__subcmd__job)
+            opts="-c -d -h --raw --config --data-dir --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__groups__subcmd__pause)
             opts="-c -d -h --config --data-dir --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1187,12 +1240,24 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__purge)
-            opts="-y -c -d -h --dead --yes --config --data-dir --json --help"
+            opts="-s -y -c -d -h --id --search --dead --yes --config --data-dir --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1247,12 +1312,24 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__replay)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-s -c -d -h --id --search --config --data-dir --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1491,7 +1568,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__groups)
-            opts="show peek pause resume purge dead replay add remove"
+            opts="show peek job pause resume purge dead replay add remove"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1519,6 +1596,20 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__groups__subcmd__dead)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__groups__subcmd__job)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

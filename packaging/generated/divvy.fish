@@ -56,22 +56,23 @@ complete -c divvy -n "__fish_divvy_using_subcommand status" -s c -l config -d 'T
 complete -c divvy -n "__fish_divvy_using_subcommand status" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand status" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand status" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s s -l search -d 'List only those that contain this text' -r
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s n -l limit -d 'List at most this many' -r
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -l json -d 'Print JSON'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "show" -d 'Show a group, and how fast each member works'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "resume" -d 'Deal messages again'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "dead" -d 'List the first 20 dead letters'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek pause resume purge dead replay add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "show" -d 'Show a group, and how fast each member works'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "peek" -d 'List the first 20 waiting or delayed messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "job" -d 'Show one waiting, delayed or dead job, with its whole payload'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "resume" -d 'Deal messages again'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "purge" -d 'Delete the waiting and delayed messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "dead" -d 'List the first 20 dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "replay" -d 'Move dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
@@ -82,6 +83,11 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -l raw -d 'Print only the payload, byte for byte'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -l json -d 'Print JSON'
@@ -90,6 +96,8 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l id -d 'Only the job with this id. It can be given more than once' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s s -l search -d 'Only those whose topic, payload or reason contains this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l dead -d 'Delete the dead letters, and not the waiting messages'
@@ -102,6 +110,8 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l id -d 'Only the job with this id. It can be given more than once' -r
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s s -l search -d 'Only those whose topic, payload or reason contains this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l json -d 'Print JSON'
@@ -116,12 +126,13 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a group, and how fast each member works'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "peek" -d 'List the first 20 waiting or delayed messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "job" -d 'Show one waiting, delayed or dead job, with its whole payload'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "resume" -d 'Deal messages again'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "purge" -d 'Delete the waiting and delayed messages, or the dead letters'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "dead" -d 'List the first 20 dead letters'
-complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "replay" -d 'Move dead letters to the back of the backlog'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -277,12 +288,13 @@ complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_su
 complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting or delayed messages, and leave them there'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "job" -d 'Show one waiting, delayed or dead job, with its whole payload'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "pause" -d 'Stop dealing messages. The group goes on collecting them'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "resume" -d 'Deal messages again'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "purge" -d 'Delete the waiting messages, or the dead letters'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "purge" -d 'Delete the waiting and delayed messages, or the dead letters'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "dead" -d 'List the first 20 dead letters'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "replay" -d 'Move all dead letters to the back of the backlog'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "replay" -d 'Move dead letters to the back of the backlog'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "add" -d 'Keep a group, so that it collects messages even with no member'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "remove" -d 'Stop keeping a group, and delete its waiting messages and dead letters'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "show" -d 'Show a client and its subscriptions'

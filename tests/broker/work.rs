@@ -126,8 +126,10 @@ fn the_exit_status_is_the_answer() {
     assert_eq!(worker.read("stdout"), "recovered\n");
     assert!(worker.read("stderr").contains("\n2500\n"));
 
-    let letters = eventually("the dead letter", || group(&broker).dead_letters(0, 1).ok());
-    let reason = &letters[0].info.reason;
+    let letters = eventually("the dead letter", || {
+        group(&broker).peek(divvy_mqtt::group::Listing::DeadLetters, 0, 1).ok()
+    });
+    let reason = &letters[0].options.dead_letter().unwrap().reason;
     assert!(reason.ends_with("5000\nno such photo") && reason.len() <= 1000, "{reason}");
 }
 

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use divvy_mqtt::group::GroupName;
+use divvy_mqtt::group::{GroupName, Listing};
 use divvy_mqtt::queue::Cause;
 use divvy_mqtt::store::Folder;
 use divvy_mqtt::topic::{Declaration, ExchangeType};
@@ -13,6 +13,7 @@ use divvy_mqtt::topic::{Declaration, ExchangeType};
 use crate::support::*;
 
 const FAILING: &str = "$queue/failing";
+const CONTROLLED: &str = "$queue/controlled";
 const SETTINGS: &str = "storage.max_size = '1MiB'\nsessions.max_backlog = '40kB'";
 
 fn sample(format: u32) -> PathBuf {
@@ -30,7 +31,7 @@ fn padded(topic: &str, count: usize) -> impl Iterator<Item = Message> {
 
 /// Writes every kind of record, in sealed, compacted and open segments. Returns the packet id of
 /// the message that the session `plain` has not answered.
-fn write_everything(folder: &Path) -> u16 {
+fn write_everything(folder: &Path, scratch: &Path) -> u16 {
     fastrand::seed(2);
     let world = World::on(Folder::open(folder).unwrap(), SETTINGS);
     world.publish([Message::new("retained/a", "kept").retained()]);
@@ -71,8 +72,45 @@ fn write_everything(folder: &Path) -> u16 {
     world.subscriber(&Connect::new("fragile"), FAILING, 1).disconnect();
     world.publish(numbered("failing", [0]));
     (0..2).for_each(|_| world.subscriber(&Connect::new("fragile"), FAILING, 1).crash());
+    write_job_controls(&world, scratch);
     world.settle();
     unanswered
+}
+
+fn controlled(number: usize, priority: u8) -> Message {
+    let job = Message::new("controlled", number.to_string());
+    job.with(user_property("divvy-id", number)).with(user_property("divvy-priority", priority))
+}
+
+/// Job 0 has failed, and job 1 is in flight. Its token is retained.
+fn write_job_controls(world: &World, scratch: &Path) {
+    let mut world = world.clone();
+    let acl = scratch.join("acl");
+    fs::write(&acl, "topic #\nuser reader\ntopic read controlled\n").unwrap();
+    world.reload(&format!("{SETTINGS}\nauth.acl_file = {acl:?}"));
+    let connect = Connect::persistent("explicit").with(ReceiveMaximum(1));
+    let mut worker = world.as_user("reader").connect(&connect);
+    worker.subscribe_with(CONTROLLED, 1, &[user_property("divvy-ack", "explicit")]);
+    world.as_user("reader").subscriber(&Connect::new("left"), "$queue/+", 1).disconnect();
+    world.publish([controlled(0, 9), controlled(1, 8), controlled(2, 4), controlled(3, 7)]);
+    let first = worker.received().remove(0);
+    assert_eq!(worker.answer(&first, "fail", "why"), 0);
+    let done = answer(&worker.received()[0], "done", "");
+    world.publish([Message::new("token/of/1", done.topic).retained()]);
+    world.publish([Message::new("$delayed/100/scheduled/a", "later")]);
+}
+
+fn assert_holds_job_controls(world: &World) {
+    let mut client = world.subscriber(&Connect::new("client"), "token/#", 1);
+    let done = Message::new(client.drain()[0].text(), "");
+    assert_eq!(client.try_publish(done).0, 0);
+    world.publish([controlled(0, 4)]);
+    let group = world.broker.router.groups.get(&GroupName::new("$queue", "controlled")).unwrap();
+    let letter = group.peek(Listing::DeadLetters, 0, 1).unwrap().remove(0);
+    assert_eq!(letter.options.dead_letter().unwrap().reason, "why");
+    assert!(letter.options.id().is_some());
+    let jobs = world.as_user("reader").connect(&Connect::persistent("explicit")).arrived();
+    assert_eq!((numbers(&jobs), value_of(&jobs[0], "divvy-job").is_some()), (vec![3, 2], true));
 }
 
 fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
@@ -81,7 +119,11 @@ fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
     let world = World::on(Folder::open(copy.path()).unwrap(), SETTINGS);
-    assert_eq!(world.broker.session_count(), 4);
+    assert_eq!(world.broker.session_count(), if format == 1 { 4 } else { 5 });
+    if format > 1 {
+        assert_holds_job_controls(&world);
+    }
+    let mut punctual = world.subscriber(&Connect::new("punctual"), "scheduled/a", 1);
     let markers = [1, 2].map(|format| copy.path().join(format!("format-{format}")).exists());
     assert_eq!(markers, [false, true]);
     world.publish(numbered("failing", [1]));
@@ -102,6 +144,7 @@ fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
     assert_eq!(overflowed.disconnected(), Some(0x97));
 
     world.advance(seconds(500));
+    assert_eq!(punctual.drain().len(), usize::from(format > 1));
     let delayed = Vec::from_iter(sturdy.drain().iter().map(attempt));
     assert_eq!(delayed, if format == 1 { vec![] } else { vec![Some(3)] });
     let mut plain = world.connect(&Connect::persistent("plain"));
@@ -145,6 +188,6 @@ fn a_folder_of_this_version_opens_whole() {
     let scratch = tempfile::tempdir().unwrap();
     let folder =
         std::env::var_os("DIVVY_WRITE_FOLDER").map_or(scratch.path().into(), PathBuf::from);
-    let first_id = write_everything(&folder);
+    let first_id = write_everything(&folder, tempfile::tempdir().unwrap().path());
     assert_holds_everything(&folder, 2, first_id);
 }

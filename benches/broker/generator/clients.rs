@@ -197,7 +197,9 @@ impl Client {
 
     fn handle(&mut self, frame: Frame, awaited: &mut Awaited, ledger: &mut Ledger) -> Result<()> {
         if frame.is_publish() {
-            return self.handle_delivery(Delivery::decode(frame, self.version)?, ledger);
+            let delivery = Delivery::decode(frame, self.version)?;
+            awaited.acknowledgements += usize::from(delivery.properties.token.is_some());
+            return self.handle_delivery(delivery, ledger);
         }
         if let Some(ack) = Ack::decode(frame, self.version)? {
             return self.handle_ack(ack, awaited);
@@ -219,6 +221,11 @@ impl Client {
             QoS::AtMostOnce => {}
             QoS::AtLeastOnce => self.answer(AckKind::PubAck, delivery.packet_id),
             QoS::ExactlyOnce => self.answer(AckKind::PubRec, delivery.packet_id),
+        }
+        if let Some(token) = delivery.properties.token {
+            let packet_id = self.next_packet_id();
+            wire::put_done(&mut self.out, token, packet_id);
+            self.in_flight += 1;
         }
         let topic = match (delivery.properties.topic_alias, delivery.topic) {
             (None, topic) => topic,

@@ -38,7 +38,11 @@ impl Ledger {
         let is_ordered_by_topic = matches!(shape, Shape::Pairs | Shape::Share(Spread::ByTopic))
             || traffic.uses(Feature::Retain);
         let topics = traffic.topic_count();
-        let streams = if is_ordered_by_topic { topics } else { subscribers * publishers };
+        let streams = if is_ordered_by_topic {
+            topics
+        } else {
+            subscribers * publishers * traffic.priorities()
+        };
         Self {
             traffic,
             topics: (0..topics).map(|number| traffic.topic(number)).collect(),
@@ -96,7 +100,11 @@ impl Ledger {
         }
         let stream = match self.is_ordered_by_topic {
             true => topic,
-            false => subscriber * self.traffic.publishers + publisher,
+            false => {
+                let priorities = self.traffic.priorities();
+                (subscriber * self.traffic.publishers + publisher) * priorities
+                    + sequence % priorities
+            }
         };
         self.reordered += usize::from(sequence < self.next_in_stream[stream] as usize);
         self.next_in_stream[stream] = sequence as u32 + 1;
@@ -121,6 +129,8 @@ impl Ledger {
             let has_all = properties.user_property_count == USER_PROPERTIES.len();
             ensure!(has_all, "a message lost user properties");
         }
+        let needs_token = traffic.uses(Feature::ExplicitAnswers);
+        ensure!(properties.token.is_some() == needs_token, "a job lacks its token, or has one");
         if traffic.uses(Feature::SubscriptionIds) {
             let has_id = properties.subscription_id == Some(SUBSCRIPTION_ID_VALUE.into());
             ensure!(has_id, "a message lacks its subscription identifier");

@@ -104,8 +104,7 @@ impl Load {
     /// Connects some subscribers, and has them subscribe.
     pub fn subscribe(&mut self, numbers: Range<usize>) -> Result<()> {
         let traffic = self.traffic;
-        let with_id = traffic.uses(Feature::SubscriptionIds);
-        let change = Change::Subscribe { qos: traffic.delivery_qos(), with_id };
+        let change = Change::Subscribe { qos: traffic.delivery_qos(), feature: traffic.feature };
         for (slot, subscriber) in self.connect_subscribers(numbers.clone())?.zip(numbers) {
             for filter in traffic.filters_of(subscriber) {
                 self.clients.change(slot, &change, &traffic.filter(filter))?;
@@ -133,6 +132,15 @@ impl Load {
                 write!(self.delayed_topic, "$delayed/{}/", fastrand::u32(shortest..=longest))?;
                 self.delayed_topic.extend_from_slice(topic);
                 topic = &self.delayed_topic;
+            }
+            let sequence = ledger.sent_by(publisher);
+            if traffic.uses(Feature::Priorities) {
+                self.properties = AddedProperties::default();
+                self.properties
+                    .user_property("divvy-priority", &"0123456789"[sequence % 10..][..1]);
+            } else if traffic.uses(Feature::Ids) {
+                self.properties = AddedProperties::default();
+                self.properties.user_property("divvy-id", &ledger.published.to_string());
             }
             let header = PublishHeader {
                 version: traffic.version,
@@ -202,7 +210,7 @@ impl Load {
     /// Adds a filter beside the published topics, and takes an older one away.
     fn churn(&mut self) -> Result<()> {
         let filter = |step| format!("{}/device-{step}/commands/#", self.traffic.root);
-        let subscribe = Change::Subscribe { qos: self.traffic.qos, with_id: false };
+        let subscribe = Change::Subscribe { qos: self.traffic.qos, feature: None };
         self.clients.change(self.churn_slot, &subscribe, &filter(self.churn_steps))?;
         if let Some(older) = self.churn_steps.checked_sub(CHURN_DEPTH) {
             self.clients.change(self.churn_slot, &Change::Unsubscribe, &filter(older))?;

@@ -50,6 +50,12 @@ pub enum Feature {
     Churn(usize),
     /// Messages go to `$delayed/`, each for a random number of seconds between these.
     Delay(u32, u32),
+    /// Members answer `done` at QoS 1 for each job.
+    ExplicitAnswers,
+    /// Each publisher's messages go through the ten priorities in turn.
+    Priorities,
+    /// Each message has a `divvy-id` of its own.
+    Ids,
 }
 
 #[derive(Clone, Copy)]
@@ -106,6 +112,11 @@ impl Traffic {
 
     pub fn uses(&self, feature: Feature) -> bool {
         self.feature == Some(feature)
+    }
+
+    /// A message's is its sequence number modulo this.
+    pub fn priorities(&self) -> usize {
+        if self.uses(Feature::Priorities) { 10 } else { 1 }
     }
 
     pub fn delivery_qos(&self) -> QoS {

@@ -1,7 +1,11 @@
 //! The packets that only a client writes or reads. The rest come from divvy's own codec.
 
 use anyhow::{Result, ensure};
-use divvy_mqtt::protocol::{Frame, QoS, Reader, Version, put_binary, qos_from_bits};
+use divvy_mqtt::protocol::{
+    AddedProperties, Frame, QoS, Reader, Version, put_binary, qos_from_bits,
+};
+
+use super::Feature;
 
 pub const CONNACK: u8 = 0x20;
 pub const SUBACK: u8 = 0x90;
@@ -67,25 +71,42 @@ impl Connect<'_> {
 }
 
 pub enum Change {
-    Subscribe { qos: QoS, with_id: bool },
+    Subscribe { qos: QoS, feature: Option<Feature> },
     Unsubscribe,
 }
 
 impl Change {
     pub fn encode(&self, version: Version, packet_id: u16, filter: &str, out: &mut Vec<u8>) {
-        let (first_byte, options, with_id) = match *self {
-            Self::Subscribe { qos, with_id } => (0x82, Some(qos as u8), with_id),
-            Self::Unsubscribe => (0xA2, None, false),
+        let (first_byte, options, feature) = match *self {
+            Self::Subscribe { qos, feature } => (0x82, Some(qos as u8), feature),
+            Self::Unsubscribe => (0xA2, None, None),
         };
-        let properties: &[u8] =
-            if with_id { &[SUBSCRIPTION_ID, SUBSCRIPTION_ID_VALUE] } else { &[] };
+        let mut properties = AddedProperties::default();
+        match feature {
+            Some(Feature::SubscriptionIds) => {
+                properties.subscription_id(SUBSCRIPTION_ID_VALUE.into())
+            }
+            Some(Feature::ExplicitAnswers) => properties.user_property("divvy-ack", "explicit"),
+            _ => {}
+        }
         put_short_packet(out, first_byte, |out| {
             out.extend(packet_id.to_be_bytes());
-            put_properties(out, version, properties);
+            put_properties(out, version, properties.bytes());
             put_binary(out, filter.as_bytes());
             out.extend(options);
         });
     }
+}
+
+/// The answer `done`, at QoS 1.
+pub fn put_done(out: &mut Vec<u8>, token: &[u8], packet_id: u16) {
+    let levels: [&[u8]; 3] = [b"$job/", token, b"/done"];
+    put_short_packet(out, 0x32, |out| {
+        out.extend((levels.iter().map(|it| it.len()).sum::<usize>() as u16).to_be_bytes());
+        levels.iter().for_each(|part| out.extend_from_slice(part));
+        out.extend(packet_id.to_be_bytes());
+        out.push(0);
+    });
 }
 
 fn put_short_packet(out: &mut Vec<u8>, first_byte: u8, put_body: impl FnOnce(&mut Vec<u8>)) {
@@ -106,15 +127,16 @@ fn put_properties(out: &mut Vec<u8>, version: Version, properties: &[u8]) {
 
 /// The properties that the generator looks at, of any packet from a broker.
 #[derive(Default)]
-pub struct Properties {
+pub struct Properties<'a> {
+    pub token: Option<&'a [u8]>,
     pub receive_maximum: Option<u16>,
     pub topic_alias: Option<u16>,
     pub subscription_id: Option<usize>,
     pub user_property_count: usize,
 }
 
-impl Properties {
-    fn decode(packet: &mut Reader<'_>, version: Version) -> Result<Self> {
+impl<'a> Properties<'a> {
+    fn decode(packet: &mut Reader<'a>, version: Version) -> Result<Self> {
         let length = if version == Version::V5 { packet.varint()? } else { 0 };
         let (mut block, mut properties) = (Reader::new(packet.bytes(length)?), Self::default());
         while !block.is_empty() {
@@ -123,7 +145,9 @@ impl Properties {
                 TOPIC_ALIAS => properties.topic_alias = Some(block.u16()?),
                 SUBSCRIPTION_ID => properties.subscription_id = Some(block.varint()?),
                 USER_PROPERTY => {
-                    block.binary().and_then(|_| block.binary())?;
+                    if let (b"divvy-job", token) = (block.binary()?, block.binary()?) {
+                        properties.token = Some(token);
+                    }
                     properties.user_property_count += 1;
                 }
                 // The others are skipped, by their types in section 2.2.2.2.
@@ -138,7 +162,7 @@ impl Properties {
 }
 
 /// The properties of a CONNACK that accepts the client.
-pub fn decode_connack(body: &[u8], version: Version) -> Result<Properties> {
+pub fn decode_connack(body: &[u8], version: Version) -> Result<Properties<'_>> {
     let mut reader = Reader::new(body);
     let (_flags, reason) = (reader.u8()?, reader.u8()?);
     ensure!(reason == 0, "a client was refused with {reason:#04X}");
@@ -149,7 +173,7 @@ pub struct Delivery<'a> {
     pub qos: QoS,
     pub packet_id: u16,
     pub topic: &'a [u8],
-    pub properties: Properties,
+    pub properties: Properties<'a>,
     pub payload: &'a [u8],
 }
 

@@ -1,6 +1,7 @@
 //! The workloads. Each run starts a fresh broker.
 
 mod commands;
+mod controls;
 mod core;
 mod features;
 mod shapes;
@@ -41,6 +42,7 @@ pub fn all() -> Vec<Suite> {
         Suite { name: "core", has_peers: true, workloads: core::workloads() },
         Suite { name: "shapes", has_peers: true, workloads: shapes::workloads() },
         Suite { name: "strategies", has_peers: false, workloads: strategies::workloads() },
+        Suite { name: "controls", has_peers: false, workloads: controls::workloads() },
         Suite { name: "storage", has_peers: false, workloads: storage::workloads() },
         Suite { name: "features", has_peers: true, workloads: features::workloads() },
         Suite { name: "commands", has_peers: false, workloads: commands::workloads() },

@@ -133,7 +133,10 @@ async fn list(
         let describe = |job: &Entry| describe(job, excerpt, offset);
         if choice.id.is_some() {
             let mut items = Vec::new();
-            choice.scan((&group, listing), |jobs| Ok(items.extend(jobs.iter().map(describe))))?;
+            choice.scan((&group, listing), |jobs| {
+                items.extend(jobs.iter().map(describe));
+                Ok(())
+            })?;
             return Ok(Json(Page { total: Some(items.len() as u64), items, next: None }));
         }
         let GroupReport { backlog, delayed, dead, .. } = group.report();
@@ -158,7 +161,10 @@ async fn payload(
     let find = move |shared: &Shared, _| {
         let (group, mut found) = (named.find(shared)?, Vec::new());
         for listing in [Listing::DeadLetters, Listing::Backlog] {
-            choice.scan((&group, listing), |jobs| Ok(found = jobs))?;
+            choice.scan((&group, listing), |jobs| {
+                found = jobs;
+                Ok(())
+            })?;
             if let Some(job) = found.first() {
                 return Ok(job.content().payload().to_vec());
             }

@@ -246,7 +246,7 @@ fn single_jobs_are_found_fetched_replayed_and_deleted() {
     let described = Message::new("jobs/a", long.clone())
         .with(ContentType("text/plain".into()))
         .with(CorrelationData(vec![0xFF]));
-    broker.publish_all([described].into_iter().chain(numbered("jobs/a", 4)));
+    broker.publish_all([vec![described], numbered("jobs/a", 4)].concat());
     let ids = |verb: &str| -> Vec<String> {
         let jobs = divvy_json(&broker, &format!("groups {verb}"));
         jobs.as_array().unwrap().iter().map(|job| job["id"].as_str().unwrap().into()).collect()
@@ -263,7 +263,7 @@ fn single_jobs_are_found_fetched_replayed_and_deleted() {
     assert_eq!(*api.send("GET", &path, &[("authorization", &api.bearer())]).body(), long);
 
     divvy(&broker, &format!("groups purge {JOBS} --yes --id {} --id {}", all[1], all[3]));
-    let mut worker = broker.subscriber(&Connect::new("worker"), JOBS, 1);
+    let mut worker = broker.subscriber(JOBS, 1);
     (0..3).for_each(|_| {
         let job = worker.receive();
         worker.send(&frame(0x40, &[job.id.bytes(), vec![reason::UNSPECIFIED_ERROR]].concat()));
