@@ -6,6 +6,7 @@ use std::{io, thread};
 use super::lanes::{Front, Kind};
 use super::walk::Walk;
 use super::{Entry, Id, Schedule};
+use crate::clock::Time;
 use crate::store::QueueId;
 
 /// How many are deleted under one lock.
@@ -80,6 +81,9 @@ fn delete_in_lane(
             for (place, size) in unwanted.drain(..) {
                 count += u64::from(lanes.release(place, size, &mut journal));
             }
+            drop((lanes, journal));
+            // The holes may call for a merge.
+            schedule.wake_at(Time::ZERO);
         }
     }
     Ok(count)

@@ -42,9 +42,22 @@ struct Lane {
     kind: Kind,
     live: RangeSet,
     bytes: u64,
+    /// At most this many deleted messages break `live` into ranges, each of which takes memory.
+    holes: u64,
     /// Its ids are within these. Finding out exactly takes a read, so they are only bounds.
     least: Id,
     most: Id,
+}
+
+impl Lane {
+    fn new(kind: Kind, live: RangeSet, bytes: u64, (least, most): (Id, Id)) -> Self {
+        let holes = live.ranges().skip(1).count() as u64;
+        Self { kind, live, bytes, holes, least, most }
+    }
+
+    fn is_fragmented(&self) -> bool {
+        self.kind == Kind::Timed && self.holes > 8 + self.live.len() / 64
+    }
 }
 
 /// Where a walk starts in one lane.
@@ -65,6 +78,8 @@ pub(super) struct Lanes {
     by_least: BTreeSet<(Id, QueueId)>,
     /// The timed lanes that take new messages, by their last id.
     open: BTreeMap<Id, QueueId>,
+    /// Timed lanes that are worth copying to be rid of their holes.
+    fragmented: BTreeSet<QueueId>,
     totals: Totals,
     last_number: u64,
     /// Threads read the clock at different moments, and no new id may sort before a published one.
@@ -94,7 +109,7 @@ impl Lanes {
             self.totals.count += live.len();
             self.totals.bytes += bytes;
             self.totals.waiting += if is_waiting { live.len() } else { 0 };
-            self.insert(queue, Lane { kind, live, bytes, least: Id::MIN, most: Id::MAX });
+            self.insert(queue, Lane::new(kind, live, bytes, (Id::MIN, Id::MAX)));
         }
         let waiting = self.by_queue.iter().filter(|(_, lane)| lane.kind == Kind::Waiting);
         waiting.map(|(&queue, _)| queue).collect()
@@ -166,7 +181,7 @@ impl Lanes {
         let queue = lane.unwrap_or_else(|| {
             let queue = journal.create_queue();
             journal.set_mark(queue, marks::LANE, kind as u128);
-            self.insert(queue, Lane { kind, live: RangeSet::new(), bytes: 0, least: id, most: id });
+            self.insert(queue, Lane::new(kind, RangeSet::new(), 0, (id, id)));
             queue
         });
         let mut copy = [Placement { queue, note: &id.to_note(), seq: 0 }];
@@ -185,6 +200,7 @@ impl Lanes {
         if lane.kind == Kind::Timed {
             self.by_least.insert((lane.least, queue));
         }
+        self.fragmented.extend(lane.is_fragmented().then_some(queue));
         self.by_queue.insert(queue, lane);
     }
 
@@ -204,6 +220,10 @@ impl Lanes {
         if !lane.live.remove(seq) {
             return;
         }
+        if lane.live.contains(seq - 1) && lane.live.contains(seq + 1) {
+            lane.holes += 1;
+            self.fragmented.extend(lane.is_fragmented().then_some(queue));
+        }
         // The size of a damaged message is not known, so the last one takes what is left.
         let size = if lane.live.is_empty() { lane.bytes } else { lane.bytes.min(size as u64) };
         lane.bytes -= size;
@@ -212,6 +232,7 @@ impl Lanes {
         self.totals.waiting -= u64::from(lane.kind == Kind::Waiting);
         if lane.live.is_empty() {
             self.by_least.remove(&(lane.least, queue));
+            self.fragmented.remove(&queue);
             self.close(queue);
             self.by_queue.remove(&queue);
             journal.delete_queue(queue);
@@ -278,15 +299,22 @@ impl Lanes {
         self.front(queue)
     }
 
-    /// Picks the timed lanes with the fewest bytes, and lets them take no new messages.
-    pub fn close_shortest(&mut self, count: usize) -> Vec<QueueId> {
+    /// Picks up to `count` lanes that should be merged, and lets them take no new messages.
+    pub fn close_for_merging(&mut self, count: usize) -> Vec<QueueId> {
+        let picked = match self.are_many() {
+            true => self.shortest(count),
+            false => self.fragmented.iter().copied().take(count).collect(),
+        };
+        picked.iter().for_each(|&queue| self.close(queue));
+        picked
+    }
+
+    fn shortest(&self, count: usize) -> Vec<QueueId> {
         let timed = self.by_queue.iter().filter(|(_, lane)| lane.kind == Kind::Timed);
         let mut lanes = Vec::from_iter(timed.map(|(&queue, lane)| (lane.bytes, queue)));
         if lanes.len() > count {
             lanes.select_nth_unstable(count);
-            lanes.truncate(count);
         }
-        lanes.iter().for_each(|&(_, queue)| self.close(queue));
-        lanes.into_iter().map(|(_, queue)| queue).collect()
+        lanes.into_iter().take(count).map(|(_, queue)| queue).collect()
     }
 }

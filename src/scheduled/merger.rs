@@ -1,4 +1,4 @@
-//! Keeps the lanes few, whatever the mix of delays.
+//! Keeps the lanes few and whole, whatever the mix of delays and whatever is deleted.
 
 use std::io;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::store::{Pressure, QueueId};
 const LANES_PER_MERGE: usize = 128;
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// Moves the messages of the shortest lanes into one, in order and a few at a time. Each move is
+/// Moves the messages of several lanes into one, in order and a few at a time. Each move is
 /// one commit and leaves every lane in order, so a merge that a crash cuts short needs no repair.
 #[derive(Default)]
 pub(super) struct Merger {
@@ -26,12 +26,11 @@ impl Merger {
         let (store, mut lanes) = (&schedule.context.store, schedule.lanes.lock());
         self.sources.retain(|&queue| lanes.front(queue).is_some());
         if self.sources.is_empty() {
-            if !lanes.are_many() {
-                return Ok(Time::NEVER);
-            }
-            *self = Self { sources: lanes.close_shortest(LANES_PER_MERGE), target: None };
+            *self = Self { sources: lanes.close_for_merging(LANES_PER_MERGE), target: None };
         }
-        if store.pressure() != Pressure::Fine {
+        if self.sources.is_empty() {
+            return Ok(Time::NEVER);
+        } else if store.pressure() != Pressure::Fine {
             return Ok(now + PAUSE);
         }
         let fronts = Vec::from_iter(self.sources.iter().filter_map(|&queue| lanes.front(queue)));

@@ -6,7 +6,7 @@
 //! | `lanes` | Stores each message in a *lane*: a queue of the store that is in due order. |
 //! | `walk` | Reads several lanes as one, in due order. |
 //! | `dispatcher` | Publishes what is due, and sets aside what a full destination refuses. |
-//! | `merger` | Keeps the lanes few. |
+//! | `merger` | Keeps the lanes few, and free of holes. |
 //! | `inspect` | Lists and deletes, for operators. |
 //!
 //! Memory goes to lanes and never to messages, so it does not grow with how much is scheduled.

@@ -189,3 +189,16 @@ fn an_operator_lists_from_any_id_and_what_is_deleted_never_comes() {
     world.power_cut(seconds(200));
     assert_eq!(numbers(&world.worker(&Connect::new("a")).drain()), expected);
 }
+
+#[test]
+fn deleting_every_other_message_leaves_no_holes_to_remember() {
+    let world = World::new(KEPT);
+    world.publish((0..400).map(|number| delayed(60, "jobs/a", number)));
+    let is_odd = |number: usize| number % 2 == 1;
+    let kept = Vec::from_iter(listed(&world, Id::MIN).into_iter().filter(|it| !is_odd(it.1)));
+    let schedule = &world.broker.schedule;
+    inspect::delete_where(schedule, |it| is_odd(number(it.message.content().payload()))).unwrap();
+    world.settle();
+    assert!(world.stored().queues.values().all(|queue| queue.live.ranges().count() < 3));
+    assert_eq!(listed(&world, Id::MIN), kept);
+}
