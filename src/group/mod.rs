@@ -110,13 +110,13 @@ impl Group {
         result
     }
 
-    /// For a change that may begin or end its collecting.
-    fn change_lifetime(&self, now: Time, change: impl FnOnce(&mut State)) -> Option<bool> {
-        self.change(now, |state| {
-            (state.lifetime() != Lifetime::Removed).then(|| {
-                change(state);
-                state.lifetime().collects()
-            })
+    /// For a change that may begin or end its collecting. Every publisher waits for that, so what
+    /// follows from it is left to [`Group::settle`].
+    fn change_lifetime(&self, change: impl FnOnce(&mut State)) -> Option<bool> {
+        let state = &mut self.locked.lock().0;
+        (state.lifetime() != Lifetime::Removed).then(|| {
+            change(state);
+            state.lifetime().collects()
         })
     }
 
@@ -241,40 +241,49 @@ impl Group {
 
     // For the router.
 
+    /// Follows each of the calls that say whether it collects, once the trie is unlocked.
+    pub fn settle(&self, now: Time) {
+        self.change(now, |_| ());
+    }
+
+    /// The part of [`Group::reconfigure`] that can take long, and needs no lock on the trie.
+    pub fn apply_settings(&self, now: Time) {
+        self.change(now, |state| state.apply_settings(now));
+    }
+
     /// Adds a member, which is offline until told otherwise. The group then collects.
     fn join(&self, spec: MemberSpec, now: Time) -> Option<MemberId> {
         let mut member = None;
-        self.change_lifetime(now, |state| member = Some(MemberId(state.join(spec, now))));
+        self.change_lifetime(|state| member = Some(MemberId(state.join(spec, now))));
         member
     }
 
     /// The member gets nothing new. Its jobs in flight stay with it until it answers.
     pub fn leave(&self, MemberId(index): MemberId, now: Time) -> Departure {
-        self.change(now, |state| {
-            state.leave(index, now);
-            let is_complete = state.members_mut().remove_if_done(index);
-            Departure { is_complete, group_collects: state.lifetime().collects() }
-        })
+        let state = &mut self.locked.lock().0;
+        state.leave(index, now);
+        let is_complete = state.members_mut().remove_if_done(index);
+        Departure { is_complete, group_collects: state.lifetime().collects() }
     }
 
     /// Takes up what the configuration now says.
     pub fn reconfigure(&self, now: Time) -> Option<bool> {
-        self.change_lifetime(now, |state| state.reconfigure(now))
+        self.change_lifetime(|state| state.reconfigure(now))
     }
 
     /// Keeps the group, whatever the configuration says.
     pub fn declare(&self, now: Time) -> Option<bool> {
-        self.change_lifetime(now, |state| state.declare(now))
+        self.change_lifetime(|state| state.declare(now))
     }
 
     /// Undoes `declare`, and deletes all that the group holds.
     pub fn remove(&self, now: Time) -> Option<bool> {
-        self.change_lifetime(now, |state| state.remove(now))
+        self.change_lifetime(|state| state.remove(now))
     }
 
     /// Ends the collecting of a group that has lingered for long enough, or has overflowed.
     pub fn end_linger(&self, now: Time) -> Option<bool> {
-        self.change_lifetime(now, |state| {
+        self.change_lifetime(|state| {
             if self.has_overflowed.swap(false, Relaxed) || state.ends_at() <= now {
                 state.stop_collecting(now);
             }

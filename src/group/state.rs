@@ -449,6 +449,11 @@ impl State {
 
     /// Takes up what the configuration now says.
     pub fn reconfigure(&mut self, now: Time) {
+        self.apply_settings(now);
+        self.update_lifetime(now);
+    }
+
+    pub fn apply_settings(&mut self, now: Time) {
         let config = self.context.config();
         let settings = config.group_settings(&self.name.share_name, &self.name.filter);
         if *settings != self.settings {
@@ -458,7 +463,7 @@ impl State {
         }
         let group = (&self.context, &self.name, self.backlog.admission());
         Audience::follow_acl(&mut self.audience, group, now);
-        self.update_lifetime(now);
+        self.save(now);
     }
 
     pub fn declare(&mut self, now: Time) {

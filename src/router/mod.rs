@@ -95,19 +95,26 @@ fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
 }
 
 /// Routes to the group or not, as `change` says that it collects. False if it had been removed.
-fn follow(trie: &Subscriptions, group: &Arc<Group>, change: impl FnOnce() -> Option<bool>) -> bool {
+fn follow(
+    trie: &Subscriptions,
+    group: &Arc<Group>,
+    now: Time,
+    change: impl FnOnce() -> Option<bool>,
+) -> bool {
     let mut trie = trie.write();
     match change() {
         Some(true) => add_group(&mut trie, group),
         Some(false) => remove(&mut trie, &group.name.filter, address(group)),
         None => return false,
     }
+    drop(trie);
+    group.settle(now);
     true
 }
 
 impl Routing for Subscriptions {
     fn end_linger(&self, group: &Arc<Group>, now: Time) {
-        follow(self, group, || group.end_linger(now));
+        follow(self, group, now, || group.end_linger(now));
     }
 }
 
@@ -145,6 +152,8 @@ impl Router {
         let mut trie = self.trie.write();
         let (group, member) = self.groups.join(name, spec, now);
         add_group(&mut trie, &group);
+        drop(trie);
+        group.settle(now);
         (group, member)
     }
 
@@ -155,6 +164,8 @@ impl Router {
         if !departure.group_collects {
             remove(&mut trie, &group.name.filter, address(group));
         }
+        drop(trie);
+        group.settle(now);
         departure.is_complete
     }
 
@@ -163,29 +174,35 @@ impl Router {
         let mut groups = self.groups.all();
         groups.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         for group in groups {
-            follow(&self.trie, &group, || group.reconfigure(now));
+            group.apply_settings(now);
+            follow(&self.trie, &group, now, || group.reconfigure(now));
         }
         for rule in self.context.config().groups.iter().filter(|rule| rule.settings.keep) {
             let Some(filter) = &rule.filter else { continue };
-            self.change_group(&GroupName::new(&rule.name, filter), |group| group.reconfigure(now));
+            self.change_group(&GroupName::new(&rule.name, filter), now, |group| {
+                group.reconfigure(now)
+            });
         }
         self.route_to_internal_clients();
     }
 
     /// Makes a kept group. The caller has checked the filter, and that there is room.
     pub fn declare_group(&self, name: &GroupName, now: Time) {
-        self.change_group(name, |group| group.declare(now));
+        self.change_group(name, now, |group| group.declare(now));
     }
 
     /// Undoes a declaration, and deletes the group's backlog and dead letters.
     pub fn remove_group(&self, group: &Arc<Group>, now: Time) {
-        follow(&self.trie, group, || group.remove(now));
+        // First, so that little is left to delete while publishers wait.
+        group.purge(now);
+        group.purge_dead_letters(now);
+        follow(&self.trie, group, now, || group.remove(now));
     }
 
-    fn change_group(&self, name: &GroupName, change: impl Fn(&Group) -> Option<bool>) {
+    fn change_group(&self, name: &GroupName, now: Time, change: impl Fn(&Group) -> Option<bool>) {
         loop {
             let group = self.groups.get_or_create(name);
-            if follow(&self.trie, &group, || change(&group)) {
+            if follow(&self.trie, &group, now, || change(&group)) {
                 return;
             }
         }

@@ -29,3 +29,4 @@ mod single_jobs;
 mod stored_format;
 mod strategies;
 mod timers;
+mod turns;

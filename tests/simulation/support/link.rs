@@ -83,6 +83,12 @@ impl Link {
         }
     }
 
+    /// Has `waker` woken, in place of the link, when there is more to write.
+    pub fn watch(&mut self, waker: &Waker) {
+        self.run();
+        assert!(self.client.poll(waker, true, self.world.now()).is_none());
+    }
+
     fn read(&mut self, output: Box<Output>) {
         let mut bytes = output.reader();
         while let Ok((first_byte, body)) = read_frame(&mut bytes) {
