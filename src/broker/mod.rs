@@ -20,8 +20,8 @@ use crate::exchanges::Exchanges;
 use crate::protocol::{Reason, Violation};
 use crate::router::Router;
 use crate::scheduled::Schedule;
+use crate::session::{Attachment, ConnectRequest, Ending, Services, Session};
 pub use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
-use crate::session::{ConnectRequest, Ending, Services, Session};
 
 const SHUTTING_DOWN: Violation =
     Violation::new(Reason::ServerShuttingDown, "the broker is shutting down");
@@ -84,17 +84,20 @@ impl Broker {
         self.sessions.client_ids()
     }
 
-    /// Gives a CONNECT its session. Returns that, and the connection's epoch in it.
+    /// Gives a CONNECT its session. Returns that, and the connection's epoch in it, or `None` if it
+    /// has to try again in its next turn.
     pub(crate) fn connect(
         &self,
         mut request: ConnectRequest<'_>,
         now: Time,
-    ) -> Result<(Arc<Session>, u32), Violation> {
+    ) -> Result<Option<(Arc<Session>, u32)>, Violation> {
         // The session that is found may end before it is locked, or for a clean start.
         loop {
             let session = self.sessions.get_or_create(request.client_id(), &self.services);
-            if let Some(epoch) = session.with(&self.services, now, |it| it.connect(&mut request))? {
-                return Ok((session, epoch));
+            match session.with(&self.services, now, |it| it.connect(&mut request))? {
+                Attachment::Attached(epoch) => return Ok(Some((session, epoch))),
+                Attachment::Busy => return Ok(None),
+                Attachment::Ended => {}
             }
         }
     }

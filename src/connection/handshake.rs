@@ -31,6 +31,8 @@ pub(super) struct Handshake {
     max_size: usize,
     connect_by: Time,
     login: Option<PendingLogin>,
+    /// Its session was busy with what its last connection had left.
+    waits_for_session: bool,
     pub has_hung_up: bool,
 }
 
@@ -56,6 +58,7 @@ impl Handshake {
             max_size: limits.max_connect_size,
             connect_by: now + limits.connect_timeout,
             login: None,
+            waits_for_session: false,
             has_hung_up: false,
         })
     }
@@ -71,13 +74,21 @@ impl Handshake {
         !self.has_hung_up && self.received.len() < self.max_size
     }
 
+    /// Whether each [`Handshake::advance`] does a whole turn's work.
+    pub fn waits_for_session(&self) -> bool {
+        self.waits_for_session
+    }
+
     pub fn deadline(&self) -> Time {
+        if self.waits_for_session {
+            return Time::ZERO;
+        }
         self.login.as_ref().map_or(Time::NEVER, |login| login.deadline().min(self.gives_up_at()))
     }
 
     /// Never, once the CONNECT is there.
     pub fn connect_deadline(&self) -> Time {
-        if self.login.is_some() { Time::NEVER } else { self.connect_by }
+        if self.login.is_some() || self.waits_for_session { Time::NEVER } else { self.connect_by }
     }
 
     /// Returns the CONNACK, if the client can be told.
@@ -132,7 +143,14 @@ impl Handshake {
                         let limits = &broker.context.config().limits;
                         ConnectRequest::new(&connect, &self.origin, identity, limits)
                     });
-                    Some(match request.and_then(|request| broker.connect(request, now)) {
+                    let attached = request.and_then(|mut request| {
+                        if self.waits_for_session {
+                            request.resume();
+                        }
+                        broker.connect(request, now)
+                    });
+                    self.waits_for_session = matches!(attached, Ok(None));
+                    attached.transpose().map(|attached| match attached {
                         Ok((session, epoch)) => {
                             Outcome::Accepted { session, epoch, unserved: rest.into() }
                         }

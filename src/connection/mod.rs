@@ -15,9 +15,9 @@ use crate::broker::Broker;
 use crate::clock::Time;
 use crate::metrics::Counter;
 use crate::outbox::Output;
-use crate::protocol::{Reason, Violation};
+use crate::protocol::{Frame, Reason, Violation};
 pub use crate::session::{CertificateCheck, Origin};
-use crate::session::{Ending, LockedSession, Session, Timeout};
+use crate::session::{Ending, LockedSession, Session, Timeout, Unread, WorkBudget};
 
 const NO_CONNECT: Violation = Violation::forbidden("no CONNECT came within limits.connect_timeout");
 const STALLED: Violation =
@@ -33,6 +33,12 @@ pub struct Client {
     phase: Phase,
     /// The start of a packet whose end has not been read yet.
     partial: Option<Box<Partial>>,
+    /// Input that its turn was not long enough for. Nothing is read meanwhile.
+    unserved: Option<Box<Unread>>,
+    /// The other end has closed. The connection ends once all that it sent is served.
+    has_hung_up: bool,
+    /// Since [`Client::must_give_way`] last said yes.
+    work_done: u32,
     /// Output that has left the outbox and waits for the disk. All later output waits behind it.
     unsynced: Option<Box<Output>>,
     deadline: Time,
@@ -57,6 +63,9 @@ impl Client {
             broker,
             phase,
             partial: None,
+            unserved: None,
+            has_hung_up: false,
+            work_done: 0,
             unsynced: None,
             deadline: now,
             timeout: Timeout::NONE,
@@ -81,6 +90,19 @@ impl Client {
     /// As of the last [`Client::poll`].
     pub fn wants_input(&self) -> bool {
         self.wants_input && !self.is_closed()
+    }
+
+    /// Whether a whole turn's work has been done for it, so that other clients should be served
+    /// before the next call. Saying so begins a new turn.
+    #[inline]
+    pub fn must_give_way(&mut self) -> bool {
+        let is_over = self.work_done as usize >= WorkBudget::TURN;
+        self.work_done = if is_over { 0 } else { self.work_done };
+        is_over
+    }
+
+    fn count_work(&mut self, units: usize) {
+        self.work_done = (self.work_done as usize + units).min(WorkBudget::TURN) as u32;
     }
 
     /// When to call [`Client::poll`] again, even if nothing has happened.
@@ -112,6 +134,8 @@ impl Client {
         if let Phase::Handshake(handshake) = &mut self.phase {
             handshake.receive(input);
             self.advance_handshake(Waker::noop(), now);
+        } else if let Some(unserved) = &mut self.unserved {
+            unserved.extend(input);
         } else {
             self.serve(input, now);
         }
@@ -123,12 +147,17 @@ impl Client {
             None => {
                 (self.deadline, self.wants_input) = (handshake.deadline(), handshake.wants_input());
                 self.timeout = Timeout { at: handshake.connect_deadline(), cause: &NO_CONNECT };
+                if handshake.waits_for_session() {
+                    self.count_work(WorkBudget::TURN);
+                }
             }
             Some(Outcome::Refused(connack)) => self.phase = Phase::Closed(connack),
             Some(Outcome::Accepted { session, epoch, unserved }) => {
                 let has_hung_up = handshake.has_hung_up;
                 self.phase = Phase::Connected { session, epoch };
-                self.serve(&unserved, now);
+                if !unserved.is_empty() {
+                    self.serve(&unserved, now);
+                }
                 if has_hung_up {
                     self.hang_up(now);
                 }
@@ -147,16 +176,52 @@ impl Client {
             input = partial.top_up(input, now)?;
             if self.serve_whole_packets(partial.bytes(), now)?.is_empty() {
                 break;
+            } else if starts_with_whole_packet(partial.bytes()) {
+                self.keep(partial.bytes(), now);
+                self.unserved.iter_mut().for_each(|unserved| unserved.extend(input));
+                return Ok(());
             }
             self.partial = Some(partial);
             if input.is_empty() {
                 return Ok(());
             }
         }
-        if let rest @ [_, ..] = self.serve_whole_packets(input, now)? {
+        let rest = self.serve_whole_packets(input, now)?;
+        self.keep(rest, now);
+        Ok(())
+    }
+
+    /// Keeps input that could not be served.
+    #[inline]
+    fn keep(&mut self, rest: &[u8], now: Time) {
+        if starts_with_whole_packet(rest) {
+            self.unserved = Some(Box::new(Unread::new(&self.broker.context, rest)));
+        } else if !rest.is_empty() {
             self.partial = Some(Partial::new(self.broker.context.clone(), rest, now));
         }
-        Ok(())
+    }
+
+    #[inline]
+    fn is_behind(&self) -> bool {
+        self.unserved.is_some() || self.has_hung_up && !self.is_closed()
+    }
+
+    /// Spends one turn on what the client has sent, and then on its hanging up.
+    #[cold]
+    fn catch_up(&mut self, now: Time) {
+        let Some(mut unserved) = self.unserved.take() else {
+            self.partial = None;
+            self.with_session(now, |session| session.hang_up());
+            return;
+        };
+        match self.serve_whole_packets(unserved.rest(), now) {
+            Ok(rest) if starts_with_whole_packet(rest) => {
+                unserved.set_rest(rest.len());
+                self.unserved = Some(unserved);
+            }
+            Ok(rest) => self.keep(rest, now),
+            Err(cause) => self.close(Ending::ByBroker(cause), now),
+        }
     }
 
     /// Returns the rest of `input`.
@@ -193,14 +258,17 @@ impl Client {
         now: Time,
     ) -> Option<Box<Output>> {
         self.advance_handshake(waker, now);
+        if self.is_behind() {
+            self.catch_up(now);
+        }
         if let Some(polled) = self.with_session(now, |session| session.poll(waker, takes_output)) {
             if let Some(partial) = self.partial.as_mut().filter(|_| !self.wants_input) {
                 partial.excuse(now);
             }
-            self.wants_input = polled.wants_input;
+            self.wants_input = polled.wants_input && !self.is_behind();
             let partial = self.partial.as_ref().filter(|_| self.wants_input);
             let stalls_at = partial.map_or(Time::NEVER, |partial| partial.deadline());
-            self.deadline = polled.deadline;
+            self.deadline = if self.is_behind() { now } else { polled.deadline };
             self.timeout = polled.timeout.or_sooner(stalls_at, &STALLED);
             if polled.output.is_some() {
                 return polled.output;
@@ -212,24 +280,30 @@ impl Client {
         }
     }
 
-    /// The other end has closed, or the network has failed.
+    /// The other end has closed, or the network has failed. Unless that closes it, call
+    /// [`Client::poll`] afterwards.
     pub fn hang_up(&mut self, now: Time) {
         if let Phase::Handshake(handshake) = &mut self.phase {
             handshake.has_hung_up = true;
             self.advance_handshake(Waker::noop(), now);
         } else {
-            self.close(Ending::Lost, now);
+            self.has_hung_up = true;
+            self.catch_up(now);
         }
     }
 
-    /// Like `hang_up`, but no job that the client holds uses up an attempt.
+    /// Like `hang_up`, but no job that the client holds uses up an attempt. It takes all the turns
+    /// that it needs at once, so it is for a driver with a thread of its own.
     pub fn interrupt(&mut self, now: Time) {
+        while self.is_behind() {
+            self.catch_up(now);
+        }
         self.close(Ending::Interrupted, now);
     }
 
     fn close(&mut self, ending: Ending, now: Time) {
         self.with_session(now, |session| session.disconnect(ending));
-        self.partial = None;
+        (self.partial, self.unserved) = (None, None);
     }
 
     /// Works on the session if this connection still has it, and closes if it has lost it.
@@ -240,14 +314,25 @@ impl Client {
         work: impl FnOnce(&mut LockedSession<'_>) -> R,
     ) -> Option<R> {
         let Phase::Connected { session, epoch } = &self.phase else { return None };
-        let (result, final_output) = session.with(&self.broker.services, now, |session| {
-            let result = session.is_connected_to(*epoch).then(|| work(session));
-            let has_lost_it = !session.is_connected_to(*epoch);
-            (result, has_lost_it.then(|| session.take_final_output(*epoch)))
-        });
+        let (result, work_done, final_output) =
+            session.with(&self.broker.services, now, |session| {
+                let result = session.is_connected_to(*epoch).then(|| work(session));
+                let has_lost_it = !session.is_connected_to(*epoch);
+                (
+                    result,
+                    session.work_done(),
+                    has_lost_it.then(|| session.take_final_output(*epoch)),
+                )
+            });
+        self.count_work(work_done);
         if let Some(output) = final_output {
             self.phase = Phase::Closed(output);
         }
         result
     }
+}
+
+#[inline]
+fn starts_with_whole_packet(input: &[u8]) -> bool {
+    matches!(Frame::split(input), Ok(Some(_)))
 }

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use tokio::task::unconstrained;
 use tokio::time::Sleep;
 
 use super::grace::Grace;
+use super::pause::Pause;
 use crate::clock::Time;
 use crate::connection::Client;
 use crate::metrics::Counter;
@@ -49,6 +51,8 @@ pub(super) struct Connection<S> {
     /// Reads in a row that filled the buffer. While this is not 0, more input is probably waiting,
     /// so writing is put off and one write answers all of it.
     full_reads: u8,
+    /// After a whole turn's work.
+    pause: Option<Arc<Pause>>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
@@ -56,26 +60,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
 
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        let now = this.client.broker().now();
-        this.write(task);
-        let takes_output = this.output.is_none() && this.full_reads == 0;
-        if let Some(output) = this.client.poll(task.waker(), takes_output, now) {
-            this.output = Some(output);
-            this.write(task);
+        this.pause.take_if(|pause| pause.is_over());
+        if this.pause.is_some() {
+            return Poll::Pending;
         }
-        let times_out_at = this.grace.extend(this.client.silence_deadline(), now);
-        if times_out_at <= now {
-            this.client.time_out(now);
+        let outcome = this.take_turn(task);
+        if this.client.must_give_way() {
+            this.pause = Some(Pause::begin(task));
         }
-        if this.client.is_closed() {
-            return this.poll_close(task, now);
-        }
-        if !this.client.wants_input() || this.read(task, now).is_pending() {
-            let owes_write = std::mem::take(&mut this.full_reads) > 0;
-            let deadline = this.client.deadline().min(times_out_at);
-            this.wake_at(if owes_write { now } else { deadline }, task, now);
-        }
-        Poll::Pending
+        outcome
     }
 }
 
@@ -92,7 +85,32 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             is_write_side_open: true,
             is_read_side_open: true,
             full_reads: 0,
+            pause: None,
         }
+    }
+
+    #[inline]
+    fn take_turn(&mut self, task: &mut Context<'_>) -> Poll<()> {
+        let now = self.client.broker().now();
+        self.write(task);
+        let takes_output = self.output.is_none() && self.full_reads == 0;
+        if let Some(output) = self.client.poll(task.waker(), takes_output, now) {
+            self.output = Some(output);
+            self.write(task);
+        }
+        let times_out_at = self.grace.extend(self.client.silence_deadline(), now);
+        if times_out_at <= now {
+            self.client.time_out(now);
+        }
+        if self.client.is_closed() {
+            return self.poll_close(task, now);
+        }
+        if !self.client.wants_input() || self.read(task, now).is_pending() {
+            let owes_write = std::mem::take(&mut self.full_reads) > 0;
+            let deadline = self.client.deadline().min(times_out_at);
+            self.wake_at(if owes_write { now } else { deadline }, task, now);
+        }
+        Poll::Pending
     }
 
     /// Reads once and serves what came. If it returns `Ready`, the task will be polled again.

@@ -9,6 +9,7 @@ mod descriptors;
 mod entrance;
 pub(crate) mod grace;
 mod listener;
+mod pause;
 mod proxy;
 #[cfg(test)]
 mod tests;

@@ -18,6 +18,7 @@ use crate::clock::Time;
 use crate::config::{Config, Overrides};
 use crate::connection::{Client, Origin};
 use crate::context::Context;
+use crate::metrics::Counter;
 use crate::store::{Options, SimulatedDisk, Store};
 
 fn broker() -> Arc<Broker> {
@@ -115,4 +116,31 @@ async fn a_deadline_holds_though_it_was_set_with_the_budget_spent() {
     });
     let end = timeout(Duration::from_secs(20), peer.read(&mut [0])).await;
     assert_eq!(end.expect("the connection was never closed").unwrap(), 0);
+}
+
+/// A task that yields runs again when its thread looks for ready sockets, as a bystander's would.
+#[test]
+fn a_thread_looks_at_its_sockets_during_a_long_walk_of_retained_messages() {
+    const COUNT: u64 = 100_000;
+    let broker = broker();
+    (0..COUNT).for_each(|number| broker.router.announce(&number.to_string(), b"x", Time::ZERO));
+    let client =
+        Client::new(broker.clone(), Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::ZERO);
+    let (mut peer, stream) = duplex(8 << 20);
+    let bystander = async move {
+        peer.write_all(b"\x10\x0d\0\x04MQTT\x04\x02\0\0\0\x01c\x82\x06\0\x01\0\x01#\0")
+            .await
+            .unwrap();
+        tokio::spawn(Connection::new(stream, client));
+        let mut sent = 0;
+        while sent < COUNT {
+            tokio::task::yield_now().await;
+            let before =
+                std::mem::replace(&mut sent, broker.context.metrics.get(Counter::MessagesSent));
+            assert!(sent - before < COUNT / 4, "{} were sent in one go", sent - before);
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let bystander = async { timeout(Duration::from_secs(60), tokio::spawn(bystander)).await };
+    runtime.block_on(bystander).unwrap().unwrap();
 }

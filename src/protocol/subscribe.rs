@@ -85,10 +85,24 @@ impl<'a> Subscribe<'a> {
         Ok(Self { packet_id, subscription_id, count, explicit_answers, list: reader })
     }
 
+    /// The list as it was sent, less what [`Subscribe::next_request`] has taken.
+    pub fn list(&self) -> &'a [u8] {
+        self.list.rest()
+    }
+
+    /// The same packet with its list, or the rest of that, kept elsewhere.
+    pub fn with_list<'b>(&self, list: &'b [u8]) -> Subscribe<'b> {
+        let Self { packet_id, subscription_id, count, explicit_answers, .. } = *self;
+        Subscribe { packet_id, subscription_id, count, explicit_answers, list: Reader::new(list) }
+    }
+
+    pub fn next_request(&mut self) -> Option<(&'a str, SubscriptionOptions)> {
+        let (text, options) = request(&mut self.list, Version::V5).ok()?;
+        Some((text, SubscriptionOptions { explicit_answers: self.explicit_answers, ..options }))
+    }
+
     pub fn requests(mut self) -> impl Iterator<Item = (&'a str, SubscriptionOptions)> {
-        let explicit_answers = self.explicit_answers;
-        std::iter::from_fn(move || request(&mut self.list, Version::V5).ok())
-            .map(move |(text, options)| (text, SubscriptionOptions { explicit_answers, ..options }))
+        std::iter::from_fn(move || self.next_request())
     }
 }
 
@@ -112,6 +126,11 @@ impl<'a> Unsubscribe<'a> {
         properties::check(block, Allowed::only(&[]), |_, _, _| {})?;
         check_list(reader, Reader::string)?;
         Ok(Self { packet_id, list: reader })
+    }
+
+    /// The filters as they were sent, each a string with its length.
+    pub fn list(&self) -> &'a [u8] {
+        self.list.rest()
     }
 
     pub fn filters(mut self) -> impl Iterator<Item = &'a str> {

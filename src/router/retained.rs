@@ -194,14 +194,15 @@ impl Retained {
         self.advance_with_seqs(scan, now, |message, _| take(message));
     }
 
-    /// Likewise, with each message's seq. That is 0 if it is not stored.
+    /// Likewise, with each message's seq. That is 0 if it is not stored. Returns about how many
+    /// ordinary topics it looked at.
     pub fn advance_with_seqs(
         &self,
         scan: &mut RetainedScan,
         now: Time,
         mut take: impl FnMut(&Message, u64) -> bool,
-    ) {
-        let Some(cursor) = scan.cursor.take() else { return };
+    ) -> usize {
+        let Some(cursor) = scan.cursor.take() else { return 0 };
         let state = self.state.read();
         let (mut rest, mut spent) = (state.from(&cursor), 0);
         while let Some(kept) = rest.next() {
@@ -210,7 +211,7 @@ impl Retained {
             let is_over = spent >= SLICE;
             spent += topic::step_cost(&scan.filter, content.topic());
             match topic::step(scan.filter.as_bytes(), content.topic()) {
-                Step::Done => return,
+                Step::Done => break,
                 _ if is_over => {}
                 Step::Match if is_current && !take(&kept.message, kept.seq) => {}
                 Step::Match | Step::Next => continue,
@@ -220,8 +221,9 @@ impl Retained {
                 }
             }
             scan.cursor = Some(content.topic().into());
-            return;
+            break;
         }
+        spent
     }
 
     pub fn recover(&self, live: &RangeSet) -> io::Result<()> {

@@ -65,6 +65,11 @@ impl<'a> ConnectRequest<'a> {
         })
     }
 
+    /// For a CONNECT that has waited for its session, which may have ended for it meanwhile.
+    pub fn resume(&mut self) {
+        self.has_found_stored_session = true;
+    }
+
     pub fn client_id(&self) -> &str {
         self.assigned_id.as_deref().unwrap_or(self.packet.client_id)
     }

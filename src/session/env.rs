@@ -1,9 +1,8 @@
 //! The surroundings in which a session's parts work.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
-use super::Services;
+use super::{Services, WorkBudget};
 use crate::auth::Account;
 use crate::clock::Time;
 use crate::config::Limits;
@@ -74,26 +73,5 @@ impl<'a> Env<'a> {
         if let Some(queue) = self.stored_queue() {
             self.store().journal().set_dormant(queue, is_offline);
         }
-    }
-}
-
-/// Counts the copies that a client's messages make during one locking of its session. Once it is
-/// spent, the client's other messages are held until the next, so that other clients are served.
-#[derive(Default)]
-pub(super) struct WorkBudget {
-    copies: Cell<usize>,
-}
-
-impl WorkBudget {
-    pub const MAX_COPIES: usize = 1 << 16;
-
-    #[inline]
-    pub fn spend(&self, copies: usize) {
-        self.copies.set(self.copies.get() + copies);
-    }
-
-    #[inline]
-    pub fn is_spent(&self) -> bool {
-        self.copies.get() >= Self::MAX_COPIES
     }
 }

@@ -25,6 +25,16 @@ pub enum Ending {
     ByBroker(Violation),
 }
 
+/// What came of a CONNECT that was not refused.
+pub enum Attachment {
+    /// With the connection's epoch.
+    Attached(u32),
+    /// The session has ended, and a new one is needed.
+    Ended,
+    /// The session is not done with its last connection. Each try takes that one turn further.
+    Busy,
+}
+
 impl Ending {
     /// What the client is told in a DISCONNECT.
     fn cause(self) -> Option<Violation> {
@@ -49,9 +59,12 @@ impl LockedSession<'_> {
         self.state.lifetime.stage() == Stage::Begun
     }
 
-    /// Gives the session to a new connection, in place of any that has it [MQTT-3.1.4-3]. Returns
-    /// the connection's epoch, or `None` if the session has ended and a new one is needed.
-    pub fn connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Option<u32>, Violation> {
+    /// Gives the session to a new connection, in place of any that has it [MQTT-3.1.4-3].
+    pub fn connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Attachment, Violation> {
+        if self.state.connection.is_none() && self.state.outbound.has_chores() {
+            self.run_timers();
+            return Ok(Attachment::Busy);
+        }
         let is_connected = self.state.connection.is_some();
         if let Err(refusal) = request.admit(&self.state.lifetime, is_connected, &self.env) {
             if self.state.lifetime.stage() == Stage::New {
@@ -66,7 +79,11 @@ impl LockedSession<'_> {
                 self.end();
             }
         }
-        Ok((self.state.lifetime.stage() != Stage::Ended).then(|| self.attach(request)))
+        Ok(match self.state.lifetime.stage() {
+            _ if self.state.outbound.has_chores() => Attachment::Busy,
+            Stage::Ending | Stage::Ended => Attachment::Ended,
+            Stage::New | Stage::Begun => Attachment::Attached(self.attach(request)),
+        })
     }
 
     fn attach(&mut self, request: &ConnectRequest<'_>) -> u32 {
@@ -92,6 +109,7 @@ impl LockedSession<'_> {
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
         tracing::debug!(client = env.client_id(), %address, version = ?peer.version, "connected");
         self.state.outbound.go_online(peer, env);
+        self.do_chores();
         epoch
     }
 
@@ -113,7 +131,7 @@ impl LockedSession<'_> {
             self.state.final_outputs.put(connection.epoch, output);
         }
         drop(outbox);
-        self.state.outbound.go_offline(&mut returned, is_blameless, env);
+        self.state.outbound.go_offline(returned, is_blameless);
 
         if matches!(ending, Ending::ByClient { keeps_will: false }) {
             self.state.lifetime.discard_will();
@@ -125,8 +143,29 @@ impl LockedSession<'_> {
         true
     }
 
-    /// For a session without a connection: publishes its will and ends it, each when it is time.
+    /// Goes on with the session's chores, as far as one turn goes.
+    #[inline]
+    pub(super) fn do_chores(&mut self) {
+        if self.state.outbound.has_chores()
+            && let Err(cause) = self.state.outbound.do_chores(&self.env)
+        {
+            self.disconnect(Ending::ByBroker(cause));
+        }
+    }
+
+    pub(super) fn on_timer(&mut self) {
+        self.run_timers();
+        // A chore may have left it something to send.
+        self.wake_connection();
+    }
+
+    /// Does chores. Without a connection it also publishes the will and ends the session, each when
+    /// it is time.
     pub(super) fn run_timers(&mut self) {
+        self.do_chores();
+        if !self.is_live() {
+            return self.finish_ending();
+        }
         if self.state.lifetime.expires_at() <= self.env.now {
             return self.end();
         }
@@ -134,7 +173,16 @@ impl LockedSession<'_> {
             self.state.lifetime.publish_will(&self.env);
             self.save();
         }
-        self.state.lifetime.set_timer(self.itself, &self.env);
+        self.state.lifetime.set_timer(self.itself, self.state.outbound.has_chores(), &self.env);
+    }
+
+    fn finish_ending(&mut self) {
+        if self.state.outbound.has_chores() {
+            self.state.lifetime.set_timer(self.itself, true, &self.env);
+        } else if self.state.lifetime.stage() == Stage::Ending {
+            self.state.lifetime.finish_ending(&self.env);
+            self.env.services.unregister(self.env.client_id());
+        }
     }
 
     /// Ends a session that has no connection.
@@ -148,14 +196,17 @@ impl LockedSession<'_> {
             record::discard(&mut self.state.saved, env.store());
             env.services.count_persistent(-1);
         }
-        self.state.outbound.end(env);
-        env.services.unregister(env.client_id());
+        self.state.outbound.end();
+        self.run_timers();
     }
 
     /// Applies the settings in force. Only a client that could not connect now is dropped.
     pub fn reconfigure(&mut self) {
         self.env.lock_outbox().reconfigure();
         self.state.outbound.renew_permissions(&self.env);
+        if self.state.outbound.has_chores() {
+            self.on_timer();
+        }
         if let Some(connection) = &self.state.connection
             && let Err(cause) = connection.login.check(self.env.services)
         {
@@ -175,9 +226,9 @@ impl LockedSession<'_> {
         self.state.outbound.retain(wanted, &self.env);
     }
 
-    /// Does nothing for a session that is not persistent.
+    /// Does nothing for a session that is not persistent, or has ended.
     pub(super) fn save(&mut self) {
-        let Some(queue) = self.env.stored_queue() else { return };
+        let Some(queue) = self.env.stored_queue().filter(|_| self.is_live()) else { return };
         let (lifetime, user) = (&self.state.lifetime, self.env.account().user());
         let record = SessionRecord {
             queue,

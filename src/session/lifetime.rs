@@ -8,7 +8,7 @@ use crate::clock::Time;
 use crate::timer::{Timer, TimerTask};
 
 /// A session's stage, and the two delays that run while it has no connection: that of its will, and
-/// its own expiry. One timer serves both, and it is set only while the session is offline.
+/// its own expiry. One timer serves both, and the chores that no connection is there to do.
 #[derive(Default)]
 pub(super) struct Lifetime {
     stage: Stage,
@@ -26,6 +26,8 @@ pub(super) enum Stage {
     #[default]
     New,
     Begun,
+    /// Its subscriptions are being ended. It keeps its client id until that is done.
+    Ending,
     /// It has left the registry. Whoever still finds it must look again.
     Ended,
 }
@@ -87,21 +89,33 @@ impl Lifetime {
         }
     }
 
-    /// Has `task` run when the will is due or the session expires, whichever comes first.
-    pub fn set_timer(&mut self, task: &Weak<impl TimerTask + 'static>, env: &Env<'_>) {
-        let (timers, due) = (&env.context().timers, self.expires_at().min(self.will_due()));
+    /// Has `task` run when the will is due or the session expires, whichever comes first, or at once
+    /// if the session `has_chores`.
+    pub fn set_timer(
+        &mut self,
+        task: &Weak<impl TimerTask + 'static>,
+        has_chores: bool,
+        env: &Env<'_>,
+    ) {
+        let timers = &env.context().timers;
+        let due = if has_chores { env.now } else { self.expires_at().min(self.will_due()) };
         timers.cancel(&mut self.timer);
         timers.schedule(&mut self.timer, due, task);
     }
 
     /// Returns false if it had ended already.
     pub fn end(&mut self, env: &Env<'_>) -> bool {
-        if std::mem::replace(&mut self.stage, Stage::Ended) == Stage::Ended {
+        if matches!(self.stage, Stage::Ending | Stage::Ended) {
             return false;
         }
-        env.context().timers.cancel(&mut self.timer);
+        self.stage = Stage::Ending;
         // A will does not outwait its session [MQTT-3.1.2-8].
         self.publish_will(env);
         true
+    }
+
+    pub fn finish_ending(&mut self, env: &Env<'_>) {
+        self.stage = Stage::Ended;
+        env.context().timers.cancel(&mut self.timer);
     }
 }

@@ -19,7 +19,9 @@ mod report;
 mod restore;
 mod serve;
 mod services;
+mod unread;
 mod will;
+mod work;
 
 use std::sync::{Arc, Weak};
 
@@ -29,7 +31,7 @@ use env::Env;
 use final_outputs::FinalOutputs;
 use inbound::Inbound;
 pub use keep_alive::Timeout;
-pub use lifecycle::Ending;
+pub use lifecycle::{Attachment, Ending};
 use lifetime::Lifetime;
 pub use login::{CertificateCheck, Origin};
 use outbound::Outbound;
@@ -37,6 +39,8 @@ pub use record::{SessionRecord, SubscriptionRecord};
 pub use report::{ClientReport, ConnectionReport, SubscriptionReport};
 pub use restore::Restoring;
 pub use services::Services;
+pub use unread::Unread;
+pub use work::WorkBudget;
 
 use crate::clock::Time;
 use crate::lock::Mutex;
@@ -107,7 +111,7 @@ impl Session {
 impl TimerTask for Session {
     fn on_timer(&self, now: Time) {
         if let Some(services) = self.services.upgrade() {
-            self.with(&services, now, |session| session.run_timers());
+            self.with(&services, now, |session| session.on_timer());
         }
     }
 }

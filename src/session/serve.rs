@@ -4,8 +4,7 @@ use std::task::Waker;
 
 use super::connect::granted_expiry;
 use super::connection::Negotiated;
-use super::outbound::{subscribe, unsubscribe};
-use super::{Ending, LockedSession, Timeout};
+use super::{Ending, LockedSession, Timeout, WorkBudget};
 use crate::clock::Time;
 use crate::outbox::Output;
 use crate::protocol::{Ack, AckKind, Disconnect, Frame, Packet, Reason, Violation, reply};
@@ -40,8 +39,15 @@ impl LockedSession<'_> {
         self.state.final_outputs.take(epoch)
     }
 
-    /// Serves the whole packets in `input`, and returns the rest.
+    /// What has been done since it was locked, in the units of [`WorkBudget`].
+    #[inline]
+    pub fn work_done(&self) -> usize {
+        self.env.budget.spent()
+    }
+
+    /// Serves the whole packets in `input` as far as one turn goes, and returns the rest.
     pub fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
+        self.do_chores();
         while let Some(connection) = &mut self.state.connection {
             let (env, negotiated) = (&self.env, connection.negotiated);
             connection.keep_alive.restart(env.now);
@@ -49,6 +55,10 @@ impl LockedSession<'_> {
                 return Err(TOO_LARGE);
             }
             let Some((frame, rest)) = Frame::split(input)? else { return Ok(input) };
+            if env.budget.is_spent() {
+                return Ok(input);
+            }
+            env.budget.spend(WorkBudget::SMALL_STEP);
             // Publishes and acknowledgements come in numbers, so all that stand together are taken.
             if frame.is_publish() {
                 input = self.state.inbound.receive(input, &negotiated, env)?;
@@ -60,16 +70,32 @@ impl LockedSession<'_> {
                     input = self.receive_acks(input, &negotiated)?;
                     continue;
                 }
-                Packet::Subscribe(packet) => subscribe(outbound, frame, packet, peer, env)?,
-                Packet::Unsubscribe(packet) => unsubscribe(outbound, frame, packet, peer, env)?,
+                Packet::Subscribe(packet) => outbound.begin_subscribe(frame, packet, peer, env)?,
+                Packet::Unsubscribe(packet) => {
+                    outbound.begin_unsubscribe(frame, packet, peer, env)?
+                }
                 Packet::PingRequest => {
                     env.lock_outbox().reply(&reply::ping_response(), Ticket::default())
                 }
+                Packet::Disconnect(_) if !self.state.inbound.flush_held(&negotiated, env) => {
+                    return Ok(input);
+                }
                 Packet::Disconnect(packet) => self.receive_disconnect(packet)?,
             }
+            // Chores are left only with the budget spent, so no packet passes one.
+            self.do_chores();
             input = rest;
         }
         Ok(&[])
+    }
+
+    /// The connection has closed without a DISCONNECT. It ends once its held publishes are routed,
+    /// which may take more calls.
+    pub fn hang_up(&mut self) {
+        let Some(connection) = &self.state.connection else { return };
+        if self.state.inbound.flush_held(&connection.negotiated, &self.env) {
+            self.disconnect(Ending::Lost);
+        }
     }
 
     /// Takes the acknowledgements at the front of `input`, and returns the rest.
@@ -98,6 +124,7 @@ impl LockedSession<'_> {
             }
             input = rest;
         }
+        env.budget.spend(finished.len() * WorkBudget::SMALL_STEP);
         if !pubcomps.is_empty() {
             outbox.reply(&pubcomps, gate);
         }
@@ -133,6 +160,7 @@ impl LockedSession<'_> {
             deadline: Time::NEVER,
             timeout: Timeout::NONE,
         };
+        self.do_chores();
         if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
             self.disconnect(Ending::ByBroker(cause));
             if self.env.lock_outbox().is_drained_after_overflow() {
@@ -151,7 +179,7 @@ impl LockedSession<'_> {
         let Some(connection) = &mut self.state.connection else { return Ok(()) };
         let (env, inbound, outbound) =
             (&self.env, &mut self.state.inbound, &mut self.state.outbound);
-        if inbound.is_backed_up() {
+        if inbound.is_backed_up() || outbound.has_chores() {
             connection.keep_alive.restart(env.now);
         }
         let silence = connection.keep_alive.timeout();
@@ -166,12 +194,14 @@ impl LockedSession<'_> {
         polled.timeout = silence.or_sooner(outbox.stuck_deadline(), &STUCK);
         polled.output = if takes_output { outbox.take_output() } else { None };
         outbox.set_waker(waker);
-        polled.wants_input = !outbox.has_too_many_replies() && !inbound.is_backed_up();
+        polled.wants_input =
+            !outbox.has_too_many_replies() && !inbound.is_backed_up() && !outbound.has_chores();
         let is_caught_up = outbound.is_caught_up(&outbox);
         drop(outbox);
 
         let has_more = !is_caught_up && outbound.fill_outbox(env);
-        polled.deadline = if has_more { env.now } else { ends_at.min(retry_at) };
+        polled.deadline =
+            if has_more || outbound.has_chores() { env.now } else { ends_at.min(retry_at) };
         Ok(())
     }
 }

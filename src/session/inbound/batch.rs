@@ -10,8 +10,8 @@ use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
 use crate::router::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 use crate::scheduled::Delayed;
 use crate::session::connection::Negotiated;
-use crate::session::env::{Env, WorkBudget};
 use crate::session::login::not_authorized;
+use crate::session::{Env, WorkBudget};
 use crate::store::Wait;
 use crate::topic;
 
@@ -46,7 +46,7 @@ pub(super) fn answer(qos: QoS, packet_id: u16, reason: AckReason) -> Ack {
 /// How many of `waiting` may go to `fan_out` subscribers in one piece.
 #[inline]
 fn longest_fair_run(waiting: &[Publication<'_>], fan_out: usize) -> usize {
-    if waiting.len() * fan_out <= WorkBudget::MAX_COPIES {
+    if waiting.len() * fan_out <= WorkBudget::TURN {
         return waiting.len();
     }
     let mut bytes = 0;
@@ -54,7 +54,7 @@ fn longest_fair_run(waiting: &[Publication<'_>], fan_out: usize) -> usize {
         bytes += message.content().size();
         bytes <= SHORT_RUN_BYTES
     });
-    short_run.count().max(WorkBudget::MAX_COPIES.div_ceil(fan_out))
+    short_run.count().max(WorkBudget::TURN.div_ceil(fan_out))
 }
 
 /// Messages on their way to the router: those that are left, and the answers to the others.
@@ -177,6 +177,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         if qos == QoS::ExactlyOnce {
             count = qos2.add(&self.ids[..count], self.negotiated)?;
         }
+        env.budget.spend(count * WorkBudget::LOOKUP);
         for result in env.services.router.groups.answer(&self.messages[..count], env.now) {
             match result {
                 Ok(()) => self.answer(1, AckReason::Success),
@@ -271,6 +272,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         (env.services.schedule.add(&messages, publisher, &mut self.wait, env.now))
             .inspect_err(|_| _ = qos2.remove(qos2_ids))
             .map_err(Stop::Refused)?;
+        env.budget.spend(messages.len() * WorkBudget::LOOKUP);
         self.answer(messages.len(), AckReason::Success);
         Ok(())
     }
@@ -282,7 +284,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         let mut matches = routes.matches(self.messages[0].content().topic());
         let mut longest_run = count;
         while let waiting @ [_, ..] = &self.messages[..self.messages.len() - behind] {
-            if env.budget.is_spent() && self.when_blocked == WhenBlocked::Wait {
+            if env.budget.is_spent() {
                 return Err(Stop::BudgetSpent);
             }
             let fan_out = matches.subscriptions().max(1);
@@ -300,7 +302,11 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 }
                 // The first one alone may fit, as when it deletes a retained message.
                 Err(Stop::Refused(Refusal::Full(_))) if length > 1 => longest_run = 1,
-                Err(stop) => return Err(stop),
+                Err(stop) => {
+                    // Every destination was asked.
+                    env.budget.spend(fan_out);
+                    return Err(stop);
+                }
             }
         }
         Ok(())

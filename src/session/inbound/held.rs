@@ -176,6 +176,11 @@ impl HeldPublishes {
         self.remove_front(1, now);
     }
 
+    /// They count as refused.
+    pub fn drop_all(self) {
+        self.context.metrics.add(Counter::PublishesRefused, self.ids.len());
+    }
+
     fn remove_front(&mut self, count: usize, now: Time) {
         self.bytes -= self.publications.drain(..count).map(|one| memory(&one)).sum::<usize>();
         self.ids.drain(..count);

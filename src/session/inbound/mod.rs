@@ -183,16 +183,28 @@ impl Inbound {
     }
 
     /// The connection is ending, so held publishes get a last try. What still finds no room was
-    /// never acknowledged, and is dropped. Returns the acknowledgements that are not yet sent.
-    pub fn close(&mut self, negotiated: &Negotiated, env: &Env<'_>) -> PendingAcks {
-        if let Some(mut held) = self.held.take() {
-            let mut route = |messages: &[Publication<'_>], ids: &[u16]| {
-                self.route(messages, ids, WhenBlocked::RefuseIfFull, negotiated, env)
-            };
-            while held.retry(&mut route, env.now).is_some() {
-                held.drop_first(env.now);
+    /// never acknowledged, and is dropped. Returns false if some have to wait for the next turn.
+    pub fn flush_held(&mut self, negotiated: &Negotiated, env: &Env<'_>) -> bool {
+        let Some(mut held) = self.held.take() else { return true };
+        let mut route = |messages: &[Publication<'_>], ids: &[u16]| {
+            self.route(messages, ids, WhenBlocked::RefuseIfFull, negotiated, env)
+        };
+        loop {
+            match held.retry(&mut route, env.now) {
+                None => return true,
+                Some(Stop::BudgetSpent) => break,
+                Some(_) => held.drop_first(env.now),
             }
         }
+        self.held = Some(held);
+        false
+    }
+
+    /// Returns the acknowledgements that are not yet sent. A client that ends the connection itself
+    /// has had its held publishes flushed. Otherwise they get one turn, and the rest are dropped.
+    pub fn close(&mut self, negotiated: &Negotiated, env: &Env<'_>) -> PendingAcks {
+        self.flush_held(negotiated, env);
+        self.held.take().into_iter().for_each(|held| held.drop_all());
         self.awaiting_pubrel.end_connection();
         self.aliases = TopicAliases::default();
         std::mem::take(&mut self.acks)

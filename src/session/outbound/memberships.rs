@@ -12,7 +12,7 @@ use crate::outbox::{Finished, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, RetainHandling, SubscriptionOptions};
 use crate::queue::Entry;
-use crate::session::Env;
+use crate::session::{Env, WorkBudget};
 
 /// The groups that a session is a member of, by the [`Source`] that their deliveries carry.
 ///
@@ -46,6 +46,10 @@ fn member_spec(
 }
 
 impl Memberships {
+    pub fn is_empty(&self) -> bool {
+        self.0.as_ref().is_none_or(|all| all.is_empty())
+    }
+
     #[inline]
     fn get(&self, source: Source) -> Option<&Membership> {
         self.0.as_ref()?.get(source.0 as usize)
@@ -103,16 +107,41 @@ impl Memberships {
         }
     }
 
-    /// Tells every group of the session's new connection.
-    pub fn go_online(&self, peer: Peer, now: Time) {
-        self.iter().for_each(|(source, _)| self.start(source, peer, now));
+    /// Tells groups of the session's new connection. See [`Memberships::visit`].
+    pub fn go_online(&mut self, next: &mut u32, peer: Peer, env: &Env<'_>) -> bool {
+        self.visit(next, |all, source| all.start(source, peer, env.now), env)
     }
 
-    /// See [`Group::go_offline`].
-    pub fn go_offline(&mut self, is_blameless: impl Fn(bool) -> bool, env: &Env<'_>) {
-        let is_done = |it: &Membership| it.group.go_offline(it.member, &is_blameless, env.now);
-        let done = Vec::from_iter(self.iter().filter(|(_, it)| is_done(it)).map(|it| it.0));
-        done.into_iter().for_each(|source| self.remove(source, env));
+    /// Tells groups that the session has no connection. See [`Group::go_offline`].
+    pub fn go_offline(
+        &mut self,
+        next: &mut u32,
+        is_blameless: impl Fn(bool) -> bool,
+        env: &Env<'_>,
+    ) -> bool {
+        let tell = |all: &mut Self, source| {
+            if let Some(Membership { group, member }) = all.get(source)
+                && group.go_offline(*member, &is_blameless, env.now)
+            {
+                all.remove(source, env);
+            }
+        };
+        self.visit(next, tell, env)
+    }
+
+    /// Goes through the memberships from `next` on while the budget lasts. Returns whether that was
+    /// all of them.
+    fn visit(&mut self, next: &mut u32, tell: impl Fn(&mut Self, Source), env: &Env<'_>) -> bool {
+        let end = self.0.as_ref().map_or(0, |all| all.capacity() as u32);
+        while let Some(source) = (*next..end).map(Source).find(|&it| self.get(it).is_some()) {
+            if env.budget.is_spent() {
+                return false;
+            }
+            env.budget.spend(WorkBudget::GROUP_CALL);
+            tell(self, source);
+            *next = source.0 + 1;
+        }
+        true
     }
 
     pub fn leave(&mut self, source: Source, env: &Env<'_>) {
@@ -136,7 +165,11 @@ impl Memberships {
     /// Calls the groups that wait for room which the outbox now has. Returns whether there were any.
     pub fn resume(&mut self, env: &Env<'_>) -> bool {
         let (next_waiter, mut has_resumed) = (|| env.lock_outbox().next_waiter(), false);
-        while let Some((source, need)) = next_waiter() {
+        // One in any case, so that a client that keeps publishing is still dealt jobs.
+        while !(has_resumed && env.budget.is_spent())
+            && let Some((source, need)) = next_waiter()
+        {
+            env.budget.spend(WorkBudget::GROUP_CALL);
             if let Some(Membership { group, member }) = self.get(source) {
                 has_resumed = true;
                 if group.resume(*member, need, env.now) {

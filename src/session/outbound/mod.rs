@@ -1,5 +1,6 @@
 //! What a client subscribes to, and keeping its outbox full from those sources.
 
+mod chores;
 mod memberships;
 mod packets;
 mod request;
@@ -8,25 +9,25 @@ mod subscriptions;
 
 use std::sync::Arc;
 
+use chores::{Chore, Chores, Teardown};
 use memberships::Memberships;
-pub(super) use packets::{subscribe, unsubscribe};
+use packets::{Subscribing, Unsubscribing};
 use request::{Refused, Request, Resolved};
 use scans::RetainedScans;
 use subscriptions::{Subscription, Subscriptions};
 
-use super::Env;
 use super::record::{self, SubscriptionRecord};
+use super::{Env, WorkBudget};
 use crate::auth::{AclScope, Permissions};
 use crate::group::{Group, GroupName};
 use crate::outbox::{self, Finished, Outcome, Source};
 use crate::protocol::reply::Peer;
-use crate::protocol::{RetainHandling, SubscriptionOptions};
+use crate::protocol::{
+    Frame, RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe, Violation,
+};
 use crate::queue::{self, Entry, Saved};
 use crate::router::RetainedScan;
 use crate::topic::Filter;
-
-/// How much scanning one call does. A scan that ends counts 1, a whole slice of one counts 16.
-const SCAN_BUDGET: usize = 64;
 
 /// The subscribing half of a session.
 ///
@@ -34,11 +35,15 @@ const SCAN_BUDGET: usize = 64;
 /// persistent session each has a stored record. Publishers put messages straight into the outbox
 /// while it has room. What had to wait is moved from here: the session's own backlog and its groups
 /// take turns, so that neither starves the other.
+///
+/// What takes longer the more subscriptions there are is only added to its [`Chores`], and the
+/// caller follows that with [`Outbound::do_chores`].
 #[derive(Default)]
 pub(super) struct Outbound {
     subscriptions: Subscriptions,
     memberships: Memberships,
     scans: RetainedScans,
+    chores: Chores,
     /// Who gets the next room in the outbox: the groups, or the session's own backlog.
     groups_go_first: bool,
 }
@@ -46,6 +51,69 @@ pub(super) struct Outbound {
 impl Outbound {
     pub fn subscriptions(&self) -> &Subscriptions {
         &self.subscriptions
+    }
+
+    #[inline]
+    pub fn has_chores(&self) -> bool {
+        !self.chores.is_empty()
+    }
+
+    /// Goes on until none is left or the budget is spent. An error is the client's.
+    pub fn do_chores(&mut self, env: &Env<'_>) -> Result<(), Violation> {
+        while !env.budget.is_spent()
+            && let Some(chore) = self.chores.pop_front()
+        {
+            if let Some(rest) = self.advance(chore, env)? {
+                self.chores.push_front(rest);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what is left to do.
+    fn advance(&mut self, mut chore: Chore, env: &Env<'_>) -> Result<Option<Chore>, Violation> {
+        let is_done = match chore {
+            Chore::Subscribe(packet) => return packet.advance(self, env).map(Some),
+            Chore::Unsubscribe(packet) => return packet.advance(self, env),
+            Chore::Start { ref mut joined, peer } => self.start(joined, peer, env),
+            Chore::Renew { ref mut done, ref mut needs_acl_filter } => {
+                self.renew(done, needs_acl_filter, env)
+            }
+            Chore::GoOnline { ref mut next, peer } => self.memberships.go_online(next, peer, env),
+            Chore::GoOffline { ref mut next, is_blameless } => self.memberships.go_offline(
+                next,
+                |has_worked| is_blameless[usize::from(has_worked)],
+                env,
+            ),
+            Chore::Report { ref mut finished, ref mut done } => {
+                *done += self.report_some(&mut finished[*done..], env);
+                *done == finished.len()
+            }
+            Chore::End(ref mut teardown) => self.tear_down(teardown, env),
+        };
+        Ok((!is_done).then_some(chore))
+    }
+
+    pub fn begin_subscribe(
+        &mut self,
+        frame: Frame<'_>,
+        packet: Subscribe<'_>,
+        peer: Peer,
+        env: &Env<'_>,
+    ) -> Result<(), Violation> {
+        self.chores.push_back(Chore::Subscribe(Subscribing::new(frame, packet, peer, env)?));
+        Ok(())
+    }
+
+    pub fn begin_unsubscribe(
+        &mut self,
+        frame: Frame<'_>,
+        packet: Unsubscribe<'_>,
+        peer: Peer,
+        env: &Env<'_>,
+    ) -> Result<(), Violation> {
+        self.chores.push_back(Chore::Unsubscribe(Unsubscribing::new(frame, packet, peer, env)?));
+        Ok(())
     }
 
     /// Serves one entry of a SUBSCRIBE, whose `count` limits how many jobs a member wants. Returns
@@ -120,11 +188,23 @@ impl Outbound {
     }
 
     /// Lets what a SUBSCRIBE began send its messages: the memberships that it `joined`, and scans.
-    fn start(&mut self, joined: &[Source], peer: Peer, env: &Env<'_>) {
-        joined.iter().for_each(|&source| self.memberships.start(source, peer, env.now));
+    fn start(
+        &mut self,
+        joined: &mut std::vec::IntoIter<Source>,
+        peer: Peer,
+        env: &Env<'_>,
+    ) -> bool {
+        for source in joined {
+            self.memberships.start(source, peer, env.now);
+            env.budget.spend(WorkBudget::GROUP_CALL);
+            if env.budget.is_spent() {
+                return false;
+            }
+        }
         if !self.scans.is_empty() {
             self.fill_outbox(env);
         }
+        true
     }
 
     /// Serves one entry of an UNSUBSCRIBE. Returns whether there was such a subscription.
@@ -171,45 +251,85 @@ impl Outbound {
         if !env.account().renew_permissions(&env.services.auth()) {
             return;
         }
-        let mut needs_acl_filter = false;
-        for subscription in self.subscriptions.iter() {
+        self.chores.cancel(|chore| matches!(chore, Chore::Renew { .. }));
+        let has_any = self.subscriptions.len() > 0;
+        // Until it is known to be needless.
+        env.lock_outbox().set_needs_acl_filter(has_any);
+        if has_any {
+            self.chores.push_back(Chore::Renew { done: 0, needs_acl_filter: false });
+        }
+    }
+
+    fn renew(&mut self, done: &mut usize, needs_acl_filter: &mut bool, env: &Env<'_>) -> bool {
+        for subscription in self.subscriptions.iter().skip(*done) {
+            if env.budget.is_spent() {
+                return false;
+            }
+            env.budget.spend_on_subscription(subscription.text());
             let scope = Filter::parse(subscription.text())
                 .map_or(AclScope::Nothing, |filter| env.account().read_scope(filter));
             if subscription.source == Source::OWN {
-                needs_acl_filter |= scope != AclScope::Everything;
+                *needs_acl_filter |= scope != AclScope::Everything;
             } else {
                 self.memberships.update(subscription, scope, env);
             }
+            *done += 1;
         }
-        env.lock_outbox().set_needs_acl_filter(needs_acl_filter);
+        env.lock_outbox().set_needs_acl_filter(*needs_acl_filter);
+        true
     }
 
     /// A connection has been attached to the outbox.
     pub fn go_online(&mut self, peer: Peer, env: &Env<'_>) {
         self.fill_outbox(env);
-        self.memberships.go_online(peer, env.now);
+        if !self.memberships.is_empty() {
+            self.chores.push_back(Chore::GoOnline { next: 0, peer });
+        }
     }
 
     /// The connection has been detached from the outbox, which has `returned` these jobs.
-    pub fn go_offline(
-        &mut self,
-        returned: &mut [Finished],
-        is_blameless: impl Fn(bool) -> bool,
-        env: &Env<'_>,
-    ) {
+    pub fn go_offline(&mut self, returned: Vec<Finished>, is_blameless: impl Fn(bool) -> bool) {
+        self.chores.cancel(Chore::needs_connection);
         // They go back first, so that no later ones overtake them on the way to a standby.
-        self.report_finished(returned, env);
-        self.memberships.go_offline(is_blameless, env);
+        self.report_in_turns(returned);
+        if !self.memberships.is_empty() {
+            self.chores.push_back(Chore::GoOffline {
+                next: 0,
+                is_blameless: [false, true].map(is_blameless),
+            });
+        }
     }
 
     /// The session has ended, and with it all of its subscriptions and deliveries.
-    pub fn end(&mut self, env: &Env<'_>) {
-        for subscription in self.subscriptions.take_all() {
-            self.cancel(*subscription, env);
+    pub fn end(&mut self) {
+        self.chores.cancel(|chore| matches!(chore, Chore::Renew { .. }));
+        self.chores.push_back(Chore::End(Teardown::new(self.subscriptions.take_all())));
+    }
+
+    fn tear_down(&mut self, teardown: &mut Teardown, env: &Env<'_>) -> bool {
+        if !teardown.advance(|subscription| self.cancel(subscription, env), env) {
+            return false;
         }
         let mut unfinished = Vec::new();
         env.lock_outbox().end(&mut unfinished);
-        self.report_finished(&mut unfinished, env);
+        self.report_in_turns(unfinished);
+        true
+    }
+
+    fn report_in_turns(&mut self, mut finished: Vec<Finished>) {
+        if !finished.is_empty() {
+            finished.sort_by_key(|one| one.delivery.source.0);
+            self.chores.push_back(Chore::Report { finished, done: 0 });
+        }
+    }
+
+    /// Reports those of the first source. Returns how many they are.
+    fn report_some(&mut self, finished: &mut [Finished], env: &Env<'_>) -> usize {
+        let is_alike =
+            |one: &Finished, next: &Finished| one.delivery.source == next.delivery.source;
+        let count = finished.chunk_by(is_alike).next().map_or(0, <[_]>::len);
+        self.report_finished(&mut finished[..count], env);
+        count
     }
 
     /// Tells the sources of deliveries that have ended. The outbox must not be locked.
@@ -229,7 +349,10 @@ impl Outbound {
                     queue::complete(env.store(), entries(true));
                     queue::release(env.store(), entries(false));
                 }
-                source => self.memberships.report_finished(source, deliveries, env),
+                source => {
+                    env.budget.spend(WorkBudget::GROUP_CALL);
+                    self.memberships.report_finished(source, deliveries, env);
+                }
             }
         }
     }
@@ -257,7 +380,7 @@ impl Outbound {
         if !groups_go_first {
             self.groups_go_first &= !self.memberships.resume(env);
         }
-        has_more
+        has_more || env.budget.is_spent()
     }
 
     /// Sends from the backlog, and from each scan when the backlog reaches its fence. Returns
@@ -268,20 +391,20 @@ impl Outbound {
         outdated: &mut Vec<Box<str>>,
         env: &Env<'_>,
     ) -> bool {
-        let (mut outbox, mut spent) = (env.lock_outbox(), 0);
-        while spent < SCAN_BUDGET {
+        let mut outbox = env.lock_outbox();
+        loop {
+            let waiting = outbox.backlog.ready();
             self.groups_go_first |= outbox.send_backlog(permissions, env.now);
+            env.budget.spend(waiting.saturating_sub(outbox.backlog.ready()));
             if !outbox.backlog.is_at_fence() {
                 return false;
             }
             let slice = self.scans.advance(&self.subscriptions, &mut outbox, outdated, env);
             self.groups_go_first |= slice.has_sent;
-            if !slice.can_go_on {
-                return false;
+            if !slice.can_go_on || env.budget.is_spent() {
+                return slice.can_go_on;
             }
-            spent += if slice.was_last { 1 } else { 16 };
         }
-        true
     }
 
     /// Takes `saved` and returns true, unless the filter is invalid or has been restored already.

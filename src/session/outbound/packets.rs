@@ -1,81 +1,166 @@
 //! SUBSCRIBE and UNSUBSCRIBE as packets: what makes one invalid, and how it is answered.
 
 use super::Outbound;
+use super::chores::Chore;
 use super::request::{Request, SHARED_NO_LOCAL};
+use crate::outbox::Source;
 use crate::protocol::reply::{self, Peer, SubscribeReasonCode, UnsubAckReason};
-use crate::protocol::{Frame, QoS, Reason, Subscribe, Unsubscribe, Violation};
-use crate::session::Env;
+use crate::protocol::{Frame, QoS, Reader, Reason, Subscribe, Unsubscribe, Violation};
+use crate::session::{Env, Unread, WorkBudget};
 use crate::store::Ticket;
 
-pub fn subscribe(
-    outbound: &mut Outbound,
-    frame: Frame<'_>,
-    packet: Subscribe<'_>,
-    peer: Peer,
-    env: &Env<'_>,
-) -> Result<(), Violation> {
-    check_answer_fits(peer, frame, packet.requests())?;
-    for (text, options) in packet.requests() {
-        if parse(text)?.filter().is_some_and(|it| it.share_name.is_some()) && options.no_local {
-            return Err(Violation::forbidden(SHARED_NO_LOCAL));
-        }
-    }
-    let (mut codes, mut joined) = (Vec::new(), Vec::new());
-    let (mut problem, mut warning) = (None, None);
-    for (text, mut options) in packet.requests() {
-        let request = parse(text)?;
-        // MQTT 3 has no such options, so another broker's bridge asks for them in its CONNECT.
-        let is_plain = request.filter().is_some_and(|filter| filter.share_name.is_none());
-        options.no_local |= peer.is_bridge && is_plain;
-        options.retain_as_published |= peer.is_bridge;
-        match outbound.subscribe(
-            request,
-            (options, packet.subscription_id),
-            packet.count,
-            peer,
-            env,
-        ) {
-            Ok(membership) => {
-                joined.extend(membership);
-                codes.push(granted(options.qos));
-            }
-            Err((code, detail)) => {
-                codes.push(code);
-                problem = Some(detail);
-                // A no is as ordinary an answer to an assertion as a yes.
-                if !request.is_assertion() {
-                    warning = problem;
-                }
-            }
-        }
-    }
-    if let Some(cause) = warning {
-        tracing::warn!(client = env.client_id(), cause, "refused a subscription");
-    }
-    reply_once_stored(&reply::suback(peer, packet.packet_id, codes, problem), env);
-    // Only now, so that the SUBACK comes before the jobs that were waiting.
-    outbound.start(&joined, peer, env);
-    Ok(())
+/// A packet's filters, which are gone through twice: an invalid packet must have no effect.
+struct List {
+    bytes: Unread,
+    is_checked: bool,
 }
 
-pub fn unsubscribe(
-    outbound: &mut Outbound,
-    frame: Frame<'_>,
-    packet: Unsubscribe<'_>,
-    peer: Peer,
-    env: &Env<'_>,
-) -> Result<(), Violation> {
-    check_answer_fits(peer, frame, packet.filters())?;
-    packet.filters().try_for_each(|text| parse(text).map(drop))?;
-    let mut reasons = Vec::new();
-    for text in packet.filters() {
-        reasons.push(match outbound.unsubscribe(parse(text)?, env) {
-            true => UnsubAckReason::Success,
-            false => UnsubAckReason::NoSubscriptionExisted,
-        });
+impl List {
+    fn new(bytes: &[u8], env: &Env<'_>) -> Self {
+        // For the decoder, which has been through it once.
+        env.budget.spend(bytes.len() / 64);
+        Self { bytes: Unread::new(env.context(), bytes), is_checked: false }
     }
-    reply_once_stored(&reply::unsuback(peer, packet.packet_id, reasons), env);
-    Ok(())
+
+    /// Has `take_one` go on while the budget lasts. It is told whether the list has been checked,
+    /// and returns how many bytes it has left. Returns whether the second pass is over.
+    fn advance(
+        &mut self,
+        mut take_one: impl FnMut(&[u8], bool) -> Result<usize, Violation>,
+        env: &Env<'_>,
+    ) -> Result<bool, Violation> {
+        while !env.budget.is_spent() {
+            let rest = self.bytes.rest();
+            let left = take_one(rest, self.is_checked)?;
+            env.budget.spend(WorkBudget::SMALL_STEP + (rest.len() - left) / 16);
+            self.bytes.set_rest(left);
+            if left == 0 && std::mem::replace(&mut self.is_checked, true) {
+                return Ok(true);
+            } else if left == 0 {
+                self.bytes.rewind();
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// A SUBSCRIBE that is being served.
+pub(super) struct Subscribing {
+    /// Without its list.
+    packet: Subscribe<'static>,
+    list: List,
+    peer: Peer,
+    codes: Vec<SubscribeReasonCode>,
+    joined: Vec<Source>,
+    /// The last refusal, and the last that is worth a line in the log.
+    problem: Option<&'static str>,
+    warning: Option<&'static str>,
+}
+
+impl Subscribing {
+    pub fn new(
+        frame: Frame<'_>,
+        packet: Subscribe<'_>,
+        peer: Peer,
+        env: &Env<'_>,
+    ) -> Result<Self, Violation> {
+        check_answer_fits(peer, frame, packet.requests())?;
+        let (list, packet) = (List::new(packet.list(), env), packet.with_list(&[]));
+        let (codes, joined, problem, warning) = Default::default();
+        Ok(Self { packet, list, peer, codes, joined, problem, warning })
+    }
+
+    /// Returns what is left to do.
+    pub fn advance(mut self, outbound: &mut Outbound, env: &Env<'_>) -> Result<Chore, Violation> {
+        let (packet, peer) = (self.packet, self.peer);
+        let take_one = |list: &[u8], is_checked: bool| {
+            let mut rest = packet.with_list(list);
+            let Some((text, mut options)) = rest.next_request() else { return Ok(0) };
+            let request = parse(text)?;
+            let is_shared = request.filter().map(|filter| filter.share_name.is_some());
+            if is_shared == Some(true) && options.no_local {
+                return Err(Violation::forbidden(SHARED_NO_LOCAL));
+            } else if !is_checked {
+                return Ok(rest.list().len());
+            }
+            env.budget.spend_on_subscription(text);
+            // MQTT 3 has no such options, so another broker's bridge asks for them in its CONNECT.
+            options.no_local |= peer.is_bridge && is_shared == Some(false);
+            options.retain_as_published |= peer.is_bridge;
+            let with_id = (options, packet.subscription_id);
+            match outbound.subscribe(request, with_id, packet.count, peer, env) {
+                Ok(membership) => {
+                    self.joined.extend(membership);
+                    self.codes.push(granted(options.qos));
+                }
+                Err((code, detail)) => {
+                    self.codes.push(code);
+                    self.problem = Some(detail);
+                    // A no is as ordinary an answer to an assertion as a yes.
+                    if !request.is_assertion() {
+                        self.warning = self.problem;
+                    }
+                }
+            }
+            Ok(rest.list().len())
+        };
+        if !self.list.advance(take_one, env)? {
+            return Ok(Chore::Subscribe(self));
+        }
+        if let Some(cause) = self.warning {
+            tracing::warn!(client = env.client_id(), cause, "refused a subscription");
+        }
+        reply_once_stored(&reply::suback(peer, packet.packet_id, self.codes, self.problem), env);
+        // Only now, so that the SUBACK comes before the jobs that were waiting.
+        Ok(Chore::Start { joined: self.joined.into_iter(), peer })
+    }
+}
+
+/// An UNSUBSCRIBE that is being served.
+pub(super) struct Unsubscribing {
+    packet_id: u16,
+    list: List,
+    peer: Peer,
+    reasons: Vec<UnsubAckReason>,
+}
+
+impl Unsubscribing {
+    pub fn new(
+        frame: Frame<'_>,
+        packet: Unsubscribe<'_>,
+        peer: Peer,
+        env: &Env<'_>,
+    ) -> Result<Self, Violation> {
+        check_answer_fits(peer, frame, packet.filters())?;
+        let list = List::new(packet.list(), env);
+        Ok(Self { packet_id: packet.packet_id, list, peer, reasons: Vec::new() })
+    }
+
+    /// Returns what is left to do.
+    pub fn advance(
+        mut self,
+        outbound: &mut Outbound,
+        env: &Env<'_>,
+    ) -> Result<Option<Chore>, Violation> {
+        let take_one = |list: &[u8], is_checked: bool| {
+            let mut rest = Reader::new(list);
+            let text = rest.string()?;
+            let request = parse(text)?;
+            if is_checked {
+                env.budget.spend_on_subscription(text);
+                self.reasons.push(match outbound.unsubscribe(request, env) {
+                    true => UnsubAckReason::Success,
+                    false => UnsubAckReason::NoSubscriptionExisted,
+                });
+            }
+            Ok(rest.rest().len())
+        };
+        if !self.list.advance(take_one, env)? {
+            return Ok(Some(Chore::Unsubscribe(self)));
+        }
+        reply_once_stored(&reply::unsuback(self.peer, self.packet_id, self.reasons), env);
+        Ok(None)
+    }
 }
 
 fn parse(text: &str) -> Result<Request<'_>, Violation> {

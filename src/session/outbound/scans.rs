@@ -8,8 +8,8 @@ use crate::outbox::Locked;
 use crate::protocol::lower_qos;
 use crate::queue::{DeliveryOptions, Entry, Place};
 use crate::router::RetainedScan;
-use crate::session::Env;
 use crate::session::record::ScanRecord;
+use crate::session::{Env, WorkBudget};
 
 /// A session's unfinished scans of the retained messages, oldest first.
 ///
@@ -46,7 +46,6 @@ pub(super) struct Slice {
     pub has_sent: bool,
     /// False if the outbox ran out of room.
     pub can_go_on: bool,
-    pub was_last: bool,
 }
 
 impl RetainedScans {
@@ -124,6 +123,7 @@ impl RetainedScans {
     ) -> Slice {
         let Some(line) = &mut self.0 else { return Slice::default() };
         let Some(scan) = line.scans.front_mut() else { return Slice::default() };
+        env.budget.spend_on_subscription(&scan.cursor.filter);
         let mut slice = Slice { can_go_on: true, ..Slice::default() };
         if let Some(subscription) = scan.subscription(subscriptions) {
             slice = send_slice(&mut scan.cursor, subscription, outbox, env);
@@ -136,7 +136,7 @@ impl RetainedScans {
             scan.cursor.abandon();
         }
         if slice.can_go_on {
-            slice.was_last = line.scans.pop_front_if(|scan| scan.cursor.is_done()).is_some();
+            line.scans.pop_front_if(|scan| scan.cursor.is_done());
             outbox.backlog.remove_fences_before(line.scans.front().map(|scan| scan.fence));
             self.0.take_if(|line| line.scans.is_empty());
         }
@@ -152,7 +152,8 @@ fn send_slice(
 ) -> Slice {
     let (publisher, permissions) = (PublisherId::of(env.client_id()), env.account().permissions());
     let (mut has_room, mut has_sent) = (true, false);
-    env.services.router.retained.advance_with_seqs(cursor, env.now, |message: &Message, seq| {
+    let retained = &env.services.router.retained;
+    let steps = retained.advance_with_seqs(cursor, env.now, |message: &Message, seq| {
         let envelope = message.content().envelope();
         let qos = lower_qos(envelope.qos, subscription.options.qos);
         let is_own = subscription.options.no_local && envelope.publisher == publisher;
@@ -165,5 +166,6 @@ fn send_slice(
         }
         has_room
     });
-    Slice { has_sent, can_go_on: has_room, was_last: false }
+    env.budget.spend(steps * WorkBudget::RETAINED_TOPIC);
+    Slice { has_sent, can_go_on: has_room }
 }

@@ -1,7 +1,5 @@
 //! A session's subscriptions by filter, and the memory that they take.
 
-use smallvec::SmallVec;
-
 use crate::collections::{Keyed, SmallSet};
 use crate::outbox::Source;
 use crate::protocol::SubscriptionOptions;
@@ -129,10 +127,8 @@ impl Subscriptions {
         Some(subscription)
     }
 
-    /// In the order of their records, so that those written in a row are released as one range.
-    pub(super) fn take_all(&mut self) -> SmallVec<[Box<Subscription>; 4]> {
-        let mut all = SmallVec::<[_; 4]>::from_iter(std::mem::take(self).by_text.into_values());
-        all.sort_unstable_by_key(|it| it.saved.seq());
-        all
+    /// In no order.
+    pub(super) fn take_all(&mut self) -> impl Iterator<Item = Box<Subscription>> + use<> {
+        std::mem::take(self).by_text.into_values()
     }
 }

@@ -59,6 +59,7 @@ impl Link {
     /// Closes the sending half only.
     pub fn hang_up(&mut self) {
         self.client.hang_up(self.world.now());
+        self.woken.0.store(true, SeqCst);
     }
 
     /// Whether the broker would read more from this client now.
@@ -83,10 +84,10 @@ impl Link {
         }
     }
 
-    /// Has `waker` woken, in place of the link, when there is more to write.
+    /// For a link that has just been woken: has `waker` woken the next time, in its place.
     pub fn watch(&mut self, waker: &Waker) {
-        self.run();
-        assert!(self.client.poll(waker, true, self.world.now()).is_none());
+        let output = self.client.poll(waker, true, self.world.now());
+        output.into_iter().for_each(|output| self.read(output));
     }
 
     fn read(&mut self, output: Box<Output>) {
@@ -281,10 +282,28 @@ impl Link {
 
     pub fn disconnect(mut self) {
         self.send(&frame(0xE0, &[]));
+        self.finish();
     }
 
     /// The connection breaks.
     pub fn crash(mut self) {
-        self.client.hang_up(self.world.now());
+        self.hang_up();
+        self.finish();
+    }
+
+    /// What it has sent may take more turns.
+    fn finish(mut self) {
+        if !self.has_closed() {
+            self.run();
+        }
+    }
+
+    /// Polls once. Returns whether the client wants another turn at once.
+    pub fn take_turn(&mut self) -> bool {
+        let now = self.world.now();
+        if let Some(output) = self.client.poll(&Waker::from(self.woken.clone()), true, now) {
+            self.read(output);
+        }
+        self.client.deadline() <= now
     }
 }
