@@ -185,3 +185,24 @@ fn random_delays_come_once_in_order_and_on_time_through_random_crashes() {
         assert_eq!(world.broker.schedule.totals(), Default::default());
     }
 }
+
+#[test]
+fn priorities_and_ids_take_effect_when_a_message_is_due() {
+    let mut world = World::new(KEPT);
+    let job = |number, name: &str, value: &str| {
+        delayed(5, "jobs/a", number).with(UserProperty((name.into(), value.into())))
+    };
+    let mut link = world.connect(&Connect::new("a"));
+    let [first, repeat] = [1, 2].map(|number| job(number, "divvy-id", "x"));
+    link.start_publishing([
+        first,
+        job(3, "divvy-priority", "10"),
+        repeat,
+        job(0, "divvy-priority", "9"),
+    ]);
+    assert_eq!([(); 4].map(|()| link.step(Step::PubAck) == Some(0)), [true, false, true, true]);
+    world.power_cut(seconds(5));
+    world.settle();
+    world.power_cut(seconds(0));
+    assert_eq!(numbers(&world.worker(&Connect::new("a")).drain()), [0, 1]);
+}
