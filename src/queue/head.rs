@@ -9,20 +9,6 @@ use crate::clock::Time;
 use crate::context::Context;
 use crate::message::Pool;
 
-/// The memory that one head may take. Heads shrink as more queues compete for it.
-pub(super) fn limit(budget: &Budget, is_small: bool) -> usize {
-    match budget.used() / budget.limit() {
-        0 if !is_small => budget.limit() / 6,
-        0 | 1 => 256 << 10,
-        _ => 4 << 10,
-    }
-}
-
-/// How much to read at a time for a head with this limit.
-pub(super) fn page_bytes(limit: usize) -> usize {
-    limit / 8
-}
-
 /// Entries in order, with sums that always agree with them.
 pub(super) struct Head {
     entries: VecDeque<Entry>,

@@ -1,12 +1,13 @@
 //! A backlog: head in memory, tail on disk. Sessions and groups share this one type.
 
 mod admission;
+mod contents;
 mod entry;
 mod expiries;
 mod fences;
-mod flags;
 mod head;
 pub mod marks;
+mod paging;
 mod qos0;
 mod read;
 mod saved;
@@ -14,21 +15,21 @@ mod stored;
 mod tail;
 
 use std::io;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use admission::{Admission, AdmissionState, Consumers};
+pub use contents::Contents;
 pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, JobId, Place, complete, release};
-use fences::Fences;
-use flags::{Flag, Flags};
-use head::Head;
 use marks::Started;
+use paging::Paging;
 use qos0::Qos0Allowance;
 use read::Purpose;
 pub use read::{Page, Read, Snapshot, read_one, retry_at};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
 use stored::Stored;
-use tail::{Gone, Tail};
+use tail::Gone;
 
 use crate::budget::Charge;
 use crate::clock::Time;
@@ -55,12 +56,7 @@ impl Limit {
     pub const NONE: Self = Self { max_bytes: u64::MAX, overflow: Overflow::Refuse };
 }
 
-/// Messages in order. Every QoS 1 or 2 entry of the head is older than those of the tail. QoS 0
-/// entries wait only in the head, so they overtake what is on disk.
-///
-/// A queue that is not durable never writes its head to make room, since each queue would write
-/// its own copy of a broadcast. Once its head is full it *spills*: publishers store what follows,
-/// once for all destinations and only if the store has room, and that forms the tail.
+/// [`Contents`] within limits, and in step with the store and with what publishers are told.
 ///
 /// It has no lock: its owner, an outbox or a group, pushes and pops under its own. Limits are
 /// applied once for many of those, by [`Queue::end_batch`], which both owners call as they unlock.
@@ -69,17 +65,15 @@ pub struct Queue {
     admission: Arc<AdmissionState>,
     max_bytes: u64,
     overflow: Overflow,
-    head: Head,
-    tail: Option<Box<Tail>>,
+    contents: Contents,
     /// The size of entries that the owner has popped and keeps waiting elsewhere.
     lent_bytes: usize,
-    /// Only a session's backlog has any, and nothing is put back in that.
-    fences: Option<Box<Fences>>,
+    paging: Paging,
     qos0: Qos0Allowance,
-    flags: Flags,
-    /// Since `end_batch`: whether anything has changed, and whether the head has more to move.
+    is_blocked: bool,
+    is_marked_expiring: bool,
+    /// Since `end_batch`.
     has_changed: bool,
-    head_has_grown: bool,
     head_charge: Charge,
     qos0_charge: Charge,
 }
@@ -91,14 +85,13 @@ impl Queue {
             admission: Arc::default(),
             max_bytes: limit.max_bytes,
             overflow: limit.overflow,
-            head: Head::default(),
-            tail: None,
+            contents: Contents::default(),
             lent_bytes: 0,
-            fences: None,
+            paging: Paging::default(),
             qos0: Qos0Allowance::default(),
-            flags: Flags::default(),
+            is_blocked: false,
+            is_marked_expiring: false,
             has_changed: false,
-            head_has_grown: false,
             head_charge: Charge::default(),
             qos0_charge: Charge::default(),
         }
@@ -107,28 +100,12 @@ impl Queue {
     /// For one of many queues that each give out little at a time.
     pub fn with_small_head(context: Arc<Context>) -> Self {
         let mut queue = Self::new(context, Limit::NONE);
-        queue.flags.set(Flag::SmallHead, true);
+        queue.paging = Paging::with_small_head();
         queue
     }
 
     pub fn admission(&self) -> &Arc<AdmissionState> {
         &self.admission
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.ready() == 0 && self.tail.is_none()
-    }
-
-    #[inline]
-    pub fn len(&self) -> u64 {
-        self.ready() as u64 + self.tail.as_ref().map_or(0, |tail| tail.seqs().len())
-    }
-
-    /// The entries that can be popped without reading the disk.
-    #[inline]
-    pub fn ready(&self) -> usize {
-        self.head.entries().len()
     }
 
     /// What counts against `max_backlog`.
@@ -140,7 +117,7 @@ impl Queue {
     /// Without what is lent.
     #[inline]
     pub fn own_bytes(&self) -> u64 {
-        self.head.reliable_bytes() as u64 + self.tail.as_ref().map_or(0, |tail| tail.bytes())
+        self.head().reliable_bytes() as u64 + self.tail().map_or(0, |tail| tail.bytes())
     }
 
     #[inline]
@@ -152,35 +129,26 @@ impl Queue {
         self.overflow == Overflow::DropOldest && self.is_over_limit()
     }
 
-    /// Whether at least `count` jobs that have been dealt before stand at the front.
-    pub fn has_returned(&self, count: usize) -> bool {
-        self.head.entries().get(count - 1).is_some_and(|entry| entry.options.attempt > 0)
-    }
-
     pub fn set_limit(&mut self, limit: Limit) {
         (self.max_bytes, self.overflow, self.has_changed) = (limit.max_bytes, limit.overflow, true);
     }
 
     /// For an owner that orders entries by their seqs. Its head is then stored before it spills.
     pub fn set_ordered_by_seq(&mut self, is_ordered: bool) {
-        self.flags.set(Flag::OrderedBySeq, is_ordered);
+        self.paging.set_ordered_by_seq(is_ordered);
     }
 
     #[inline]
     pub fn set_consumers(&mut self, consumers: Consumers) {
         self.admission.set_consumers(consumers);
-        let has_consumer = consumers != Consumers::Absent;
-        if self.flags.has(Flag::Consumer) != has_consumer {
-            self.flags.set(Flag::Consumer, has_consumer);
-            (self.has_changed, self.head_has_grown) = (true, true);
-        }
+        self.has_changed |= self.paging.set_has_consumer(consumers != Consumers::Absent);
     }
 
     /// Has publishers find the queue full, whatever it holds.
     #[inline]
     pub fn set_blocked(&mut self, is_blocked: bool) {
-        self.has_changed |= self.flags.has(Flag::Blocked) != is_blocked;
-        self.flags.set(Flag::Blocked, is_blocked);
+        self.has_changed |= self.is_blocked != is_blocked;
+        self.is_blocked = is_blocked;
     }
 
     #[inline]
@@ -191,34 +159,29 @@ impl Queue {
 
     // Entries come and go.
 
-    #[inline]
-    pub fn reserve(&mut self, count: usize) {
-        if self.tail.is_none() {
-            self.head.reserve(count);
-        }
-    }
-
     /// Admission has been checked, so only QoS 0 can be turned away here.
     #[inline]
     pub fn push(&mut self, mut entry: Entry, now: Time) {
         self.has_changed = true;
         if !entry.is_qos0() {
             self.store_if_due(&mut entry);
-        } else if self.admission.is_dropping(now) && self.qos0.turns_away(&self.head, &self.context)
+        } else if self.admission.is_dropping(now)
+            && self.qos0.turns_away(self.contents.head(), &self.context)
         {
             return self.context.metrics.add(Counter::DroppedSlow, 1);
         }
-        if let Some(fences) = &mut self.fences {
-            fences.note_push(&entry);
-        }
         // One that is not stored was admitted before the tail began. Its publisher has nothing
         // there for it to overtake.
-        if entry.place.is_stored() && (self.tail.is_some() || self.admission.is_spilling()) {
-            self.tail.get_or_insert_default().add(&entry);
-        } else {
-            self.head_has_grown |= !entry.is_qos0();
-            self.head.push_back(entry, &self.context);
+        let is_for_tail = entry.place.is_stored() && self.goes_on_in_tail();
+        if !is_for_tail && !entry.is_qos0() {
+            self.paging.note_growth();
         }
+        self.contents.add_last(entry, is_for_tail, &self.context);
+    }
+
+    #[inline]
+    fn goes_on_in_tail(&self) -> bool {
+        self.tail().is_some() || self.admission.is_spilling()
     }
 
     /// Pushes entries of one QoS that their publisher has not stored, and stores them as it would.
@@ -242,7 +205,7 @@ impl Queue {
     pub fn push_copy(&mut self, original: &Entry, options: DeliveryOptions, now: Time) -> Entry {
         let mut copy = Entry { message: original.message.clone(), options, place: Place::NOWHERE };
         copy.options.set_id(original.id());
-        if original.place.is_stored() || self.tail.is_some() || self.admission.is_spilling() {
+        if original.place.is_stored() || self.goes_on_in_tail() {
             self.store(&mut copy);
         }
         self.store_if_due(&mut copy);
@@ -252,24 +215,22 @@ impl Queue {
 
     /// Takes back an entry that was popped.
     pub fn push_front(&mut self, entry: Entry) {
-        (self.has_changed, self.head_has_grown) = (true, true);
-        self.head.push_front(entry, &self.context);
+        self.has_changed = true;
+        self.paging.note_growth();
+        self.contents.add_first(entry, &self.context);
     }
 
     /// Takes back stored entries that were popped and have left memory, in the order of their seqs.
     pub fn take_back_stored(&mut self, seqs: &RangeSet, bytes: u64) {
         if !seqs.is_empty() {
             let last_to_stay =
-                self.head.entries().iter().rposition(|it| !it.options.can_be_read_back());
-            self.move_to_tail(last_to_stay.map_or(0, |index| index + 1));
-            self.tail.get_or_insert_default().add_unseen(seqs, bytes, true);
+                self.head().entries().iter().rposition(|it| !it.options.can_be_read_back());
+            let stored = Stored::new(&self.context.store, &self.admission);
+            let stays = last_to_stay.map_or(0, |index| index + 1);
+            self.contents.move_to_tail(stays, stored, &self.context);
+            self.contents.add_unseen(seqs, bytes, true);
             self.has_changed = true;
         }
-    }
-
-    /// The next entry that is in memory.
-    pub fn peek(&self) -> Option<&Entry> {
-        self.head.entries().front()
     }
 
     /// The next entry that is in memory and has not expired.
@@ -284,12 +245,9 @@ impl Queue {
     /// The caller releases the entry once it is done with.
     #[inline]
     pub fn pop(&mut self) -> Option<Entry> {
-        let entry = self.head.pop_front(&self.context)?;
+        let entry = self.contents.take_first(&self.context)?;
         self.has_changed = true;
         self.qos0.note_pop();
-        if let Some(fences) = &mut self.fences {
-            fences.note_pop(&entry);
-        }
         Some(entry)
     }
 
@@ -297,12 +255,9 @@ impl Queue {
     /// was here. The caller releases it.
     pub fn remove(&mut self, entry: &Entry) -> bool {
         let is_own = self.admission.store_id() == Some(entry.place.queue);
-        let was_on_disk = is_own
-            && self.tail.as_mut().is_some_and(|tail| tail.remove(entry.place.seq, entry.size()));
-        self.tail.take_if(|tail| tail.seqs().is_empty());
         self.has_changed = true;
-        let in_head = || self.head.entries().iter().position(|it| it.place == entry.place);
-        was_on_disk || in_head().and_then(|index| self.head.remove(index, &self.context)).is_some()
+        is_own && self.contents.remove_from_tail(entry)
+            || self.contents.remove_from_head(entry.place, &self.context)
     }
 
     /// Takes out those of `wanted` that are here, from a queue without fences. They come from a
@@ -310,12 +265,9 @@ impl Queue {
     pub fn take_all(&mut self, wanted: &[Entry]) -> Vec<Entry> {
         let ids = Set::from_iter(wanted.iter().filter_map(Entry::id));
         let is_wanted = |entry: &Entry| entry.id().is_some_and(|id| ids.contains(&id));
-        let mut taken = self.head.take_where(0, is_wanted, &self.context);
-        if let Some(tail) = &mut self.tail {
-            let own = wanted.iter().filter(|it| Some(it.place.queue) == self.admission.store_id());
-            taken.extend(own.filter(|it| tail.remove(it.place.seq, it.size())).cloned());
-        }
-        self.tail.take_if(|tail| tail.seqs().is_empty());
+        let mut taken = self.contents.take_where(0, is_wanted, &self.context);
+        let own = wanted.iter().filter(|it| Some(it.place.queue) == self.admission.store_id());
+        taken.extend(own.filter(|it| self.contents.remove_from_tail(it)).cloned());
         self.has_changed = true;
         taken
     }
@@ -336,10 +288,7 @@ impl Queue {
     }
 
     fn drop_from(&mut self, start: usize, is_unwanted: impl Fn(&Entry) -> bool) -> usize {
-        if let Some(fences) = &mut self.fences {
-            fences.note_removal_from_head(self.head.entries(), start, &is_unwanted);
-        }
-        let unwanted = self.head.take_where(start, is_unwanted, &self.context);
+        let unwanted = self.contents.take_where(start, is_unwanted, &self.context);
         self.has_changed = true;
         release(&self.context.store, &unwanted);
         unwanted.len()
@@ -348,28 +297,19 @@ impl Queue {
     /// Removes what has expired, as far as that is known without a read, and what a stalled
     /// consumer may no longer keep.
     pub fn expire(&mut self, now: Time) {
-        self.has_changed |= self.flags.has(Flag::LacksRoom);
-        if let Some(start) = self.qos0.cut_if_stalled(&self.head, &self.context, now) {
+        if let Some(start) = self.qos0.cut_if_stalled(self.contents.head(), &self.context, now) {
             let count = self.drop_from(start, Entry::is_qos0);
             self.context.metrics.add(Counter::DroppedSlow, count);
         }
-        if self.head.next_expiry() <= now {
-            let count = self.drop_where(|entry| entry.expires_at() < now);
-            self.context.metrics.add(Counter::Expired, count);
-            self.head.note_sweep(now);
-        }
-        if let Some(gone) = self.tail.as_mut().map(|tail| tail.take_expired(now)) {
-            self.forget(gone);
-        }
+        let (of_head, of_tail) = self.contents.take_expired(&self.context, now);
+        release(&self.context.store, &of_head);
+        self.context.metrics.add(Counter::Expired, of_head.len());
+        self.forget(of_tail);
     }
 
     fn forget(&mut self, gone: Gone) {
-        if let Some((fences, tail)) = self.fences.as_mut().zip(self.tail.as_ref()) {
-            fences.note_removal_from_tail(gone.seqs.ranges().flatten(), tail.seqs());
-        }
         self.release_seqs(&gone.seqs, gone.bytes);
         self.context.metrics.add(Counter::Expired, gone.expired as usize);
-        self.tail.take_if(|tail| tail.seqs().is_empty());
         self.has_changed = true;
     }
 
@@ -381,9 +321,10 @@ impl Queue {
     /// Removes everything, fences too. Returns how many entries there were.
     pub fn purge(&mut self) -> u64 {
         let count = self.len();
-        self.fences = None;
-        self.drop_where(|_| true);
-        self.tail.take().inspect(|tail| self.release_seqs(tail.seqs(), tail.bytes()));
+        let (head, tail) = self.contents.clear(&self.context);
+        release(&self.context.store, &head);
+        tail.inspect(|tail| self.release_seqs(tail.seqs(), tail.bytes()));
+        self.has_changed = true;
         count
     }
 
@@ -405,103 +346,37 @@ impl Queue {
         if self.is_empty() {
             return Time::NEVER;
         }
-        let must_look_again =
-            self.qos0.needs_watching(&self.head) || self.flags.has(Flag::LacksRoom);
+        let must_look_again = self.qos0.needs_watching(self.head()) || self.paging.lacks_room();
         let next_look = if must_look_again { now + EXPIRY_INTERVAL } else { Time::NEVER };
-        let of_tail = |tail: &Tail| tail.next_due(self.wanted().is_some(), now);
-        self.tail
-            .as_deref()
-            .map_or(Time::NEVER, of_tail)
-            .min(self.head.next_expiry())
-            .min(next_look)
+        let of_tail = self.tail().map(|tail| tail.next_due(self.wanted().is_some(), now));
+        of_tail.unwrap_or(Time::NEVER).min(self.head().next_expiry()).min(next_look)
     }
 
     fn apply_limits(&mut self, now: Time) {
-        while self.head.reliable_bytes() > 0 && self.must_drop_oldest() {
+        while self.head().reliable_bytes() > 0 && self.must_drop_oldest() {
             self.drop_front(Counter::DroppedOverflow);
         }
         self.mark_if_expiring();
-        if self.admission.is_durable() {
-            self.shorten_head();
-        }
-        self.update_spilling();
-        self.head.shrink();
+        self.paging.apply(&mut self.contents, &self.admission, &self.context);
+        self.contents.shrink();
         let (is_over, overflow) = (self.is_over_limit(), self.overflow);
-        let is_blocked = self.flags.has(Flag::Blocked) || self.flags.has(Flag::LacksRoom);
+        let is_blocked = self.is_blocked || self.paging.lacks_room();
         self.admission.set_full(is_blocked || is_over && overflow == Overflow::Refuse);
         if is_over && overflow == Overflow::EndSession {
             self.close();
         }
-        self.qos0.weigh(&self.head, &self.admission, &self.context, now);
-        self.context.backlog_memory.set(&mut self.head_charge, self.head.own_memory(Pool::Backlog));
-        self.context.output_memory.set(&mut self.qos0_charge, self.head.own_memory(Pool::Output));
+        let (head, context) = (self.contents.head(), &*self.context);
+        self.qos0.weigh(head, &self.admission, context, now);
+        context.backlog_memory.set(&mut self.head_charge, head.own_memory(Pool::Backlog));
+        context.output_memory.set(&mut self.qos0_charge, head.own_memory(Pool::Output));
         self.has_changed = false;
-    }
-
-    fn head_limit(&self) -> usize {
-        let budget = &self.context.backlog_memory;
-        let is_unread = !self.flags.has(Flag::Consumer);
-        if is_unread && (self.admission.is_durable() || budget.is_spent()) {
-            return 0;
-        }
-        head::limit(budget, self.flags.has(Flag::SmallHead))
-    }
-
-    /// It leaves room for the runs that publishers have been admitted with.
-    #[inline]
-    fn is_head_full(&self) -> bool {
-        self.head.reliable_bytes() > 0
-            && !self.admission.is_durable()
-            && self.head.reliable_memory() > self.head_limit() / 8 * 7
     }
 
     /// Whether `end_batch` will store the head. Entries are read back in the order in which they
     /// were stored, so an owner that may give older ones back has to store those first.
     #[inline]
     pub fn is_about_to_spill(&self) -> bool {
-        self.must_store_head() && self.context.store.room() > self.head.reliable_memory() as u64
-    }
-
-    #[inline]
-    fn must_store_head(&self) -> bool {
-        self.flags.has(Flag::OrderedBySeq) && !self.admission.is_spilling() && self.is_head_full()
-    }
-
-    fn update_spilling(&mut self) {
-        let lacks_room = self.must_store_head() && !self.is_about_to_spill();
-        self.flags.set(Flag::LacksRoom, lacks_room);
-        if !lacks_room && self.must_store_head() {
-            self.store_head();
-        }
-        let is_spilling = self.tail.is_some() || !lacks_room && self.is_head_full();
-        if is_spilling {
-            self.stored().id();
-        }
-        self.admission.set_spilling(is_spilling);
-    }
-
-    /// Moves the newest entries of a durable head that is too large to the tail.
-    fn shorten_head(&mut self) {
-        // Without this, QoS 0 entries, which cannot move, would be looked over again and again.
-        let may_move = std::mem::take(&mut self.head_has_grown) || self.head.qos0_memory() == 0;
-        if may_move && self.head.reliable_bytes() > 0 {
-            let stays = self.head.fitting(self.head_limit(), self.flags.has(Flag::Consumer).into());
-            if stays < self.ready() {
-                self.move_to_tail(stays);
-            }
-        }
-    }
-
-    /// Moves the QoS 1 and 2 entries behind the first `stays` of the head.
-    fn move_to_tail(&mut self, stays: usize) {
-        if self.tail.is_none() {
-            // The whole head is stored first, so that seqs rise in the order of the queue.
-            self.store_head();
-        }
-        let mut moved = self.head.take_where(stays, |entry| !entry.is_qos0(), &self.context);
-        moved.iter_mut().for_each(|entry| self.store(entry));
-        // Newest first, so that each is the tail's oldest.
-        moved.iter().rev().for_each(|entry| self.tail.get_or_insert_default().add(entry));
+        self.paging.room_for_head(self.head(), &self.admission, &self.context) == Some(true)
     }
 
     /// It collects no more, also after a restart.
@@ -517,52 +392,42 @@ impl Queue {
 
     /// How much to bring into the head now, and why.
     fn wanted(&self) -> Option<(usize, Purpose)> {
-        if self.head.reliable_bytes() == 0 && self.must_drop_oldest() {
+        if self.head().reliable_bytes() == 0 && self.must_drop_oldest() {
             return Some(((self.bytes() - self.max_bytes).min(1 << 20) as usize, Purpose::Fetch));
         }
-        let limit = self.head_limit();
-        let has_room = self.flags.has(Flag::Consumer) && self.head.reliable_memory() <= limit / 2;
-        has_room.then_some((head::page_bytes(limit), Purpose::ReadAhead))
+        let page = self.paging.page(self.head(), &self.admission, &self.context);
+        page.map(|bytes| (bytes, Purpose::ReadAhead))
     }
 
     /// The read that is due, if one is. What it finds has to go to [`Queue::absorb`].
     pub fn plan_read(&mut self, now: Time) -> Option<Read> {
-        let (wanted, id, tail) = (self.wanted(), self.admission.store_id()?, self.tail.as_mut()?);
-        let (seqs, (bytes, purpose)) = match wanted.and_then(|_| tail.begin_refill(now)) {
-            Some(seqs) => (seqs, wanted?),
-            None => (tail.begin_sweep(now)?, (SWEEP_PAGE_BYTES, Purpose::FindExpired)),
-        };
-        Some(Read::new(&self.context, (id, seqs), bytes, purpose))
+        let id = self.admission.store_id()?;
+        let mut needs = self.wanted().into_iter().chain([(SWEEP_PAGE_BYTES, Purpose::FindExpired)]);
+        needs.find_map(|(bytes, purpose)| {
+            let seqs = self.contents.begin_read(purpose, now)?;
+            Some(Read::new(&self.context, (id, seqs), bytes, purpose))
+        })
     }
 
     /// A read of entries that are stored in this queue, whether or not they are still in it.
     pub fn plan_read_of(&self, seqs: RangeSet, max_bytes: usize) -> Option<Read> {
-        Some(Read::new(
-            &self.context,
-            (self.admission.store_id()?, seqs),
-            max_bytes,
-            Purpose::Fetch,
-        ))
+        let entries = (self.admission.store_id()?, seqs);
+        Some(Read::new(&self.context, entries, max_bytes, Purpose::Fetch))
     }
 
     pub fn absorb(&mut self, page: Page, now: Time) {
-        let is_own = page.is_of(self);
-        let Some(tail) = self.tail.as_mut().filter(|_| is_own) else { return };
-        let gone = if page.purpose() == Purpose::FindExpired {
-            tail.end_sweep(page, now)
-        } else {
-            self.head_has_grown = true;
-            self.head.reserve(page.count());
-            tail.end_refill(page, |entry| self.head.push_back(entry, &self.context), now)
-        };
-        self.forget(gone);
+        if page.is_of(self) {
+            let gone = self.contents.end_read(page, &self.context, now);
+            self.paging.note_growth();
+            self.forget(gone);
+        }
     }
 
     /// Up to `count` entries after the first `skip`, to be read without the owner's lock.
     pub fn snapshot(&mut self, skip: u64, count: usize) -> Snapshot {
-        let entries = self.head.name_and_copy(skip.try_into().unwrap_or(usize::MAX), count);
+        let entries = self.contents.name_and_copy(skip.try_into().unwrap_or(usize::MAX), count);
         let (skip, count) = (skip.saturating_sub(self.ready() as u64), count - entries.len());
-        let seqs = self.tail.as_ref().map(|tail| tail.seqs().slice(skip, count as u64));
+        let seqs = self.tail().map(|tail| tail.seqs().slice(skip, count as u64));
         Snapshot::new(entries, seqs.and_then(|seqs| self.plan_read_of(seqs, usize::MAX)))
     }
 
@@ -581,7 +446,7 @@ impl Queue {
             self.admission.set_durable(is_durable);
             self.has_changed = true;
             if is_durable {
-                self.store_head();
+                self.contents.store_head(Stored::new(&self.context.store, &self.admission));
             }
         }
         id
@@ -596,16 +461,12 @@ impl Queue {
     /// Likewise, but only if the queue is durable, or if the entry must not overtake the tail.
     #[inline]
     pub fn store_if_due(&self, entry: &mut Entry) {
-        let is_strict = || self.flags.has(Flag::OrderedBySeq) || self.has_fence();
+        let is_strict = || self.paging.is_ordered_by_seq() || self.has_fence();
         if !entry.place.is_stored()
             && (self.admission.is_durable() || self.admission.is_spilling() && is_strict())
         {
             self.store(entry);
         }
-    }
-
-    fn store_head(&mut self) {
-        self.head.store(Stored::new(&self.context.store, &self.admission), self.tail.is_some());
     }
 
     /// Releases stored entries that are not in memory, and that take `bytes` together.
@@ -624,10 +485,10 @@ impl Queue {
 
     /// After a restart, only a queue with this mark is read through for expired messages.
     fn mark_if_expiring(&mut self) {
-        let tail_expires = self.tail.as_ref().is_some_and(|tail| tail.has_expiring());
-        let expires = self.head.next_expiry() != Time::NEVER || tail_expires;
-        if expires && !self.flags.has(Flag::MarkedExpiring) && self.admission.is_durable() {
-            self.flags.set(Flag::MarkedExpiring, true);
+        let tail_expires = self.tail().is_some_and(|tail| tail.has_expiring());
+        let expires = self.head().next_expiry() != Time::NEVER || tail_expires;
+        if expires && !self.is_marked_expiring && self.admission.is_durable() {
+            self.is_marked_expiring = true;
             self.set_mark(marks::EXPIRING, 0);
         }
     }
@@ -649,74 +510,46 @@ impl Queue {
         self.admission.set_store_id(id);
         self.admission.set_durable(true);
         let loaded = stored::load(&self.context, (id, stored), prepare)?;
-        self.flags.set(Flag::MarkedExpiring, loaded.may_expire);
+        self.is_marked_expiring = loaded.may_expire;
         if loaded.is_closed {
             self.admission.close();
         }
-        loaded.out_of_turn.into_iter().for_each(|entry| self.head.push_back(entry, &self.context));
-        if !loaded.unread.is_empty() {
-            let tail = self.tail.get_or_insert_default();
-            tail.add_unseen(&loaded.unread, loaded.unread_bytes, loaded.may_expire);
+        for entry in loaded.out_of_turn {
+            self.contents.add_last(entry, false, &self.context);
         }
+        self.contents.add_unseen(&loaded.unread, loaded.unread_bytes, loaded.may_expire);
         self.has_changed = true;
         Ok(loaded.started)
     }
 
-    // Fences. `fences.rs` says what they are.
-
-    fn fences(&mut self) -> &mut Fences {
-        let on_disk = self.tail.as_ref().map(|tail| tail.seqs());
-        self.fences.get_or_insert_with(|| Fences::new(self.head.entries(), on_disk))
-    }
-
-    /// Puts a fence after all that is waiting. Returns its number.
-    pub fn add_fence(&mut self) -> u64 {
-        self.fences().add_last()
-    }
-
-    /// Puts back a fence in a queue that has just been recovered, those with lower seqs first.
-    pub fn restore_fence(&mut self, last_seq: u64) -> u64 {
-        let seqs = 0..last_seq.saturating_add(1);
-        let ahead = self.tail.as_ref().map_or(0, |tail| tail.seqs().count_in(seqs));
-        self.fences().restore(ahead, last_seq)
-    }
-
-    /// Takes away the fences before this one, or all of them.
-    pub fn remove_fences_before(&mut self, number: Option<u64>) {
-        match self.fences.as_mut().zip(number) {
-            Some((fences, number)) => fences.remove_before(number),
-            None => self.fences = None,
-        }
-    }
-
-    #[inline]
-    pub fn has_fence(&self) -> bool {
-        self.fences.is_some()
-    }
-
-    /// Whether nothing is ahead of the first fence.
-    #[inline]
-    pub fn is_at_fence(&self) -> bool {
-        self.fences.as_ref().is_some_and(|fences| fences.is_first_reached())
-    }
-
-    /// What [`Queue::restore_fence`] takes, for a durable queue.
-    pub fn last_seq_before_fence(&self, number: u64) -> u64 {
-        self.fences.as_ref().map_or(0, |fences| fences.last_seq_before(number))
-    }
-
     pub fn check_invariants(&self) {
         assert!(!self.has_changed, "a batch was not ended");
-        let mut reliable = self.head.entries().iter().filter(|entry| !entry.is_qos0());
-        assert_eq!(reliable.clone().map(Entry::size).sum::<usize>(), self.head.reliable_bytes());
+        let mut reliable = self.head().entries().iter().filter(|entry| !entry.is_qos0());
+        assert_eq!(reliable.clone().map(Entry::size).sum::<usize>(), self.head().reliable_bytes());
         assert!(!self.admission.is_durable() || reliable.all(|entry| entry.place.is_stored()));
-        assert!(self.tail.as_ref().is_none_or(|tail| !tail.seqs().is_empty()));
+        assert!(self.tail().is_none_or(|tail| !tail.seqs().is_empty()));
+    }
+}
+
+impl Deref for Queue {
+    type Target = Contents;
+
+    #[inline]
+    fn deref(&self) -> &Contents {
+        &self.contents
+    }
+}
+
+impl DerefMut for Queue {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Contents {
+        &mut self.contents
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.head.take_where(0, |_| true, &self.context);
+        self.contents.clear(&self.context);
         self.context.backlog_memory.set(&mut self.head_charge, 0);
         self.context.output_memory.set(&mut self.qos0_charge, 0);
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::{Entry, Place, Queue, head};
+use super::{Entry, Place, Queue, paging};
 use crate::clock::Time;
 use crate::context::Context;
 use crate::message::Message;
@@ -174,8 +174,7 @@ impl Read {
                 return;
             };
             if self.purpose == Purpose::ReadAhead {
-                let limit = head::limit(&context.backlog_memory, false);
-                self.max_bytes = self.max_bytes.min(head::page_bytes(limit));
+                self.max_bytes = self.max_bytes.min(paging::largest_page(&context));
             }
             let page = self.run_with(Some(&mut context.reads.cache()));
             absorb(&owner, page, now());

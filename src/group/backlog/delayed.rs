@@ -47,7 +47,7 @@ impl Delayed {
     }
 
     pub fn len(&self) -> u64 {
-        self.by_delay.values().map(Queue::len).sum()
+        self.by_delay.values().map(|queue| queue.len()).sum()
     }
 
     pub fn bytes(&self) -> u64 {

@@ -55,7 +55,7 @@ impl Lanes {
 
     #[inline]
     pub fn len(&self) -> u64 {
-        self.iter().map(Queue::len).sum()
+        self.iter().map(|queue| queue.len()).sum()
     }
 
     /// Of the jobs in the lanes.

@@ -130,7 +130,7 @@ impl Backlog {
     /// Whether QoS 0 messages may go straight to the members without overtaking anything.
     #[inline]
     pub fn can_be_bypassed(&self) -> bool {
-        self.lanes.iter().all(Queue::is_empty) && self.key_order.is_none()
+        self.lanes.iter().all(|queue| queue.is_empty()) && self.key_order.is_none()
     }
 
     /// `None` unless the strategy is `hash`.

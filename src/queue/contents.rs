@@ -1,0 +1,241 @@
+//! The entries of a queue in their order, wherever they are.
+
+use super::fences::Fences;
+use super::head::Head;
+use super::read::{Page, Purpose};
+use super::stored::Stored;
+use super::tail::{Gone, Tail};
+use super::{Entry, Place};
+use crate::clock::Time;
+use crate::context::Context;
+use crate::store::RangeSet;
+
+/// Every QoS 1 or 2 entry of the head is older than those of the tail. QoS 0 entries wait only in
+/// the head, so they overtake what is on disk.
+///
+/// It knows no limits and releases nothing. What is public here is part of [`super::Queue`].
+#[derive(Default)]
+pub struct Contents {
+    head: Head,
+    /// Never empty.
+    tail: Option<Box<Tail>>,
+    /// Only a session's backlog has any, and nothing is put back in that.
+    fences: Option<Box<Fences>>,
+}
+
+impl Contents {
+    #[inline]
+    pub(super) fn head(&self) -> &Head {
+        &self.head
+    }
+
+    #[inline]
+    pub(super) fn tail(&self) -> Option<&Tail> {
+        self.tail.as_deref()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.ready() == 0 && self.tail.is_none()
+    }
+
+    #[inline]
+    pub fn len(&self) -> u64 {
+        self.ready() as u64 + self.tail().map_or(0, |tail| tail.seqs().len())
+    }
+
+    /// The entries that can be popped without reading the disk.
+    #[inline]
+    pub fn ready(&self) -> usize {
+        self.head.entries().len()
+    }
+
+    /// The next entry that is in memory.
+    #[inline]
+    pub fn peek(&self) -> Option<&Entry> {
+        self.head.entries().front()
+    }
+
+    /// Whether at least `count` jobs that have been dealt before stand at the front.
+    pub fn has_returned(&self, count: usize) -> bool {
+        self.head.entries().get(count - 1).is_some_and(|entry| entry.options.attempt > 0)
+    }
+
+    /// See [`Head::name_and_copy`].
+    pub(super) fn name_and_copy(&mut self, skip: usize, count: usize) -> Vec<Entry> {
+        self.head.name_and_copy(skip, count)
+    }
+
+    // Entries come and go.
+
+    #[inline]
+    pub fn reserve(&mut self, count: usize) {
+        if self.tail.is_none() {
+            self.head.reserve(count);
+        }
+    }
+
+    #[inline]
+    pub(super) fn add_last(&mut self, entry: Entry, is_for_tail: bool, context: &Context) {
+        if let Some(fences) = &mut self.fences {
+            fences.note_push(&entry);
+        }
+        match is_for_tail {
+            true => self.tail.get_or_insert_default().add(&entry),
+            false => self.head.push_back(entry, context),
+        }
+    }
+
+    pub(super) fn add_first(&mut self, entry: Entry, context: &Context) {
+        self.head.push_front(entry, context);
+    }
+
+    /// See [`Tail::add_unseen`].
+    pub(super) fn add_unseen(&mut self, seqs: &RangeSet, bytes: u64, may_expire: bool) {
+        if !seqs.is_empty() {
+            self.tail.get_or_insert_default().add_unseen(seqs, bytes, may_expire);
+        }
+    }
+
+    #[inline]
+    pub(super) fn take_first(&mut self, context: &Context) -> Option<Entry> {
+        let entry = self.head.pop_front(context)?;
+        if let Some(fences) = &mut self.fences {
+            fences.note_pop(&entry);
+        }
+        Some(entry)
+    }
+
+    pub(super) fn remove_from_head(&mut self, place: Place, context: &Context) -> bool {
+        let index = self.head.entries().iter().position(|entry| entry.place == place);
+        index.and_then(|index| self.head.remove(index, context)).is_some()
+    }
+
+    pub(super) fn remove_from_tail(&mut self, entry: &Entry) -> bool {
+        let was_here =
+            self.tail.as_mut().is_some_and(|it| it.remove(entry.place.seq, entry.size()));
+        self.tail.take_if(|tail| tail.seqs().is_empty());
+        was_here
+    }
+
+    /// Takes the entries from `start` on that `is_unwanted` out of the head.
+    pub(super) fn take_where(
+        &mut self,
+        start: usize,
+        is_unwanted: impl Fn(&Entry) -> bool,
+        context: &Context,
+    ) -> Vec<Entry> {
+        if let Some(fences) = &mut self.fences {
+            fences.note_removal_from_head(self.head.entries(), start, &is_unwanted);
+        }
+        self.head.take_where(start, is_unwanted, context)
+    }
+
+    /// Takes out what has expired, as far as that is known without a read.
+    pub(super) fn take_expired(&mut self, context: &Context, now: Time) -> (Vec<Entry>, Gone) {
+        let mut of_head = Vec::new();
+        if self.head.next_expiry() <= now {
+            of_head = self.take_where(0, |entry| entry.expires_at() < now, context);
+            self.head.note_sweep(now);
+        }
+        (of_head, self.change_tail(|tail, _| tail.take_expired(now)))
+    }
+
+    /// Takes out everything, fences too.
+    pub(super) fn clear(&mut self, context: &Context) -> (Vec<Entry>, Option<Box<Tail>>) {
+        self.fences = None;
+        (self.head.take_where(0, |_| true, context), self.tail.take())
+    }
+
+    #[inline]
+    pub(super) fn shrink(&mut self) {
+        self.head.shrink();
+    }
+
+    // Entries move between the head and the tail.
+
+    pub(super) fn store_head(&mut self, stored: Stored<'_>) {
+        self.head.store(stored, self.tail.is_some());
+    }
+
+    /// Moves the QoS 1 and 2 entries behind the first `stays` of the head.
+    pub(super) fn move_to_tail(&mut self, stays: usize, stored: Stored<'_>, context: &Context) {
+        if self.tail.is_none() {
+            // The whole head is stored first, so that seqs rise in the order of the queue.
+            self.store_head(stored);
+        }
+        let mut moved = self.head.take_where(stays, |entry| !entry.is_qos0(), context);
+        moved.iter_mut().for_each(|entry| _ = stored.add(entry));
+        // Newest first, so that each is the tail's oldest.
+        moved.iter().rev().for_each(|entry| self.tail.get_or_insert_default().add(entry));
+    }
+
+    /// The seqs to read for this purpose, if such a read is due.
+    pub(super) fn begin_read(&mut self, purpose: Purpose, now: Time) -> Option<RangeSet> {
+        let tail = self.tail.as_mut()?;
+        if purpose == Purpose::FindExpired { tail.begin_sweep(now) } else { tail.begin_refill(now) }
+    }
+
+    pub(super) fn end_read(&mut self, page: Page, context: &Context, now: Time) -> Gone {
+        self.change_tail(|tail, head| {
+            if page.purpose() == Purpose::FindExpired {
+                return tail.end_sweep(page, now);
+            }
+            head.reserve(page.count());
+            tail.end_refill(page, |entry| head.push_back(entry, context), now)
+        })
+    }
+
+    fn change_tail(&mut self, change: impl FnOnce(&mut Tail, &mut Head) -> Gone) -> Gone {
+        let Some(tail) = &mut self.tail else { return Gone::default() };
+        let gone = change(tail, &mut self.head);
+        if let Some(fences) = &mut self.fences {
+            fences.note_removal_from_tail(gone.seqs.ranges().flatten(), tail.seqs());
+        }
+        self.tail.take_if(|tail| tail.seqs().is_empty());
+        gone
+    }
+
+    // Fences. `fences.rs` says what they are.
+
+    fn fences(&mut self) -> &mut Fences {
+        let on_disk = self.tail.as_ref().map(|tail| tail.seqs());
+        self.fences.get_or_insert_with(|| Fences::new(self.head.entries(), on_disk))
+    }
+
+    /// Puts a fence after all that is waiting. Returns its number.
+    pub fn add_fence(&mut self) -> u64 {
+        self.fences().add_last()
+    }
+
+    /// Puts back a fence in a queue that has just been recovered, those with lower seqs first.
+    pub fn restore_fence(&mut self, last_seq: u64) -> u64 {
+        let seqs = 0..last_seq.saturating_add(1);
+        let ahead = self.tail.as_ref().map_or(0, |tail| tail.seqs().count_in(seqs));
+        self.fences().restore(ahead, last_seq)
+    }
+
+    /// Takes away the fences before this one, or all of them.
+    pub fn remove_fences_before(&mut self, number: Option<u64>) {
+        match self.fences.as_mut().zip(number) {
+            Some((fences, number)) => fences.remove_before(number),
+            None => self.fences = None,
+        }
+    }
+
+    #[inline]
+    pub fn has_fence(&self) -> bool {
+        self.fences.is_some()
+    }
+
+    /// Whether nothing is ahead of the first fence.
+    #[inline]
+    pub fn is_at_fence(&self) -> bool {
+        self.fences.as_ref().is_some_and(|fences| fences.is_first_reached())
+    }
+
+    /// What [`Queue::restore_fence`] takes, for a durable queue.
+    pub fn last_seq_before_fence(&self, number: u64) -> u64 {
+        self.fences.as_ref().map_or(0, |fences| fences.last_seq_before(number))
+    }
+}
