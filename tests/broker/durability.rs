@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use divvy_mqtt::store::{Folder, QueueId, Store};
 use rustix::process::{Resource, Signal};
 
 use crate::support::*;
@@ -138,6 +139,10 @@ fn a_clean_stop_keeps_a_deleted_retained_message_that_is_still_in_flight() {
     publisher.publish(Message::new("firmware", "").retained());
     daemon.signal(Signal::TERM);
     assert!(daemon.wait().success());
+    // A released body can still be read until it is compacted away, so reading shows too little.
+    let (_, stored) =
+        Store::open(Folder::open(folder.path()).unwrap(), Default::default()).unwrap();
+    assert_eq!(stored.queues[&QueueId(14)].live.len(), 1);
     let daemon = serve_from(folder.path(), "");
     let again = worker(&daemon).receive();
     assert_eq!((again.id, again.payload), (first.id, first.payload));
