@@ -10,16 +10,19 @@ const TRIM_BYTES: usize = 4 << 20;
 /// What a message takes here beyond its bytes.
 const OVERHEAD: usize = 128;
 const MAX_MESSAGES: usize = 1 << 17;
-const SIGHTINGS: usize = 1 << 15;
+const SIGHTING_BITS: usize = 1 << 21;
+/// After this many they are all forgotten, so that few are mistaken for another.
+const MAX_SIGHTINGS: usize = SIGHTING_BITS / 32;
 
 /// A message stays while some queue or delivery holds it, or it has been asked for lately.
 #[derive(Default)]
 pub struct MessageCache {
     messages: Map<BodyId, Cached>,
     added_bytes: usize,
-    /// Traces of small bodies that were read lately. Most are read by one queue only, so one is
-    /// not kept until it is read again.
-    sightings: Vec<u32>,
+    /// A bit for each small body that was read lately. Most are read by one queue only, so one is
+    /// not kept until it is read again. Two that share a bit cost only a needless insertion.
+    sightings: Vec<u64>,
+    sighting_count: usize,
     /// Since the last trim.
     has_new_sightings: bool,
 }
@@ -49,11 +52,16 @@ impl MessageCache {
         if size >= LARGE_SIZE {
             return true;
         }
-        self.sightings.resize(SIGHTINGS, 0);
+        if self.sightings.is_empty() || self.sighting_count == MAX_SIGHTINGS {
+            (self.sightings, self.sighting_count) = (vec![0; SIGHTING_BITS / 64], 0);
+        }
+        let index = (body.digest() >> (64 - SIGHTING_BITS.ilog2())) as usize;
+        let (word, bit) = (&mut self.sightings[index / 64], 1 << (index % 64));
+        let was_seen = *word & bit != 0;
+        *word |= bit;
+        self.sighting_count += usize::from(!was_seen);
         self.has_new_sightings = true;
-        let digest = body.digest();
-        let (slot, trace) = ((digest >> (64 - SIGHTINGS.ilog2())) as usize, digest as u32);
-        std::mem::replace(&mut self.sightings[slot], trace) == trace
+        was_seen
     }
 
     pub fn insert(&mut self, body: BodyId, message: Message) {

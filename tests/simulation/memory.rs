@@ -53,7 +53,7 @@ fn a_broadcast_that_many_read_back_is_read_once_and_kept_once() {
             devices.iter_mut().for_each(|link| assert_eq!(numbers(&link.arrived()), [0]));
             let (read, memory) = (world.disk.bytes_read() - before, charged(&world));
             let once = size * count;
-            assert!(memory[0] + memory[1] < 3 * once, "{memory:?} for {once}");
+            assert!(memory[0] + memory[1] < once * 5 / 2, "{memory:?} for {once}");
             assert!((read as usize) < 5 * once, "{read} for {once}");
         }
     }
