@@ -4,16 +4,19 @@
 //! then until it is answered it lives in that member's outbox, or if the member answers
 //! explicitly, in its entry in `members`.
 //!
-//! [`Group`] is the lock and the timer around `state`, which passes jobs between these parts:
-//! `backlog` (what waits), `members` (who takes it), `outcomes` (retries and late answers), `dead`
-//! (dead letters), `audience` (whom it collects for) and `lifetime`.
+//! [`Group`] is the lock and the timer around `state`, which knows how long the group lasts
+//! (`lifetime`) and whom it collects for (`audience`). Within that, `jobs` passes jobs between
+//! `intake` (what is taken), `backlog` (what waits), `members` (who works on it), `outcomes`
+//! (retries and late answers) and `dead` (dead letters).
 
 mod answer;
 mod audience;
 mod backlog;
 mod controls;
 mod dead;
+mod intake;
 mod internal;
+mod jobs;
 mod lifetime;
 mod members;
 mod outcomes;
@@ -33,6 +36,7 @@ pub use answer::Rejection;
 use answer::{Answer, Token};
 pub use audience::{ReaderRecord, Selection};
 pub use controls::{Controls, Priority};
+use jobs::Jobs;
 pub use lifetime::Lifetime;
 pub use members::MemberSpec;
 pub use record::GroupRecord;
@@ -86,7 +90,7 @@ impl Group {
         let state = State::new(context.clone(), name.clone());
         Arc::new_cyclic(|itself| Self {
             name,
-            admission: state.backlog().admission().clone(),
+            admission: state.jobs().backlog().admission().clone(),
             context,
             itself: itself.clone(),
             table,
@@ -108,6 +112,11 @@ impl Group {
             self.table.upgrade().inspect(|table| table.remove(&self.name, state.number()));
         }
         result
+    }
+
+    #[inline]
+    fn change_jobs<R>(&self, now: Time, change: impl FnOnce(&mut Jobs) -> R) -> R {
+        self.change(now, |state| change(state.jobs_mut()))
     }
 
     /// For a change that may begin or end its collecting. Every publisher waits for that, so what
@@ -135,7 +144,7 @@ impl Group {
     /// About what its waiting jobs and dead letters take in the store.
     pub fn stored_size(&self) -> u64 {
         self.read(|state| {
-            let (backlog, dead) = (state.backlog(), state.dead());
+            let (backlog, dead) = (state.jobs().backlog(), state.jobs().dead());
             let count = backlog.waiting() + backlog.delayed() + dead.len();
             backlog.bytes() + dead.bytes() + count * entry_bytes(1)
         })
@@ -155,22 +164,22 @@ impl Group {
 
     /// Takes a run of messages of one QoS.
     pub fn deliver(&self, run: Run<'_>, qos: QoS, now: Time) {
-        self.change(now, |state| state.collect(run, qos, now));
+        self.change_jobs(now, |jobs| jobs.collect(run, qos, now));
     }
 
     /// Likewise, for a run that has [`Controls`]. It stores the run itself, and adds to the `Wait`
     /// what has to happen before that is acknowledged.
     pub fn store_and_deliver(&self, run: Run<'_>, storing: (Consumers, &mut Wait), now: Time) {
-        self.change(now, |state| state.store_and_collect(run, storing, now));
+        self.change_jobs(now, |jobs| jobs.store_and_collect(run, storing, now));
     }
 
     /// Takes messages that were published before the group collected them. `find` runs with the
     /// group locked, and none of them is dealt before it has returned.
     pub fn add_earlier(&self, now: Time, find: impl FnOnce(&mut dyn FnMut(Message))) {
-        self.change(now, |state| {
+        self.change_jobs(now, |jobs| {
             find(&mut |message| {
                 let options = DeliveryOptions::new(message.content().envelope().qos, false, 0);
-                state.collect_earlier(Entry { message, options, place: Place::NOWHERE }, now);
+                jobs.collect_earlier(Entry { message, options, place: Place::NOWHERE }, now);
             })
         });
     }
@@ -180,23 +189,23 @@ impl Group {
     /// Takes a member's deliveries that have ended, oldest first. Returns whether that was the last
     /// of a member that has unsubscribed.
     pub fn finish(&self, MemberId(index): MemberId, finished: &mut [Finished], now: Time) -> bool {
-        self.change(now, |state| {
-            state.finish(index, finished, now);
-            state.members_mut().remove_if_done(index)
+        self.change_jobs(now, |jobs| {
+            jobs.finish(index, finished, now);
+            jobs.members_mut().remove_if_done(index)
         })
     }
 
     /// The member's outbox has the room that it was waiting for. Returns the same as `finish`.
     pub fn resume(&self, MemberId(index): MemberId, need: Need, now: Time) -> bool {
-        self.change(now, |state| {
-            state.members_mut().resume(index, need, now);
-            state.members_mut().remove_if_done(index)
+        self.change_jobs(now, |jobs| {
+            jobs.members_mut().resume(index, need, now);
+            jobs.members_mut().remove_if_done(index)
         })
     }
 
     /// The member has a new connection.
     pub fn go_online(&self, MemberId(index): MemberId, peer: Peer, now: Time) {
-        self.change(now, |state| state.members_mut().set_connection(index, Some(peer), now));
+        self.change_jobs(now, |jobs| jobs.members_mut().set_connection(index, Some(peer), now));
     }
 
     /// The member's connection has ended. Of the jobs that it had yet to answer for explicitly, the
@@ -208,9 +217,9 @@ impl Group {
         is_blameless: impl FnOnce(bool) -> bool,
         now: Time,
     ) -> bool {
-        self.change(now, |state| {
-            state.go_offline(index, is_blameless, now);
-            state.members_mut().remove_if_done(index)
+        self.change_jobs(now, |jobs| {
+            jobs.go_offline(index, is_blameless, now);
+            jobs.members_mut().remove_if_done(index)
         })
     }
 
@@ -221,7 +230,7 @@ impl Group {
         reply: impl FnMut(Result<(), Rejection>),
         now: Time,
     ) {
-        self.change(now, |state| state.answer(answers, reply, now));
+        self.change_jobs(now, |jobs| jobs.answer(answers, reply, now));
     }
 
     /// What its tokens call it.
@@ -236,7 +245,7 @@ impl Group {
 
     /// From now on the member is dealt at most `count` messages.
     pub fn set_count(&self, MemberId(index): MemberId, count: Option<u64>, now: Time) {
-        self.change(now, |state| state.members_mut().set_count(index, count, now));
+        self.change_jobs(now, |jobs| jobs.members_mut().set_count(index, count, now));
     }
 
     // For the router.
@@ -262,7 +271,7 @@ impl Group {
     pub fn leave(&self, MemberId(index): MemberId, now: Time) -> Departure {
         let state = &mut self.locked.lock().0;
         state.leave(index, now);
-        let is_complete = state.members_mut().remove_if_done(index);
+        let is_complete = state.jobs_mut().members_mut().remove_if_done(index);
         Departure { is_complete, group_collects: state.lifetime().collects() }
     }
 
@@ -297,12 +306,12 @@ impl Group {
     }
 
     pub fn members(&self, now: Time) -> Vec<MemberReport> {
-        self.read(|state| state.members().reports(now))
+        self.read(|state| state.jobs().members().reports(now))
     }
 
     /// Up to `count` jobs after the first `skip`, which can then be read at leisure. Each has an id.
     pub fn snapshot(&self, listing: Listing, skip: u64, count: usize) -> Vec<Snapshot> {
-        self.locked.lock().0.snapshot(listing, skip, count)
+        self.locked.lock().0.jobs_mut().snapshot(listing, skip, count)
     }
 
     /// Reads a snapshot. Blocks.
@@ -312,18 +321,18 @@ impl Group {
 
     /// When the oldest of the waiting messages came. Blocks while it reads the disk.
     pub fn oldest(&self) -> io::Result<Option<Time>> {
-        let fronts = self.locked.lock().0.fronts();
+        let fronts = self.locked.lock().0.jobs_mut().fronts();
         Ok(read_all(fronts)?.iter().map(|it| it.content().envelope().received_at()).min())
     }
 
-    /// Deletes those of `jobs`, from a snapshot, that are still there. Returns how many.
-    pub fn delete(&self, listing: Listing, jobs: &[Entry], now: Time) -> usize {
-        self.change(now, |state| state.delete(listing, jobs))
+    /// Deletes the `chosen` jobs, from a snapshot, that are still there. Returns how many.
+    pub fn delete(&self, listing: Listing, chosen: &[Entry], now: Time) -> usize {
+        self.change_jobs(now, |jobs| jobs.delete(listing, chosen))
     }
 
     /// Likewise moves dead letters to the back of the backlog, with their attempts reset.
     pub fn replay(&self, letters: &[Entry], now: Time) -> usize {
-        self.change(now, |state| state.replay(letters, now))
+        self.change_jobs(now, |jobs| jobs.replay(letters, now))
     }
 
     /// A paused group collects, deals nothing and does not end. Jobs in flight are still answered.
@@ -333,18 +342,18 @@ impl Group {
 
     /// Deletes the messages that are waiting or delayed. Returns how many.
     pub fn purge(&self, now: Time) -> u64 {
-        self.change(now, State::purge)
+        self.change_jobs(now, Jobs::purge)
     }
 
     /// Starts moving all dead letters to the back of the backlog, with their attempts reset.
     /// Returns how many there are.
     pub fn replay_dead_letters(&self, now: Time) -> u64 {
-        self.change(now, |state| state.replay_dead_letters(now))
+        self.change_jobs(now, Jobs::replay_dead_letters)
     }
 
     /// Returns how many were deleted.
     pub fn purge_dead_letters(&self, now: Time) -> u64 {
-        self.change(now, State::purge_dead_letters)
+        self.change_jobs(now, Jobs::purge_dead_letters)
     }
 
     // For recovery. The group does not begin to linger before `end_recovery`.
@@ -367,20 +376,20 @@ impl Group {
     pub fn recover_leaving_member(&self, spec: MemberSpec, now: Time) -> MemberId {
         self.change(now, |state| {
             let number = state.number();
-            let index = state.members_mut().add(spec, number, now);
-            state.members_mut().leave(index, now);
+            let index = state.jobs_mut().members_mut().add(spec, number, now);
+            state.jobs_mut().members_mut().leave(index, now);
             MemberId(index)
         })
     }
 
     /// Notes that a member has this QoS 2 job in flight, and sets its options for sending it again.
     pub fn recover_job(&self, MemberId(index): MemberId, job: &mut Entry, now: Time) {
-        self.change(now, |state| state.recover_job(index, job, now));
+        self.change_jobs(now, |jobs| jobs.recover_job(index, job, now));
     }
 
     /// For a QoS 2 job whose member's session did not outlast the restart.
     pub fn recover_orphan(&self, job: Entry, progress: Progress, now: Time) {
-        self.change(now, |state| state.recover_orphan(job, progress, now));
+        self.change_jobs(now, |jobs| jobs.recover_orphan(job, progress, now));
     }
 
     pub fn end_recovery(&self, now: Time) {
@@ -406,7 +415,7 @@ impl TimerTask for Group {
         };
         for (part, read) in self.change(now, |state| state.on_timer(now)) {
             read.start(self.itself.clone(), move |group, page, now| {
-                group.change(now, |state| state.absorb(part, page, now));
+                group.change_jobs(now, |jobs| jobs.absorb(part, page, now));
             });
         }
         if (has_lingered || self.has_overflowed.load(Relaxed))

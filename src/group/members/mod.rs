@@ -250,7 +250,7 @@ impl Members {
 
     /// For when another connection than the member's own may have ended its last delivery.
     pub fn call_back_if_done(&mut self, index: usize, now: Time) {
-        self.all[index].call_back_if_done(now);
+        self.all.get_mut(index).into_iter().for_each(|member| member.call_back_if_done(now));
     }
 
     pub fn leave(&mut self, index: usize, now: Time) {
