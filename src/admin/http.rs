@@ -14,12 +14,10 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
-use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
 use super::contact::Contact;
 use super::error::ApiError;
@@ -27,7 +25,7 @@ use super::guard::{self, Peer};
 use super::state::Shared;
 use super::{api, dashboard, prometheus};
 use crate::config;
-use crate::net::tls::{self, TlsError};
+use crate::net::tls::{Acceptor, TlsError};
 
 /// For each socket. More wait in the kernel, so that they take no descriptors from MQTT clients.
 const MAX_CONNECTIONS: usize = 256;
@@ -38,11 +36,11 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What the admin address shows to clients, if it speaks TLS.
 #[derive(Clone)]
-pub struct Certificate(Option<Arc<ServerConfig>>);
+pub struct Certificate(Option<Acceptor>);
 
 impl Certificate {
     pub fn load(settings: &config::Admin) -> Result<Self, TlsError> {
-        settings.tls.as_ref().map(tls::server_config).transpose().map(Self)
+        settings.tls.as_ref().map(Acceptor::load).transpose().map(Self)
     }
 }
 
@@ -157,7 +155,7 @@ async fn on_timer(stream: TcpStream, certificate: Certificate, routes: Router) -
     stream.set_nodelay(true)?;
     match certificate {
         Certificate(Some(tls)) => {
-            let handshake = TlsAcceptor::from(tls).accept(stream);
+            let handshake = tls.accept(stream);
             converse(timeout(REQUEST_TIMEOUT, handshake).await??, routes).await
         }
         Certificate(None) => converse(stream, routes).await,

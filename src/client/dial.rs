@@ -1,18 +1,14 @@
 //! From a URL to a byte stream.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
-use tokio_rustls::TlsConnector;
 
 use super::{ClientError, Connection, TlsOptions, Url, websocket};
 use crate::net::grace::timeout;
-use crate::net::tls::{self, TlsError};
+use crate::net::tls::{Connector, TlsError};
 use crate::protocol::request::ConnectOptions;
 use crate::protocol::{MAX_PACKET_SIZE, Version};
 
@@ -28,13 +24,13 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 #[derive(Clone)]
 pub struct Dialer {
     url: Url,
-    tls: Option<Arc<ClientConfig>>,
+    tls: Option<Connector>,
 }
 
 impl Dialer {
     /// Reads the files of `tls`, if the URL asks for TLS.
     pub fn new(url: Url, tls: &TlsOptions) -> Result<Self, TlsError> {
-        Ok(Self { tls: url.is_tls.then(|| tls::client_config(tls)).transpose()?, url })
+        Ok(Self { tls: url.is_tls.then(|| Connector::load(tls)).transpose()?, url })
     }
 
     /// Resolves the name afresh, and returns once the broker has accepted `options`.
@@ -47,9 +43,8 @@ impl Dialer {
         let socket = self.open_socket().await?;
         socket.set_nodelay(true)?;
         let mut stream: Box<dyn Stream> = Box::new(socket);
-        if let Some(config) = &self.tls {
-            let name = ServerName::try_from(self.url.host.clone()).map_err(io::Error::other)?;
-            stream = Box::new(TlsConnector::from(config.clone()).connect(name, stream).await?);
+        if let Some(tls) = &self.tls {
+            stream = Box::new(tls.connect(&self.url.host, stream).await?);
         }
         if let Some(path) = &self.url.websocket_path {
             let authority = self.url.authority();

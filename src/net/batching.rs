@@ -1,5 +1,5 @@
-//! Keeps reads large on both sides of TLS and WebSocket. Left alone, those take a few kilobytes
-//! from the socket at a time and give one record or frame, and the broker works per read.
+//! Keeps reads large around TLS and WebSocket. Left alone, those give one record or frame at a
+//! time, WebSocket takes a few kilobytes from the socket, and the broker works per read.
 
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;

@@ -5,16 +5,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use rustls::ServerConfig;
-use rustls::pki_types::{CertificateDer, UnixTime};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
-use tokio_rustls::TlsAcceptor;
 
 use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
-use super::tls::{self, ClientRoots, TlsError};
+use super::tls::{Acceptor, PeerCertificate, Roots, TlsError};
 use super::{grace, proxy, websocket};
 use crate::broker::Broker;
 use crate::clock::Time;
@@ -23,22 +20,16 @@ use crate::connection::{CertificateCheck, Client, Origin};
 use crate::metrics::Counter;
 
 /// The TLS settings of each listener, by index.
-pub struct Certificates {
-    servers: Vec<Option<Arc<ServerConfig>>>,
-    client_roots: Vec<Option<Arc<ClientRoots>>>,
-}
+pub struct Certificates(Vec<Option<Acceptor>>);
 
 impl Certificates {
     pub fn load(listeners: &[Listener]) -> Result<Self, TlsError> {
-        let load = |listener: &Listener| listener.tls.as_ref().map(tls::server_config).transpose();
-        let load_roots = |listener: &Listener| {
-            let file = listener.tls.as_ref().and_then(|tls| tls.client_ca.as_deref());
-            file.map(|file| ClientRoots::load(file).map(Arc::new)).transpose()
-        };
-        Ok(Self {
-            servers: listeners.iter().map(load).collect::<Result<_, _>>()?,
-            client_roots: listeners.iter().map(load_roots).collect::<Result<_, _>>()?,
-        })
+        let load = |listener: &Listener| listener.tls.as_ref().map(Acceptor::load).transpose();
+        listeners.iter().map(load).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn client_roots(&self, listener: usize) -> Option<&Arc<Roots>> {
+        self.0.get(listener)?.as_ref()?.client_roots()
     }
 }
 
@@ -56,7 +47,8 @@ impl Entrance {
     /// For the handshakes from now on. Drops the clients whose authority is no longer trusted.
     pub fn set_certificates(&self, certificates: Certificates) {
         let earlier = self.certificates.swap(certificates.into());
-        if earlier.client_roots != self.certificates.load().client_roots {
+        let current = self.certificates.load();
+        if (0..current.0.len()).any(|it| earlier.client_roots(it) != current.client_roots(it)) {
             self.broker.reconfigure_sessions(self.broker.now());
         }
     }
@@ -122,13 +114,13 @@ impl Handshake {
             self.origin.address = canonical(source);
         }
         let certificates = self.entrance.certificates.load_full();
-        match certificates.servers[self.listener].clone() {
+        match &certificates.0[self.listener] {
             Some(tls) => {
-                let stream = TlsAcceptor::from(tls).accept(ReadAhead::new(stream)).await?;
-                let (_, peer) = stream.get_ref();
-                self.origin.certificate_user = tls::peer_common_name(peer);
-                self.origin.certificate_check =
-                    peer.peer_certificates().map(|chain| self.check_for(chain, &certificates));
+                let stream = tls.accept(stream).await?;
+                if let Some(certificate) = stream.peer_certificate()? {
+                    self.origin.certificate_user = certificate.common_name();
+                    self.origin.certificate_check = Some(self.check_for(certificate, tls));
+                }
                 self.upgrade(stream).await?;
             }
             None if self.settings.websocket => self.upgrade(ReadAhead::new(stream)).await?,
@@ -137,19 +129,14 @@ impl Handshake {
         Ok(())
     }
 
-    /// Returns a check of whether `chain` is still trusted after a reload. It uses the time of the
-    /// handshake, so only a change of roots can fail it, and not expiry.
-    fn check_for(
-        &self,
-        chain: &[CertificateDer<'static>],
-        used: &Certificates,
-    ) -> CertificateCheck {
+    /// Returns a check of whether `certificate` is still trusted after a reload.
+    fn check_for(&self, certificate: PeerCertificate, used: &Acceptor) -> CertificateCheck {
         let (current, listener) = (self.entrance.certificates.clone(), self.listener);
-        let (chain, passed, at) =
-            (chain.to_vec(), used.client_roots[listener].clone(), UnixTime::now());
+        let passed = used.client_roots().cloned();
         Arc::new(move || {
-            let roots = &current.load().client_roots[listener];
-            *roots == passed || roots.as_ref().is_some_and(|roots| roots.accept(&chain, at))
+            let current = current.load();
+            let roots = current.client_roots(listener);
+            roots == passed.as_ref() || roots.is_some_and(|roots| roots.still_trust(&certificate))
         })
     }
 

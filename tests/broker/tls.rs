@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{Read, Write};
 
 use divvy_mqtt::config::Tls;
-use divvy_mqtt::net::tls::server_config;
+use divvy_mqtt::net::tls::Acceptor;
 
 use crate::support::*;
 
@@ -59,7 +59,7 @@ fn pem_files_saved_on_windows_load() {
         let text = fs::read_to_string(&file).unwrap().replace('\n', " \r\n");
         fs::write(file, format!("\u{feff}{text}\r\n")).unwrap();
     }
-    server_config(&files(&authority)).unwrap();
+    Acceptor::load(&files(&authority)).unwrap();
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_wrong_file_is_named_with_the_cause() {
         (Tls { cert: right.key.clone(), ..right.clone() }, "server.key: expected certificates"),
         (Tls { client_ca: Some(right.key.clone()), ..right }, "server.key: expected certificates"),
     ] {
-        let error = server_config(&wrong).unwrap_err().to_string();
+        let error = Acceptor::load(&wrong).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }

@@ -49,8 +49,13 @@ fn storm(name: &str, setup: Setup) -> Workload {
         let clients = rig.options.scaled(STORM_CLIENTS);
         let broker = rig.start(kind, &Setup { users: rig.options.scaled(setup.users), ..setup })?;
         let mut load = broker.load(Traffic::new(Shape::Pairs, clients, 0))?;
+        let empty_bytes = broker.process().resident_bytes()?;
         let cost = broker.process().cost_of(|| load.connect_publishers())?;
-        Ok(vec![Reading::cpu_rate("connections", clients as f64, cost)])
+        let growth_bytes = broker.process().resident_bytes()?.saturating_sub(empty_bytes);
+        Ok(vec![
+            Reading::cpu_rate("connections", clients as f64, cost),
+            Reading::size("memory for each idle one", growth_bytes / clients as u64),
+        ])
     })
 }
 

@@ -1,0 +1,140 @@
+//! The certificates that one side of a connection trusts. OpenSSL does all verifying.
+
+use std::collections::HashMap;
+use std::slice;
+
+use openssl::error::ErrorStack;
+use openssl::ssl::SslRef;
+use openssl::stack::{Stack, StackRef};
+use openssl::x509::store::{X509Store, X509StoreBuilder, X509StoreRef};
+use openssl::x509::verify::{X509VerifyFlags, X509VerifyParam};
+use openssl::x509::{
+    X509, X509PurposeId, X509Ref, X509StoreContext, X509StoreContextRef, X509VerifyResult,
+};
+use openssl_sys::X509_V_ERR_CERT_SIGNATURE_FAILURE;
+
+use super::MIN_SECURITY_LEVEL;
+
+/// Bounds the signature checks that one bad certificate can cause.
+const MAX_NAMESAKES: usize = 16;
+
+/// Each is trusted, whether it is a root, an intermediate or the peer's own certificate.
+pub struct Roots {
+    certificates: Vec<X509>,
+    peer: X509PurposeId,
+    for_handshakes: Namesakes,
+    /// These two ignore dates, so that only a change of roots can drop a connected peer.
+    undated: (X509Store, Namesakes),
+}
+
+impl Roots {
+    pub(super) fn new(certificates: Vec<X509>, peer: X509PurposeId) -> Result<Self, ErrorStack> {
+        let (dated, undated) = (X509VerifyFlags::empty(), X509VerifyFlags::NO_CHECK_TIME);
+        Ok(Self {
+            for_handshakes: Namesakes::among(&certificates, peer, dated)?,
+            undated: (
+                store(&certificates, peer, undated)?,
+                Namesakes::among(&certificates, peer, undated)?,
+            ),
+            certificates,
+            peer,
+        })
+    }
+
+    pub(super) fn certificates(&self) -> &[X509] {
+        &self.certificates
+    }
+
+    pub(super) fn store(&self) -> Result<X509Store, ErrorStack> {
+        store(&self.certificates, self.peer, X509VerifyFlags::empty())
+    }
+
+    /// For a handshake's check that has failed: passes it if it has only tried the wrong namesake.
+    pub(super) fn retry(&self, check: &mut X509StoreContextRef) -> bool {
+        let has_passed = check.error().as_raw() == X509_V_ERR_CERT_SIGNATURE_FAILURE
+            && check.chain().is_some_and(|chain| {
+                chain.get(0).is_some_and(|own| self.for_handshakes.verify(own, chain))
+            });
+        if has_passed {
+            check.set_error(X509VerifyResult::OK);
+            // Or the first try's errors would end the handshake at its next wait.
+            ErrorStack::get();
+        }
+        has_passed
+    }
+
+    /// Whether a certificate that has passed a handshake would pass under these roots too.
+    pub fn still_trust(&self, PeerCertificate { own, issuers }: &PeerCertificate) -> bool {
+        let (all, namesakes) = &self.undated;
+        verify(all, own, issuers) || namesakes.verify(own, issuers)
+    }
+}
+
+impl PartialEq for Roots {
+    fn eq(&self, other: &Self) -> bool {
+        self.certificates == other.certificates
+    }
+}
+
+/// The certificate that a peer has proved to be its own.
+pub struct PeerCertificate {
+    own: X509,
+    issuers: Stack<X509>,
+}
+
+impl PeerCertificate {
+    pub(super) fn of(session: &SslRef) -> Result<Option<Self>, ErrorStack> {
+        let Some(own) = session.peer_certificate() else { return Ok(None) };
+        let mut issuers = Stack::new()?;
+        for issuer in session.peer_cert_chain().into_iter().flatten() {
+            issuers.push(issuer.to_owned())?;
+        }
+        Ok(Some(Self { own, issuers }))
+    }
+
+    pub fn common_name(&self) -> Option<String> {
+        super::common_name(&self.own)
+    }
+}
+
+/// Roots that share a name, as an authority's old and new key do, each in a store of its own.
+/// Unless a certificate names its issuer's key, OpenSSL tries only one of them.
+struct Namesakes(Vec<X509Store>);
+
+impl Namesakes {
+    fn among(
+        roots: &[X509],
+        peer: X509PurposeId,
+        flags: X509VerifyFlags,
+    ) -> Result<Self, ErrorStack> {
+        let mut counts = HashMap::<_, usize>::new();
+        roots.iter().for_each(|root| *counts.entry(root.subject_name_hash()).or_default() += 1);
+        let shared = roots.iter().filter(|root| counts[&root.subject_name_hash()] > 1);
+        let alone = |root| store(slice::from_ref(root), peer, flags);
+        shared.take(MAX_NAMESAKES).map(alone).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn verify(&self, own: &X509Ref, issuers: &StackRef<X509>) -> bool {
+        self.0.iter().any(|root| verify(root, own, issuers))
+    }
+}
+
+fn store(
+    roots: &[X509],
+    peer: X509PurposeId,
+    flags: X509VerifyFlags,
+) -> Result<X509Store, ErrorStack> {
+    let (mut store, mut rules) = (X509StoreBuilder::new()?, X509VerifyParam::new()?);
+    rules.set_flags(flags | X509VerifyFlags::PARTIAL_CHAIN)?;
+    rules.set_purpose(peer)?;
+    rules.set_auth_level(MIN_SECURITY_LEVEL as i32);
+    store.set_param(&rules)?;
+    roots.iter().try_for_each(|root| store.add_cert(root.clone()))?;
+    Ok(store.build())
+}
+
+fn verify(roots: &X509StoreRef, own: &X509Ref, issuers: &StackRef<X509>) -> bool {
+    let verdict = X509StoreContext::new()
+        .and_then(|mut check| check.init(roots, own, issuers, X509StoreContextRef::verify_cert));
+    verdict.unwrap_or(false)
+}
