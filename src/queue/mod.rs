@@ -348,7 +348,7 @@ impl Queue {
         }
         let must_look_again = self.qos0.needs_watching(self.head()) || self.paging.lacks_room();
         let next_look = if must_look_again { now + EXPIRY_INTERVAL } else { Time::NEVER };
-        let of_tail = self.tail().map(|tail| tail.next_due(self.wanted().is_some(), now));
+        let of_tail = self.tail().map(|tail| tail.next_due(self.wanted().is_some()));
         of_tail.unwrap_or(Time::NEVER).min(self.head().next_expiry()).min(next_look)
     }
 

@@ -100,8 +100,9 @@ impl Tail {
 
     /// When to call [`Tail::take_expired`] or plan a read, given whether a refill `is_wanted`.
     #[inline]
-    pub fn next_due(&self, is_wanted: bool, now: Time) -> Time {
-        let refill = if is_wanted && !self.is_refilling { now } else { Time::NEVER };
+    pub fn next_due(&self, is_wanted: bool) -> Time {
+        // A consumer waits for it, so it goes before timers that have fallen behind.
+        let refill = if is_wanted && !self.is_refilling { Time::ZERO } else { Time::NEVER };
         let sweep = if self.is_sweeping { Time::NEVER } else { self.expiries.next_read() };
         refill.min(sweep).max(self.retry_at).min(self.expiries.next_drop())
     }

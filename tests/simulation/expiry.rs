@@ -135,3 +135,23 @@ fn no_timer_reads_the_disk() {
     assert_eq!(world.disk.bytes_read(), before);
     assert_eq!(links.map(|mut link| numbers(&link.arrived())), [[0], [1]]);
 }
+
+#[test]
+fn a_read_for_a_consumer_does_not_wait_for_the_expiry_of_other_queues() {
+    let world = World::new("");
+    abandon_sessions(&world, 50);
+    world.worker(&Connect::persistent("worker")).disconnect();
+    world.publish([news(0, Some(1)), Message::new("jobs/a", "1")]);
+    world.skip(seconds(2));
+    let mut worker = Link::open(&world, Version::V5);
+    worker.send(&Connect::persistent("worker").encode());
+    world.store().commit().unwrap();
+    worker.packets();
+
+    let context = &world.broker.context;
+    while context.reads.is_empty() {
+        assert!(context.timers.run_due(world.now()));
+    }
+    assert_eq!(world.count(Counter::Expired), 0);
+    assert_eq!(numbers(&worker.arrived()), [1]);
+}

@@ -118,6 +118,11 @@ impl World {
         assert!(chores.count() < 100_000, "housekeeping never ends");
     }
 
+    /// Lets time pass with no housekeeping, so that it falls behind.
+    pub fn skip(&self, span: Duration) {
+        self.clock.set(self.now() + span);
+    }
+
     /// Stops at every alarm on the way.
     pub fn advance(&self, span: Duration) {
         let end = self.now() + span;
