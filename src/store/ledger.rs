@@ -19,8 +19,7 @@ const FIRST_SEQ: u64 = 1;
 pub struct Ledger {
     queues: AHashMap<QueueId, QueueState>,
     last_id: QueueId,
-    /// Sums of `disk_bytes`: over the queues that are not dormant, and over those that are.
-    sums: [u64; 2],
+    holdings: Holdings,
 }
 
 #[derive(Default)]
@@ -50,7 +49,11 @@ impl Ledger {
     pub fn new() -> Self {
         let reserved =
             (1..=QueueId::LAST_RESERVED.0).map(|id| (QueueId(id), QueueState::default()));
-        Self { queues: reserved.collect(), last_id: QueueId::LAST_RESERVED, sums: [0; 2] }
+        Self {
+            queues: reserved.collect(),
+            last_id: QueueId::LAST_RESERVED,
+            holdings: Holdings::new(),
+        }
     }
 
     /// Takes in a frame, and returns about how many bytes of the log that turned into garbage.
@@ -95,21 +98,17 @@ impl Ledger {
         self.update(id, |queue| queue.is_dormant = is_dormant);
     }
 
-    /// Changes a queue if it exists, and keeps the sums true.
+    /// Changes a queue if it exists, and keeps the holdings true.
     fn update<R>(&mut self, id: QueueId, change: impl FnOnce(&mut QueueState) -> R) -> Option<R> {
         let queue = self.queues.get_mut(&id)?;
-        let sum = &mut self.sums[usize::from(queue.is_dormant)];
-        *sum = sum.wrapping_sub(queue.disk_bytes());
+        self.holdings.remove(queue.disk_bytes(), queue.is_dormant);
         let result = change(queue);
-        let sum = &mut self.sums[usize::from(queue.is_dormant)];
-        *sum = sum.wrapping_add(queue.disk_bytes());
+        self.holdings.add(queue.disk_bytes(), queue.is_dormant);
         Some(result)
     }
 
-    /// For a log that is `used` bytes long.
-    pub fn holdings(&self, used: u64) -> Holdings {
-        let [unshared_others, unshared_dormant] = self.sums;
-        Holdings { used, unshared_others, unshared_dormant }
+    pub fn holdings(&self) -> &Holdings {
+        &self.holdings
     }
 
     /// Any mention creates a queue, in case the frame that did so was lost to damage.

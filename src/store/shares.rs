@@ -4,6 +4,10 @@
 const LAST_PART: u64 = 8;
 /// A queue is small next to some room if it would fit in it so many times.
 const SMALL: u64 = 8;
+/// A dormant queue is tiny if it is one in so many of the store, and tiny ones are spared while they
+/// hold one in `TINY_TOGETHER`.
+const TINY: u64 = 512;
+const TINY_TOGETHER: u64 = 16;
 
 /// How the room that is left is shared out, as of one moment.
 ///
@@ -16,6 +20,9 @@ pub struct Shares {
     last_part: u64,
     /// What is left of their half, once they hold more than a quarter.
     dormant_room: Option<u64>,
+    /// A dormant queue may grow to this in any case. Otherwise one large queue that turns dormant
+    /// could use up the half, and cost every other its messages.
+    spared_size: u64,
     /// The disk is what limits the store. That may pass, so it costs no queue a message.
     is_crowded: bool,
 }
@@ -41,29 +48,65 @@ pub enum Share {
     TooLargeWhileDormant,
 }
 
-/// What the store holds, in bytes.
+/// What the entries of the queues would take on disk if none shared a body.
 pub(super) struct Holdings {
-    /// The size of the log.
-    pub used: u64,
-    /// What the entries of the dormant queues, and of the others, would take if none shared a body.
-    pub unshared_dormant: u64,
-    pub unshared_others: u64,
+    others: u64,
+    /// The sums of the dormant queues, by the number of bits in each one's size.
+    dormant: [u64; u64::BITS as usize + 1],
+}
+
+impl Holdings {
+    pub fn new() -> Self {
+        Self { others: 0, dormant: [0; _] }
+    }
+
+    /// For a queue of this size. They wrap, since a damaged log can state any size.
+    pub fn add(&mut self, size: u64, is_dormant: bool) {
+        let sum = self.sum_for(size, is_dormant);
+        *sum = sum.wrapping_add(size);
+    }
+
+    pub fn remove(&mut self, size: u64, is_dormant: bool) {
+        let sum = self.sum_for(size, is_dormant);
+        *sum = sum.wrapping_sub(size);
+    }
+
+    fn sum_for(&mut self, size: u64, is_dormant: bool) -> &mut u64 {
+        if is_dormant { &mut self.dormant[bits(size)] } else { &mut self.others }
+    }
+
+    /// Of the dormant queues whose sizes have no more bits than `size`.
+    fn dormant_up_to(&self, size: u64) -> u64 {
+        self.dormant[..=bits(size)].iter().fold(0, |total, &sum| total.saturating_add(sum))
+    }
+}
+
+fn bits(size: u64) -> usize {
+    (u64::BITS - size.leading_zeros()) as usize
 }
 
 impl Shares {
-    pub(super) const UNLIMITED: Self =
-        Self { room: u64::MAX, last_part: 0, dormant_room: None, is_crowded: false };
+    pub(super) const UNLIMITED: Self = Self {
+        room: u64::MAX,
+        last_part: 0,
+        dormant_room: None,
+        spared_size: 0,
+        is_crowded: false,
+    };
 
-    pub(super) fn new(room: u64, steady_max_size: u64, holdings: &Holdings) -> Self {
-        let Holdings { used, unshared_dormant, unshared_others } = *holdings;
+    /// For a log that is `used` bytes long.
+    pub(super) fn new((used, room): (u64, u64), steady_max_size: u64, holdings: &Holdings) -> Self {
         // They are charged only with what the other queues cannot account for, so a body that many
         // of them share counts once.
-        let dormant = unshared_dormant.min(used.saturating_sub(unshared_others));
+        let dormant = holdings.dormant_up_to(u64::MAX).min(used.saturating_sub(holdings.others));
+        let tiny = steady_max_size / TINY;
+        let are_tiny_spared = holdings.dormant_up_to(tiny) < steady_max_size / TINY_TOGETHER;
         let (capacity, half) = (used.saturating_add(room), steady_max_size / 2);
         Self {
             room,
             last_part: capacity / LAST_PART,
             dormant_room: (dormant > half / 2).then(|| half.saturating_sub(dormant)),
+            spared_size: if are_tiny_spared { tiny } else { 0 },
             is_crowded: capacity < steady_max_size - steady_max_size / LAST_PART,
         }
     }
@@ -95,7 +138,9 @@ impl Shares {
     pub fn judge(&self, size: u64, attendance: Attendance) -> Share {
         let is_drained = attendance == Attendance::Drained;
         let kept_for_others = if is_drained { self.last_part / 2 } else { self.last_part };
-        if attendance == Attendance::Dormant && self.dormant_room.is_some_and(|room| size > room) {
+        if attendance == Attendance::Dormant
+            && self.dormant_room.is_some_and(|room| size > room.max(self.spared_size))
+        {
             Share::TooLargeWhileDormant
         } else if self.room >= kept_for_others || size <= self.room / SMALL {
             Share::Within

@@ -160,7 +160,7 @@ impl Space {
 
         let on_disk = if self.volume.reserve.is_in_use() { 0 } else { available };
         let room = max_size.saturating_sub(used).min(on_disk);
-        let holdings = self.log.ledger().holdings(used + index_to_come);
-        Shares::new(room.saturating_sub(index_to_come), self.steady_max_size(), &holdings)
+        let sizes = (used + index_to_come, room.saturating_sub(index_to_come));
+        Shares::new(sizes, self.steady_max_size(), self.log.ledger().holdings())
     }
 }

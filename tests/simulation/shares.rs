@@ -127,6 +127,30 @@ fn every_entry_of_a_shared_body_counts_and_the_body_only_once() {
 }
 
 #[test]
+fn a_large_session_that_goes_offline_ends_no_tiny_one() {
+    let world = world("sessions.max_backlog = '1GB'");
+    abandon(&world, "tiny", "mail");
+    let slow = world.subscriber(&Connect::persistent("slow"), "news", 1);
+    (0..120).for_each(|_| world.publish(kilobytes("news", 0..10)));
+    slow.crash();
+    world.settle();
+    ["mail", "news"].into_iter().for_each(|topic| world.publish(kilobytes(topic, 0..2)));
+    assert!(has_overflowed(&world, "slow") && !has_overflowed(&world, "tiny"));
+}
+
+#[test]
+fn many_tiny_sessions_keep_to_the_half_too() {
+    let world = world("");
+    (0..500).for_each(|number| abandon(&world, &number.to_string(), &format!("news/{number}")));
+    for number in 0..2000 {
+        world.publish(kilobytes(&format!("news/{}", number % 500), 0..1));
+        world.store().maintain().unwrap();
+    }
+    let held = |id: usize| world.broker.client(&id.to_string(), world.now()).unwrap().backlog_bytes;
+    assert!((0..500).map(held).sum::<u64>() <= MAX_SIZE / 2);
+}
+
+#[test]
 fn in_the_last_part_only_a_large_offline_session_overflows() {
     let world = world("");
     ["large", "small"].into_iter().for_each(|id| abandon(&world, id, id));

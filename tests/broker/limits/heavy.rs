@@ -137,7 +137,7 @@ fn retained_messages_may_take_1_gib() {
 #[test]
 #[ignore = "heavy"]
 fn a_session_may_have_1_gib_waiting() {
-    let mut broker = Capped::at(192, "storage.max_size = '4GiB'");
+    let mut broker = Capped::at(192, "storage.max_size = '8GiB'");
     let mut absent = broker.connect(&Connect::persistent("absent"));
     absent.subscribe("t", 1);
     absent.disconnect();
@@ -155,14 +155,15 @@ fn a_session_may_have_1_gib_waiting() {
 /// The default is 16 GiB.
 #[test]
 #[ignore = "heavy"]
-fn a_group_may_fill_its_max_backlog_or_else_the_store() {
-    for (limit, named) in
-        [("storage.max_size", "storage.max_size"), ("group_defaults.max_backlog", "max_backlog")]
-    {
+fn a_group_may_fill_its_max_backlog_or_else_seven_eighths_of_the_store() {
+    for (limit, named, megabytes) in [
+        ("storage.max_size", "storage.max_size", 895),
+        ("group_defaults.max_backlog", "max_backlog", 1023),
+    ] {
         let kept = "group = [{ name = '$queue', filter = 't', keep = true }]";
         let mut broker = Capped::at(192, &format!("{limit} = '1GiB'\n{kept}"));
         let mut publisher = broker.client();
-        (0..1023).for_each(|_| publisher.publish(megabyte("t")));
+        (0..megabytes).for_each(|_| publisher.publish(megabyte("t")));
         // Small ones may overshoot, so these reach the limit whatever the overhead is.
         let small = || Message::new("t", vec![0; 64 * KIB]);
         let more = (0..32).take_while(|_| publisher.try_publish(small()) == SUCCESS).count();
@@ -170,7 +171,7 @@ fn a_group_may_fill_its_max_backlog_or_else_the_store() {
 
         let mut worker = broker.client();
         worker.subscribe("$queue/t", 1);
-        worker.take_exactly(1023 + more);
+        worker.take_exactly(megabytes + more);
         publisher.publish(megabyte("t"));
     }
 }

@@ -206,3 +206,26 @@ fn an_overflowing_session_delivers_what_it_holds_and_ends_without_hurting_others
     returned.expect_close();
     assert!(!broker.connect(&Connect::persistent("abandoned")).session_present);
 }
+
+#[test]
+fn the_log_names_each_queue_that_is_past_its_share_of_the_store() {
+    let daemon = Daemon::serve("storage.max_size = '2MiB'\nlimits.hold_timeout = '10ms'");
+    let leave = |connect: Connect, filter| {
+        let mut client = Client::connect(daemon.address(), &connect).unwrap();
+        client.subscribe(filter, 1);
+        client.disconnect();
+    };
+    leave(Connect::persistent("forgotten-session"), "t");
+    leave(Connect::persistent("member"), "$share/forgotten/t");
+    leave(Connect::new("worker"), "$share/lingering/t");
+    let mut publisher = daemon.client("publisher");
+    while publisher.try_publish(Message::new("t", vec![0; 50_000])) == reason::SUCCESS {}
+    for (text, name) in [
+        ("the session has overflowed", "forgotten-session"),
+        ("a group holds up its publishers", "$share/forgotten/t"),
+        ("a lingering group stops collecting", "$share/lingering/t"),
+    ] {
+        daemon.logged(text);
+        assert!(daemon.log().lines().any(|line| line.contains(text) && line.contains(name)));
+    }
+}
