@@ -66,6 +66,8 @@ pub struct Link {
     unanswered: HashMap<u16, Option<Serial>>,
     /// While this is off, what arrives is neither acknowledged nor counted as received.
     pub takes_messages: bool,
+    /// It publishes to queues that may be past their share of the store.
+    pub may_be_refused: bool,
 }
 
 impl Link {
@@ -75,7 +77,16 @@ impl Link {
         // A reset leaves no TIME_WAIT, which at this rate would use up the ephemeral ports.
         socket.set_zero_linger().and(socket.set_nodelay(true)).unwrap();
         let (input, unanswered) = Default::default();
-        Ok(Self { witness, socket, version, input, last_id: 0, unanswered, takes_messages: true })
+        Ok(Self {
+            witness,
+            socket,
+            version,
+            input,
+            last_id: 0,
+            unanswered,
+            takes_messages: true,
+            may_be_refused: false,
+        })
     }
 
     pub async fn connect(stage: &Rc<Stage>, connect: &Connect) -> Outcome<Self> {
@@ -198,6 +209,11 @@ impl Link {
                 }
                 self.unanswered.insert(id, None);
                 (Step::PubRel, id)
+            }
+            Packet::Step { id, reason: reason::QUOTA_EXCEEDED, .. } if self.may_be_refused => {
+                self.witness.stage.tally.borrow_mut().refusals += 1;
+                self.unanswered.remove(&id);
+                return Ok(());
             }
             Packet::SubAck { id, ref reasons } if matches!(reasons[..], [0..=2]) => {
                 self.unanswered.remove(&id);

@@ -20,7 +20,9 @@
 #[path = "../broker/support/mod.rs"]
 mod support;
 
+mod broadcasts;
 mod device;
+mod forgotten;
 mod jobs;
 mod ledger;
 mod link;
@@ -112,6 +114,10 @@ fn let_clients_in(stage: &Rc<Stage>, random: &mut Rng, devices: usize) -> JoinSe
     cast!(devices, device::live);
     cast!(8, jobs::produce);
     cast!(60, jobs::work);
+    cast!(4, forgotten::leave_session);
+    cast!(1, forgotten::leave_group);
+    cast!(1, broadcasts::send);
+    cast!(300, broadcasts::listen);
     cast!(1, nuisances::flood);
     cast!(20, nuisances::stall);
     cast!(300, nuisances::fall_silent);

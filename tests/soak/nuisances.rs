@@ -13,6 +13,7 @@ const FLOOD: &str = "flood";
 /// Up to 1.6 MB a second, which only stalled readers subscribe to.
 pub async fn flood(stage: &Rc<Stage>, mut random: Rng) -> Outcome {
     let mut link = Link::connect(stage, &Connect::new("flood")).await?;
+    link.may_be_refused = true;
     while stage.stays_open_for(millis(40)).await {
         let message = |qos| Message::new(FLOOD, vec![0; random.usize(..64 << 10)]).qos(qos);
         link.publish([0, 1].map(message).map(|message| (None, message))).await?;

@@ -44,6 +44,9 @@ pub struct Tally {
     pub broker_kills: u64,
     pub stalls: u64,
     pub silences: u64,
+    pub forgotten: u64,
+    pub broadcasts: u64,
+    pub refusals: u64,
 }
 
 pub struct Stage {
@@ -164,11 +167,21 @@ impl Stage {
 
     pub fn summary(&self) -> String {
         let Tally {
-            most_connected, client_ids, worker_kills, broker_kills, stalls, silences, ..
+            most_connected,
+            client_ids,
+            worker_kills,
+            broker_kills,
+            stalls,
+            silences,
+            forgotten,
+            broadcasts,
+            refusals,
+            ..
         } = *self.tally.borrow();
         format!(
             "{client_ids} client ids, {most_connected} sockets at once, {broker_kills} broker kills, \
-             {worker_kills} worker kills, {stalls} stalled readers, {silences} half-open sockets"
+             {worker_kills} worker kills, {stalls} stalled readers, {silences} half-open sockets, \
+             {forgotten} forgotten sessions, {broadcasts} broadcasts, {refusals} refusals for full queues"
         )
     }
 }
