@@ -169,7 +169,7 @@ impl Committer {
     }
 
     fn roll(&self, writer: &mut Writer) -> io::Result<()> {
-        if !writer.should_roll(self.space.segment_size()) {
+        if !writer.should_roll(self.space.sealing_size()) {
             self.roll_failed.store(false, Relaxed);
             return Ok(());
         }

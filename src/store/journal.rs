@@ -389,6 +389,11 @@ impl JournalBuffer {
         self.is_short.load(Relaxed)
     }
 
+    /// See [`Shares::is_tight`].
+    pub fn is_tight(&self) -> bool {
+        self.is_short() && self.shares().is_tight()
+    }
+
     fn publish_pressure(&self, pending: &Pending) {
         let (unwritten, shares) = (pending.unwritten_bytes(), pending.shares());
         let pressure = if shares.room() == 0 {

@@ -2,6 +2,9 @@
 
 /// The last part of the store is one in so many.
 const LAST_PART: u64 = 8;
+/// In the last part, one in so many of the store may be garbage that is tolerated, as much may wait
+/// for a sweep, and as much may be in the active segment. Together that leaves small queues room.
+pub(super) const TIGHT: u64 = 64;
 /// A queue is small next to some room if it would fit in it so many times.
 const SMALL: u64 = 8;
 /// A dormant queue is tiny if it is one in so many of the store, and tiny ones are spared while they
@@ -125,7 +128,12 @@ impl Shares {
         Self { last_part: 0, ..self }
     }
 
-    pub(super) fn is_in_last_part(&self) -> bool {
+    /// Whether to keep garbage to [`TIGHT`]. A crowded disk has no room for that much compaction.
+    pub(super) fn is_tight(&self) -> bool {
+        self.is_in_last_part() && !self.is_crowded
+    }
+
+    fn is_in_last_part(&self) -> bool {
         self.room < self.last_part
     }
 

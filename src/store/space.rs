@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::journal::JournalBuffer;
 use super::log::Log;
+use super::shares::TIGHT;
 use super::volume::Volume;
 use super::{Options, QueueId, Shares};
 
@@ -88,6 +89,12 @@ impl Space {
     pub fn segment_size(&self) -> u64 {
         let scaled = (self.capacity.load(Relaxed) / 16).max(MIN_SCALED_SEGMENT_BYTES);
         scaled.min(self.largest_segment_size)
+    }
+
+    /// The size at which the active segment is sealed. No sweep reaches its garbage before that.
+    pub fn sealing_size(&self) -> u64 {
+        let tight = (self.capacity.load(Relaxed) / TIGHT).max(MIN_SCALED_SEGMENT_BYTES);
+        self.segment_size().min(if self.buffer.is_tight() { tight } else { u64::MAX })
     }
 
     fn reserve_size(&self) -> u64 {

@@ -12,6 +12,7 @@ use super::journal::JournalBuffer;
 use super::log::Log;
 use super::name::Name;
 use super::segment::Segment;
+use super::shares::TIGHT;
 use super::space::Space;
 use super::usage::Usage;
 use super::volume::Volume;
@@ -84,17 +85,10 @@ impl Sweeper {
     pub fn is_due(&self) -> bool {
         let threshold = match self.buffer.pressure() {
             Pressure::Full => 0,
-            _ if self.is_nearly_full() => {
-                (self.space.segment_size() / 2).max(self.log.length() / 64)
-            }
+            _ if self.buffer.is_tight() => self.log.length() / TIGHT,
             _ => (self.space.segment_size() / 2).max(self.log.length() / 8),
         };
         self.log.unswept_bytes() > threshold
-    }
-
-    /// Garbage then keeps large queues from growing.
-    fn is_nearly_full(&self) -> bool {
-        self.buffer.is_short() && self.buffer.shares().is_in_last_part()
     }
 
     /// After an error a sweep stays due.
@@ -113,9 +107,10 @@ impl Sweeper {
         let (mut candidates, mut outcome) = self.delete_dead_and_list_the_rest(usages);
         let live: u64 = candidates.iter().map(|each| each.live_bytes).sum();
         let mut garbage: u64 = candidates.iter().map(|each| each.garbage_bytes).sum();
-        let tolerated = match self.is_nearly_full() {
-            true => self.space.segment_size().max(live / 16),
-            false => (2 * self.space.segment_size()).max(live / 4),
+        let tolerated = match self.buffer.pressure() {
+            _ if self.buffer.is_tight() => live / TIGHT,
+            Pressure::Full => self.space.segment_size().max(live / 16),
+            _ => (2 * self.space.segment_size()).max(live / 4),
         };
         candidates.sort_by(|a, b| b.garbage_per_live_byte().total_cmp(&a.garbage_per_live_byte()));
         for neighbours in candidates {

@@ -63,6 +63,23 @@ fn a_group_that_is_being_drained_gets_more_but_not_all() {
 }
 
 #[test]
+fn garbage_does_not_use_up_what_is_kept_for_small_queues() {
+    let world = World::new("storage.max_size = '256KiB'");
+    let slow = Connect::persistent("slow").with(ReceiveMaximum(1));
+    let _slow = world.subscriber(&slow, "$queue/bulk", 1);
+    abandon(&world, "away", "mail");
+    fill_up(&world, "bulk");
+    let mut worker = world.worker(&Connect::new("worker"));
+    for number in 0..1000 {
+        world.store().maintain().unwrap();
+        world.publish([Message::new("jobs/a", [0; 200])]);
+        assert_eq!(worker.drain().len(), 1);
+        // These keep segments from being deleted whole.
+        world.publish(numbered("mail", Some(number).filter(|number| number % 100 == 0)));
+    }
+}
+
+#[test]
 fn retained_messages_leave_room_for_queues() {
     let world = world("");
     let mut publisher = world.connect(&Connect::new("filler"));

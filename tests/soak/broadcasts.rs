@@ -10,11 +10,11 @@ use crate::support::*;
 
 const TOPIC: &str = "broadcast";
 
-/// Up to 1 MiB every two seconds. A copy for each listener would fill the store at once.
+/// Up to 1 MiB a second. A copy for each listener would fill the store at once.
 pub async fn send(stage: &Rc<Stage>, mut random: Rng) -> Outcome {
     let mut link = Link::connect(stage, &Connect::new("broadcaster")).await?;
     link.may_be_refused = true;
-    while stage.stays_open_for(millis(2000)).await {
+    while stage.stays_open_for(millis(1000)).await {
         let (_, message) = stage.ledger.borrow_mut().issue(TOPIC, random.usize(1..128 << 10));
         link.publish([(None, message)]).await?;
         stage.tally.borrow_mut().broadcasts += 1;

@@ -10,17 +10,17 @@ use crate::link::{Link, Outcome};
 use crate::stage::{Stage, millis};
 use crate::support::*;
 
-/// Has up to 2 MB a second sent to a session that it has left.
+/// A session that it has left is sent 40 MiB at once, and then up to 1 MB a second.
 pub async fn leave_session(stage: &Rc<Stage>, random: Rng) -> Outcome {
-    leave(stage, random, "", 80_000).await
+    leave(stage, random, "", 40).await
 }
 
-/// Has up to 6 MB a second sent to a group whose only member it was.
+/// Likewise a group whose only member it was, with enough for the rest of the store.
 pub async fn leave_group(stage: &Rc<Stage>, random: Rng) -> Outcome {
-    leave(stage, random, "$queue/", 240_000).await
+    leave(stage, random, "$queue/", 200).await
 }
 
-async fn leave(stage: &Rc<Stage>, mut random: Rng, prefix: &str, largest: usize) -> Outcome {
+async fn leave(stage: &Rc<Stage>, mut random: Rng, prefix: &str, mut burst: usize) -> Outcome {
     let name = format!("forgotten-{}", stage.new_name());
     let subscribe = async || {
         let mut link = Link::connect(stage, &Connect::persistent(&name)).await?;
@@ -30,8 +30,10 @@ async fn leave(stage: &Rc<Stage>, mut random: Rng, prefix: &str, largest: usize)
     let mut feed = async || {
         let mut link = Link::connect(stage, &Connect::new(&format!("to-{name}"))).await?;
         link.may_be_refused = true;
-        while stage.stays_open_for(millis(20)).await {
-            link.publish([(None, Message::new(&name, vec![0; random.usize(..largest)]))]).await?;
+        while stage.stays_open_for(millis(if burst > 0 { 1 } else { 50 })).await {
+            let size = if burst > 0 { 1 << 20 } else { random.usize(..100_000) };
+            burst = burst.saturating_sub(1);
+            link.publish([(None, Message::new(&name, vec![0; size]))]).await?;
         }
         Ok(())
     };

@@ -86,9 +86,9 @@ async fn soak(duration: Duration, mut random: Rng, devices: usize) -> Vec<String
             return stage.faults();
         }
     }
-    println!("{}", stage.summary());
     quiet::compare(&stage, &start, &points);
     let remains = stage.while_down(Remains::in_folder);
+    println!("{}", stage.summary());
     println!("live in the log: {remains_at_start:?} at the start, {remains:?} at the end");
     stage.check(remains == remains_at_start, || "the log has records that nothing owns".into());
     stage.faults()

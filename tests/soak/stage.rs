@@ -47,6 +47,8 @@ pub struct Tally {
     pub forgotten: u64,
     pub broadcasts: u64,
     pub refusals: u64,
+    /// Lines in the log about a queue that is past its share of the store.
+    pub shortages: u64,
 }
 
 pub struct Stage {
@@ -120,6 +122,7 @@ impl Stage {
 
     fn check_log(&self, daemon: &Daemon) {
         for line in daemon.log().lines() {
+            self.tally.borrow_mut().shortages += u64::from(line.contains("storage.max_size"));
             let is_bad = line.contains("ERROR") || line.contains("panicked");
             self.check(!is_bad, || format!("the broker logged: {line}"));
         }
@@ -176,12 +179,13 @@ impl Stage {
             forgotten,
             broadcasts,
             refusals,
+            shortages,
             ..
         } = *self.tally.borrow();
         format!(
             "{client_ids} client ids, {most_connected} sockets at once, {broker_kills} broker kills, \
              {worker_kills} worker kills, {stalls} stalled readers, {silences} half-open sockets, \
-             {forgotten} forgotten sessions, {broadcasts} broadcasts, {refusals} refusals for full queues"
+             {forgotten} forgotten sessions, {broadcasts} broadcasts, {shortages} shortages, {refusals} refusals"
         )
     }
 }

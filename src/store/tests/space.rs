@@ -51,7 +51,8 @@ fn a_store_at_its_maximum_size_takes_more_once_entries_are_released() {
     let (store, _) = open(&SimulatedDisk::new(0), 64 << 20);
     store.set_max_size(Some(200_000));
     let next = fill_up(&store, 1);
-    assert!((200_000..205_000).contains(&store.stats().disk_bytes));
+    let size = store.stats().disk_bytes;
+    assert!((199_000..205_000).contains(&size), "{size}");
     assert_eq!(store.room(), 0);
 
     release(&store, QUEUE, (1..next).step_by(4));
