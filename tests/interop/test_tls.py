@@ -10,6 +10,7 @@ import pytest
 from harness import PATIENCE, assert_round_trip, eventually
 
 NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+FOR_LOCALHOST = "subjectAltName=DNS:localhost"
 # MQTT 3.1.1, with a clean session and no client id.
 CONNECT = b"\x10\x0c\0\4MQTT\4\2\0\0\0\0"
 CONNACK = b"\x20\2\0\0"
@@ -50,7 +51,7 @@ class Recipes:
 
     def listener(self, client_ca=None):
         if not self.crt("server").exists():
-            self.issued("server", "localhost")
+            self.issued("server", extension=FOR_LOCALHOST)
         keys = f"tls.cert = '{self.crt('server')}'\ntls.key = '{self.key('server')}'\n"
         return keys + (f"tls.client_ca = '{self.crt(client_ca)}'\n" if client_ca else "")
 
@@ -97,6 +98,7 @@ def refusal_of(broker, context):
 
 
 def test_mosquitto_pub_logs_in_with_certificates_without_extensions(serve, recipes):
+    recipes.issued("server", "localhost")
     recipes.issued("device")
     broker = serve(recipes.listener("ca"))
     options = f"-h localhost -p {broker.port} --cafile ca.crt --cert device.crt --key device.key"
@@ -108,7 +110,7 @@ def test_mosquitto_pub_logs_in_with_certificates_without_extensions(serve, recip
 def test_a_serial_of_23_bytes_keeps_its_user(serve, recipes):
     options = "-set_serial 0x" + "7a" * 23
     recipes.issued("device", options=options, extension="basicConstraints=CA:FALSE")
-    recipes.issued("server", options=options)
+    recipes.issued("server", options=options, extension=FOR_LOCALHOST)
     assert user_of(serve(recipes.listener("ca")), recipes.context("device")) == "device"
 
 
@@ -179,7 +181,8 @@ def test_a_resumed_session_keeps_its_user_and_its_chain(serve, recipes, version)
 
 @pytest.mark.parametrize("cipher", ["ECDSA-AES128-SHA256", "ECDSA-AES256-SHA", "RSA-AES128-SHA"])
 def test_tls_1_2_with_cbc_is_served(serve, connect, recipes, cipher):
-    recipes.issued("server", key="-newkey rsa:2048 -nodes" if "RSA" in cipher else NEW_KEY)
+    key = "-newkey rsa:2048 -nodes" if "RSA" in cipher else NEW_KEY
+    recipes.issued("server", key=key, extension=FOR_LOCALHOST)
     context = recipes.context()
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     context.set_ciphers(f"ECDHE-{cipher}")
