@@ -10,7 +10,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use aws_lc_rs::pbkdf2;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rcgen::{CertificateParams, KeyPair};
 use rustls::client::Resumption;
+use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::{Setup, Transport};
@@ -36,7 +38,7 @@ pub fn write(home: &Path, setup: &Setup) -> Result<LayerKind> {
     }
     Ok(match setup.transport {
         Transport::Tcp => LayerKind::None,
-        Transport::Tls => LayerKind::Tls(Arc::new(write_certificate(home)?)),
+        Transport::Tls => LayerKind::Tls(Arc::new(write_certificate(home, setup)?)),
         Transport::WebSocket => LayerKind::WebSocket,
     })
 }
@@ -62,17 +64,22 @@ fn rules(Login { user, .. }: &Login, count: usize) -> String {
     format!("user {user}\n{others}topic readwrite {TOPIC_ROOT}/+/telemetry\n")
 }
 
-fn write_certificate(home: &Path) -> Result<ClientConfig> {
-    let identity = rcgen::generate_simple_self_signed([SERVER_NAME.to_owned()])?;
-    fs::write(home.join(CERTIFICATE_FILE), identity.cert.pem())?;
-    write_private(&home.join(KEY_FILE), identity.signing_key.serialize_pem())?;
+fn write_certificate(home: &Path, setup: &Setup) -> Result<ClientConfig> {
+    let (mut provider, mut algorithm) = (default_provider(), &rcgen::PKCS_ECDSA_P384_SHA384);
+    if setup.has_small_curves {
+        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
+        algorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
+    }
+    let key = KeyPair::generate_for(algorithm)?;
+    let certificate = CertificateParams::new([SERVER_NAME.to_owned()])?.self_signed(&key)?;
+    fs::write(home.join(CERTIFICATE_FILE), certificate.pem())?;
+    write_private(&home.join(KEY_FILE), key.serialize_pem())?;
     let mut roots = RootCertStore::empty();
-    roots.add(identity.cert.der().clone())?;
-    let mut config =
-        ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+    roots.add(certificate.der().clone())?;
+    let mut config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     // Each connection stands for another device, which would have no ticket.
     config.resumption = Resumption::disabled();
     Ok(config)

@@ -24,6 +24,8 @@ pub enum Transport {
 #[derive(Clone, Copy, Default)]
 pub struct Setup {
     pub transport: Transport,
+    /// For TLS: a P-256 certificate and X25519. Otherwise P-384, which is slow in OpenSSL 3.0.
+    pub has_small_curves: bool,
     /// Entries in the password file. With none, clients are anonymous.
     pub users: usize,
     /// Rules in the ACL file for each of those users. With none, there is no such file.

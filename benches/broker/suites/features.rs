@@ -30,6 +30,7 @@ pub fn workloads() -> Vec<Workload> {
         storm("storm-plain", plain),
         storm("storm-passwords", Setup { users: STORM_CLIENTS, ..plain }),
         storm("storm-tls", tls),
+        storm("storm-tls-p256", Setup { has_small_curves: true, ..tls }),
         throughput("churn", plain, using(Feature::Churn(2000))),
         steady::workload(
             "subscriptions-1m",
