@@ -113,6 +113,9 @@ pub mod server;
 pub mod address;
 
 #[doc(hidden)]
+pub mod import;
+
+#[doc(hidden)]
 pub mod cli;
 
 /// Property tests try the same cases on every run.

@@ -37,6 +37,9 @@ _divvy() {
             divvy,help)
                 cmd="divvy__subcmd__help"
                 ;;
+            divvy,import)
+                cmd="divvy__subcmd__import"
+                ;;
             divvy,passwd)
                 cmd="divvy__subcmd__passwd"
                 ;;
@@ -187,6 +190,9 @@ _divvy() {
             divvy__subcmd__help,help)
                 cmd="divvy__subcmd__help__subcmd__help"
                 ;;
+            divvy__subcmd__help,import)
+                cmd="divvy__subcmd__help__subcmd__import"
+                ;;
             divvy__subcmd__help,passwd)
                 cmd="divvy__subcmd__help__subcmd__passwd"
                 ;;
@@ -253,6 +259,9 @@ _divvy() {
             divvy__subcmd__help__subcmd__groups,show)
                 cmd="divvy__subcmd__help__subcmd__groups__subcmd__show"
                 ;;
+            divvy__subcmd__help__subcmd__import,mosquitto)
+                cmd="divvy__subcmd__help__subcmd__import__subcmd__mosquitto"
+                ;;
             divvy__subcmd__help__subcmd__retained,delete)
                 cmd="divvy__subcmd__help__subcmd__retained__subcmd__delete"
                 ;;
@@ -264,6 +273,18 @@ _divvy() {
                 ;;
             divvy__subcmd__help__subcmd__scheduled,purge)
                 cmd="divvy__subcmd__help__subcmd__scheduled__subcmd__purge"
+                ;;
+            divvy__subcmd__import,help)
+                cmd="divvy__subcmd__import__subcmd__help"
+                ;;
+            divvy__subcmd__import,mosquitto)
+                cmd="divvy__subcmd__import__subcmd__mosquitto"
+                ;;
+            divvy__subcmd__import__subcmd__help,help)
+                cmd="divvy__subcmd__import__subcmd__help__subcmd__help"
+                ;;
+            divvy__subcmd__import__subcmd__help,mosquitto)
+                cmd="divvy__subcmd__import__subcmd__help__subcmd__mosquitto"
                 ;;
             divvy__subcmd__retained,delete)
                 cmd="divvy__subcmd__retained__subcmd__delete"
@@ -308,7 +329,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1414,7 +1435,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd status groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1735,6 +1756,34 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__help__subcmd__import)
+            opts="mosquitto"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__import__subcmd__mosquitto)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help__subcmd__passwd)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -1882,6 +1931,84 @@ _divvy() {
                 return 0
             fi
             case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__import)
+            opts="-h --help mosquitto help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__import__subcmd__help)
+            opts="mosquitto help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__import__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__import__subcmd__help__subcmd__mosquitto)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__import__subcmd__mosquitto)
+            opts="-h --to --root --accept-gaps --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --root)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;

@@ -27,6 +27,10 @@ impl Identity {
     pub fn from_certificate(common_name: &str) -> Self {
         Self { user: common_name.into(), expires_at: WallTime::NEVER, proof: Proof::Certificate }
     }
+
+    pub fn is_from_certificate(&self) -> bool {
+        matches!(self.proof, Proof::Certificate)
+    }
 }
 
 impl fmt::Debug for Identity {

@@ -9,6 +9,7 @@ mod drain;
 mod endpoint;
 mod exchanges;
 mod groups;
+mod import;
 mod line;
 mod locate;
 mod log;
@@ -51,6 +52,8 @@ enum Command {
     Check(check::Arguments),
     /// Add, change or delete a user in a password file.
     Passwd(passwd::Arguments),
+    /// Make a configuration and a data folder from another broker's.
+    Import(import::Arguments),
     /// Show how the running broker is doing.
     Status(status::Arguments),
     /// List share groups, look into one, or steer it.
@@ -84,6 +87,7 @@ pub fn run() -> ExitCode {
         Command::Serve(arguments) => serve::run(arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Passwd(arguments) => passwd::run(&arguments),
+        Command::Import(arguments) => import::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),

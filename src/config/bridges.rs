@@ -214,7 +214,7 @@ fn resolve_rules(
 }
 
 /// Whether some topic matches both patterns.
-fn overlap(one: &str, other: &str) -> bool {
+pub(crate) fn overlap(one: &str, other: &str) -> bool {
     let hides =
         |wild: &str, reserved: &str| wild.starts_with(['+', '#']) && reserved.starts_with('$');
     if hides(one, other) || hides(other, one) {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::bridges::{self, BridgeTable};
-use super::error::Mistake;
+use super::error::{Mistake, is_mosquitto_conf};
 use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
@@ -48,6 +48,9 @@ impl Config {
                 .map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })
         };
         let text = file.map(read).transpose()?.unwrap_or_default();
+        if let Some(file) = file.filter(|_| is_mosquitto_conf(&text)) {
+            return Err(ConfigError::Mosquitto(file.display().to_string()));
+        }
         Self::parse_for_memory(&text, file.unwrap_or(Path::new("")), overrides, memory::available())
     }
 

@@ -15,6 +15,11 @@ pub enum ConfigError {
     Unreadable { file: PathBuf, cause: io::Error },
     #[error("{}:{line}: {message}\n  {line} | {excerpt}", file.display())]
     Invalid { file: PathBuf, line: usize, message: String, excerpt: String },
+    #[error(
+        "{0} is in Mosquitto's format; make divvy's files from it with \
+         `divvy import mosquitto {0} --to DIR`"
+    )]
+    Mosquitto(String),
     #[error("--listen {address}: {message}")]
     Listen { address: String, message: String },
     #[error("there is no home folder to keep data in; set `data_dir` or pass --data-dir")]
@@ -50,6 +55,21 @@ impl Mistake {
             excerpt: excerpt.trim().replace(char::is_control, " "),
         }
     }
+}
+
+/// Whether each line that says something is a word and a value, with no `=` or quote between them.
+pub(super) fn is_mosquitto_conf(text: &str) -> bool {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let is_of_key = |byte: u8| byte.is_ascii_alphanumeric() || b"_.".contains(&byte);
+    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+    lines.peek().is_some()
+        && lines.all(|line| {
+            line.split_once([' ', '\t']).is_some_and(|(key, value)| {
+                key.bytes().all(is_of_key)
+                    && !value.trim_start().starts_with(['=', '\''])
+                    && (key == "topic" || !value.trim_start().starts_with('"'))
+            })
+        })
 }
 
 /// No key takes a secret, but someone may try one, and the error is logged.

@@ -14,6 +14,7 @@ use super::{Admin, ConfigError, Listener, Tls};
 pub(super) struct ListenerTable {
     bind: Spanned<Bind>,
     allow_anonymous: Option<Spanned<bool>>,
+    certificate_login: Option<Spanned<bool>>,
     tls: Option<Tls>,
     #[serde(default)]
     websocket: bool,
@@ -29,13 +30,20 @@ impl ListenerTable {
         }
         let origins = self.origins.as_ref().map(Spanned::get_ref);
         let mut listener = Listener {
+            certificate_login: self.certificate_login.as_ref().map(|it| *it.get_ref()),
             tls: self.tls.clone(),
             websocket: self.websocket,
             origins: origins.map(|list| list.iter().map(|origin| origin.0.clone()).collect()),
             proxy_protocol: self.proxy_protocol,
             ..Listener::plain(self.bind.get_ref().address)
         };
-        let has_logins = has_logins || listener.requires_certificate();
+        if let Some(key) =
+            self.certificate_login.as_ref().filter(|_| !listener.requires_certificate())
+        {
+            return Err(Mistake::at(key, "`certificate_login` needs `tls.client_ca`"));
+        }
+        let has_logins = has_logins
+            || listener.requires_certificate() && listener.certificate_login != Some(false);
         listener.allow_anonymous = match &self.allow_anonymous {
             Some(allow) if *allow.get_ref() || has_logins => *allow.get_ref(),
             Some(denied) => {

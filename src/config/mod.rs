@@ -18,6 +18,7 @@ mod tests;
 mod url;
 mod values;
 
+pub(crate) use bridges::overlap;
 pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 pub use document::Overrides;

@@ -59,6 +59,8 @@ impl Config {
 pub struct Listener {
     pub bind: SocketAddr,
     pub allow_anonymous: bool,
+    /// Whether a client's certificate is its login. With `None` it is if it has a common name.
+    pub certificate_login: Option<bool>,
     /// Skipped on a machine without this address, as `::1` is where IPv6 is off.
     pub optional: bool,
     pub tls: Option<Tls>,
@@ -74,6 +76,7 @@ impl Listener {
         Self {
             bind,
             allow_anonymous: true,
+            certificate_login: None,
             optional: false,
             tls: None,
             websocket: false,

@@ -205,15 +205,9 @@ impl Handshake {
         let auth = broker.services.auth();
         let user = connect.user_name.filter(|name| !name.is_empty());
         let password = connect.password.unwrap_or_default();
-        if self.origin.certificate_user.is_some()
-            || !auth.has_logins()
-            || user.is_none() && password.is_empty()
-        {
-            return Poll::Ready(Ok(self
-                .origin
-                .certificate_user
-                .as_deref()
-                .map(Identity::from_certificate)));
+        let certified = self.origin.certificate_login(&broker.context.config());
+        if certified.is_some() || !auth.has_logins() || user.is_none() && password.is_empty() {
+            return Poll::Ready(Ok(certified.map(Identity::from_certificate)));
         }
         let address = self.origin.address;
         self.login.get_or_insert_with(|| {

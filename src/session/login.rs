@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Services;
 use crate::auth::{ClientKind, Identity};
 use crate::clock::{Clock, Time};
+use crate::config::Config;
 use crate::protocol::{Reason, Violation};
 
 pub(super) const fn not_authorized(detail: &'static str) -> Violation {
@@ -35,6 +36,13 @@ impl Origin {
     pub(crate) fn internal() -> Self {
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
         Self { address, listener: None, certificate_user: None, certificate_check: None }
+    }
+
+    /// The user that its certificate logs in, unless the listener says otherwise.
+    pub(crate) fn certificate_login(&self, config: &Config) -> Option<&str> {
+        let listener = || config.listeners.get(usize::from(self.listener?));
+        let user = self.certificate_user.as_deref();
+        user.filter(|_| listener().is_none_or(|it| it.certificate_login != Some(false)))
     }
 
     pub(super) fn kind(&self) -> ClientKind {
@@ -85,7 +93,14 @@ impl Login {
         let allows_anonymous = || {
             services.context.config().listeners.get(listener).is_some_and(|it| it.allow_anonymous)
         };
+        let is_wrong_kind = || {
+            let wanted = services.context.config().listeners.get(listener)?.certificate_login?;
+            Some(wanted != self.identity().is_some_and(Identity::is_from_certificate))
+        };
         match self.identity() {
+            _ if is_wrong_kind() == Some(true) => {
+                Err(not_authorized("the login does not meet the listener's `certificate_login`"))
+            }
             _ if certificate.is_some_and(|is_trusted| !is_trusted()) => {
                 Err(not_authorized("the certificate is no longer trusted"))
             }

@@ -51,6 +51,18 @@ pub(super) fn discard(saved: &mut Saved, store: &Store) {
 }
 
 impl<'a> SessionRecord<'a> {
+    /// Stores an offline session of another broker, for the next start to find.
+    pub fn import(
+        queue: QueueId,
+        (client_id, user): (&'a str, Option<&'a str>),
+        (expiry_seconds, offline_since): (u32, Time),
+        store: &Store,
+    ) {
+        let offline_since = Some(offline_since);
+        let record = Self { queue, client_id, expiry_seconds, offline_since, user, will: None };
+        record.save(&mut Saved::default(), store);
+    }
+
     /// Stores it in place of `saved`.
     pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
         let mut record = self.queue.0.to_be_bytes().to_vec();
@@ -95,6 +107,17 @@ impl<'a> SessionRecord<'a> {
 }
 
 impl<'a> SubscriptionRecord<'a> {
+    /// Stores a subscription of a session that [`SessionRecord::import`] has stored.
+    pub fn import(
+        session: QueueId,
+        text: &'a str,
+        (options, id): (SubscriptionOptions, u32),
+        store: &Store,
+    ) {
+        let record = Self { session, options, id, text, address: None, scan: None };
+        record.save(&mut Saved::default(), store);
+    }
+
     /// Stores it in place of `saved`.
     pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
         let mut record = self.session.0.to_be_bytes().to_vec();

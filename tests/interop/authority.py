@@ -24,23 +24,24 @@ class Authority:
         command = ["openssl", *arguments.split()]
         return subprocess.run(command, cwd=self.folder, check=True, capture_output=True).stdout
 
-    def _certify(self, name, options, key_kind="EC PRIVATE KEY"):
+    def _certify(self, name, options, key_kind="EC PRIVATE KEY", has_name=True):
         certificate, key = self.folder / f"{name}.pem", self.folder / f"{name}.key"
         key.write_bytes(self._openssl(KEY_KINDS[key_kind]))
         assert f"BEGIN {key_kind}" in key.read_text()
         if "CA:FALSE" not in options:
             options += " -addext keyUsage=keyCertSign"
-        request = f"req -x509 -key {key.name} -subj /O=divvy/CN={name} {options}"
+        subject = f"/O=divvy/CN={name}" if has_name else "/O=divvy"
+        request = f"req -x509 -key {key.name} -subj {subject} {options}"
         certificate.write_bytes(self._openssl(request))
         return certificate, key
 
-    def issue(self, name, key_kind="EC PRIVATE KEY"):
+    def issue(self, name, key_kind="EC PRIVATE KEY", has_name=True):
         """Returns the files of the chain and the key."""
         options = (
             "-CA intermediate.pem -CAkey intermediate.key -addext basicConstraints=CA:FALSE "
             "-addext subjectAltName=IP:127.0.0.1,IP:::1"
         )
-        chain, key = self._certify(name, options, key_kind)
+        chain, key = self._certify(name, options, key_kind, has_name)
         chain.write_text(chain.read_text() + (self.folder / "intermediate.pem").read_text())
         return chain, key
 
@@ -50,9 +51,9 @@ class Authority:
         client_ca = f", client_ca = '{self.root}'" if mutual else ""
         return f"tls = {{ cert = '{chain}', key = '{key}'{client_ca} }}\n"
 
-    def context(self, user=None):
+    def context(self, user=None, has_name=True):
         """For a client that trusts this authority, with a certificate if it has a `user`."""
         context = ssl.create_default_context(cafile=self.root)
         if user:
-            context.load_cert_chain(*self.issue(user))
+            context.load_cert_chain(*self.issue(user, has_name=has_name))
         return context
