@@ -27,9 +27,10 @@ user sensor
 topic plant/#
 topic up/#
 user display
-topic read plant/#
+topic read plant/state/#
+topic read plant/jobs
+topic read plant/end
 topic read down/#
-topic deny plant/payroll
 user pump-7
 topic read plant/pump
 """
