@@ -12,6 +12,7 @@ use divvy_mqtt::broker::Broker;
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::config::Config;
 use divvy_mqtt::connection::{Client, Origin};
+use divvy_mqtt::group::Listing;
 use divvy_mqtt::protocol::{Frame, Reader};
 use divvy_mqtt::store::{Disk, OpenError, Options, QueueId, Recovered, SimulatedDisk, Store};
 
@@ -88,7 +89,9 @@ pub fn serve(disk: &SimulatedDisk, copy: &SimulatedDisk) {
     let world = World::on(disk.clone(), "");
     for group in world.broker.router.groups.all() {
         world.store().commit().unwrap();
-        assert!(group.peek(0, 4).is_ok() && group.dead_letters(0, 4).is_ok());
+        for listing in [Listing::Backlog, Listing::DeadLetters] {
+            assert!(group.peek(listing, 0, 4).is_ok());
+        }
         group.set_paused(false, world.now());
         group.replay_dead_letters(world.now());
     }
