@@ -107,14 +107,14 @@ impl DeadLetters {
         self.queue.expire(now);
     }
 
-    /// See [`Queue::end_batch`].
+    /// See [`Queue::end_change`].
     #[inline]
-    pub fn end_batch(&mut self, now: Time) -> Time {
+    pub fn end_change(&mut self, now: Time) -> Time {
         // Some may have expired, or been completed late.
         self.replays_left = self.replays_left.min(self.queue.len());
         let consumers = if self.is_replaying() { Consumers::Online } else { Consumers::Absent };
         self.queue.set_consumers(consumers);
-        self.queue.end_batch(now)
+        self.queue.end_change(now)
     }
 
     pub fn set_durable(&mut self, is_durable: bool) -> QueueId {

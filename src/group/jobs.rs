@@ -16,7 +16,7 @@ use crate::config::{GroupSettings, OnRefusal};
 use crate::context::Context;
 use crate::outbox::{Delivery, Finished, Outcome, Run};
 use crate::protocol::QoS;
-use crate::queue::marks::{Progress, Started};
+use crate::queue::marks::{DeliveryMark, Started};
 use crate::queue::{self, Cause, Consumers, DeliveryOptions, Entry, Page, Read, Snapshot};
 use crate::store::{QueueId, Recovered, Wait};
 
@@ -366,7 +366,7 @@ impl Jobs {
 
     /// Tells publishers how things stand. Returns when to call [`Jobs::on_timer`].
     #[inline]
-    pub fn end_batch(&mut self, has_ended: bool, now: Time) -> Time {
+    pub fn end_change(&mut self, has_ended: bool, now: Time) -> Time {
         let is_dealing = self.is_dealing();
         let (waiting, in_flight) = (self.backlog.waiting(), self.members.counts().in_flight);
         let consumers = match is_dealing {
@@ -378,8 +378,8 @@ impl Jobs {
         let outlook = Outlook { is_dealing, consumers, holds_publishers };
         let has_any_to_move =
             self.dead.next_to_replay(now).is_some() || has_ended && self.backlog.has_any_ready();
-        (self.backlog.end_batch(&mut self.members, outlook, now))
-            .min(self.dead.end_batch(now))
+        (self.backlog.end_change(&mut self.members, outlook, now))
+            .min(self.dead.end_change(now))
             .min(self.outcomes.next_due(has_any_to_move, now))
             .min(self.members.next_check())
             .min(self.intake.next_expiry())
@@ -485,7 +485,7 @@ impl Jobs {
     }
 
     /// A QoS 2 job whose member's session did not outlast the restart [MQTT-4.8.2-5].
-    pub fn recover_orphan(&mut self, job: Entry, progress: Progress, now: Time) {
+    pub fn recover_orphan(&mut self, job: Entry, progress: DeliveryMark, now: Time) {
         if progress.is_received {
             return queue::release(&self.context.store, [&job]);
         }

@@ -52,7 +52,7 @@ use crate::message::{Message, Publication};
 use crate::outbox::{Finished, Need, Run};
 use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
-use crate::queue::marks::{Progress, Started};
+use crate::queue::marks::{DeliveryMark, Started};
 use crate::queue::{AdmissionState, Consumers, DeliveryOptions, Entry, Place, Saved, Snapshot};
 use crate::store::{Recovered, Wait, entry_bytes};
 use crate::timer::{Timer, TimerTask};
@@ -120,7 +120,7 @@ impl Group {
     }
 
     /// For a change that may begin or end its collecting. Every publisher waits for that, so what
-    /// follows from it is left to [`Group::settle`].
+    /// follows from it is left to [`Group::end_lifetime_change`].
     fn change_lifetime(&self, change: impl FnOnce(&mut State)) -> Option<bool> {
         let state = &mut self.locked.lock().0;
         (state.lifetime() != Lifetime::Removed).then(|| {
@@ -251,7 +251,7 @@ impl Group {
     // For the router.
 
     /// Follows each of the calls that say whether it collects, once the trie is unlocked.
-    pub fn settle(&self, now: Time) {
+    pub fn end_lifetime_change(&self, now: Time) {
         self.change(now, |_| ());
     }
 
@@ -388,7 +388,7 @@ impl Group {
     }
 
     /// For a QoS 2 job whose member's session did not outlast the restart.
-    pub fn recover_orphan(&self, job: Entry, progress: Progress, now: Time) {
+    pub fn recover_orphan(&self, job: Entry, progress: DeliveryMark, now: Time) {
         self.change_jobs(now, |jobs| jobs.recover_orphan(job, progress, now));
     }
 

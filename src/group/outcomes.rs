@@ -13,7 +13,7 @@ use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::context::Context;
 use crate::metrics::Counter;
-use crate::queue::marks::Progress;
+use crate::queue::marks::DeliveryMark;
 use crate::queue::{self, Cause, DeadLetterInfo, Entry};
 use crate::store::Pressure;
 
@@ -106,7 +106,8 @@ impl Outcomes {
         let asked = if let Failure::Asked(delay) = failure { delay } else { None };
         match asked.unwrap_or_else(|| backoff(job.options.attempt, scene.settings)) {
             Duration::ZERO => {
-                let progress = Progress { attempt: job.options.attempt, ..Progress::default() };
+                let progress =
+                    DeliveryMark { attempt: job.options.attempt, ..DeliveryMark::default() };
                 progress.save_if_stored(job.place, &self.context.store);
                 scene.backlog.put_back(job);
             }

@@ -82,7 +82,7 @@ impl State {
             self.end_if_due(now);
             self.remove_if_empty();
         }
-        let due = self.jobs.end_batch(self.lifetime == Lifetime::Ended, now);
+        let due = self.jobs.end_change(self.lifetime == Lifetime::Ended, now);
         due.min(self.ends_at()).min(self.review_audience(now))
     }
 

@@ -252,7 +252,7 @@ impl<'a, F: Read + Seek> Writer<'a, F> {
             let message = convert(&stored, (stored.qos, stored.retain), carried, now, self.report);
             if let Some(message) = message.filter(|it| may_publish(None, it.content().topic())) {
                 self.uncommitted += message.content().size();
-                broker.router.routes().publish_unasked(message, None, now);
+                broker.router.routes().publish_best_effort(message, None, now);
             }
             self.advance(0, &store)?;
         }
@@ -297,7 +297,7 @@ fn append(message: &Publication<'_>, queues: &mut [Filling], takers: &[usize], s
         if ids.len() < MAX_IN_FLIGHT && ids.insert(packet_id) {
             let (is_received, session) = (stage == Stage::Received, Some(queue));
             let progress =
-                marks::Progress { packet_id, is_received, session, ..Default::default() };
+                marks::DeliveryMark { packet_id, is_received, session, ..Default::default() };
             progress.save(Place { queue, seq }, &mut journal);
             journal.set_mark(queue, marks::NEXT_PACKET_ID, packet_id.wrapping_add(1).into());
         }

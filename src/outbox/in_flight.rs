@@ -6,7 +6,7 @@ use crate::budget::Budget;
 use crate::clock::Time;
 use crate::message::Message;
 use crate::protocol::{Ack, AckKind, Violation};
-use crate::queue::marks::Progress;
+use crate::queue::marks::DeliveryMark;
 use crate::queue::{Entry, Place};
 
 const READ_AHEAD_BYTES: usize = 1 << 20;
@@ -59,10 +59,10 @@ impl InFlight {
         self.table.push(delivery);
     }
 
-    /// See [`DeliveryTable::settle`].
+    /// See [`DeliveryTable::update_charge`].
     #[inline]
-    pub fn settle(&mut self, budget: &Budget) -> usize {
-        self.table.settle(budget)
+    pub fn update_charge(&mut self, budget: &Budget) -> usize {
+        self.table.update_charge(budget)
     }
 
     pub fn reserve(&mut self, count: usize) {
@@ -216,7 +216,7 @@ impl InFlight {
     /// Puts back the deliveries from before a restart. Packet ids go on after `last_id`.
     pub fn restore(
         &mut self,
-        mut deliveries: Vec<(Entry, Progress, Source)>,
+        mut deliveries: Vec<(Entry, DeliveryMark, Source)>,
         last_id: u16,
         now: Time,
     ) {

@@ -3,7 +3,7 @@
 use super::writer::Writer;
 use super::{Awaiting, Run};
 use crate::message::Content;
-use crate::queue::marks::{self, Progress};
+use crate::queue::marks::{self, DeliveryMark};
 use crate::queue::{Place, Queue};
 use crate::store::Store;
 
@@ -20,7 +20,8 @@ pub(super) fn save_progress(
 ) {
     let (session, is_received) = (backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
     let mut journal = store.journal();
-    Progress { attempt, packet_id, is_received, session, secret: None }.save(place, &mut journal);
+    DeliveryMark { attempt, packet_id, is_received, session, secret: None }
+        .save(place, &mut journal);
     if let Some(writer) = writer.filter(|_| awaiting != Awaiting::PubAck) {
         match journal.is_deferred(place.queue, place.seq) {
             false => writer.gate(journal.ticket()),

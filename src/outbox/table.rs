@@ -76,7 +76,7 @@ impl DeliveryTable {
 
     /// Tells `budget` of pooled messages, and returns what the client itself is to be charged.
     #[inline]
-    pub fn settle(&mut self, budget: &Budget) -> usize {
+    pub fn update_charge(&mut self, budget: &Budget) -> usize {
         budget.add(self.weight.take_unsettled());
         self.weight.own_memory()
     }

@@ -1,7 +1,7 @@
 //! Fences: places in a session's queue at which it has retained messages to send first.
 //!
 //! QoS 0 overtakes what is on disk, so a queue is really two lanes, each in order. A fence counts
-//! the entries that are ahead of it in each lane, and is reached when those have left, whether they
+//! the entries that are ahead of it in each class, and is reached when those have left, whether they
 //! were delivered, expired or dropped.
 
 use std::collections::VecDeque;
@@ -10,10 +10,10 @@ use super::Entry;
 use crate::store::RangeSet;
 
 /// For QoS 0, and for QoS 1 and 2.
-type Lanes<T> = [T; 2];
+type PerClass<T> = [T; 2];
 const RELIABLE: usize = 1;
 
-fn lane(entry: &Entry) -> usize {
+fn class(entry: &Entry) -> usize {
     usize::from(!entry.is_qos0())
 }
 
@@ -23,8 +23,8 @@ pub(super) struct Fences {
     /// Oldest first.
     all: VecDeque<Fence>,
     /// Entries that have been popped, and those that are waiting.
-    popped: Lanes<u64>,
-    waiting: Lanes<u64>,
+    popped: PerClass<u64>,
+    waiting: PerClass<u64>,
     newest_seq: u64,
     next_number: u64,
 }
@@ -34,7 +34,7 @@ struct Fence {
     /// number is then found as the highest one here that is not above it.
     number: u64,
     /// What `popped` is when it is reached.
-    after: Lanes<u64>,
+    after: PerClass<u64>,
     /// No stored entry ahead of it has a higher seq, and all behind it do.
     last_seq: u64,
 }
@@ -53,21 +53,21 @@ impl Fences {
 
     #[cold]
     pub fn note_push(&mut self, entry: &Entry) {
-        self.waiting[lane(entry)] += 1;
+        self.waiting[class(entry)] += 1;
         self.newest_seq = self.newest_seq.max(entry.place.seq);
     }
 
     #[cold]
     pub fn note_pop(&mut self, entry: &Entry) {
-        self.waiting[lane(entry)] -= 1;
-        self.popped[lane(entry)] += 1;
+        self.waiting[class(entry)] -= 1;
+        self.popped[class(entry)] += 1;
     }
 
     /// Entries have left out of turn. `indexes` rise, and say how many were ahead of each.
-    fn note_removal(&mut self, lane: usize, indexes: &[u64]) {
-        let popped = self.popped[lane];
-        self.waiting[lane] -= indexes.len() as u64;
-        for after in self.all.iter_mut().map(|fence| &mut fence.after[lane]) {
+    fn note_removal(&mut self, class: usize, indexes: &[u64]) {
+        let popped = self.popped[class];
+        self.waiting[class] -= indexes.len() as u64;
+        for after in self.all.iter_mut().map(|fence| &mut fence.after[class]) {
             *after -= indexes.partition_point(|index| popped + index < *after) as u64;
         }
         // So that there are never more fences than entries to stand between them.
@@ -75,12 +75,12 @@ impl Fences {
         self.all.retain(|fence| last.replace(fence.after) != Some(fence.after));
     }
 
-    fn add(&mut self, ahead: Lanes<u64>, last_seq: u64) -> u64 {
+    fn add(&mut self, ahead: PerClass<u64>, last_seq: u64) -> u64 {
         // Entries that expire at the front leave past the first fence, which may stand for long.
         while self.is_reached(1) {
             self.all.remove(1);
         }
-        let after = [0, RELIABLE].map(|lane| self.popped[lane] + ahead[lane]);
+        let after = [0, RELIABLE].map(|class| self.popped[class] + ahead[class]);
         if self.all.back().is_none_or(|last| last.after != after) {
             self.all.push_back(Fence { number: self.next_number, after, last_seq });
         }
@@ -127,7 +127,7 @@ impl Fences {
         is_unwanted: impl Fn(&Entry) -> bool,
     ) {
         for which in [0, RELIABLE] {
-            let entries = head.iter().enumerate().filter(|(_, entry)| lane(entry) == which);
+            let entries = head.iter().enumerate().filter(|(_, entry)| class(entry) == which);
             let unwanted =
                 (0..).zip(entries).filter(|(_, (at, entry))| *at >= start && is_unwanted(entry));
             self.note_removal(which, &Vec::from_iter(unwanted.map(|(index, _)| index)));

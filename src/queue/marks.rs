@@ -1,6 +1,6 @@
 //! The small facts that are stored beside a queue's entries. docs/storage.md describes them.
 //!
-//! A mark whose key is an entry's seq is that entry's [`Progress`]. The other keys are here.
+//! A mark whose key is an entry's seq is that entry's [`DeliveryMark`]. The other keys are here.
 
 use super::{Entry, Place};
 use crate::store::{Journal, QueueId, Recovered, Store};
@@ -58,12 +58,12 @@ pub(super) fn is_seq(key: u64) -> bool {
 }
 
 /// Entries whose delivery had begun before a restart, oldest first.
-pub type Started = Vec<(Entry, Progress)>;
+pub type Started = Vec<(Entry, DeliveryMark)>;
 
 /// How far the delivery of an entry has come. The default says only that the entry goes before
 /// those without a mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
+pub struct DeliveryMark {
     pub attempt: u16,
     /// 0 unless the entry is in flight and must be sent again under this id.
     pub packet_id: u16,
@@ -80,7 +80,7 @@ pub type Secret = [u8; 10];
 
 const HAS_SECRET: u128 = 1 << 17;
 
-impl Progress {
+impl DeliveryMark {
     pub fn save_if_stored(self, place: Place, store: &Store) {
         if place.is_stored() {
             self.save(place, &mut store.journal());

@@ -59,7 +59,7 @@ impl Limit {
 /// [`Contents`] within limits, and in step with the store and with what publishers are told.
 ///
 /// It has no lock: its owner, an outbox or a group, pushes and pops under its own. Limits are
-/// applied once for many of those, by [`Queue::end_batch`], which both owners call as they unlock.
+/// applied once for many of those, by [`Queue::end_change`], which both owners call as they unlock.
 pub struct Queue {
     context: Arc<Context>,
     admission: Arc<AdmissionState>,
@@ -72,7 +72,7 @@ pub struct Queue {
     qos0: Qos0Allowance,
     is_blocked: bool,
     is_marked_expiring: bool,
-    /// Since `end_batch`.
+    /// Since `end_change`.
     has_changed: bool,
     head_charge: Charge,
     qos0_charge: Charge,
@@ -339,7 +339,7 @@ impl Queue {
     /// Applies the limits, moves what is too much to disk, and tells publishers how things stand.
     /// Returns when the owner should next call [`Queue::plan_read`] and [`Queue::expire`].
     #[inline]
-    pub fn end_batch(&mut self, now: Time) -> Time {
+    pub fn end_change(&mut self, now: Time) -> Time {
         if self.has_changed {
             self.apply_limits(now);
         }
@@ -372,7 +372,7 @@ impl Queue {
         self.has_changed = false;
     }
 
-    /// Whether `end_batch` will store the head. Entries are read back in the order in which they
+    /// Whether `end_change` will store the head. Entries are read back in the order in which they
     /// were stored, so an owner that may give older ones back has to store those first.
     #[inline]
     pub fn is_about_to_spill(&self) -> bool {

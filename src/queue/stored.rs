@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 
-use super::marks::{self, Progress, Started};
+use super::marks::{self, DeliveryMark, Started};
 use super::read::recover_one;
 use super::{AdmissionState, Consumers, Entry, Place};
 use crate::context::Context;
@@ -62,7 +62,8 @@ impl<'a> Stored<'a> {
     pub fn add_out_of_turn(self, entry: &mut Entry) {
         if self.add(entry) && self.admission.is_durable() {
             entry.options.note_out_of_turn();
-            let progress = Progress { attempt: entry.options.attempt, ..Progress::default() };
+            let progress =
+                DeliveryMark { attempt: entry.options.attempt, ..DeliveryMark::default() };
             progress.save_if_stored(entry.place, self.store);
         }
     }
@@ -144,10 +145,10 @@ pub(super) fn load(
             && loaded.unread.remove(key)
             && let Some(mut entry) = recover_one(context, Place { queue, seq: key })?
         {
-            let progress = Progress::from_mark(value);
+            let progress = DeliveryMark::from_mark(value);
             entry.options.attempt = progress.attempt;
             loaded.unread_bytes = loaded.unread_bytes.saturating_sub(entry.stored_size() as u64);
-            if progress == Progress::default() {
+            if progress == DeliveryMark::default() {
                 entry.options.note_out_of_turn();
                 loaded.out_of_turn.push(entry);
             } else {

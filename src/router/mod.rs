@@ -108,7 +108,7 @@ fn follow(
         None => return false,
     }
     drop(trie);
-    group.settle(now);
+    group.end_lifetime_change(now);
     true
 }
 
@@ -153,7 +153,7 @@ impl Router {
         let (group, member) = self.groups.join(name, spec, now);
         add_group(&mut trie, &group);
         drop(trie);
-        group.settle(now);
+        group.end_lifetime_change(now);
         (group, member)
     }
 
@@ -165,7 +165,7 @@ impl Router {
             remove(&mut trie, &group.name.filter, address(group));
         }
         drop(trie);
-        group.settle(now);
+        group.end_lifetime_change(now);
         departure.is_complete
     }
 
@@ -214,7 +214,7 @@ impl Router {
         let message = |retain| Publication::new(envelope(retain), topic.as_bytes(), &[], payload);
         let routes = self.routes();
         self.retained.keep_in_memory(message(true).keep());
-        routes.publish_unasked(message(false), None, now);
+        routes.publish_best_effort(message(false), None, now);
     }
 
     /// Whether anything is subscribed to at all.

@@ -199,7 +199,7 @@ impl Routes<'_> {
     }
 
     /// For a will, or a message of the broker's own.
-    pub fn publish_unasked(
+    pub fn publish_best_effort(
         &self,
         message: Publication<'_>,
         publisher: Option<&Arc<Outbox>>,

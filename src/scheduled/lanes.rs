@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::{Delayed, Entry, Id};
+use super::{DelayedTopic, Entry, Id};
 use crate::clock::Time;
 use crate::message::{Content, Publication};
 use crate::queue::{Place, STATE_QUEUE, marks};
@@ -134,13 +134,13 @@ impl Lanes {
     /// Returns when the first of them is due.
     pub fn add(
         &mut self,
-        messages: &[(Delayed<'_>, Content<'_>)],
+        messages: &[(DelayedTopic<'_>, Content<'_>)],
         journal: &mut Journal<'_>,
         now: Time,
     ) -> Time {
         let mut first_due = Time::NEVER;
         self.latest = self.latest.max(now);
-        for &(Delayed { seconds, topic }, content) in messages {
+        for &(DelayedTopic { seconds, topic }, content) in messages {
             self.last_number += 1;
             let id = Id::new(self.latest.after_seconds(seconds), self.last_number);
             let tightest = self.open.range(..id).next_back().map(|(&last, _)| last);

@@ -27,7 +27,7 @@ pub use entry::{Entry, Id};
 pub use lanes::Totals;
 use lanes::{Lanes, MAX_LANES};
 use merger::Merger;
-pub use topic::{Delayed, MAX_DELAY_SECONDS, PREFIX};
+pub use topic::{DelayedTopic, MAX_DELAY_SECONDS, PREFIX};
 
 use crate::clock::Time;
 use crate::context::Context;
@@ -93,7 +93,7 @@ impl Schedule {
     /// before they are acknowledged.
     pub(crate) fn add(
         &self,
-        messages: &[(Delayed<'_>, Content<'_>)],
+        messages: &[(DelayedTopic<'_>, Content<'_>)],
         publisher: Publisher<'_>,
         wait: &mut Wait,
         now: Time,

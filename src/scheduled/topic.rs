@@ -6,12 +6,12 @@ pub const MAX_DELAY_SECONDS: u32 = 31_622_400;
 
 /// What a delayed topic asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Delayed<'a> {
+pub struct DelayedTopic<'a> {
     pub seconds: u32,
     pub topic: &'a [u8],
 }
 
-impl<'a> Delayed<'a> {
+impl<'a> DelayedTopic<'a> {
     #[inline]
     pub fn is_asked_by(topic: &[u8]) -> bool {
         topic.starts_with(PREFIX.as_bytes())

@@ -16,7 +16,7 @@ use crate::config::Limits;
 use crate::message::PublisherId;
 use crate::protocol::reply::{self, ConnAck, Granted, Peer};
 use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
-use crate::scheduled::Delayed;
+use crate::scheduled::DelayedTopic;
 use crate::store::Ticket;
 
 /// A CONNECT from a client whose identity is known. If it ends the session that it finds, it is put
@@ -42,7 +42,7 @@ impl<'a> ConnectRequest<'a> {
     ) -> Result<Self, Violation> {
         if let Some(will) = &packet.will {
             check_depth(will.topic, limits)?;
-            Delayed::parse(will.topic)
+            DelayedTopic::parse(will.topic)
                 .map_err(|it| Violation::new(Reason::TopicNameInvalid, it))?;
         }
         if ClientKind::of(packet.client_id) != origin.kind() {
@@ -128,7 +128,10 @@ impl<'a> ConnectRequest<'a> {
         let permissions = || env.services.auth().permissions(user, env.client_id());
         match &self.packet.will {
             Some(will)
-                if !may_publish(permissions().as_deref(), Delayed::final_topic(will.topic)) =>
+                if !may_publish(
+                    permissions().as_deref(),
+                    DelayedTopic::final_topic(will.topic),
+                ) =>
             {
                 Err(not_authorized("the will's topic may not be published to"))
             }

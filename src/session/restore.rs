@@ -9,7 +9,7 @@ use super::{LockedSession, Services, Session, SessionRecord, SubscriptionRecord}
 use crate::clock::Time;
 use crate::group::Group;
 use crate::outbox::Source;
-use crate::queue::marks::{self, Progress};
+use crate::queue::marks::{self, DeliveryMark};
 use crate::queue::{Entry, Saved};
 use crate::router::RetainedScan;
 use crate::store::{QueueId, Recovered};
@@ -22,7 +22,7 @@ pub struct Restoring {
     now: Time,
     /// The queue that its records name.
     queue: QueueId,
-    deliveries: Vec<(Entry, Progress, Source)>,
+    deliveries: Vec<(Entry, DeliveryMark, Source)>,
     last_packet_id: u16,
     /// Each with the last seq of the backlog that comes before it.
     scans: Vec<(u64, RetainedScan)>,
@@ -76,7 +76,7 @@ impl Restoring {
     }
 
     /// Takes a group's QoS 2 job that was in flight to this session.
-    pub fn add_job(&mut self, group: &Arc<Group>, mut entry: Entry, progress: Progress) {
+    pub fn add_job(&mut self, group: &Arc<Group>, mut entry: Entry, progress: DeliveryMark) {
         let source = self.session.with(&self.services, self.now, |session| {
             session.state.outbound.restore_job(group, &mut entry, &session.env)
         });

@@ -6,7 +6,7 @@ use crate::clock::Time;
 use crate::message::{Envelope, Message, Publication, PublisherId};
 use crate::protocol;
 use crate::router::{Publisher, WhenBlocked};
-use crate::scheduled::Delayed;
+use crate::scheduled::DelayedTopic;
 use crate::store::Wait;
 
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Will {
     /// The ACL is asked again, since it may have changed since the CONNECT.
     pub fn publish(self, env: &Env<'_>) {
         let content = self.message.content();
-        let final_topic = Delayed::final_topic(content.topic());
+        let final_topic = DelayedTopic::final_topic(content.topic());
         if !may_publish(env.account().permissions().as_deref(), final_topic) {
             return;
         }
@@ -41,9 +41,9 @@ impl Will {
         let envelope = Envelope::new(qos, retain, self.expiry_seconds, publisher, env.now);
         let message =
             Publication::new(envelope, content.topic(), content.properties(), content.payload());
-        let Ok(Some(delayed)) = Delayed::parse(content.topic()) else {
+        let Ok(Some(delayed)) = DelayedTopic::parse(content.topic()) else {
             let routes = env.services.router.routes();
-            return routes.publish_unasked(message, Some(env.outbox), env.now);
+            return routes.publish_best_effort(message, Some(env.outbox), env.now);
         };
         let publisher = Publisher::new(None, WhenBlocked::SkipIfFull);
         let (messages, wait) = ([(delayed, message.content())], &mut Wait::default());

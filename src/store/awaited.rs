@@ -67,7 +67,7 @@ impl Wait {
 }
 
 /// Entries that were appended together: the same bodies, in one or more queues.
-pub struct Batch {
+pub struct AwaitedBatch {
     outstanding: Arc<Outstanding>,
     /// Each queue's seqs, by the last of them.
     keys: SmallVec<[Key; 2]>,
@@ -99,7 +99,7 @@ impl Deferred {
     }
 }
 
-impl Batch {
+impl AwaitedBatch {
     /// `copies` have the seqs of the first of `count` bodies, which are in the frame of `ticket`.
     pub fn written(copies: &[Placement<'_>], count: u64, ticket: Ticket, wait: &mut Wait) -> Self {
         let key = |copy: &Placement<'_>| Key { queue: copy.queue, seq: copy.seq + count - 1 };
@@ -164,7 +164,7 @@ impl Batch {
 #[derive(Default)]
 pub struct Awaited {
     /// By number, which is their order of arrival.
-    batches: BTreeMap<u64, Batch>,
+    batches: BTreeMap<u64, AwaitedBatch>,
     /// The number of the batch that ends with each key.
     numbers: BTreeMap<Key, u64>,
     next_number: u64,
@@ -183,7 +183,7 @@ impl Awaited {
         self.deferred_bytes
     }
 
-    pub fn add(&mut self, batch: Batch) {
+    pub fn add(&mut self, batch: AwaitedBatch) {
         self.numbers.extend(batch.keys.iter().map(|&key| (key, self.next_number)));
         self.deferred_bytes += batch.deferred_bytes();
         self.batches.insert(self.next_number, batch);
@@ -191,7 +191,7 @@ impl Awaited {
     }
 
     /// The queue's first batch that reaches as far as `seq`: its number, and its seqs there.
-    fn find(&mut self, queue: QueueId, seq: u64) -> Option<(u64, Range<u64>, &mut Batch)> {
+    fn find(&mut self, queue: QueueId, seq: u64) -> Option<(u64, Range<u64>, &mut AwaitedBatch)> {
         let (last, &number) = self.numbers.range(Key { queue, seq }..).next()?;
         let batch = self.batches.get_mut(&number).filter(|_| last.queue == queue)?;
         Some((number, last.seq + 1 - batch.count..last.seq + 1, batch))
@@ -210,7 +210,9 @@ impl Awaited {
     /// Where changes to this entry wait, if it is deferred.
     pub fn deferred_changes(&mut self, queue: QueueId, seq: u64) -> Option<&mut Changes> {
         match self.find(queue, seq)? {
-            (_, seqs, Batch { stage: Stage::Deferred(deferred), .. }) if seqs.contains(&seq) => {
+            (_, seqs, AwaitedBatch { stage: Stage::Deferred(deferred), .. })
+                if seqs.contains(&seq) =>
+            {
                 Some(&mut deferred.changes)
             }
             _ => None,
@@ -219,7 +221,7 @@ impl Awaited {
 
     /// Notes that these entries are completed, and moves the batches that this finishes to
     /// `finished`. Returns the part of `span` that the log has to be told of.
-    pub fn complete(&mut self, mut span: SeqSpan, finished: &mut Vec<Batch>) -> SeqSpan {
+    pub fn complete(&mut self, mut span: SeqSpan, finished: &mut Vec<AwaitedBatch>) -> SeqSpan {
         let (queue, Range { mut start, end }) = (span.queue, span.seqs.clone());
         while start < end
             && let Some((number, seqs, batch)) = self.find(queue, start)
@@ -241,7 +243,7 @@ impl Awaited {
         span
     }
 
-    fn remove(&mut self, number: u64) -> Option<Batch> {
+    fn remove(&mut self, number: u64) -> Option<AwaitedBatch> {
         let batch = self.batches.remove(&number)?;
         batch.keys.iter().for_each(|key| _ = self.numbers.remove(key));
         self.deferred_bytes -= batch.deferred_bytes();
@@ -261,8 +263,9 @@ impl Awaited {
     }
 
     /// Takes out the batches that are on disk once `synced` is.
-    pub fn take_synced(&mut self, synced: Ticket) -> Vec<Batch> {
-        let is_synced = |batch: &Batch| matches!(batch.stage, Stage::Written(it) if it <= synced);
+    pub fn take_synced(&mut self, synced: Ticket) -> Vec<AwaitedBatch> {
+        let is_synced =
+            |batch: &AwaitedBatch| matches!(batch.stage, Stage::Written(it) if it <= synced);
         let numbers = self.batches.iter().filter(|(_, batch)| is_synced(batch));
         let numbers = Vec::from_iter(numbers.map(|(&number, _)| number));
         numbers.into_iter().filter_map(|number| self.remove(number)).collect()

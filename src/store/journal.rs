@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ahash::AHashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
-use super::awaited::{Awaited, Batch, Bodies, Wait};
+use super::awaited::{Awaited, AwaitedBatch, Bodies, Wait};
 use super::change::{Change, SeqSpan};
 use super::entry::{Key, LogEntry};
 use super::frame::Frame;
@@ -87,11 +87,11 @@ pub struct Journal<'a> {
 }
 
 /// Batches whose publishers are told when this is dropped.
-struct Completed(Vec<Batch>);
+struct Completed(Vec<AwaitedBatch>);
 
 impl Drop for Completed {
     fn drop(&mut self) {
-        self.0.drain(..).for_each(Batch::confirm);
+        self.0.drain(..).for_each(AwaitedBatch::confirm);
     }
 }
 
@@ -138,7 +138,7 @@ impl Journal<'_> {
         if copies.iter().any(|copy| copy.seq == 0) {
             return wait.add_sync(ticket);
         }
-        self.pending.awaited.add(Batch::written(copies, count as u64, ticket, wait));
+        self.pending.awaited.add(AwaitedBatch::written(copies, count as u64, ticket, wait));
     }
 
     /// Like appending each body and then [`Journal::await_appended`], but entries that are
@@ -156,7 +156,7 @@ impl Journal<'_> {
             copy.seq = *last_seq + 1;
             *last_seq += bodies.count() as u64;
         }
-        pending.awaited.add(Batch::deferred(copies, Box::new(bodies), wait));
+        pending.awaited.add(AwaitedBatch::deferred(copies, Box::new(bodies), wait));
         if pending.deferral_ends.is_none() {
             pending.defer_from(Instant::now());
             self.buffer.urgency_rose.notify_one();
@@ -364,7 +364,7 @@ impl JournalBuffer {
     /// Tells those who waited for entries in the frames up to `synced`.
     pub fn confirm_synced(&self, synced: Ticket) {
         let batches = self.pending.lock().awaited.take_synced(synced);
-        batches.into_iter().for_each(Batch::confirm);
+        batches.into_iter().for_each(AwaitedBatch::confirm);
     }
 
     /// Notes that the frame last taken is on disk, and how much room that leaves.

@@ -30,12 +30,12 @@ pub fn backoff(attempt: u16, settings: &GroupSettings) -> Duration {
 /// queue for each length of wait, and only its front has to be in memory, however many jobs wait.
 ///
 /// The backlog's queue has a stored mark for each of these, which is how a restart finds them.
-pub(super) struct Delayed {
+pub(super) struct DelayedJobs {
     context: Arc<Context>,
     by_delay: BTreeMap<Duration, Queue>,
 }
 
-impl Delayed {
+impl DelayedJobs {
     pub fn new(context: Arc<Context>) -> Self {
         Self { context, by_delay: BTreeMap::new() }
     }
@@ -115,13 +115,13 @@ impl Delayed {
         }
     }
 
-    /// See [`Queue::end_batch`].
-    pub fn end_batch(&mut self, now: Time) -> Time {
-        let end_batch = |queue: &mut Queue| {
+    /// See [`Queue::end_change`].
+    pub fn end_change(&mut self, now: Time) -> Time {
+        let end_change = |queue: &mut Queue| {
             queue.set_consumers(Consumers::Online);
-            queue.end_batch(now)
+            queue.end_change(now)
         };
-        self.by_delay.values_mut().map(end_batch).min().unwrap_or(Time::NEVER)
+        self.by_delay.values_mut().map(end_change).min().unwrap_or(Time::NEVER)
     }
 
     /// Takes the queues that the backlog `owner` names out of `recovered`. Returns their jobs that

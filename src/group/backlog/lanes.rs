@@ -18,7 +18,7 @@ const FULL_STORE_PAUSE: Duration = Duration::from_millis(250);
 
 /// The *main* lane has the default priority, and is usually the only one. It stands for the whole
 /// backlog: publishers ask it for room, and its marks name the group's other queues.
-pub(super) struct Lanes {
+pub(super) struct PriorityLanes {
     context: Arc<Context>,
     /// Highest first.
     lanes: Vec<(Priority, Queue)>,
@@ -26,7 +26,7 @@ pub(super) struct Lanes {
     limit: Limit,
 }
 
-impl Lanes {
+impl PriorityLanes {
     pub fn new(context: Arc<Context>, limit: Limit) -> Self {
         let lanes = vec![(Priority::DEFAULT, Queue::new(context.clone(), limit))];
         Self { context, lanes, main: 0, limit }
@@ -134,13 +134,13 @@ impl Lanes {
         }
     }
 
-    /// See [`Queue::end_batch`].
+    /// See [`Queue::end_change`].
     #[inline]
-    pub fn end_batch(&mut self, consumers: Consumers, mut is_blocked: bool, now: Time) -> Time {
+    pub fn end_change(&mut self, consumers: Consumers, mut is_blocked: bool, now: Time) -> Time {
         let (mut due, main) = (Time::NEVER, self.main);
         for (_, (_, queue)) in self.lanes.iter_mut().enumerate().filter(|it| it.0 != main) {
             queue.set_consumers(consumers);
-            due = due.min(queue.end_batch(now));
+            due = due.min(queue.end_change(now));
             // Publishers ask the store for room only if the main lane would write.
             if !queue.admission().is_durable() && queue.admission().is_spilling() {
                 is_blocked |= self.context.store.pressure() != Pressure::Fine;
@@ -150,7 +150,7 @@ impl Lanes {
         let main = self.main_mut();
         main.set_consumers(consumers);
         main.set_blocked(is_blocked);
-        due.min(main.end_batch(now))
+        due.min(main.end_change(now))
     }
 
     /// Returns the id of the main lane.

@@ -13,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use by_key::KeyOrder;
-use delayed::Delayed;
+use delayed::DelayedJobs;
 pub(super) use delayed::backoff;
-use lanes::Lanes;
+use lanes::PriorityLanes;
 use parked::Parked;
 pub(super) use parked::Spot;
 
@@ -57,9 +57,9 @@ pub(super) enum Part {
 ///
 /// It lives under its group's lock.
 pub(super) struct Backlog {
-    lanes: Lanes,
+    lanes: PriorityLanes,
     parked: Parked,
-    delayed: Delayed,
+    delayed: DelayedJobs,
     /// Only under `hash`.
     key_order: Option<Box<KeyOrder>>,
     /// Parked messages are not looked over again before this.
@@ -80,9 +80,9 @@ fn key_order(settings: &GroupSettings) -> Option<Box<KeyOrder>> {
 impl Backlog {
     pub fn new(context: Arc<Context>, settings: &GroupSettings) -> Self {
         Self {
-            lanes: Lanes::new(context.clone(), limit(settings)),
+            lanes: PriorityLanes::new(context.clone(), limit(settings)),
             parked: Parked::default(),
-            delayed: Delayed::new(context),
+            delayed: DelayedJobs::new(context),
             key_order: key_order(settings),
             next_review: Time::ZERO,
             is_recovering: false,
@@ -461,7 +461,7 @@ impl Backlog {
     /// Tells publishers how things stand, and applies the queues' limits. Returns when the group's
     /// timer next has something to do here.
     #[inline]
-    pub fn end_batch(&mut self, members: &mut Members, outlook: Outlook, now: Time) -> Time {
+    pub fn end_change(&mut self, members: &mut Members, outlook: Outlook, now: Time) -> Time {
         let mut due = Time::NEVER;
         if self.delayed.is_in_use() {
             due = self.end_batch_of_delayed(members, now);
@@ -475,7 +475,7 @@ impl Backlog {
         if outlook.is_dealing {
             due = due.min(self.next_read_of_held(now)).min(self.review_due(members));
         }
-        let of_lanes = self.lanes.end_batch(outlook.consumers, outlook.holds_publishers, now);
+        let of_lanes = self.lanes.end_change(outlook.consumers, outlook.holds_publishers, now);
         due.min(of_lanes).min(self.parked.next_expiry())
     }
 
@@ -483,7 +483,7 @@ impl Backlog {
         if self.is_empty() && members.counts().in_flight == 0 && !self.is_recovering {
             self.delayed.destroy(self.lanes.main());
         }
-        let next_read = self.delayed.end_batch(now);
+        let next_read = self.delayed.end_change(now);
         if self.has_room_for_due(members) {
             next_read.min(self.delayed.next_due())
         } else {

@@ -11,7 +11,7 @@ use crate::group::answer::Token;
 use crate::message::{Message, Publication};
 use crate::outbox::{self, Delivery};
 use crate::protocol::{AddedProperties, QoS, user_properties, without_user_properties};
-use crate::queue::marks::{Progress, Secret};
+use crate::queue::marks::{DeliveryMark, Secret};
 use crate::queue::{ENTRY_OVERHEAD, Entry, Queue};
 
 const TOKEN: &str = "divvy-job";
@@ -102,7 +102,7 @@ impl Unanswered {
         }
         job.options.qos = QoS::AtLeastOnce;
         let (attempt, secret_to_save) = (job.options.attempt, Some(secret));
-        let progress = Progress { attempt, secret: secret_to_save, ..Progress::default() };
+        let progress = DeliveryMark { attempt, secret: secret_to_save, ..DeliveryMark::default() };
         progress.save_if_stored(job.place, &self.context.store);
 
         self.has_suspect |= delivery.is_suspect;

@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::metrics::Counter;
 use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Violation};
-use crate::queue::marks::Progress;
+use crate::queue::marks::DeliveryMark;
 use crate::queue::{self, Consumers, Entry, Limit, Place, Queue};
 use crate::read_queue::Priority;
 use crate::store::Ticket;
@@ -160,7 +160,12 @@ impl State {
     }
 
     /// Puts back the deliveries from before a restart. Packet ids go on after `last_id`.
-    pub fn restore(&mut self, deliveries: Vec<(Entry, Progress, Source)>, last_id: u16, now: Time) {
+    pub fn restore(
+        &mut self,
+        deliveries: Vec<(Entry, DeliveryMark, Source)>,
+        last_id: u16,
+        now: Time,
+    ) {
         self.in_flight.restore(deliveries, last_id, now);
     }
 
@@ -352,10 +357,10 @@ impl State {
             // The default limit rises when the disk gains room.
             self.reconfigure();
         }
-        let due = self.backlog.end_batch(now);
+        let due = self.backlog.end_change(now);
         self.context.timers.schedule(&mut self.timer, due, &self.outbox);
         let budget = &self.context.output_memory;
-        let mut memory = self.in_flight.settle(budget);
+        let mut memory = self.in_flight.update_charge(budget);
         if let Some(writer) = &mut self.writer {
             writer.pace.update(now);
             writer.charge_payloads(budget);
@@ -375,7 +380,7 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         self.in_flight.end_session(&mut Vec::new());
-        self.in_flight.settle(&self.context.output_memory);
+        self.in_flight.update_charge(&self.context.output_memory);
         self.context.output_memory.set(&mut self.charge, 0);
         self.context.timers.cancel(&mut self.timer);
     }

@@ -8,7 +8,7 @@ use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::{Ack, AckKind, AckReason, QoS, Reason, Version, Violation};
 use crate::router::{Matches, Publisher, Refusal, Routes, WhenBlocked};
-use crate::scheduled::Delayed;
+use crate::scheduled::DelayedTopic;
 use crate::session::connection::Negotiated;
 use crate::session::login::not_authorized;
 use crate::session::{Env, WorkBudget};
@@ -22,7 +22,7 @@ const SHORT_RUN: usize = 32;
 const SHORT_RUN_BYTES: usize = 4 << 10;
 
 /// How many messages of a batch are done with, and why the next one is not.
-pub(super) struct Progress {
+pub(super) struct Routed {
     pub taken: usize,
     pub stop: Option<Stop>,
 }
@@ -91,7 +91,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     }
 
     /// Routes the messages in order, until one cannot go.
-    pub fn route(&mut self, qos2: &mut AwaitingPubrel) -> Progress {
+    pub fn route(&mut self, qos2: &mut AwaitingPubrel) -> Routed {
         let (count, permissions) = (self.messages.len(), self.env.account().permissions());
         let mut result = Ok(());
         while result.is_ok() && !self.messages.is_empty() {
@@ -111,14 +111,14 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 0 if self.has_expired(&self.messages[0]) => {
                     self.expire_first(qos2).map_err(Stop::Violation)
                 }
-                0 if Delayed::is_asked_by(self.messages[0].content().topic()) => {
+                0 if DelayedTopic::is_asked_by(self.messages[0].content().topic()) => {
                     self.schedule(permissions.as_deref(), qos2)
                 }
                 0 => self.deny_first().map_err(Stop::Violation),
                 permitted => self.route_runs(permitted, qos2),
             };
         }
-        Progress { taken: count - self.messages.len(), stop: result.err() }
+        Routed { taken: count - self.messages.len(), stop: result.err() }
     }
 
     /// The encoded answers, and what has to happen before they are sent.
@@ -160,7 +160,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             let is_as_before =
                 permissions.is_some() && std::mem::replace(&mut last_topic, topic) == topic;
             (is_as_before || may_publish(permissions, topic))
-                && !Delayed::is_asked_by(topic)
+                && !DelayedTopic::is_asked_by(topic)
                 && !self.has_expired(&messages[*index])
                 && Controls::of(messages[*index].content()).check().is_ok()
         };

@@ -2,17 +2,17 @@
 
 use crate::auth::{Permissions, may_publish};
 use crate::message::{Content, Publication};
-use crate::scheduled::Delayed;
+use crate::scheduled::DelayedTopic;
 
 /// The messages at the front of `batch` that have one QoS and a valid delayed topic, and that the
 /// client may publish to the topic within that. An error says what is wrong with the first.
 pub(super) fn permitted<'a>(
     batch: &'a [Publication<'_>],
     permissions: Option<&Permissions>,
-) -> Result<Vec<(Delayed<'a>, Content<'a>)>, &'static str> {
-    let mut found: Vec<(Delayed<'a>, Content<'a>)> = Vec::new();
+) -> Result<Vec<(DelayedTopic<'a>, Content<'a>)>, &'static str> {
+    let mut found: Vec<(DelayedTopic<'a>, Content<'a>)> = Vec::new();
     for content in batch.iter().map(Publication::content) {
-        match Delayed::parse(content.topic()) {
+        match DelayedTopic::parse(content.topic()) {
             Ok(Some(delayed))
                 if content.envelope().qos == batch[0].content().envelope().qos
                     && may_publish(permissions, delayed.topic) =>

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::batch::{Progress, Stop, answer};
+use super::batch::{Routed, Stop, answer};
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
@@ -111,10 +111,10 @@ impl HeldPublishes {
     /// Lets go of as many as `route` takes. Returns why that was not all of them.
     pub fn retry(
         &mut self,
-        route: impl FnOnce(&[Publication<'_>], &[u16]) -> Progress,
+        route: impl FnOnce(&[Publication<'_>], &[u16]) -> Routed,
         now: Time,
     ) -> Option<Stop> {
-        let Progress { taken, stop } =
+        let Routed { taken, stop } =
             route(self.publications.make_contiguous(), self.ids.make_contiguous());
         self.remove_front(taken, now);
         self.waits_for_room = matches!(stop, Some(Stop::Refused(Refusal::Full(_))));

@@ -11,7 +11,7 @@ use std::task::Waker;
 
 use aliases::TopicAliases;
 use awaiting_pubrel::AwaitingPubrel;
-use batch::{Batch, MAX_BATCH, Progress, Stop};
+use batch::{Batch, MAX_BATCH, Routed, Stop};
 use held::HeldPublishes;
 use pending_acks::PendingAcks;
 use smallvec::SmallVec;
@@ -91,8 +91,8 @@ impl Inbound {
         }
         env.context().metrics.add(Counter::MessagesReceived, batch.len());
 
-        let Progress { taken, stop } = match self.held {
-            Some(_) => Progress { taken: 0, stop: None },
+        let Routed { taken, stop } = match self.held {
+            Some(_) => Routed { taken: 0, stop: None },
             None => self.route(&batch, &ids, WhenBlocked::Wait, negotiated, env),
         };
         if let Some(Stop::Violation(violation)) = stop {
@@ -113,7 +113,7 @@ impl Inbound {
         when_blocked: WhenBlocked,
         negotiated: &Negotiated,
         env: &Env<'_>,
-    ) -> Progress {
+    ) -> Routed {
         let mut batch = Batch::new(messages, ids, when_blocked, negotiated, env);
         let progress = batch.route(&mut self.awaiting_pubrel);
         let (acks, wait) = batch.into_acks();
