@@ -5,7 +5,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-/// In the order of taking. The store's locks come after all of them.
+/// In the order of taking. The store's locks come after all of them, except for
+/// `Store::hold_commit`, which comes just before `GROUP`.
 pub mod rank {
     /// Whatever goes through sessions or groups one by one.
     pub const SUPERVISOR: u8 = 0;

@@ -119,8 +119,8 @@ impl Group {
         self.change(now, |state| change(state.jobs_mut()))
     }
 
-    /// For a change that may begin or end its collecting. Every publisher waits for that, so what
-    /// follows from it is left to [`Group::end_lifetime_change`].
+    /// For a change that may begin or end its collecting. The router holds the trie's write lock
+    /// meanwhile, which stops every publisher, so dealing is left to [`Group::end_lifetime_change`].
     fn change_lifetime(&self, change: impl FnOnce(&mut State)) -> Option<bool> {
         let state = &mut self.locked.lock().0;
         (state.lifetime() != Lifetime::Removed).then(|| {
@@ -167,8 +167,8 @@ impl Group {
         self.change_jobs(now, |jobs| jobs.collect(run, qos, now));
     }
 
-    /// Likewise, for a run that has [`Controls`]. It stores the run itself, and adds to the `Wait`
-    /// what has to happen before that is acknowledged.
+    /// Takes a run that has [`Controls`], which the router has not stored. The group stores it, and
+    /// adds to the `Wait` what has to happen before it is acknowledged.
     pub fn store_and_deliver(&self, run: Run<'_>, storing: (Consumers, &mut Wait), now: Time) {
         self.change_jobs(now, |jobs| jobs.store_and_collect(run, storing, now));
     }
@@ -208,8 +208,9 @@ impl Group {
         self.change_jobs(now, |jobs| jobs.members_mut().set_connection(index, Some(peer), now));
     }
 
-    /// The member's connection has ended. Of the jobs that it had yet to answer for explicitly, the
-    /// oldest uses up an attempt, unless the member `is_blameless` given whether it did any.
+    /// The member's connection has ended. The jobs that it had yet to answer for explicitly come
+    /// back. The oldest uses up an attempt, unless `is_blameless` returns true. That is told whether
+    /// the member did any job.
     /// Returns the same as `finish`.
     pub fn go_offline(
         &self,
@@ -233,7 +234,7 @@ impl Group {
         self.change_jobs(now, |jobs| jobs.answer(answers, reply, now));
     }
 
-    /// What its tokens call it.
+    /// The number that stands for this group in its jobs' tokens.
     fn number(&self) -> u64 {
         self.read(State::number)
     }
@@ -250,7 +251,8 @@ impl Group {
 
     // For the router.
 
-    /// Follows each of the calls that say whether it collects, once the trie is unlocked.
+    /// Deals, and sets the timer. The router calls it after each call that says whether the group
+    /// collects, once the trie is unlocked.
     pub fn end_lifetime_change(&self, now: Time) {
         self.change(now, |_| ());
     }
@@ -330,7 +332,8 @@ impl Group {
         self.change_jobs(now, |jobs| jobs.delete(listing, chosen))
     }
 
-    /// Likewise moves dead letters to the back of the backlog, with their attempts reset.
+    /// Moves those of `letters` that are still there to the back of the backlog, with their attempts
+    /// reset. Returns how many.
     pub fn replay(&self, letters: &[Entry], now: Time) -> usize {
         self.change_jobs(now, |jobs| jobs.replay(letters, now))
     }

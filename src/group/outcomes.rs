@@ -42,8 +42,10 @@ pub(super) struct Scene<'a> {
     pub now: Time,
 }
 
-/// Moves jobs out of the ordinary way. A move writes a copy of the job and then releases the
-/// original, so a crash in between loses nothing. It lives under its group's lock.
+/// Decides what follows a delivery: completion, a retry or a dead letter.
+///
+/// To delay, dead-letter or replay a job, it writes a copy and then releases the original, so a
+/// crash in between loses nothing. It lives under its group's lock.
 pub(super) struct Outcomes {
     context: Arc<Context>,
     group: GroupName,

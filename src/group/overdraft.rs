@@ -11,8 +11,10 @@ use crate::store::{Pressure, Store};
 const MAX_BYTES: u64 = 256 << 10;
 pub(super) const FULL_STORE_PAUSE: Duration = Duration::from_millis(250);
 
-/// A dead letter or a delayed job is a new copy of a job that was in flight, and that cannot wait
-/// for room. So when the store is full, it is the publishing and then the dealing that stop.
+/// Counts the dead letters and delayed jobs that a group writes to a full store.
+///
+/// Those writes cannot wait for room, since their jobs have already come back. To bound them, the
+/// group first holds its publishers, and stops dealing if the store is overdrawn.
 #[derive(Default)]
 pub(super) struct Overdraft {
     /// Since the store became full.

@@ -15,6 +15,8 @@ use crate::queue::Saved;
 use crate::queue::marks::Started;
 use crate::store::Recovered;
 
+/// What a group's lock guards: its lifetime, audience and stored record, around its [`Jobs`].
+///
 /// Whatever changes it or its [`Jobs`] is followed by [`State::end_change`], which deals what can
 /// now be dealt and ends the group if it is time.
 pub(super) struct State {

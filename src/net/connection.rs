@@ -203,7 +203,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             .clock
             .to_instant(deadline)
             .map(|due| Box::pin(tokio::time::sleep_until(due.into())));
-        // It is polled this once. With the task's budget spent, it would not register.
+        // One poll registers the timer. Without `unconstrained`, tokio skips that poll if the task
+        // has used up its budget, and the timer would never wake it.
         if self.timer.as_mut().is_some_and(|timer| pin!(unconstrained(timer)).poll(task).is_ready())
         {
             task.waker().wake_by_ref();

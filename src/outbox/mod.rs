@@ -99,8 +99,8 @@ impl TimerTask for Outbox {
 
 impl Locked<'_> {
     /// Ends the connection, telling it the `cause` if divvy ends it. Its QoS 1 jobs are added to
-    /// `finished`. The oldest is blamed, unless the client `is_blameless` given whether it did any.
-    /// Returns what the connection has left to write.
+    /// `finished`. The oldest uses up an attempt, unless `is_blameless` returns true. That is told
+    /// whether the client did any job. Returns what the connection has left to write.
     pub fn detach(
         &mut self,
         cause: Option<Violation>,

@@ -28,11 +28,15 @@ pub struct AdmissionState {
     reported_in: AtomicU16,
 }
 
-/// How soon a queue's consumers are likely to complete a new message.
+/// A forecast of how soon a queue's consumers will complete a new message.
+///
+/// It chooses how the message is stored, and so what its PUBACK waits for. A wrong forecast costs
+/// only time: no PUBACK goes out before its message is synced or completed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Consumers {
+    /// Not soon. The message is written, and only the sync counts.
     Absent = 0,
-    /// Perhaps before a sync, if the disk is slow.
+    /// Perhaps before a sync, if the disk is slow. It is written, and whichever is first counts.
     Online = 1,
     /// So soon that writing it can be put off.
     Prompt = 2,

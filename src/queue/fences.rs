@@ -1,8 +1,8 @@
 //! Fences: places in a session's queue at which it has retained messages to send first.
 //!
-//! QoS 0 overtakes what is on disk, so a queue is really two lanes, each in order. A fence counts
-//! the entries that are ahead of it in each class, and is reached when those have left, whether they
-//! were delivered, expired or dropped.
+//! QoS 0 overtakes what is on disk, so a queue is really two sequences, one for each *class* of
+//! QoS. A fence counts the entries that are ahead of it in each class, and is reached when those have
+//! left, whether they were delivered, expired or dropped.
 
 use std::collections::VecDeque;
 

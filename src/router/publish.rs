@@ -84,7 +84,7 @@ pub enum WhenBlocked {
 pub struct Accepted {
     /// How many at the front of the run. Fewer than all if a group collects only some of them.
     pub count: usize,
-    /// How often the ACL was asked for that.
+    /// How many ACL lookups it took to find `count`. They are charged to the work budget.
     pub lookups: usize,
     pub has_subscribers: bool,
 }
@@ -198,7 +198,7 @@ impl Routes<'_> {
         Ok(Accepted { count: run.len(), lookups, has_subscribers })
     }
 
-    /// For a will, or a message of the broker's own.
+    /// Publishes a will, or a message of the broker's own. Destinations that are full miss it.
     pub fn publish_best_effort(
         &self,
         message: Publication<'_>,

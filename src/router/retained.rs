@@ -35,6 +35,7 @@ pub struct Retained {
     state: RwLock<State, RETAINED>,
 }
 
+/// What the lock of [`Retained`] guards: at most one message for each topic.
 pub(super) struct State {
     context: Arc<Context>,
     retained: Weak<Retained>,

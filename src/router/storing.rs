@@ -9,11 +9,13 @@ use crate::protocol::QoS;
 use crate::queue::{Consumers, Place, RETAINED_QUEUE, marks};
 use crate::store::{Placement, QueueId, Wait};
 
-/// What a run needs of the store.
+/// What a run needs of the store, as `admit` has worked it out from all of its destinations.
 pub(super) struct Storing {
+    /// Some destination stores it.
     pub has_copies: bool,
+    /// Its acknowledgement promises that it survives a crash.
     pub must_sync: bool,
-    /// The slowest of those who could spare the publisher the wait for that sync.
+    /// The slowest forecast among those destinations. It decides whether the write is deferred.
     pub consumers: Consumers,
     pub retains: bool,
 }

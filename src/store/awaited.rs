@@ -28,6 +28,9 @@ pub trait Bodies: Send {
 }
 
 /// What has to happen before some publishes are acknowledged. The default is nothing.
+///
+/// It is over once its ticket is synced, and each entry that it awaits is either synced or completed
+/// by its consumer. It belongs to one publisher, whose task polls it.
 #[derive(Default)]
 pub struct Wait {
     ticket: Ticket,

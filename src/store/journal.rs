@@ -38,13 +38,14 @@ pub struct JournalBuffer {
     is_short: AtomicBool,
 }
 
+/// All that the next commit will write, and how soon that is due. It is what a [`Journal`] locks.
 struct Pending {
     frame: Frame,
     /// The latest change if it is a release, held back so that the next one can extend it.
     release: Option<SeqSpan>,
     awaited: Awaited,
-    /// While entries are being deferred: when next to write those that are left, and below which
-    /// number.
+    /// While entries are being deferred: a time, and a batch number. At that time the batches with
+    /// lower numbers are written, if they are still not completed.
     deferral_ends: Option<(Instant, u64)>,
     last_seqs: AHashMap<QueueId, u64>,
     last_id: QueueId,
@@ -131,8 +132,8 @@ impl Journal<'_> {
         }
     }
 
-    /// Has `wait` last until `count` bodies that were just appended are synced, or completed in
-    /// every queue. `copies` have the seqs of the first.
+    /// Makes `wait` last until the `count` bodies that were just appended are synced, or completed
+    /// in every queue. `copies` have the seqs of the first.
     pub fn await_appended(&mut self, copies: &[Placement<'_>], count: usize, wait: &mut Wait) {
         let ticket = self.ticket();
         if copies.iter().any(|copy| copy.seq == 0) {

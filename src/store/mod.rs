@@ -6,6 +6,7 @@
 //! | Part | Its job |
 //! |---|---|
 //! | `journal` | Collects work in memory. Callers write here, and get a [`Ticket`] to wait on. |
+//! | `awaited` | Entries whose publishers [`Wait`] for a sync or a completion, and deferred writes. |
 //! | `committer` | Writes that work as one `frame`, syncs it, and advances the tickets. |
 //! | `log` | The `segment`s on disk, and the `ledger` of which entries are live. |
 //! | `reader` | Finds entries again, through each segment's `index`. |
@@ -14,7 +15,8 @@
 //! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
 //! Lock order: the sweeper's usages, the committer's writer, the space's settings, a segment's
-//! index, the ledger, a file's status, the reserve, the segment list, the journal.
+//! index, the ledger, a file's status, the reserve, the segment list, the journal. The commit hold
+//! ([`Store::hold_commit`]) comes after the committer's writer and before the journal.
 
 mod awaited;
 mod change;

@@ -45,6 +45,8 @@ impl Rights {
     }
 }
 
+/// One user or client whose right to read decides what the group collects. It outlasts its members
+/// by `linger`.
 pub(super) struct Reader {
     /// How many of the group's members it stands for.
     members: usize,

@@ -13,6 +13,9 @@ const MAX_BYTES: usize = 16 << 20;
 /// A parked message's place in the order of arrival.
 pub type Spot = i64;
 
+/// Messages that were next but that no member with room could take, in their order of arrival.
+///
+/// All are in memory, so there is a limit, at which dealing waits. It lives under its group's lock.
 pub(super) struct Parked {
     entries: BTreeMap<Spot, Entry>,
     /// The spot for the next newest. It never goes back.

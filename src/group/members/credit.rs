@@ -20,6 +20,7 @@ const SAMPLES: usize = 5;
 const STALE_AFTER: Duration = Duration::from_secs(1);
 const SMALL_WINDOW: u32 = 4;
 
+/// How many unanswered jobs one member may hold: a stated limit, or else one that follows its pace.
 #[derive(Clone, Default)]
 pub(super) struct Credit {
     /// The smaller of Receive Maximum and `prefetch`, if either is stated.

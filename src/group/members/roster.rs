@@ -2,6 +2,8 @@
 
 const NONE: u32 = u32::MAX;
 
+/// Members in line: the lowest rank first, and within a rank the one that has waited longest.
+/// A member is in it at most once.
 #[derive(Default)]
 pub(super) struct Roster {
     /// By member index.

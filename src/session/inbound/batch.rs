@@ -147,7 +147,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         (self.messages, self.ids) = (&self.messages[count..], &self.ids[count..]);
     }
 
-    /// Only a message that was held can have.
+    /// A message can have expired already only if it was held.
     fn has_expired(&self, message: &Publication<'_>) -> bool {
         message.content().envelope().expires_at < self.env.now
     }
@@ -294,7 +294,8 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 Ok(taken) => {
                     env.budget.spend(taken * fan_out);
                     if taken < length {
-                        // Or the rest would be matched again for every piece.
+                        // A group takes only short pieces. Measuring a long run for each of them
+                        // would match the same topics again and again.
                         longest_run = 2 * taken;
                     } else if let Some(next) = next_matches {
                         matches = next;

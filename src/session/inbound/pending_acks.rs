@@ -10,8 +10,10 @@ use crate::store::{Store, Ticket, Wait};
 /// Past this, nothing more is read from the client.
 const MAX_BYTES: usize = 256 << 10;
 
-/// They leave in the order of their publishes. They wait here and not in the outbox, so that
-/// deliveries and pings can pass them.
+/// A client's PUBACKs and PUBRECs whose [`Wait`] is not over, in the order of their publishes.
+///
+/// They wait here and not in the outbox, so that deliveries and pings can pass them. It lives under
+/// its session's lock.
 #[derive(Default)]
 pub struct PendingAcks(Option<Box<Line>>);
 
