@@ -464,7 +464,7 @@ impl Backlog {
     pub fn end_change(&mut self, members: &mut Members, outlook: Outlook, now: Time) -> Time {
         let mut due = Time::NEVER;
         if self.delayed.is_in_use() {
-            due = self.end_batch_of_delayed(members, now);
+            due = self.end_change_of_delayed(members, now);
         }
         self.count_lent_bytes();
         self.lanes.main_mut().set_consumers(outlook.consumers);
@@ -479,7 +479,7 @@ impl Backlog {
         due.min(of_lanes).min(self.parked.next_expiry())
     }
 
-    fn end_batch_of_delayed(&mut self, members: &Members, now: Time) -> Time {
+    fn end_change_of_delayed(&mut self, members: &Members, now: Time) -> Time {
         if self.is_empty() && members.counts().in_flight == 0 && !self.is_recovering {
             self.delayed.destroy(self.lanes.main());
         }
