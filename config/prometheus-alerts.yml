@@ -81,6 +81,13 @@ groups:
         annotations:
           summary: "A sync on {{ $labels.instance }} takes {{ $value | humanizeDuration }}."
 
+      - alert: DivvyReloadRefused
+        expr: divvy_last_reload_successful == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused its new settings, and runs with the old ones."
+
       - alert: DivvyBridgeDown
         expr: divvy_bridge_connected == 0
         for: 5m

@@ -1,6 +1,7 @@
-//! Whether the broker's threads still make progress, for `/healthz` and systemd's watchdog.
+//! Whether the broker's threads still make progress, for `/healthz`, `/readyz` and systemd's watchdog.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -19,11 +20,30 @@ pub struct Health {
     network_threads: Vec<Handle>,
     /// Held by the one probe that is under way, so that probes do not pile up on a stuck thread.
     probing: Arc<Mutex<()>>,
+    is_serving: AtomicBool,
 }
 
 impl Health {
     pub fn new(context: Arc<Context>, network_threads: Vec<Handle>) -> Arc<Self> {
-        Arc::new(Self { context, network_threads, probing: Arc::default() })
+        Arc::new(Self {
+            context,
+            network_threads,
+            probing: Arc::default(),
+            is_serving: false.into(),
+        })
+    }
+
+    /// Whether the listeners take clients.
+    pub fn set_serving(&self, is_serving: bool) {
+        self.is_serving.store(is_serving, Relaxed);
+    }
+
+    /// Whether to send clients here. A full store is no reason not to: only consumers can empty it.
+    pub async fn check_ready(self: &Arc<Self>) -> Result<(), &'static str> {
+        if !self.is_serving.load(Relaxed) {
+            return Err("the broker is starting or stopping");
+        }
+        self.check().await
     }
 
     /// The error says what is stuck.
@@ -77,6 +97,9 @@ mod tests {
         // No thread runs the timers.
         let health = Health::new(context, Vec::new());
         assert!(health.check().await.unwrap_err().contains("housekeeping"));
+        assert!(health.check_ready().await.unwrap_err().contains("starting"));
+        health.set_serving(true);
+        assert!(health.check_ready().await.unwrap_err().contains("housekeeping"));
 
         disk.fail_syncs(true);
         store.journal().create_queue();

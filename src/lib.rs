@@ -112,6 +112,8 @@ pub mod server;
 #[doc(hidden)]
 pub mod address;
 
+mod draft;
+
 #[doc(hidden)]
 pub mod import;
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, mpsc};
 
-use crate::admin::{self, Admin};
+use crate::admin::{self, Admin, Reloads};
+pub use crate::admin::{ReloadOutcome, ReloadRequest};
 pub use crate::bridge::PlanError;
 use crate::bridge::{Bridges, Plan};
 use crate::broker::{Broker, ClockWatch, StoredClock};
@@ -48,6 +49,7 @@ pub struct Server {
     addresses: Vec<SocketAddr>,
     failure: Arc<SetOnce<String>>,
     health: Arc<Health>,
+    reloads: Arc<Reloads>,
     bridges: Arc<Bridges>,
     admin: Option<Admin>,
     workers: Option<Workers>,
@@ -74,6 +76,7 @@ impl Server {
             addresses: listeners.iter().map(|listener| listener.address).collect(),
             failure: Arc::default(),
             health: Health::new(broker.context.clone(), workers.runtimes()),
+            reloads: Arc::default(),
             bridges: Bridges::start(broker.clone(), plans),
             admin: None,
             workers: None,
@@ -93,13 +96,16 @@ impl Server {
         server.reading =
             Some(thread.spawn(move || context.reads.run_until_stopped(&context.clock))?);
         let (bridges, health) = (server.bridges.clone(), server.health.clone());
-        server.admin = Some(Admin::start(broker.clone(), bridges, health, admin_certificate)?);
+        let reloads = server.reloads.clone();
+        server.admin =
+            Some(Admin::start(broker.clone(), bridges, health, reloads, admin_certificate)?);
         let workers = server.workers.insert(workers);
         for listener in listeners {
             let scheme = broker.context.config().listeners[listener.index].scheme();
             tracing::info!(address = %listener.address, %scheme, "listening");
             workers.serve(listener, server.entrance.clone())?;
         }
+        server.health.set_serving(true);
         Ok(server)
     }
 
@@ -117,6 +123,17 @@ impl Server {
             admin.set_certificate(admin_certificate);
         }
         Ok(postponed)
+    }
+
+    /// The reloads that are asked for through the API. Unless this is held, they are refused.
+    pub fn reload_requests(&self) -> mpsc::Receiver<ReloadRequest> {
+        self.reloads.requests()
+    }
+
+    /// Tells the metrics how a reload went, also one that failed before [`Server::reload`].
+    pub fn record_reload(&self, has_succeeded: bool) {
+        let now = self.broker.context.clock.read_offset().to_wall(self.broker.now());
+        self.reloads.record(now, has_succeeded);
     }
 
     /// Resolves once the housekeeping, reading and network threads have all shown that they work.
@@ -156,6 +173,7 @@ impl Server {
 
     /// A second call finds nothing left to stop.
     fn wind_down(&mut self) -> Result<(), StopError> {
+        self.health.set_serving(false);
         self.admin.take();
         self.bridges.stop();
         if let Some(mut workers) = self.workers.take() {

@@ -58,6 +58,11 @@ impl Token {
         verify_slices_are_equal(self.0.as_bytes(), offered.as_bytes()).is_ok()
     }
 
+    /// Its name and bytes in a data folder.
+    pub(super) fn to_file(&self) -> (String, Vec<u8>) {
+        (TOKEN_FILE.into(), format!("{}\n", self.0).into())
+    }
+
     pub fn reveal(&self) -> &str {
         &self.0
     }

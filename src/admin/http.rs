@@ -95,7 +95,16 @@ impl Endpoints {
 }
 
 async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
-    match shared.health.check().await {
+    verdict(shared.health.check().await)
+}
+
+async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
+    verdict(shared.health.check_ready().await)
+}
+
+/// Anyone may ask, so a cause is fixed words and never data.
+fn verdict(outcome: Result<(), &'static str>) -> (StatusCode, String) {
+    match outcome {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
     }
@@ -112,13 +121,14 @@ fn reachable(bound: SocketAddr) -> SocketAddr {
 
 fn routes(shared: &Arc<Shared>) -> Router {
     let api = api::routes().route_layer(from_fn_with_state(shared.clone(), guard::token));
-    let monitoring = Router::new()
-        .route("/healthz", get(health))
+    let metrics = Router::new()
         .route("/metrics", get(prometheus::scrape))
         .route_layer(from_fn_with_state(shared.clone(), guard::token_unless_local));
     Router::new()
         .nest("/api/v1", api)
-        .merge(monitoring)
+        .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .merge(metrics)
         .merge(dashboard::routes())
         .fallback(async || ApiError::not_found("there is nothing at this path"))
         .method_not_allowed_fallback(async || {

@@ -15,6 +15,7 @@ mod history;
 mod http;
 pub mod model;
 mod prometheus;
+mod reloads;
 mod state;
 mod sys;
 
@@ -32,6 +33,8 @@ use tokio::time::{MissedTickBehavior, interval};
 use self::contact::{Contact, Notice, Token};
 pub use self::http::Certificate;
 use self::http::Endpoints;
+pub(crate) use self::reloads::Reloads;
+pub use self::reloads::{ReloadOutcome, ReloadRequest};
 use self::state::Shared;
 use self::sys::Announcer;
 use crate::bridge::Bridges;
@@ -58,12 +61,13 @@ impl Admin {
         broker: Arc<Broker>,
         bridges: Arc<Bridges>,
         health: Arc<Health>,
+        reloads: Arc<Reloads>,
         certificate: Certificate,
     ) -> io::Result<Self> {
         let config = Arc::clone(&broker.context.config());
         let store = broker.context.store.clone();
         let token = store.with_reserve(|| Token::read_or_create(&config.data_dir))?;
-        let shared = Arc::new(Shared::new(broker, bridges, health, token));
+        let shared = Arc::new(Shared::new(broker, bridges, health, reloads, token));
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()

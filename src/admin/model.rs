@@ -284,3 +284,22 @@ pub struct Subscription {
     pub retain_as_published: bool,
     pub identifier: Option<u32>,
 }
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reloaded {
+    /// The keys that changed and keep their old values until a restart.
+    pub needs_restart: Vec<String>,
+}
+
+/// The first line of a backup. The files' bytes follow it, in this order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub files: Vec<ListedFile>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListedFile {
+    /// Its path within the data folder.
+    pub name: String,
+    pub size: u64,
+}

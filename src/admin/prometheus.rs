@@ -118,7 +118,12 @@ fn process(page: &mut Exposition, shared: &Shared) -> fmt::Result {
     let mut build = page.family("build_info", "The version that is running.", MetricType::Gauge)?;
     build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?.encode_gauge(&1)?;
     let started = shared.offset().to_wall(shared.started_at).0 / 1_000_000;
-    page.gauge("start_time_seconds", "When the broker started.", started)
+    page.gauge("start_time_seconds", "When the broker started.", started)?;
+    let last = shared.reloads.last();
+    let is_in_force = last.is_none_or(|last| last.has_succeeded);
+    page.gauge("last_reload_successful", "0 if the last reload was refused.", is_in_force.into())?;
+    let tried = last.map_or(0, |last| last.at.0 / 1_000_000);
+    page.gauge("last_reload_time_seconds", "When a reload was last tried, or 0.", tried)
 }
 
 fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {

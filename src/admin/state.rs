@@ -10,6 +10,7 @@ use super::census::Census;
 use super::contact::Token;
 use super::error::ApiError;
 use super::history::History;
+use super::reloads::Reloads;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::clock::{Offset, Time};
@@ -22,6 +23,9 @@ pub struct Shared {
     pub broker: Arc<Broker>,
     pub bridges: Arc<Bridges>,
     pub health: Arc<Health>,
+    pub reloads: Arc<Reloads>,
+    /// Held by the one backup that is under way.
+    pub backing_up: Arc<tokio::sync::Mutex<()>>,
     pub token: Token,
     pub started_at: Time,
     pub history: Mutex<History>,
@@ -33,11 +37,22 @@ impl Shared {
         broker: Arc<Broker>,
         bridges: Arc<Bridges>,
         health: Arc<Health>,
+        reloads: Arc<Reloads>,
         token: Token,
     ) -> Self {
         let started_at = broker.now();
         let history = Mutex::new(History::new(&broker, started_at));
-        Self { broker, bridges, health, token, started_at, history, last_census: Mutex::default() }
+        Self {
+            broker,
+            bridges,
+            health,
+            reloads,
+            backing_up: Arc::default(),
+            token,
+            started_at,
+            history,
+            last_census: Mutex::default(),
+        }
     }
 
     /// Turns the broker's times into those of the wall clock.

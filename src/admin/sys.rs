@@ -140,8 +140,13 @@ mod tests {
         let broker = Broker::open(config, store, recovered, start).unwrap();
         let bridges = crate::bridge::Bridges::start(broker.clone(), Vec::new());
         let health = crate::health::Health::new(broker.context.clone(), Vec::new());
-        let shared =
-            Shared::new(broker, bridges, health, Token::read_or_create(folder.path()).unwrap());
+        let shared = Shared::new(
+            broker,
+            bridges,
+            health,
+            Default::default(),
+            Token::read_or_create(folder.path()).unwrap(),
+        );
         let mut announcer = Announcer::default();
         let seen = [0, 5, 10].map(|seconds| {
             let now = start.after_seconds(seconds);

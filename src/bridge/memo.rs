@@ -35,6 +35,12 @@ impl Memo {
         files.filter_map(name).collect()
     }
 
+    /// The path within the data folder and the bytes of each.
+    pub fn read_all(data_dir: &Path) -> io::Result<Vec<(String, Vec<u8>)>> {
+        let files = Self::names(data_dir).into_iter().map(|name| format!("{FOLDER}/{name}.json"));
+        files.map(|file| fs::read(data_dir.join(&file)).map(|bytes| (file, bytes))).collect()
+    }
+
     pub fn load(data_dir: &Path, name: &str) -> Self {
         let file = data_dir.join(FOLDER).join(format!("{name}.json"));
         let saved = fs::read(&file).and_then(|text| Ok(serde_json::from_slice(&text)?));

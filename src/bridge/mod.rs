@@ -18,6 +18,7 @@ mod splice;
 mod status;
 mod suspect;
 
+use std::io;
 use std::sync::Arc;
 
 use memo::Memo;
@@ -100,5 +101,10 @@ impl Bridges {
             }
             Memo::load(&data_dir, &name).forget_queued_filters();
         }
+    }
+
+    /// What the bridges keep in the data folder, as paths within it and their bytes. Blocks.
+    pub fn saved_memos(&self) -> io::Result<Vec<(String, Vec<u8>)>> {
+        Memo::read_all(&self.broker.context.config().data_dir)
     }
 }

@@ -1,18 +1,19 @@
 //! The client for the running broker's API.
 
 use std::error::Error;
+use std::io::Read;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use ureq::Agent;
 use ureq::http::{Method, Request, header};
+use ureq::{Agent, Body};
 
 use super::locate::{Located, Target};
 use super::text;
 use crate::admin::model::{Failure, Page, QUERY_HEADER};
 
 /// Longer than the broker waits for its disk, so that it gets to say what is wrong.
-const TIMEOUT: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 /// A header has to fit in this: two names of the greatest length, with every byte escaped.
 const REQUEST_BUFFER: usize = 400 << 10;
 
@@ -45,8 +46,7 @@ impl Api {
             .proxy(None)
             .max_redirects(0)
             .output_buffer_size(REQUEST_BUFFER)
-            .http_status_as_error(false)
-            .timeout_global(Some(TIMEOUT));
+            .http_status_as_error(false);
         Ok(Self { agent: config.build().into(), broker: target.locate()? })
     }
 
@@ -100,6 +100,24 @@ impl Api {
         path: &str,
         query: &Query,
     ) -> Result<T, Box<dyn Error>> {
+        let mut body = self.send(method, path, query, Some(TIMEOUT))?;
+        let body = body.with_config().read_to_vec().map_err(|error| self.silent(error))?;
+        let foreign = |error| format!("the broker's answer is of another version: {error}");
+        Ok(serde_json::from_slice(&body).map_err(foreign)?)
+    }
+
+    /// An answer of any length. The caller has to limit how long it waits.
+    pub fn download(&self, path: &str) -> Result<impl Read + use<>, Box<dyn Error>> {
+        Ok(self.send(Method::GET, path, &[], None)?.into_reader())
+    }
+
+    fn send(
+        &self,
+        method: Method,
+        path: &str,
+        query: &Query,
+        timeout: Option<Duration>,
+    ) -> Result<Body, Box<dyn Error>> {
         let Located { local_url, token, .. } = &self.broker;
         let request = Request::builder()
             .method(method)
@@ -107,16 +125,19 @@ impl Api {
             .header(QUERY_HEADER, serde_urlencoded::to_string(query)?)
             .header(header::AUTHORIZATION, format!("Bearer {}", token.reveal()))
             .body(())?;
-        let silent = |error| format!("the broker at {local_url} does not answer: {error}");
-        let mut response = self.agent.run(request).map_err(silent)?;
-        let body = response.body_mut().with_config().read_to_vec().map_err(silent)?;
+        let request = self.agent.configure_request(request).timeout_global(timeout).build();
+        let mut response = self.agent.run(request).map_err(|error| self.silent(error))?;
         if response.status().is_success() {
-            let foreign = |error| format!("the broker's answer is of another version: {error}");
-            return Ok(serde_json::from_slice(&body).map_err(foreign)?);
+            return Ok(response.into_body());
         }
+        let body = response.body_mut().read_to_vec().map_err(|error| self.silent(error))?;
         Err(match serde_json::from_slice::<Failure>(&body) {
             Ok(failure) => text::printable(&failure.cause).into(),
             Err(_) => format!("the broker answered {}", response.status()).into(),
         })
+    }
+
+    fn silent(&self, error: ureq::Error) -> String {
+        format!("the broker at {} does not answer: {error}", self.broker.local_url)
     }
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use super::Outcome;
+use super::settings::Settings;
 use crate::admin;
 use crate::auth::Auth;
 use crate::bridge::Plan;
-use crate::config::{Config, Overrides};
+use crate::config::Config;
 use crate::net::{self, Certificates};
 
 #[derive(clap::Args)]
@@ -17,11 +18,13 @@ pub struct Arguments {
     /// The TOML file to check.
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 /// Takes no port and no lock, since the broker may be running.
 pub fn run(arguments: &Arguments) -> Outcome {
-    let config = Config::load(arguments.config.as_deref(), &Overrides::default())?;
+    let config = Config::load(arguments.config.as_deref(), &arguments.settings.overrides()?)?;
     Certificates::load(&config.listeners)?;
     Auth::load(&config.auth)?;
     admin::Certificate::load(&config.admin)?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use super::locate::Target;
+use super::settings::Settings;
 use super::text::printable;
 use crate::address::Address;
 use crate::client::{Connection, Dialer, TlsOptions, Url};
@@ -44,6 +45,8 @@ pub struct Endpoint {
     /// The broker's data folder, in place of --config.
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 impl Endpoint {
@@ -68,7 +71,11 @@ impl Endpoint {
     }
 
     pub fn target(&self) -> Target {
-        Target { config: self.config.clone(), data_dir: self.data_dir.clone() }
+        Target {
+            config: self.config.clone(),
+            data_dir: self.data_dir.clone(),
+            settings: self.settings.clone(),
+        }
     }
 }
 

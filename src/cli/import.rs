@@ -1,9 +1,8 @@
 //! `divvy import`
 
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
+use super::progress::Progress;
 use super::text::{counted, printable};
 use super::{Outcome, console};
 use crate::import::{self, CONFIG_FILE, Report, Request};
@@ -38,10 +37,10 @@ enum Source {
 pub fn run(arguments: &Arguments) -> Outcome {
     let Source::Mosquitto { conf, to, root, accept_gaps } = &arguments.source;
     let request = Request { conf, to, root: root.as_deref(), accepts_gaps: *accept_gaps };
-    let mut meter = Meter { is_terminal: io::stderr().is_terminal(), shown: None };
+    let mut progress = Progress::of("messages and sessions");
     let report =
-        import::from_mosquitto(&request, &mut |step, done, all| meter.show(step, done, all));
-    meter.clear();
+        import::from_mosquitto(&request, &mut |step, done, all| progress.show(step, done, all));
+    drop(progress);
     let mut text = describe(&report?);
     text += &format!("\nStart it with: divvy --config {}\n", to.join(CONFIG_FILE).display());
     console::write(text.as_bytes())
@@ -63,33 +62,4 @@ fn describe(report: &Report) -> String {
         text.extend(lines.iter().map(|line| format!("  {}\n", printable(line))));
     }
     text
-}
-
-/// Progress on standard error: one line that changes on a terminal, and elsewhere one a second.
-struct Meter {
-    is_terminal: bool,
-    /// The step and its percentage, and when they were shown.
-    shown: Option<(&'static str, u64, Instant)>,
-}
-
-impl Meter {
-    fn show(&mut self, step: &'static str, done: u64, all: u64) {
-        let percent = (done * 100).checked_div(all).unwrap_or(100);
-        if let Some((_, earlier, at)) = self.shown.filter(|shown| shown.0 == step) {
-            let is_due = || self.is_terminal || at.elapsed() >= Duration::from_secs(1);
-            if percent == earlier || percent < 100 && !is_due() {
-                return;
-            }
-        }
-        self.clear();
-        self.shown = Some((step, percent, Instant::now()));
-        let end = if self.is_terminal { "" } else { "\n" };
-        _ = write!(io::stderr(), "{step} messages and sessions: {percent}%{end}");
-    }
-
-    fn clear(&self) {
-        if self.is_terminal && self.shown.is_some() {
-            _ = write!(io::stderr(), "\r\x1b[K");
-        }
-    }
 }

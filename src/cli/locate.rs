@@ -4,6 +4,7 @@ use std::error::Error;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use super::settings::Settings;
 use crate::admin::contact::{Contact, Token};
 use crate::config::{Config, ConfigError, Overrides};
 
@@ -11,6 +12,7 @@ const PACKAGED_CONFIG: &str = "/etc/divvy/divvy.toml";
 const USE_SUDO: &str = "run this with sudo, or as the user that divvy runs as";
 
 #[derive(clap::Args)]
+#[command(mut_arg("set", |set| set.global(true)))]
 pub struct Target {
     /// The broker's TOML file [default: your own running broker, else /etc/divvy/divvy.toml].
     #[arg(short, long, value_name = "FILE", global = true)]
@@ -18,6 +20,8 @@ pub struct Target {
     /// The broker's data folder, if it was started with --data-dir.
     #[arg(short, long, value_name = "DIR", global = true)]
     pub data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 pub struct Located {
@@ -48,22 +52,30 @@ impl Target {
     }
 
     fn data_dir(&self) -> Result<PathBuf, Box<dyn Error>> {
-        let packaged = Path::new(PACKAGED_CONFIG);
-        let is_running = |data_dir: PathBuf| matches!(Contact::read(&data_dir), Ok(Some(_)));
+        if let Some(data_dir) = &self.data_dir {
+            return Ok(data_dir.clone());
+        }
+        let (packaged, overrides) = (Path::new(PACKAGED_CONFIG), self.settings.overrides()?);
+        let is_own_running = || data_dir_of(None, &overrides).is_ok_and(|it| is_running(&it));
         // If the check fails, the file is read anyway, which gives the better error.
         let is_installed = || packaged.try_exists().unwrap_or(true);
-        match (&self.data_dir, self.config.as_deref()) {
-            (Some(data_dir), _) => Ok(data_dir.clone()),
-            (None, None) if !data_dir_of(None).is_ok_and(is_running) && is_installed() => {
-                data_dir_of(Some(packaged))
-            }
-            (None, file) => data_dir_of(file),
+        match self.config.as_deref() {
+            None if !is_own_running() && is_installed() => data_dir_of(Some(packaged), &overrides),
+            file => data_dir_of(file, &overrides),
         }
     }
 }
 
-fn data_dir_of(file: Option<&Path>) -> Result<PathBuf, Box<dyn Error>> {
-    let config = Config::load(file, &Overrides::default()).map_err(|error| match &error {
+fn is_running(data_dir: &Path) -> bool {
+    matches!(Contact::read(data_dir), Ok(Some(_)))
+}
+
+/// A mistake in the file matters only if no broker is found, since it may be why.
+fn data_dir_of(file: Option<&Path>, overrides: &Overrides) -> Result<PathBuf, Box<dyn Error>> {
+    if let Some(found) = Config::find_data_dir(file, overrides).ok().filter(|it| is_running(it)) {
+        return Ok(found);
+    }
+    let config = Config::load(file, overrides).map_err(|error| match &error {
         ConfigError::Unreadable { cause, .. } if cause.kind() == ErrorKind::PermissionDenied => {
             format!("{error}; {USE_SUDO}")
         }

@@ -1,6 +1,7 @@
 //! The command line. Each command has a file.
 
 mod api;
+mod backup;
 mod check;
 mod clients;
 mod console;
@@ -16,10 +17,13 @@ mod log;
 mod node;
 mod passwd;
 mod payload;
+mod progress;
 mod receiver;
+mod reload;
 mod retained;
 mod scheduled;
 mod serve;
+mod settings;
 mod spout;
 mod status;
 mod systemd;
@@ -56,6 +60,10 @@ enum Command {
     Import(import::Arguments),
     /// Show how the running broker is doing.
     Status(status::Arguments),
+    /// Have the running broker read its files again, and report whether it took them.
+    Reload(reload::Arguments),
+    /// Copy the running broker's data to a folder, without stopping it.
+    Backup(backup::Arguments),
     /// List share groups, look into one, or steer it.
     Groups(groups::Arguments),
     /// List clients, look at one, or end its connection or session.
@@ -89,6 +97,8 @@ pub fn run() -> ExitCode {
         Command::Passwd(arguments) => passwd::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
+        Command::Reload(arguments) => reload::run(&arguments),
+        Command::Backup(arguments) => backup::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),

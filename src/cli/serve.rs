@@ -8,13 +8,15 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::log::{self, Logger};
+use super::settings::Settings;
 use super::{Outcome, systemd};
 use crate::config::{Config, ConfigError, Overrides};
 use crate::net;
-use crate::server::Server;
+use crate::server::{ReloadOutcome, Server};
 
-const SIGNALS: &str = "SIGHUP reloads the configuration and the files that it names. SIGTERM and \
-                       SIGINT stop the broker. The service reads /etc/divvy/divvy.toml.";
+const SIGNALS: &str = "SIGHUP reloads the configuration and the files that it names, as `divvy \
+                       reload` does. SIGTERM and SIGINT stop the broker. The service reads \
+                       /etc/divvy/divvy.toml.";
 
 #[derive(clap::Args)]
 #[command(after_long_help = SIGNALS)]
@@ -28,10 +30,12 @@ pub struct Arguments {
     /// Where sessions, queues and retained messages are stored.
     #[arg(short, long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
-pub fn run(Arguments { config: file, listen, data_dir }: Arguments) -> Outcome {
-    let overrides = Overrides { listen, data_dir };
+pub fn run(Arguments { config: file, listen, data_dir, settings }: Arguments) -> Outcome {
+    let overrides = Overrides { listen, data_dir, ..settings.overrides()? };
     // First, as this changes the environment, which is sound only with no other thread.
     let inherited = systemd::inherited_sockets()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -59,27 +63,28 @@ fn serve(
     }
     let listeners = net::bind_or_inherit(&config, inherited)?;
     let server = Server::start(config, listeners)?;
+    let mut requests = server.reload_requests();
     // Whoever hears that the broker is ready may look in the log for its addresses.
     log::flush();
     systemd::ready("Serving");
 
-    let reload_on_hangup = async {
-        while hangup.recv().await.is_some() {
-            systemd::reloading();
-            match reload(&server, &logger, &load) {
-                Ok(()) => systemd::ready("Serving"),
-                Err(cause) => {
-                    tracing::error!(%cause, "cannot reload; the old settings stay in force");
-                    systemd::ready("Serving with the old settings: the last reload failed");
-                }
-            }
+    let reload_when_asked = async {
+        loop {
+            let request = tokio::select! {
+                Some(()) = hangup.recv() => None,
+                Some(request) = requests.recv() => Some(request),
+                else => return,
+            };
+            let outcome = reload(&server, &logger, &load);
+            // Whoever asked may have given up.
+            _ = request.map(|request| request.send(outcome));
         }
     };
     runtime.block_on(async {
         tokio::select! {
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
-            () = reload_on_hangup => Ok(()),
+            () = reload_when_asked => Ok(()),
             () = systemd::feed_watchdog(|| server.respond()) => Ok(()),
             cause = server.failure() => Err(format!("the disk has failed: {cause}")),
         }
@@ -93,16 +98,27 @@ fn reload(
     server: &Server,
     logger: &Logger,
     load: impl Fn() -> Result<Config, ConfigError>,
-) -> Outcome {
-    let config = load()?;
-    let level = config.log.level;
-    let postponed = server.reload(config)?;
-    logger.set_level(level);
-    for key in postponed {
-        tracing::warn!(key, "this change needs a restart");
+) -> ReloadOutcome {
+    systemd::reloading();
+    let outcome = load().map_err(|error| error.to_string()).and_then(|config| {
+        let level = config.log.level;
+        let postponed = server.reload(config).map_err(|error| error.to_string())?;
+        logger.set_level(level);
+        Ok(postponed)
+    });
+    server.record_reload(outcome.is_ok());
+    match &outcome {
+        Ok(postponed) => {
+            postponed.iter().for_each(|key| tracing::warn!(key, "this change needs a restart"));
+            tracing::info!("reloaded");
+            systemd::ready("Serving");
+        }
+        Err(cause) => {
+            tracing::error!(%cause, "cannot reload; the old settings stay in force");
+            systemd::ready("Serving with the old settings: the last reload failed");
+        }
     }
-    tracing::info!("reloaded");
-    Ok(())
+    outcome
 }
 
 /// Every client takes a descriptor, and the soft limit is often only 1024.

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::bridges::{self, BridgeTable};
 use super::error::{Mistake, is_mosquitto_conf};
@@ -13,14 +14,16 @@ use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
 use super::values::Tables;
-use super::{Auth, Bridge, Config, ConfigError, Limits, Log, memory};
+use super::{Assignment, Auth, Bridge, Config, ConfigError, Limits, Log, memory};
 
-/// Settings from the command line, which win over the file.
+/// Settings from the command line and the environment, which win over the file.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     /// Unless empty, these addresses replace the file's listeners.
     pub listen: Vec<String>,
     pub data_dir: Option<PathBuf>,
+    /// Later ones win, and the two fields above win over all.
+    pub set: Vec<Assignment>,
 }
 
 #[derive(Default, Deserialize)]
@@ -43,15 +46,24 @@ impl Config {
     /// Reads and checks `file`. Without one, every setting has its default. The default limits
     /// suit the memory that this process may use.
     pub fn load(file: Option<&Path>, overrides: &Overrides) -> Result<Config, ConfigError> {
-        let read = |file: &Path| {
-            fs::read_to_string(file)
-                .map_err(|cause| ConfigError::Unreadable { file: file.to_owned(), cause })
-        };
-        let text = file.map(read).transpose()?.unwrap_or_default();
+        let text = read(file)?;
         if let Some(file) = file.filter(|_| is_mosquitto_conf(&text)) {
             return Err(ConfigError::Mosquitto(file.display().to_string()));
         }
         Self::parse_for_memory(&text, file.unwrap_or(Path::new("")), overrides, memory::available())
+    }
+
+    /// The `data_dir` that [`Config::load`] would give, whatever is wrong with the other keys. A
+    /// running broker has to be found while its file is being edited, too.
+    pub fn find_data_dir(
+        file: Option<&Path>,
+        overrides: &Overrides,
+    ) -> Result<PathBuf, ConfigError> {
+        let text = read(file)?;
+        let document = assign(DeTable::parse_recoverable(&text).0, &text, overrides)?;
+        let stated = document.get_ref().get("data_dir").and_then(|it| it.get_ref().as_str());
+        let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
+        choose_data_dir(stated.map(Into::into), folder, overrides)
     }
 
     /// Checks `text` as the content of `file`, whose folder is where relative paths start.
@@ -66,16 +78,13 @@ impl Config {
         overrides: &Overrides,
         memory: usize,
     ) -> Result<Config, ConfigError> {
-        let locate = |mistake: Mistake| mistake.locate(text, file);
-        let document: Document = toml::from_str(text).map_err(|error| locate(error.into()))?;
+        let locate = |mistake: Mistake| mistake.locate(text, file, &overrides.set);
+        let table = DeTable::parse(text).map_err(|error| locate(error.into()))?;
+        let document = ValueDeserializer::from(assign(table, text, overrides)?);
+        let document = Document::deserialize(document).map_err(|error| locate(error.into()))?;
 
         let folder = file.parent().unwrap_or(Path::new(""));
-        let data_dir = (overrides.data_dir.clone())
-            .or_else(|| document.data_dir.map(|path| folder.join(path)))
-            .or_else(|| default_data_dir(folder, |name| env::var_os(name), env::home_dir()))
-            .ok_or(ConfigError::NoDataDir)?;
-
-        let mut config = Config::new(data_dir);
+        let mut config = Config::new(choose_data_dir(document.data_dir, folder, overrides)?);
         config.auth = document.auth;
         let has_logins = config.auth.password_file.is_some() || config.auth.jwt.is_some();
         if !overrides.listen.is_empty() {
@@ -111,6 +120,35 @@ impl Config {
             .chain(self.bridges.iter_mut().flat_map(Bridge::files_mut))
             .chain(jwt.as_mut().map(|jwt| &mut jwt.key_file))
     }
+}
+
+fn read(file: Option<&Path>) -> Result<String, ConfigError> {
+    let Some(file) = file else { return Ok(String::new()) };
+    fs::read_to_string(file).map_err(|cause| ConfigError::Unreadable { file: file.into(), cause })
+}
+
+/// Makes the assignments in `table`, which was parsed from `text`.
+fn assign<'a>(
+    table: Spanned<DeTable<'a>>,
+    text: &str,
+    overrides: &'a Overrides,
+) -> Result<Spanned<DeValue<'a>>, ConfigError> {
+    let mut document = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+    for (index, assignment) in overrides.set.iter().enumerate() {
+        assignment.apply(document.get_mut(), text.len() + 1 + index)?;
+    }
+    Ok(document)
+}
+
+fn choose_data_dir(
+    stated: Option<PathBuf>,
+    folder: &Path,
+    overrides: &Overrides,
+) -> Result<PathBuf, ConfigError> {
+    (overrides.data_dir.clone())
+        .or_else(|| stated.map(|path| folder.join(path)))
+        .or_else(|| default_data_dir(folder, |name| env::var_os(name), env::home_dir()))
+        .ok_or(ConfigError::NoDataDir)
 }
 
 pub(super) fn default_data_dir(

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
+use super::Assignment;
+use super::values::TABLES;
+
 /// Names less alike than this (Jaro-Winkler, 0 to 1) are not taken for a misspelling.
 const MIN_SIMILARITY: f64 = 0.7;
 
@@ -20,6 +23,8 @@ pub enum ConfigError {
          `divvy import mosquitto {0} --to DIR`"
     )]
     Mosquitto(String),
+    #[error("{name}: {message}")]
+    Assignment { name: String, message: String },
     #[error("--listen {address}: {message}")]
     Listen { address: String, message: String },
     #[error("there is no home folder to keep data in; set `data_dir` or pass --data-dir")]
@@ -28,7 +33,7 @@ pub enum ConfigError {
     StaleListener(SocketAddr),
 }
 
-/// A mistake at a byte offset of the file.
+/// A mistake at a byte offset of the file. Each offset past its end stands for an assignment.
 pub(super) struct Mistake {
     offset: usize,
     message: String,
@@ -43,8 +48,13 @@ impl Mistake {
         Self::new(value.span().start, message)
     }
 
-    /// Finds the line of this mistake in `text`, the content of `file`.
-    pub fn locate(self, text: &str, file: &Path) -> ConfigError {
+    /// Finds this mistake in `text`, the content of `file`, or among `assignments`.
+    pub fn locate(self, text: &str, file: &Path, assignments: &[Assignment]) -> ConfigError {
+        let past_end = self.offset.checked_sub(text.len() + 1);
+        if let Some(assignment) = past_end.and_then(|index| assignments.get(index)) {
+            let message = self.message.replace(TABLES, "a list of tables, each under its number");
+            return assignment.error(without_secret(message, assignment.source()).0);
+        }
         let earlier_lines = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count();
         let excerpt = text.lines().nth(earlier_lines).unwrap_or_default();
         let (message, excerpt) = without_secret(self.message, excerpt);

@@ -4,6 +4,7 @@
 //! `values` refuse whatever is wrong in a single value. Each table's `resolve` then fills in the
 //! defaults and refuses keys that contradict each other. The result is a [`Config`].
 
+mod assignment;
 mod bridges;
 mod document;
 mod error;
@@ -18,6 +19,7 @@ mod tests;
 mod url;
 mod values;
 
+pub use assignment::Assignment;
 pub(crate) use bridges::overlap;
 pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};

@@ -156,7 +156,7 @@ pub struct Admin {
     /// The broker starts even if `bind` is taken, as it does when nobody chose the address.
     pub optional: bool,
     pub tls: Option<Tls>,
-    /// `/metrics` and `/healthz` need no token from anywhere.
+    /// `/metrics` needs no token from anywhere.
     pub public_metrics: bool,
     /// How many groups get Prometheus series of their own.
     pub max_metric_groups: usize,

@@ -12,6 +12,8 @@ use toml::Value;
 /// The range of MQTT's four-byte intervals. It also keeps `now + duration` from overflowing.
 pub(super) const MAX_SECONDS: u64 = u32::MAX as u64;
 
+pub(super) const TABLES: &str = "tables in [[double brackets]]";
+
 const MAX_INTEGER: u64 = i64::MAX as u64;
 
 /// A whole number in `MIN..=MAX`.
@@ -115,7 +117,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Tables<T> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("tables in [[double brackets]]")
+        formatter.write_str(TABLES)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, tables: A) -> Result<Self, A::Error> {

@@ -6,12 +6,10 @@
 //! | `settings` | Turns that into divvy.toml and the files that it names. |
 //! | `database` | Checks and indexes mosquitto.db. |
 //! | `data` | Writes what that holds to a store. |
-//! | `draft` | Keeps the new folder hidden until it is whole. |
 
 mod conf;
 mod data;
 pub mod database;
-mod draft;
 mod keys;
 mod report;
 mod settings;
@@ -24,12 +22,12 @@ use std::path::{Path, PathBuf};
 
 use conf::Conf;
 use database::{Contents, DatabaseError, Messages};
-use draft::Draft;
 pub use report::Report;
 
 use crate::auth::{Auth, AuthError};
 use crate::bridge::Plan;
 use crate::config::{Config, Overrides};
+use crate::draft::Draft;
 use crate::net::Certificates;
 use crate::store::OpenError;
 
@@ -69,7 +67,9 @@ pub fn from_mosquitto(
     progress: Progress<'_>,
 ) -> Result<Report, ImportError> {
     let conf = Conf::read(request.conf, request.root)?;
-    let draft = Draft::begin(request.to)?;
+    let draft = Draft::begin(request.to).map_err(|cause| {
+        ImportError::Refused(format!("cannot import to {}: {cause}", request.to.display()))
+    })?;
     let mut report = Report::default();
     let database = read_database(&conf, request.accepts_gaps, &mut report, progress)?;
     let ids = database.iter().flat_map(|(contents, _)| contents.sessions.keys()).map(|id| &**id);
@@ -88,7 +88,8 @@ pub fn from_mosquitto(
         }
         None => drop(crate::store::Folder::open(&config.data_dir)?),
     }
-    draft.finish()?;
+    // Nothing starts from the folder before its configuration is there.
+    draft.finish(Some(CONFIG_FILE))?;
     Ok(report)
 }
 

@@ -30,7 +30,7 @@ impl CleanStop {
         volume.remove(&self.file())
     }
 
-    fn file(&self) -> String {
+    pub fn file(&self) -> String {
         format!("{}{INFIX}{}", self.segment.file(Status::Sound), self.length)
     }
 }

@@ -35,7 +35,7 @@ pub const MAX_PADDING_BYTES: u64 = 64 << 10;
 ///
 /// Frames are written in the order of their tickets, each only after the one before it is synced.
 /// Nothing else advances a ticket or changes the ledger. `writer` stays locked during I/O, so only
-/// the store's own two threads take it.
+/// the store's own two threads take it, and a backup for a moment.
 pub struct Committer {
     writer: Mutex<Writer>,
     tickets: Tickets,
@@ -213,6 +213,11 @@ impl Committer {
         }
         writer.active.trim_index();
         writer.is_idle = true;
+    }
+
+    /// Runs `look` while no commit or roll is under way, unless that takes longer than `patience`.
+    pub fn between_commits<T>(&self, patience: Duration, look: impl FnOnce() -> T) -> Option<T> {
+        self.writer.try_lock_for(patience).map(|_writer| look())
     }
 
     pub fn tickets(&self) -> &Tickets {

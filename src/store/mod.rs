@@ -11,6 +11,7 @@
 //! | `log` | The `segment`s on disk, and the `ledger` of which entries are live. |
 //! | `reader` | Finds entries again, through each segment's `index`. |
 //! | `sweeper` | Deletes and compacts segments. |
+//! | `snapshot` | The log at one commit, for a backup. |
 //! | `space` | Says how much room is left, and `shares` who may use it. |
 //! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
@@ -40,6 +41,7 @@ mod scan;
 mod segment;
 mod segment_file;
 mod shares;
+mod snapshot;
 mod space;
 mod stopwatch;
 mod sweeper;
@@ -66,6 +68,7 @@ pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
 pub use self::reader::{BodyId, Found, Visitor};
 pub use self::shares::{Attendance, Share, Shares};
+pub use self::snapshot::SnapshotFile;
 pub use self::threads::Threads;
 pub use self::tickets::Ticket;
 
@@ -465,6 +468,14 @@ impl Store {
     /// Whether whatever causes such writes must stop, or the disk may have no room for a commit.
     pub fn is_overdrawn(&self) -> bool {
         self.space.is_overdrawn()
+    }
+
+    /// The files of a data folder that holds all that is synced now. Waits for a commit that is
+    /// under way, and holds up no later one.
+    pub fn snapshot(&self) -> io::Result<Vec<SnapshotFile>> {
+        let list = || SnapshotFile::list(&self.log.segments());
+        let files = self.committer.between_commits(STUCK_AFTER, list);
+        files.ok_or_else(|| io::Error::new(io::ErrorKind::TimedOut, "the store is stuck"))
     }
 
     pub fn stats(&self) -> Stats {

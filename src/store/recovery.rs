@@ -64,6 +64,10 @@ fn synced_length(active: &Segment, stops: &[CleanStop]) -> u64 {
     length
 }
 
+pub fn format_file() -> String {
+    format!("{FORMAT_PREFIX}{FORMAT_VERSION}")
+}
+
 /// Format 2 only adds to format 1, so the one step between them is to keep an older divvy out.
 fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
     let versions = files.iter().filter_map(|file| file.strip_prefix(FORMAT_PREFIX)?.parse().ok());
@@ -71,11 +75,10 @@ fn check_format(volume: &Volume, files: &[String]) -> Result<(), OpenError> {
     if let Some(&found) = versions.iter().max().filter(|&&found| found > FORMAT_VERSION) {
         return Err(OpenError::NewerFormat { found, supported: FORMAT_VERSION });
     }
-    let name = |version| format!("{FORMAT_PREFIX}{version}");
     match versions.iter().max() {
         Some(&FORMAT_VERSION) => {}
-        Some(&older) => volume.rename(&name(older), &name(FORMAT_VERSION))?,
-        None => _ = volume.create(&name(FORMAT_VERSION))?,
+        Some(&older) => volume.rename(&format!("{FORMAT_PREFIX}{older}"), &format_file())?,
+        None => _ = volume.create(&format_file())?,
     }
     Ok(())
 }

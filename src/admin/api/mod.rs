@@ -3,6 +3,7 @@
 //! Names go in the query, not the path: topics and client ids may hold slashes or be `..`, which
 //! browsers and proxies rewrite in a path even when it is escaped.
 
+mod backup;
 mod bridges;
 mod clients;
 mod exchanges;
@@ -10,6 +11,7 @@ mod groups;
 mod jobs;
 mod messages;
 mod paging;
+mod reload;
 mod retained;
 mod scheduled;
 mod status;
@@ -37,6 +39,8 @@ pub fn routes() -> Routes {
         .merge(retained::routes())
         .merge(scheduled::routes())
         .merge(exchanges::routes())
+        .merge(reload::routes())
+        .merge(backup::routes())
 }
 
 /// Some of the query's parameters. Unlike `Query`, it answers a mistake with JSON.

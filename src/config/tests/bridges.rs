@@ -33,7 +33,7 @@ fn rules_that_cannot_work_are_refused() {
 #[test]
 fn an_error_does_not_repeat_a_password_in_a_url() {
     let text = "[[bridge]]\nname = 'hub'\nurl = 'mqtt://me:hunter2@hub'\nin = [{ filter = 'a' }]";
-    let overrides = Overrides { data_dir: Some("/data".into()), listen: Vec::new() };
+    let overrides = Overrides { data_dir: Some("/data".into()), ..Overrides::default() };
     let error = Config::parse(text, Path::new("divvy.toml"), &overrides).unwrap_err().to_string();
     assert!(error.contains("may not hold a login") && !error.contains("hunter2"), "{error}");
 }

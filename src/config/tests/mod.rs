@@ -1,3 +1,4 @@
+mod assignments;
 mod bridges;
 mod errors;
 mod groups;
@@ -14,7 +15,7 @@ const FILE: &str = "/etc/divvy/divvy.toml";
 
 fn overrides(listen: &[&str]) -> Overrides {
     let listen = listen.iter().map(|&address| address.into()).collect();
-    Overrides { listen, data_dir: Some("/data".into()) }
+    Overrides { listen, data_dir: Some("/data".into()), set: Vec::new() }
 }
 
 #[track_caller]

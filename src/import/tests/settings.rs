@@ -126,7 +126,7 @@ fn a_mistake_is_refused_with_its_place() {
         ("password_file acl", "/acl:1: expected USER:HASH"),
     ] {
         let error = Site::new(conf).import().unwrap_err();
-        assert!(error.contains(expected) && !error.contains("importing"), "{conf}: {error}");
+        assert!(error.contains(expected) && !error.contains(".unfinished"), "{conf}: {error}");
     }
 }
 
@@ -171,7 +171,7 @@ fn a_bridge_keeps_its_id_login_and_topics() {
 #[test]
 fn the_folder_has_to_be_new_or_empty() {
     let site = Site::new("");
-    site.write("new/.new.importing/left by a killed import", "");
+    site.write("new/.new.unfinished/left by a killed import", "");
     site.import().unwrap();
     assert_eq!(fs::read_dir(site.path("new")).unwrap().count(), 2);
     assert!(site.import().unwrap_err().contains("it is not empty"));

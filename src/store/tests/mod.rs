@@ -5,6 +5,7 @@ mod damage;
 mod folder;
 mod forged;
 mod queues;
+mod snapshots;
 mod space;
 
 use std::ops::Range;

@@ -47,17 +47,27 @@ fn an_emptied_token_file_stops_start_up() {
 }
 
 #[test]
-fn monitoring_needs_no_token_on_loopback_unless_rebound_or_proxied() {
+fn metrics_need_no_token_on_loopback_unless_rebound_or_proxied() {
     let broker = Broker::start();
     let api = Api::of(&broker);
-    for path in ["/healthz", "/metrics"] {
-        assert_eq!(api.send("GET", path, &[]).status(), 200);
-        for header in [("host", "rebound.example"), ("x-forwarded-for", "192.0.2.1")] {
-            assert_eq!(api.send("GET", path, &[header]).status(), 401);
-            let signed = [header, ("authorization", &api.bearer())];
-            assert_eq!(api.send("GET", path, &signed).status(), 200);
-        }
+    assert_eq!(api.send("GET", "/metrics", &[]).status(), 200);
+    for header in [("host", "rebound.example"), ("x-forwarded-for", "192.0.2.1")] {
+        assert_eq!(api.send("GET", "/metrics", &[header]).status(), 401);
+        let signed = [header, ("authorization", &api.bearer())];
+        assert_eq!(api.send("GET", "/metrics", &signed).status(), 200);
     }
+}
+
+#[test]
+fn probes_need_no_token_from_anywhere_and_show_no_data() {
+    let broker = Broker::start();
+    let api = Api::of(&broker);
+    for path in ["/healthz", "/readyz"] {
+        let response = api.send("GET", path, &[("host", "pod.example:9883")]);
+        assert_eq!((response.status().as_u16(), response.body().as_str()), (200, "ok\n"));
+    }
+    assert_eq!(api.send("GET", "/api/v1/backup", &[]).status(), 401);
+    assert_eq!(api.send("POST", "/api/v1/reload", &[]).status(), 401);
 }
 
 #[test]
@@ -109,6 +119,7 @@ fn every_error_is_json_with_a_cause() {
     for (method, path, query, expected, cause) in [
         ("GET", "nowhere", &[][..], 404, "nothing at this path"),
         ("POST", "status", &[], 405, "method"),
+        ("POST", "reload", &[], 409, "another program"),
         ("GET", "group", &[], 400, "subscription"),
         ("GET", "group", OF_JOBS, 404, JOBS),
         ("PUT", "group", &[("subscription", "/workers/jobs")], 400, "single quotes"),

@@ -1,9 +1,11 @@
 //! The operator's side: the API, the commands that use it, metrics and `$SYS`.
 
 mod access;
+mod backup;
 mod commands;
 mod lists;
 mod metrics;
+mod reload;
 mod steering;
 
 use std::path::Path;

@@ -19,7 +19,8 @@ pub fn listener(keys: &str, settings: &str) -> String {
 }
 
 fn parse(text: &str, folder: &TempDir) -> Config {
-    let overrides = Overrides { data_dir: Some(folder.path().join("data")), listen: Vec::new() };
+    let overrides =
+        Overrides { data_dir: Some(folder.path().join("data")), ..Overrides::default() };
     Config::parse(text, &folder.path().join("divvy.toml"), &overrides).unwrap()
 }
 
