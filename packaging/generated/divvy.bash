@@ -16,6 +16,9 @@ _divvy() {
             ",$1")
                 cmd="divvy"
                 ;;
+            divvy,backup)
+                cmd="divvy__subcmd__backup"
+                ;;
             divvy,check)
                 cmd="divvy__subcmd__check"
                 ;;
@@ -42,6 +45,9 @@ _divvy() {
                 ;;
             divvy,passwd)
                 cmd="divvy__subcmd__passwd"
+                ;;
+            divvy,reload)
+                cmd="divvy__subcmd__reload"
                 ;;
             divvy,retained)
                 cmd="divvy__subcmd__retained"
@@ -169,6 +175,9 @@ _divvy() {
             divvy__subcmd__groups__subcmd__help,show)
                 cmd="divvy__subcmd__groups__subcmd__help__subcmd__show"
                 ;;
+            divvy__subcmd__help,backup)
+                cmd="divvy__subcmd__help__subcmd__backup"
+                ;;
             divvy__subcmd__help,check)
                 cmd="divvy__subcmd__help__subcmd__check"
                 ;;
@@ -195,6 +204,9 @@ _divvy() {
                 ;;
             divvy__subcmd__help,passwd)
                 cmd="divvy__subcmd__help__subcmd__passwd"
+                ;;
+            divvy__subcmd__help,reload)
+                cmd="divvy__subcmd__help__subcmd__reload"
                 ;;
             divvy__subcmd__help,retained)
                 cmd="divvy__subcmd__help__subcmd__retained"
@@ -329,7 +341,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --help --version serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -359,6 +371,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -366,8 +382,8 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        divvy__subcmd__check)
-            opts="-c -h --config --help"
+        divvy__subcmd__backup)
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -381,6 +397,44 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__check)
+            opts="-c -h --config --set --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -389,7 +443,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help show kick forget help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help show kick forget help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -427,6 +481,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -435,7 +493,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients__subcmd__forget)
-            opts="-y -c -d -h --yes --config --data-dir --json --help"
+            opts="-y -c -d -h --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -454,6 +512,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -535,7 +597,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients__subcmd__kick)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -554,6 +616,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -565,7 +631,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients__subcmd__show)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -587,6 +653,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -595,7 +665,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__dashboard)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -617,6 +687,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -625,7 +699,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__drain)
-            opts="-t -f -c -b -u -i -h --timeout --forever --count --json --broker --user --password --client-id --ca --cert --key --config --data-dir --help"
+            opts="-t -f -c -b -u -i -h --timeout --forever --count --json --broker --user --password --client-id --ca --cert --key --config --data-dir --set --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -695,6 +769,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -703,7 +781,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__exchanges)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help add remove help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help add remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -741,6 +819,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -749,7 +831,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__exchanges__subcmd__add)
-            opts="-c -d -h --config --data-dir --json --help topic direct fanout"
+            opts="-c -d -h --config --data-dir --set --json --help topic direct fanout"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -768,6 +850,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -835,7 +921,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__exchanges__subcmd__remove)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -857,6 +943,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -865,7 +955,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help show peek job pause resume purge dead replay add remove help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help show peek job pause resume purge dead replay add remove help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -903,6 +993,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -911,7 +1005,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__add)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -933,6 +1027,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -941,7 +1039,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__dead)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -976,6 +1074,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1155,7 +1257,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__job)
-            opts="-c -d -h --raw --config --data-dir --json --help"
+            opts="-c -d -h --raw --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1174,6 +1276,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1185,7 +1291,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__pause)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1207,6 +1313,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1215,7 +1325,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__peek)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1253,6 +1363,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1261,7 +1375,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__purge)
-            opts="-s -y -c -d -h --id --search --dead --yes --config --data-dir --json --help"
+            opts="-s -y -c -d -h --id --search --dead --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1292,6 +1406,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1303,7 +1421,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__remove)
-            opts="-y -c -d -h --yes --config --data-dir --json --help"
+            opts="-y -c -d -h --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1325,6 +1443,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1333,7 +1455,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__replay)
-            opts="-s -c -d -h --id --search --config --data-dir --json --help"
+            opts="-s -c -d -h --id --search --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1367,6 +1489,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1375,7 +1501,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__resume)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1394,6 +1520,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1405,7 +1535,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__groups__subcmd__show)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1427,6 +1557,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -1435,8 +1569,22 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__backup)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
@@ -1798,6 +1946,20 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__help__subcmd__reload)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help__subcmd__retained)
             opts="show delete"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -2034,8 +2196,42 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__reload)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__retained)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help show delete help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help show delete help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2073,6 +2269,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2081,7 +2281,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__retained__subcmd__delete)
-            opts="-y -c -d -h --yes --config --data-dir --json --help"
+            opts="-y -c -d -h --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2100,6 +2300,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2167,7 +2371,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__retained__subcmd__show)
-            opts="-c -d -h --raw --config --data-dir --json --help"
+            opts="-c -d -h --raw --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2189,6 +2393,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2197,7 +2405,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__scheduled)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --json --help delete purge help"
+            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help delete purge help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2235,6 +2443,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2243,7 +2455,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__scheduled__subcmd__delete)
-            opts="-y -c -d -h --yes --config --data-dir --json --help"
+            opts="-y -c -d -h --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2262,6 +2474,10 @@ _divvy() {
                     return 0
                     ;;
                 -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2329,7 +2545,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__scheduled__subcmd__purge)
-            opts="-s -y -c -d -h --search --yes --config --data-dir --json --help"
+            opts="-s -y -c -d -h --search --yes --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2359,6 +2575,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2367,7 +2587,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__serve)
-            opts="-c -l -d -h --config --listen --data-dir --help"
+            opts="-c -l -d -h --config --listen --data-dir --set --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2397,6 +2617,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2405,7 +2629,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__spout)
-            opts="-c -P -r -b -u -i -h --count --property --reply-to --delay --priority --id --broker --user --password --client-id --ca --cert --key --config --data-dir --help"
+            opts="-c -P -r -b -u -i -h --count --property --reply-to --delay --priority --id --broker --user --password --client-id --ca --cert --key --config --data-dir --set --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2495,6 +2719,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2503,7 +2731,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__status)
-            opts="-c -d -h --config --data-dir --json --help"
+            opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2525,6 +2753,10 @@ _divvy() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -2533,7 +2765,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__work)
-            opts="-j -b -u -i -h --jobs --broker --user --password --client-id --ca --cert --key --config --data-dir --help"
+            opts="-j -b -u -i -h --jobs --broker --user --password --client-id --ca --cert --key --config --data-dir --set --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2592,6 +2824,10 @@ _divvy() {
                     return 0
                     ;;
                 --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

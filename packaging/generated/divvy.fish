@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_divvy_global_optspecs
-    string join \n c/config= l/listen= d/data-dir= h/help V/version
+    string join \n c/config= l/listen= d/data-dir= set= h/help V/version
 end
 
 function __fish_divvy_needs_command
@@ -27,6 +27,7 @@ end
 complete -c divvy -n "__fish_divvy_needs_command" -s c -l config -d 'A TOML file. Without one, divvy listens on port 1883 of this machine only' -r -F
 complete -c divvy -n "__fish_divvy_needs_command" -s l -l listen -d 'Listen here, in place of the file\'s listeners. May be repeated' -r
 complete -c divvy -n "__fish_divvy_needs_command" -s d -l data-dir -d 'Where sessions, queues and retained messages are stored' -r -F
+complete -c divvy -n "__fish_divvy_needs_command" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c divvy -n "__fish_divvy_needs_command" -s V -l version -d 'Print version'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "serve" -d 'Run the broker. This is the default'
@@ -34,6 +35,8 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "check" -d 'Check a conf
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "passwd" -d 'Add, change or delete a user in a password file'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "import" -d 'Make a configuration and a data folder from another broker\'s'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "reload" -d 'Have the running broker read its files again, and report whether it took them'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "backup" -d 'Copy the running broker\'s data to a folder, without stopping it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "groups" -d 'List share groups, look into one, or steer it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "retained" -d 'List retained messages, show one, or delete it'
@@ -47,8 +50,10 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "help" -d 'Print this me
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s c -l config -d 'A TOML file. Without one, divvy listens on port 1883 of this machine only' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s l -l listen -d 'Listen here, in place of the file\'s listeners. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s d -l data-dir -d 'Where sessions, queues and retained messages are stored' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand serve" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand serve" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c divvy -n "__fish_divvy_using_subcommand check" -s c -l config -d 'The TOML file to check' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand check" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand check" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand passwd" -l iterations -d 'PBKDF2 iterations [default: 210000, or 10000 for a password of 20 bytes or more]' -r
 complete -c divvy -n "__fish_divvy_using_subcommand passwd" -s D -l delete -d 'Remove the user'
@@ -64,12 +69,24 @@ complete -c divvy -n "__fish_divvy_using_subcommand import; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand import; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand status" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand status" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand status" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand status" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand status" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand reload" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand reload" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand reload" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand reload" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand reload" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand backup" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand backup" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand backup" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand backup" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand backup" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s s -l search -d 'List only those that contain this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "show" -d 'Show a group, and how fast each member works'
@@ -85,31 +102,37 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and not __fish_seen_subcommand_from show peek job pause resume purge dead replay add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s s -l search -d 'List only those that contain this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from peek" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -l raw -d 'Print only the payload, byte for byte'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from job" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from pause" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from resume" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l id -d 'Only the job with this id. It can be given more than once' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s s -l search -d 'Only those whose topic, payload or reason contains this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l dead -d 'Delete the dead letters, and not the waiting messages'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON'
@@ -118,20 +141,24 @@ complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subc
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from dead" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l id -d 'Only the job with this id. It can be given more than once' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s s -l search -d 'Only those whose topic, payload or reason contains this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from replay" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand groups; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
@@ -150,6 +177,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "show" -d 'Show a client and its subscriptions'
@@ -158,14 +186,17 @@ complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and not __fish_seen_subcommand_from show kick forget help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from kick" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand clients; and __fish_seen_subcommand_from forget" -s h -l help -d 'Print help'
@@ -177,6 +208,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_see
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -a "show" -d 'Show a topic\'s retained message'
@@ -184,11 +216,13 @@ complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_see
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -l raw -d 'Print only the payload, byte for byte'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
@@ -199,6 +233,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_se
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -a "delete" -d 'Delete scheduled messages by their ids'
@@ -206,12 +241,14 @@ complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_se
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and not __fish_seen_subcommand_from delete purge help" -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from delete" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s s -l search -d 'Only those whose topic or payload contains this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s y -l yes -d 'Do not ask first'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand scheduled; and __fish_seen_subcommand_from purge" -s h -l help -d 'Print help'
@@ -222,6 +259,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_se
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
@@ -229,10 +267,12 @@ complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_se
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and not __fish_seen_subcommand_from add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand exchanges; and __fish_seen_subcommand_from help" -f -a "add" -d 'Declare an exchange. It outlasts restarts'
@@ -253,6 +293,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand spout" -l cert -d 'For TLS: 
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -l key -d 'The private key of --cert' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand spout" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand spout" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s t -l timeout -d 'Stop once no message has come for this long' -r
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s c -l count -d 'Stop after this many messages' -r
@@ -265,6 +306,7 @@ complete -c divvy -n "__fish_divvy_using_subcommand drain" -l cert -d 'For TLS: 
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -l key -d 'The private key of --cert' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand drain" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s f -l forever -d 'Wait for messages for ever'
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand drain" -s h -l help -d 'Print help'
@@ -278,26 +320,30 @@ complete -c divvy -n "__fish_divvy_using_subcommand work" -l cert -d 'For TLS: p
 complete -c divvy -n "__fish_divvy_using_subcommand work" -l key -d 'The private key of --cert' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand work" -l config -d 'The broker\'s TOML file. Only create, delete and browse need it, for the admin token' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand work" -l data-dir -d 'The broker\'s data folder, in place of --config' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand work" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand work" -s h -l help -d 'Print help'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "import" -d 'Make a configuration and a data folder from another broker\'s'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "status" -d 'Show how the running broker is doing'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "spout" -d 'Send messages to an address'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "work" -d 'Run a command for each job of a share group'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "import" -d 'Make a configuration and a data folder from another broker\'s'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "reload" -d 'Have the running broker read its files again, and report whether it took them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "backup" -d 'Copy the running broker\'s data to a folder, without stopping it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "work" -d 'Run a command for each job of a share group'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from import" -f -a "mosquitto" -d 'Import the settings, logins, retained messages and sessions of a stopped Mosquitto'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting or delayed messages, and leave them there'
