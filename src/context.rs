@@ -9,6 +9,7 @@ use crate::auth::Acl;
 use crate::budget::Budget;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::crowd::Crowd;
 use crate::metrics::Metrics;
 use crate::read_queue::ReadQueue;
 use crate::shared_bodies::SharedBodies;
@@ -25,6 +26,7 @@ pub struct Context {
     /// The one in force, for groups to look up members that have left.
     pub acl: ArcSwapOption<Acl>,
     pub clock: Clock,
+    pub crowd: Crowd,
     pub metrics: Metrics,
     pub store: Arc<Store>,
     pub timers: TimerQueue,
@@ -47,6 +49,7 @@ impl Context {
             config: ArcSwap::from_pointee(config.clone()),
             acl: ArcSwapOption::empty(),
             clock,
+            crowd: Crowd::default(),
             metrics: Metrics::default(),
             shared_bodies: SharedBodies::new(store.clone()),
             store,

@@ -42,6 +42,8 @@ pub mod timer;
 #[doc(hidden)]
 pub mod budget;
 
+mod crowd;
+
 #[doc(hidden)]
 pub mod protocol;
 

@@ -68,7 +68,7 @@ impl Server {
         let (store, recovered) = Store::open(Folder::open(&config.data_dir)?, options)?;
         let clock = StoredClock::find(&recovered);
         let broker = Broker::open(config, store.clone(), recovered, clock.resume())?;
-        let workers = Workers::start()?;
+        let workers = Workers::start(&broker.context)?;
         let mut server = Self {
             broker: broker.clone(),
             clock_watch: clock.watch(&broker),

@@ -1,10 +1,12 @@
 //! The `[limits]`, `[storage]` and `[sessions]` tables.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::Mistake;
-use super::values::{Count, MAX_SECONDS, Seconds, ShortCount, Size, Timeout};
+use super::values::{Count, MAX_SECONDS, Period, Seconds, ShortCount, Size, Timeout};
 use super::{Limits, Overflow, Sessions, Storage};
 
 /// MQTT's largest packet: a five-byte fixed header and the largest Remaining Length.
@@ -30,6 +32,7 @@ pub(super) struct LimitsTable {
     max_buffer_memory: Option<Spanned<Size<usize>>>,
     max_qos0_backlog: Option<Size<usize>>,
     hold_timeout: Option<Timeout>,
+    max_batch_delay: Option<BatchDelay>,
 }
 
 impl LimitsTable {
@@ -79,6 +82,7 @@ impl LimitsTable {
             max_buffer_memory,
             max_qos0_backlog: self.max_qos0_backlog.map_or(default.max_qos0_backlog, |size| size.0),
             hold_timeout: self.hold_timeout.map_or(default.hold_timeout, |time| time.0),
+            max_batch_delay: self.max_batch_delay.map_or(default.max_batch_delay, |time| time.0),
             ..default
         })
     }
@@ -127,5 +131,18 @@ impl From<OverflowName> for Overflow {
             OverflowName::Refuse => Self::Refuse,
             OverflowName::DropOldest => Self::DropOldest,
         }
+    }
+}
+
+/// A network thread serves no one while it waits.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Period")]
+struct BatchDelay(Duration);
+
+impl TryFrom<Period> for BatchDelay {
+    type Error = &'static str;
+
+    fn try_from(Period(delay): Period) -> Result<Self, Self::Error> {
+        if delay > Duration::from_millis(5) { Err("can be at most 5 ms") } else { Ok(Self(delay)) }
     }
 }

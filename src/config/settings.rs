@@ -224,6 +224,8 @@ pub struct Limits {
     pub max_qos0_backlog: usize,
     /// How long a publish waits for a full destination before it is refused.
     pub hold_timeout: Duration,
+    /// How long the input of many quiet connections may collect before it is read.
+    pub max_batch_delay: Duration,
     /// The part of all backlogs that stays in memory; the rest is on disk. It has no key.
     pub backlog_memory: usize,
     /// One client's subscriptions, however long and deep their filters are. It has no key.
@@ -260,6 +262,7 @@ impl Limits {
             max_buffer_memory: (memory / 4).min(GIB),
             max_qos0_backlog: (memory / 32).min(16 * MIB),
             hold_timeout: Duration::from_secs(5),
+            max_batch_delay: Duration::from_micros(500),
             backlog_memory: (memory / 16).min(48 * MIB),
             subscription_memory: (memory / 8).min(256 * MIB),
         }

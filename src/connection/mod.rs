@@ -13,6 +13,7 @@ use partial::Partial;
 
 use crate::broker::Broker;
 use crate::clock::Time;
+use crate::crowd::Tempo;
 use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::{Frame, Reason, Violation};
@@ -44,6 +45,7 @@ pub struct Client {
     deadline: Time,
     timeout: Timeout,
     wants_input: bool,
+    tempo: Tempo,
 }
 
 enum Phase {
@@ -70,6 +72,7 @@ impl Client {
             deadline: now,
             timeout: Timeout::NONE,
             wants_input: true,
+            tempo: Tempo::default(),
         }
     }
 
@@ -230,7 +233,11 @@ impl Client {
         input: &'a [u8],
         now: Time,
     ) -> Result<&'a [u8], Violation> {
-        self.with_session(now, |session| session.receive(input)).unwrap_or(Ok(&[]))
+        let served =
+            self.with_session(now, |session| (session.receive(input), session.has_request()));
+        let (rest, is_request) = served.unwrap_or((Ok(&[]), false));
+        self.tempo.note_read(is_request, &self.broker.context.crowd, now);
+        rest
     }
 
     /// Does what is due, and hands over the bytes to write if the caller `has_written_all`.

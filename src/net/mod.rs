@@ -7,6 +7,7 @@ mod batching;
 mod connection;
 mod descriptors;
 mod entrance;
+mod gathering;
 pub(crate) mod grace;
 mod listener;
 mod pause;

@@ -15,8 +15,10 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::descriptors::ClientDescriptors;
+use super::gathering::gather;
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
+use crate::context::Context;
 
 /// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
 const POLLS_PER_LOOK: u32 = 511;
@@ -30,10 +32,12 @@ pub struct Workers {
 
 impl Workers {
     /// One thread for each core that the process may use.
-    pub fn start() -> io::Result<Self> {
+    pub fn start(context: &Arc<Context>) -> io::Result<Self> {
         let mut workers = Self { runtimes: Vec::new(), threads: Vec::new(), acceptors: Vec::new() };
         for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            let context = context.clone();
             let runtime = Builder::new_current_thread()
+                .on_thread_park(move || gather(&context))
                 .event_interval(POLLS_PER_LOOK)
                 .enable_io()
                 .enable_time()

@@ -73,6 +73,12 @@ impl Outbox {
         Locked { state: self.state.lock(), wake: WakeOnDrop(None), account: &self.account, now }
     }
 
+    /// Changes whenever a message is added to the output, or that is taken.
+    #[inline]
+    pub fn messages_written(&self) -> u32 {
+        self.state.lock().messages_written()
+    }
+
     /// Takes messages for the session's plain subscriptions.
     pub fn deliver(&self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         self.lock(now).deliver(run, options, &self.account, now);

@@ -136,6 +136,10 @@ impl Writer {
         self.reply_bytes > MAX_REPLY_BYTES
     }
 
+    pub fn message_count(&self) -> u32 {
+        self.messages_written
+    }
+
     pub fn take_message_count(&mut self) -> usize {
         std::mem::take(&mut self.messages_written) as usize
     }

@@ -1,5 +1,6 @@
 //! The surroundings in which a session's parts work.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Services, WorkBudget};
@@ -18,6 +19,8 @@ pub(super) struct Env<'a> {
     pub outbox: &'a Arc<Outbox>,
     pub now: Time,
     pub budget: WorkBudget,
+    /// Whether the client has sent something whose result it may be waiting for.
+    pub has_request: Cell<bool>,
 }
 
 impl<'a> Env<'a> {
@@ -28,7 +31,14 @@ impl<'a> Env<'a> {
         outbox: &'a Arc<Outbox>,
         now: Time,
     ) -> Self {
-        Self { services, limits, outbox, now, budget: WorkBudget::default() }
+        Self {
+            services,
+            limits,
+            outbox,
+            now,
+            budget: WorkBudget::default(),
+            has_request: Cell::new(false),
+        }
     }
 
     #[inline]
@@ -66,6 +76,12 @@ impl<'a> Env<'a> {
     #[inline]
     pub fn stored_queue(&self) -> Option<QueueId> {
         self.outbox.admission.durable_id()
+    }
+
+    /// A worker whose answers bring it more messages at once was waiting for those.
+    #[inline]
+    pub fn note_if_answers_freed_work(&self, written_before: u32) {
+        self.has_request.update(|has| has || self.outbox.messages_written() != written_before);
     }
 
     /// Offline sessions have a common share of the store.

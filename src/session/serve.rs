@@ -34,6 +34,12 @@ impl LockedSession<'_> {
         self.state.connection.as_ref().is_some_and(|connection| connection.epoch == epoch)
     }
 
+    /// Whether the client may be waiting for what comes of the packets that it has just sent.
+    #[inline]
+    pub fn has_request(&self) -> bool {
+        self.env.has_request.get()
+    }
+
     /// What is left to write for a connection that has lost the session.
     pub fn take_final_output(&mut self, epoch: u32) -> Option<Box<Output>> {
         self.state.final_outputs.take(epoch)
@@ -82,6 +88,7 @@ impl LockedSession<'_> {
                 }
                 Packet::Disconnect(packet) => self.receive_disconnect(packet)?,
             }
+            self.env.has_request.set(true);
             // Chores are left only with the budget spent, so no packet passes one.
             self.do_chores();
             input = rest;
@@ -130,12 +137,14 @@ impl LockedSession<'_> {
         }
         let is_caught_up = self.state.outbound.is_caught_up(&outbox);
         drop(outbox);
+        let sent_before = env.outbox.messages_written();
         // Those who have been waiting for room come before the groups that these jobs were from.
         // But a late acknowledgement comes first, or its own job could be dealt into that room.
         if !is_caught_up && finished.iter().all(|it| it.delivery.entry.is_some()) {
             self.state.outbound.fill_outbox(env);
         }
         self.state.outbound.report_finished(&mut finished, env);
+        env.note_if_answers_freed_work(sent_before);
         result.map(|()| input)
     }
 

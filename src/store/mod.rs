@@ -58,6 +58,7 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -180,6 +181,7 @@ pub struct Store {
     space: Arc<Space>,
     volume: Arc<Volume>,
     maintenance_due: Signal,
+    spaces_next_commit: AtomicBool,
 }
 
 impl Store {
@@ -208,6 +210,7 @@ impl Store {
             reader: Reader::new(log.clone()),
             sweeper: Sweeper::new(buffer.clone(), log.clone(), space.clone(), volume.clone()),
             maintenance_due: Signal::default(),
+            spaces_next_commit: AtomicBool::new(false),
             buffer,
             log,
             space,
@@ -355,6 +358,15 @@ impl Store {
     /// Locks the journal. The lock is never held during I/O.
     pub fn journal(&self) -> Journal<'_> {
         self.buffer.journal()
+    }
+
+    /// Says that many publishers share the commits and none is in a hurry. So the commit after the
+    /// next begins a few milliseconds after that one did, and carries more.
+    #[inline]
+    pub fn space_next_commit(&self) {
+        if !self.spaces_next_commit.load(Relaxed) {
+            self.spaces_next_commit.store(true, Relaxed);
+        }
     }
 
     /// All that is journalled while the guard lives goes in one commit, but for deferred entries.

@@ -3,6 +3,7 @@
 use std::io;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,8 @@ use parking_lot::{Condvar, Mutex};
 use super::{Pressure, Store};
 use crate::allocator::release_free_memory;
 
+/// From the start of one commit to that of the next, when many publishers share them.
+const COMMIT_SPACING: Duration = Duration::from_millis(5);
 /// How often to look again when a step failed or the store is full.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// Maintenance rests for as long as it worked, within these bounds.
@@ -53,12 +56,15 @@ fn keep_committing(store: &Store) {
         release_free_memory();
     };
     while store.buffer.wait_until_due(give_memory_back) {
-        let mut failures = FailureLog::default();
+        let (mut failures, started) = (FailureLog::default(), Instant::now());
         while failures.report("commit", store.commit_undeferred()) {
             if store.volume.check().is_err() || store.buffer.is_closed() {
                 return;
             }
             thread::park_timeout(RETRY_DELAY);
+        }
+        if store.spaces_next_commit.swap(false, Relaxed) {
+            thread::park_timeout(COMMIT_SPACING.saturating_sub(started.elapsed()));
         }
     }
 }

@@ -44,6 +44,7 @@ fn values_of_the_wrong_kind_or_out_of_range_are_refused() {
         ("limits.max_connect_size = '33MiB'", "`max_packet_size`"),
         ("limits.max_buffer_memory = '63MiB'", "twice `max_packet_size`"),
         ("limits.connect_timeout = '0s'", "longer than zero"),
+        ("limits.max_batch_delay = '6ms'", "at most 5 ms"),
         ("limits.hold_timeout = 5", "with a unit"),
         ("limits.hold_timeout = '5'", "with a unit"),
         ("limits.max_keep_alive = '19h'", "at most 65535 s"),

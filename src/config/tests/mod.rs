@@ -72,6 +72,7 @@ fn every_limit_is_read() {
         max_buffer_memory = "10MiB"
         max_qos0_backlog = "11"
         hold_timeout = "12s"
+        max_batch_delay = "250us"
         "#,
     );
     let limits = Limits {
@@ -91,6 +92,7 @@ fn every_limit_is_read() {
         max_buffer_memory: 10 << 20,
         max_qos0_backlog: 11,
         hold_timeout: Duration::from_secs(12),
+        max_batch_delay: Duration::from_micros(250),
         ..Limits::default()
     };
     assert_eq!(config.limits, limits);

@@ -92,6 +92,11 @@ impl State {
         self.needs_acl_filter = needs_acl_filter;
     }
 
+    #[inline]
+    pub(super) fn messages_written(&self) -> u32 {
+        self.writer.as_ref().map_or(0, Writer::message_count)
+    }
+
     pub fn in_flight_count(&self) -> usize {
         self.in_flight.table().count()
     }

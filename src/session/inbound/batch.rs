@@ -93,6 +93,8 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     /// Routes the messages in order, until one cannot go.
     pub fn route(&mut self, qos2: &mut AwaitingPubrel) -> Routed {
         let (count, permissions) = (self.messages.len(), self.env.account().permissions());
+        let is_request = |it: &Publication<'_>| !topic::is_answer(it.content().topic());
+        self.env.has_request.update(|has| has || self.messages.iter().any(is_request));
         let mut result = Ok(());
         while result.is_ok() && !self.messages.is_empty() {
             result = match self.count_permitted(permissions.as_deref()) {
@@ -178,12 +180,14 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             count = qos2.add(&self.ids[..count], self.negotiated)?;
         }
         env.budget.spend(count * WorkBudget::LOOKUP);
+        let sent_before = env.outbox.messages_written();
         for result in env.services.router.groups.answer(&self.messages[..count], env.now) {
             match result {
                 Ok(()) => self.answer(1, AckReason::Success),
                 Err(rejection) => self.reject_first(rejection, qos2),
             }
         }
+        env.note_if_answers_freed_work(sent_before);
         // Also for a token that is unknown, since an answer that is not synced yet may be why.
         if qos != QoS::AtMostOnce {
             self.wait.add_sync(env.store().ticket());

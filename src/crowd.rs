@@ -1,0 +1,105 @@
+//! Telling a crowd of quiet devices, whose input may wait a moment, from clients that are waiting.
+//!
+//! Waking a thread costs more than serving one message. So while many quiet connections cause the
+//! wake-ups, `net::gathering` lets their input collect. It stops as soon as any client works in a
+//! tight loop with the broker, since that client would lose the wait on every round.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::clock::Time;
+
+/// A connection is quiet if it has sent nothing for this long.
+const QUIET_MILLIS: u32 = 100;
+/// A client whose requests are further apart than this loses at most a twentieth of its speed.
+const LOOP_MILLIS: u32 = 10;
+/// About eight requests in a row make a loop. A device's burst of a few does not.
+const REQUEST_SCORE: u8 = 4;
+const LOOP_SCORE: u8 = 8 * REQUEST_SCORE;
+
+thread_local!(static QUIET_READS: Cell<u32> = const { Cell::new(0) });
+
+/// What all threads know of their clients together. An answer may pass through any of them.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Crowd {
+    hurry_until: AtomicU64,
+}
+
+impl Crowd {
+    /// Whether some client is working in a loop.
+    pub fn is_in_a_hurry(&self, now: Time) -> bool {
+        now.0 < self.hurry_until.load(Relaxed)
+    }
+
+    /// How many reads of quiet connections this thread has done since it last asked.
+    pub fn take_quiet_reads(&self) -> u32 {
+        QUIET_READS.take()
+    }
+
+    /// It seldom writes, so that other cores keep their copy of the cache line.
+    #[inline]
+    fn hurry(&self, now: Time) {
+        let span = u64::from(LOOP_MILLIS) * 1000;
+        if self.hurry_until.load(Relaxed) < now.0 + span {
+            self.hurry_until.store(now.0 + 2 * span, Relaxed);
+        }
+    }
+}
+
+/// How closely one connection's reads follow each other.
+#[derive(Default)]
+pub struct Tempo {
+    /// It wraps, which at worst misjudges one read.
+    last_read_millis: u32,
+    score: u8,
+}
+
+impl Tempo {
+    /// A read `is_request` if the client may be waiting for what comes of it.
+    #[inline]
+    pub fn note_read(&mut self, is_request: bool, crowd: &Crowd, now: Time) {
+        let millis = (now.0 / 1000) as u32;
+        let gap = millis.wrapping_sub(std::mem::replace(&mut self.last_read_millis, millis));
+        self.score = match gap {
+            ..=LOOP_MILLIS if is_request => (self.score + REQUEST_SCORE).min(LOOP_SCORE),
+            ..=LOOP_MILLIS => self.score.saturating_sub(1),
+            _ => 0,
+        };
+        if gap >= QUIET_MILLIS {
+            QUIET_READS.set(QUIET_READS.get().saturating_add(1));
+        } else if self.score == LOOP_SCORE {
+            crowd.hurry(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads `gap` milliseconds apart. Returns the quiet ones, and whether they end in a hurry.
+    fn play(gap: u64, reads: impl IntoIterator<Item = bool>) -> (u32, bool) {
+        let (crowd, mut tempo, mut now) = (Crowd::default(), Tempo::default(), Time::ZERO);
+        for is_request in reads {
+            now = Time(now.0 + gap * 1000);
+            tempo.note_read(is_request, &crowd, now);
+        }
+        assert!(!crowd.is_in_a_hurry(Time(now.0 + 20_000)));
+        (crowd.take_quiet_reads(), crowd.is_in_a_hurry(Time(now.0 + 9000)))
+    }
+
+    #[test]
+    fn a_loop_of_requests_is_a_hurry_whatever_acknowledgements_come_between() {
+        assert_eq!(play(5, [true; 8]), (0, true));
+        assert_eq!(play(0, [false, false, true].repeat(20)), (0, true));
+    }
+
+    #[test]
+    fn devices_bursts_and_workers_with_room_are_not() {
+        assert_eq!(play(250, [true; 20]), (20, false));
+        assert_eq!(play(20, [true; 20]), (0, false));
+        assert_eq!(play(0, [true; 5]), (0, false));
+        assert_eq!(play(1, (0..1000).map(|read| read % 10 == 9)), (0, false));
+    }
+}
