@@ -18,32 +18,41 @@ const MAX_REASON_BYTES: usize = 4096;
 pub(super) struct Token {
     /// The group's number, of which five bytes are kept.
     pub group: u64,
-    /// The index of the member, which only says where to look first. Three bytes are kept.
+    /// The member's index, and the job's among those that it has. They only say where to look
+    /// first. Three bytes of each are kept.
     pub member: usize,
+    pub slot: usize,
     pub secret: Secret,
 }
 
 impl Token {
-    pub const LENGTH: usize = 24;
+    pub const LENGTH: usize = 28;
 
+    /// `text` has its length.
     #[inline]
-    pub fn text(self, buffer: &mut [u8; Self::LENGTH]) -> &str {
-        let mut bytes = [0; 18];
+    pub fn write(self, text: &mut [u8]) {
+        let mut bytes = [0; 21];
         let origin = self.group << 24 | self.member as u64 & 0xFF_FFFF;
         bytes[..8].copy_from_slice(&origin.to_be_bytes());
-        bytes[8..].copy_from_slice(&self.secret);
-        let length = BASE64_URL_SAFE_NO_PAD.encode_slice(bytes, buffer).unwrap_or(0);
-        str::from_utf8(&buffer[..length]).unwrap_or_default()
+        bytes[8..11].copy_from_slice(&self.slot.to_le_bytes()[..3]);
+        bytes[11..].copy_from_slice(&self.secret);
+        let written = BASE64_URL_SAFE_NO_PAD.encode_slice(bytes, text);
+        debug_assert_eq!(written, Ok(Self::LENGTH));
     }
 
     #[inline]
     fn parse(text: &[u8]) -> Option<Self> {
-        let mut bytes = [0; 18];
+        let mut bytes = [0; 21];
         let length = BASE64_URL_SAFE_NO_PAD.decode_slice(text, &mut bytes).ok()?;
-        let (origin, secret) = bytes[..length].split_first_chunk()?;
+        let (origin, rest) = bytes[..length].split_first_chunk()?;
+        let (&[low, middle, high], secret) = rest.split_first_chunk()?;
         let origin = u64::from_be_bytes(*origin);
-        let member = (origin & 0xFF_FFFF) as usize;
-        Some(Self { group: origin >> 24, member, secret: secret.try_into().ok()? })
+        Some(Self {
+            group: origin >> 24,
+            member: (origin & 0xFF_FFFF) as usize,
+            slot: u32::from_le_bytes([low, middle, high, 0]) as usize,
+            secret: secret.try_into().ok()?,
+        })
     }
 }
 

@@ -62,7 +62,9 @@ impl Intake {
         if has_ids {
             let ids = self.recent_ids.get_or_insert_with(|| RecentIds::new(self.context.clone()));
             ids.begin_run(window, now);
-            taken.retain(|(_, it)| it.id().is_none_or(|id| ids.admit(id, window, now)));
+            let given = taken.iter().filter_map(|(_, controls)| controls.id());
+            let mut are_new = ids.admit(given, window, now).into_iter();
+            taken.retain(|(_, controls)| controls.id().is_none() || are_new.next() == Some(true));
             ids.end_run(stores_ids.then(|| backlog.main_lane()), now);
             self.duplicates += (run.messages.len() - taken.len()) as u64;
             self.context.metrics.add(Counter::Duplicates, run.messages.len() - taken.len());

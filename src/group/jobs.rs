@@ -382,6 +382,7 @@ impl Jobs {
             .min(self.dead.end_change(now))
             .min(self.outcomes.next_due(has_any_to_move, now))
             .min(self.members.next_check())
+            .min(self.members.save_tokens(now))
             .min(self.intake.next_expiry())
     }
 

@@ -1,6 +1,5 @@
 //! The `divvy-id`s of the jobs that a group has taken lately.
 
-use std::collections::hash_map;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -83,29 +82,51 @@ impl RecentIds {
             let release = |seqs| journal.release_range(queue, seqs, std::mem::take(&mut bytes));
             forgotten.seqs.ranges().for_each(release);
         }
+        if forgotten.ids.len() >= GENERATION {
+            // The next is likely to fill up too, and growing a table takes longer than clearing it.
+            self.current.ids = forgotten.ids;
+            self.current.ids.clear();
+        }
         self.count();
     }
 
-    /// Notes the id and returns true, unless it came less than `window` ago.
-    #[inline]
-    pub fn admit(&mut self, id: &[u8], window: Duration, now: Time) -> bool {
-        let [digest @ .., _, _, _, _] = xxh3_128(id).to_le_bytes();
-        let is_new = self.add(digest, window, now);
-        self.unsaved.extend_from_slice(if is_new { &digest } else { &[] });
-        is_new
+    /// Notes these ids. Returns for each whether it is new, and so did not come within `window`.
+    pub fn admit<'a>(
+        &mut self,
+        ids: impl Iterator<Item = &'a [u8]>,
+        window: Duration,
+        now: Time,
+    ) -> Vec<bool> {
+        let digest = |id| {
+            let [digest @ .., _, _, _, _] = xxh3_128(id).to_le_bytes();
+            digest
+        };
+        let digests = Vec::from_iter(ids.map(digest));
+        let are_new = self.add(&digests, window, now);
+        let new = digests.iter().zip(&are_new).filter(|(_, is_new)| **is_new);
+        new.for_each(|(digest, _)| self.unsaved.extend_from_slice(digest));
+        are_new
     }
 
-    #[inline]
-    fn add(&mut self, digest: Digest, window: Duration, now: Time) -> bool {
-        let before = self.previous.ids.get(&digest);
-        if before.is_some_and(|&millis| now < self.previous.came_at(millis) + window) {
-            return false;
+    /// The tables are far larger than the caches. In short loops their misses overlap.
+    fn add(&mut self, digests: &[Digest], window: Duration, now: Time) -> Vec<bool> {
+        let count = self.current.ids.len();
+        self.current.ids.reserve(digests.len());
+        let is_new = |digest| {
+            let is_recent = |&millis| now < self.previous.came_at(millis) + window;
+            // The current generation is younger than the window, so all of its ids count.
+            !self.current.ids.contains_key(digest)
+                && !self.previous.ids.get(digest).is_some_and(is_recent)
+        };
+        let mut are_new = Vec::from_iter(digests.iter().map(is_new));
+        let millis = (now - self.current.began).as_micros().div_ceil(1000) as u32;
+        for (&digest, is_new) in digests.iter().zip(&mut are_new) {
+            *is_new = *is_new && self.current.ids.insert(digest, millis).is_none();
         }
-        // The current generation is younger than the window, so all of its ids count.
-        let hash_map::Entry::Vacant(place) = self.current.ids.entry(digest) else { return false };
-        place.insert((now - self.current.began).as_micros().div_ceil(1000) as u32);
-        self.current.last_added = now;
-        true
+        if self.current.ids.len() > count {
+            self.current.last_added = now;
+        }
+        are_new
     }
 
     /// Stores the run's new ids if there is a `backlog` that stores their jobs.
@@ -144,6 +165,7 @@ impl RecentIds {
     pub fn expire(&mut self, window: Duration, now: Time) {
         while self.next_expiry(window) <= now {
             self.begin_generation();
+            self.current = Generation::default();
         }
     }
 
@@ -162,7 +184,7 @@ impl RecentIds {
             let Some((time, digests)) = body.split_first_chunk() else { continue };
             let time = Time(u64::from_be_bytes(*time));
             ids.begin_run(window, time);
-            digests.as_chunks().0.iter().for_each(|&digest| _ = ids.add(digest, window, time));
+            ids.add(digests.as_chunks().0, window, time);
             ids.note_stored(seq, body.len());
             ids.count();
         }

@@ -45,6 +45,13 @@ impl Ack {
         self.reason >= 0x80
     }
 
+    /// Takes a valid PUBACK without a reason off the front of `input`, if one is there.
+    #[inline]
+    pub fn split_plain_puback(input: &[u8]) -> Option<(&[u8; 4], &[u8])> {
+        let is_plain = |packet: &[u8; 4]| packet[..2] == [0x40, 2] && packet[2..] != [0, 0];
+        input.split_first_chunk().filter(|(packet, _)| is_plain(packet))
+    }
+
     /// `None` if the frame is some other packet.
     #[inline(always)]
     pub fn decode(frame: Frame<'_>, version: Version) -> Result<Option<Self>, Violation> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::publish::check_topic_name;
-use super::wire::{Reader, put_varint};
+use super::wire::{Reader, check_text, put_varint};
 use super::{Version, Violation};
 
 pub(super) const PAYLOAD_FORMAT: u8 = 0x01;
@@ -117,7 +117,9 @@ fn value(reader: &mut Reader<'_>) -> Result<u32, Violation> {
         SUBSCRIPTION_ID => positive(reader.varint()? as u32, "the subscription identifier is 0"),
         CORRELATION_DATA | AUTHENTICATION_DATA => reader.binary().map(|_| 0),
         RESPONSE_TOPIC => check_topic_name(reader.binary()?).map(|()| 0),
-        USER_PROPERTY => reader.string().and_then(|_| reader.string()).map(|_| 0),
+        USER_PROPERTY => {
+            check_text(reader.binary()?).and_then(|()| check_text(reader.binary()?)).map(|()| 0)
+        }
         _ => reader.string().map(|_| 0),
     }
 }
@@ -155,6 +157,7 @@ impl<'a> MessageProperties<'a> {
 }
 
 /// The names and values of the user properties in a block that has been checked.
+#[inline]
 pub fn user_properties(block: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut reader = Reader::new(block);
     std::iter::from_fn(move || {
@@ -201,6 +204,7 @@ fn bytes_of(block: &[u8], id: u8) -> Option<&[u8]> {
     reader.binary().ok()
 }
 
+#[inline]
 fn skip_to_value(reader: &mut Reader<'_>, id: u8) -> Option<()> {
     while *reader.rest().first()? != id {
         value(reader).ok()?;
@@ -217,6 +221,7 @@ impl AddedProperties {
         &self.0
     }
 
+    #[inline]
     pub fn append(&mut self, encoded: &[u8]) {
         self.0.extend_from_slice(encoded);
     }
@@ -247,6 +252,7 @@ impl AddedProperties {
         self.put_string(topic);
     }
 
+    #[inline]
     fn put_string(&mut self, text: &str) {
         self.0.extend_from_slice(&(text.len() as u16).to_be_bytes());
         self.0.extend_from_slice(text.as_bytes());

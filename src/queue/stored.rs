@@ -77,19 +77,19 @@ impl<'a> Stored<'a> {
         if consumers == Consumers::Prompt {
             let bodies = Vec::from_iter(entries.iter().map(|entry| entry.message.clone()));
             self.store.journal().defer(&mut placement, bodies, wait);
-            let first = Place { queue, seq: placement[0].seq };
-            return entries
-                .iter_mut()
-                .zip(0..)
-                .for_each(|(it, index)| it.place = first.later_by(index));
+        } else {
+            let mut journal = self.store.journal();
+            for entry in &*entries {
+                entry.content().with_stored(|body| journal.append(&mut placement, body));
+            }
+            placement[0].seq = (placement[0].seq + 1).saturating_sub(entries.len() as u64);
+            match consumers {
+                Consumers::Online => journal.await_appended(&placement, entries.len(), wait),
+                _ => wait.add_sync(journal.ticket()),
+            }
         }
-        let mut journal = self.store.journal();
-        entries.iter_mut().for_each(|entry| entry.store(queue, &mut journal));
-        placement[0].seq = entries[0].place.seq;
-        match consumers {
-            Consumers::Online => journal.await_appended(&placement, entries.len(), wait),
-            _ => wait.add_sync(journal.ticket()),
-        }
+        let first = Place { queue, seq: placement[0].seq };
+        entries.iter_mut().zip(0..).for_each(|(entry, index)| entry.place = first.later_by(index));
     }
 
     pub fn release(self, seqs: &RangeSet, mut bytes: u64) {

@@ -67,7 +67,12 @@ impl LockedSession<'_> {
             env.budget.spend(WorkBudget::SMALL_STEP);
             // Publishes and acknowledgements come in numbers, so all that stand together are taken.
             if frame.is_publish() {
-                input = self.state.inbound.receive(input, &negotiated, env)?;
+                let mut pubacks = Vec::new();
+                let rest = self.state.inbound.receive(input, &mut pubacks, &negotiated, env);
+                if !pubacks.is_empty() {
+                    self.receive_acks(&pubacks, &negotiated)?;
+                }
+                input = rest?;
                 continue;
             }
             let (outbound, peer) = (&mut self.state.outbound, negotiated.peer);

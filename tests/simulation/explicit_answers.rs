@@ -194,6 +194,33 @@ fn done_counts_after_a_reconnect_a_timeout_or_a_crash_wherever_the_job_is() {
 }
 
 #[test]
+fn a_slow_job_among_quick_ones_keeps_its_token_through_a_crash() {
+    let mut world = World::new("");
+    let mut worker = worker(&world, "w", 1);
+    world.publish(numbered("jobs/a", 0..2));
+    let quick = worker.received().remove(0);
+    assert_eq!(worker.answer(&quick, "done", ""), 0);
+    let slow = worker.received().remove(0);
+    world.advance(millis(20));
+    world.power_cut(seconds(1));
+    assert_eq!(world.connect(&Connect::new("w")).answer(&slow, "done", ""), 0);
+}
+
+#[test]
+fn pubacks_between_answers_all_count() {
+    let world = World::new("");
+    let mut worker = worker(&world, "w", 600);
+    world.publish(numbered("jobs/a", 0..1200));
+    let mut bytes = Vec::new();
+    for job in worker.arrived() {
+        bytes.extend(answer(&job, "done", "").qos(0).encode(Version::V5));
+        bytes.extend(frame(Step::PubAck as u8, &job.id.bytes()));
+    }
+    worker.send(&bytes);
+    assert_eq!(numbers(&worker.arrived()), Vec::from_iter(600..1200));
+}
+
+#[test]
 fn a_token_from_before_a_crash_completes_no_other_job() {
     let mut world = World::new("");
     let mut first = worker(&world, "w", 1);
@@ -214,7 +241,8 @@ fn a_bad_answer_is_explained_and_changes_nothing() {
     world.publish(numbered("jobs/a", [0]));
     let job = worker.received().remove(0);
     let token = value_of(&job, "divvy-job").unwrap();
-    let forged = format!("{}{}", &token[..23], if token.ends_with('A') { 'B' } else { 'A' });
+    let forged =
+        format!("{}{}", &token[..token.len() - 1], if token.ends_with('A') { 'B' } else { 'A' });
     let cases = [
         (answer(&job, "finished", ""), 0x90, "done, retry"),
         (answer(&job, "done/x", ""), 0x90, "done, retry"),

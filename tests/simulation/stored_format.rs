@@ -72,6 +72,9 @@ fn write_everything(folder: &Path, scratch: &Path) -> u16 {
     world.subscriber(&Connect::new("fragile"), FAILING, 1).disconnect();
     world.publish(numbered("failing", [0]));
     (0..2).for_each(|_| world.subscriber(&Connect::new("fragile"), FAILING, 1).crash());
+    world.publish([Message::new("large/a", [b'x'; 5000]).retained()]);
+    world.subscriber(&Connect::persistent("large"), "large/a", 1).crash();
+    world.publish([Message::new("large/a", "").retained().qos(0)]);
     write_job_controls(&world, scratch);
     world.settle();
     unanswered
@@ -96,6 +99,7 @@ fn write_job_controls(world: &World, scratch: &Path) {
     let first = worker.received().remove(0);
     assert_eq!(worker.answer(&first, "fail", "why"), 0);
     let done = answer(&worker.received()[0], "done", "");
+    world.advance(millis(20));
     world.publish([Message::new("token/of/1", done.topic).retained()]);
     world.publish([Message::new("$delayed/100/scheduled/a", "later")]);
 }
@@ -119,9 +123,10 @@ fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
     let world = World::on(Folder::open(copy.path()).unwrap(), SETTINGS);
-    assert_eq!(world.broker.session_count(), if format == 1 { 4 } else { 5 });
+    assert_eq!(world.broker.session_count(), if format == 1 { 4 } else { 6 });
     if format > 1 {
         assert_holds_job_controls(&world);
+        assert_eq!(world.connect(&Connect::persistent("large")).drain()[0].payload, [b'x'; 5000]);
     }
     let mut punctual = world.subscriber(&Connect::new("punctual"), "scheduled/a", 1);
     let markers = [1, 2].map(|format| copy.path().join(format!("format-{format}")).exists());

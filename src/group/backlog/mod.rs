@@ -153,8 +153,11 @@ impl Backlog {
         now: Time,
     ) {
         let mut by_level: [Vec<Entry>; Priority::COUNT] = Default::default();
+        let expected = entries.size_hint().0.min(32);
         for (priority, entry) in entries {
-            by_level[self.lane_for(priority).level()].push(entry);
+            let lane = &mut by_level[self.lane_for(priority).level()];
+            lane.reserve(if lane.is_empty() { expected } else { 1 });
+            lane.push(entry);
         }
         for (level, entries) in by_level.into_iter().enumerate() {
             if let Some(priority) = Priority::new(level).filter(|_| !entries.is_empty()) {

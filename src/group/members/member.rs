@@ -8,6 +8,7 @@ use super::unanswered::{ADDED_BYTES, Unanswered};
 use crate::clock::Time;
 use crate::collections::Set;
 use crate::config::{AckMode, GroupSettings};
+use crate::group::answer::Token;
 use crate::group::backlog::Spot;
 use crate::group::{GroupName, MemberReport};
 use crate::message::{Content, Publication, PublisherId};
@@ -444,13 +445,19 @@ impl Member {
 
     /// Takes out the delivery that an explicit answer ends. It is then to be finished.
     #[inline]
-    pub(super) fn take_answered(&mut self, secret: &Secret) -> Option<Delivery> {
-        self.unanswered.as_mut()?.take_answered(secret)
+    pub(super) fn take_answered(&mut self, token: &Token) -> Option<Delivery> {
+        self.unanswered.as_mut()?.take_answered(token)
+    }
+
+    /// For its tokens, which the counts and the picker do not depend on.
+    #[inline]
+    pub(super) fn unanswered(&mut self) -> Option<&mut Unanswered> {
+        self.unanswered.as_deref_mut()
     }
 
     /// It is still working on this job. Returns whether it has the job.
-    pub(super) fn renew(&mut self, secret: &Secret, now: Time) -> bool {
-        let has_job = self.unanswered.as_mut().is_some_and(|jobs| jobs.renew(secret, now));
+    pub(super) fn renew(&mut self, token: &Token, now: Time) -> bool {
+        let has_job = self.unanswered.as_mut().is_some_and(|jobs| jobs.renew(token, now));
         if has_job {
             self.note_sign_of_life(now);
         }

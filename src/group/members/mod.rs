@@ -34,6 +34,8 @@ use crate::queue::{Entry, Place, Queue};
 /// Timeouts that fall close together are handled together.
 const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
+const TOKEN_DELAY: Duration = Duration::from_millis(20);
+
 /// Who could take a message that the strategy's choice of member cannot.
 pub(super) enum Taker {
     Member(usize),
@@ -71,6 +73,8 @@ pub(super) struct Members {
     all: Slab<Member>,
     /// Whether any member has had to answer explicitly.
     has_had_explicit: bool,
+    /// The members that have tokens to store, and since when one has.
+    unsaved: (Vec<usize>, Time),
     counts: Counts,
     picker: Picker,
     progress: Progress,
@@ -111,6 +115,7 @@ impl Members {
             context,
             group_number: 0,
             has_had_explicit: false,
+            unsaved: (Vec::new(), Time::NEVER),
             all: Slab::new(),
             counts: Counts::default(),
             picker: Picker::new(&settings.strategy),
@@ -153,7 +158,14 @@ impl Members {
         let member = &mut self.all[index];
         member.age_credit(now);
         let before = Counts::of(member);
+        let has_unsaved =
+            |it: &mut Member| it.unanswered().is_some_and(|it| it.has_unsaved_tokens());
+        let had_unsaved = has_unsaved(member);
         let result = change(member, &self.settings);
+        if !had_unsaved && has_unsaved(member) {
+            self.unsaved.0.push(index);
+            self.unsaved.1 = self.unsaved.1.min(now);
+        }
         let after = Counts::of(member);
         self.has_changed |= (before.available, before.serving) != (after.available, after.serving);
         if self.counts.in_flight == 0 && after.in_flight > 0 {
@@ -230,14 +242,14 @@ impl Members {
     /// Takes out the delivery that an explicit answer ends. It is then given to `finish`.
     #[inline]
     pub fn take_answered(&mut self, token: &Token) -> Option<Delivery> {
-        self.all.get_mut(token.member)?.take_answered(&token.secret)
+        self.all.get_mut(token.member)?.take_answered(token)
     }
 
     /// For an answer that ends no delivery. Starts the job's `ack_timeout` again, and returns true,
     /// if the member has it.
     pub fn renew(&mut self, token: &Token, now: Time) -> bool {
         self.all.contains(token.member)
-            && self.update(token.member, now, |member, _| member.renew(&token.secret, now))
+            && self.update(token.member, now, |member, _| member.renew(token, now))
     }
 
     /// The member has answered for a job that was taken back, so it is not stuck.
@@ -246,6 +258,30 @@ impl Members {
             self.update(index, now, |member, _| member.note_sign_of_life(now));
             self.freed.push(index);
         }
+    }
+
+    /// Stores new tokens: at once, or if answers have been quick, only those that are still
+    /// unanswered a moment later. Returns when to call this again.
+    #[inline]
+    pub fn save_tokens(&mut self, now: Time) -> Time {
+        let (members, since) = &mut self.unsaved;
+        let delay = if self.progress.are_answers_within(TOKEN_DELAY) {
+            TOKEN_DELAY
+        } else {
+            Duration::ZERO
+        };
+        if now < *since + delay {
+            return *since + delay;
+        }
+        let mut journal = self.context.store.journal();
+        for index in members.drain(..) {
+            let jobs = self.all.get_mut(index).and_then(Member::unanswered);
+            jobs.into_iter().for_each(|jobs| jobs.save_tokens(&mut journal));
+        }
+        // No one waits for this sync, but the sooner it comes, the fewer tokens a crash can void.
+        journal.ticket();
+        *since = Time::NEVER;
+        Time::NEVER
     }
 
     /// For when another connection than the member's own may have ended its last delivery.

@@ -1,12 +1,15 @@
 //! How fast a group's members are getting through their jobs.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::clock::Time;
 use crate::metrics::{Histogram, Meter};
 
 /// A job that is likely to be completed within this time is not worth writing to disk.
-const PROMPT_MICROS: u64 = 3000;
+/// That time grows with the jobs in flight, whose publishers then wait for more than one sync anyway.
+const PROMPT_MICROS: Range<u64> = 1000..4500;
+const PROMPT_MICROS_PER_JOB: u64 = 16;
 
 #[derive(Default)]
 pub(in crate::group) struct Progress {
@@ -35,7 +38,15 @@ impl Progress {
         let silence = if in_flight > 0 { now.0.saturating_sub(self.last_at.0) } else { 0 };
         let round = self.ack_micros.unwrap_or(u64::MAX).max(silence).max(1);
         // Each round of answers takes as many jobs off the backlog as are in flight.
-        round.saturating_mul(in_flight.max(1) + waiting) <= PROMPT_MICROS * in_flight.max(1)
+        let limit =
+            (PROMPT_MICROS.start + PROMPT_MICROS_PER_JOB * in_flight).min(PROMPT_MICROS.end);
+        round.saturating_mul(in_flight.max(1) + waiting) <= limit * in_flight.max(1)
+    }
+
+    /// Whether jobs have lately been answered within this time of being dealt.
+    #[inline]
+    pub fn are_answers_within(&self, time: Duration) -> bool {
+        self.ack_micros.is_some_and(|micros| Duration::from_micros(micros) < time)
     }
 
     #[inline]

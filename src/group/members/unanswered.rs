@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use slab::Slab;
+
 use crate::budget::Charge;
 use crate::clock::Time;
-use crate::collections::Map;
 use crate::context::Context;
 use crate::group::answer::Token;
 use crate::message::{Message, Publication};
@@ -13,12 +14,15 @@ use crate::outbox::{self, Delivery};
 use crate::protocol::{AddedProperties, QoS, user_properties, without_user_properties};
 use crate::queue::marks::{DeliveryMark, Secret};
 use crate::queue::{ENTRY_OVERHEAD, Entry, Queue};
+use crate::store::Journal;
 
 const TOKEN: &str = "divvy-job";
 const TIMEOUT: &str = "divvy-ack-timeout";
 /// The most that those two properties add to a packet.
 pub(super) const ADDED_BYTES: u32 = 80;
 const MAX_BYTES: usize = 8 << 20;
+/// A member with no job keeps room for at most this many.
+const KEPT_SLOTS: usize = 1024;
 
 /// MQTT's acknowledgement says nothing about these jobs, so they are kept here and not in the
 /// member's outbox. They count against the same memory budget.
@@ -26,9 +30,11 @@ pub(super) struct Unanswered {
     context: Arc<Context>,
     /// The group's number and the member's index, for tokens.
     origin: (u64, usize),
-    /// The `ack_timeout`, and its property.
-    timeout: Option<(Duration, AddedProperties)>,
-    jobs: Map<Secret, Job>,
+    /// The properties for the latest job, which end with its token, and the `ack_timeout` in them.
+    added: (Vec<u8>, Duration),
+    jobs: Slab<Job>,
+    /// The slots that have been filled since [`Unanswered::save_tokens`].
+    unsaved: Vec<usize>,
     bytes: usize,
     has_suspect: bool,
     /// Whether the member has answered on this connection.
@@ -38,6 +44,8 @@ pub(super) struct Unanswered {
 
 struct Job {
     delivery: Delivery,
+    secret: Secret,
+    is_saved: bool,
     /// Its `ack_timeout` counts from here.
     renewed_at: Time,
 }
@@ -59,8 +67,9 @@ impl Unanswered {
         Box::new(Self {
             context,
             origin,
-            timeout: None,
-            jobs: Map::default(),
+            added: Default::default(),
+            jobs: Slab::new(),
+            unsaved: Vec::new(),
             bytes: 0,
             has_suspect: false,
             has_answered: false,
@@ -81,10 +90,9 @@ impl Unanswered {
     #[inline]
     pub fn send(&mut self, mut delivery: Delivery, outbox: &mut outbox::State, timeout: Duration) {
         let (Some(job), now) = (&mut delivery.entry, delivery.sent_at) else { return };
-        let ((group, member), secret) = (self.origin, rand::random());
-        let mut added = AddedProperties::default();
-        added.user_property(TOKEN, Token { group, member, secret }.text(&mut [0; Token::LENGTH]));
-        added.append(self.timeout_property(timeout));
+        let [secret @ .., _, _, _, _, _, _] = rand::random::<u128>().to_le_bytes();
+        let ((group, member), slot) = (self.origin, self.jobs.vacant_key());
+        let added = self.added_properties(Token { group, member, slot, secret }, timeout);
 
         // A job that a worker has passed on may still have the token of the job that it came from.
         let (content, qos) = (job.content(), job.content().envelope().qos);
@@ -94,31 +102,58 @@ impl Unanswered {
                 altered(&job.message, qos, &without_user_properties(content.properties(), is_ours))
             });
         let message = cleaned.as_ref().unwrap_or(&job.message);
-        outbox.send_for_answer((message, &job.options), added.bytes(), now);
+        outbox.send_for_answer((message, &job.options), added, now);
 
         // Whatever its QoS, it is a job now, which can be retried or fail.
         if qos == QoS::AtMostOnce {
             job.message = altered(&job.message, QoS::AtLeastOnce, content.properties());
         }
         job.options.qos = QoS::AtLeastOnce;
-        let (attempt, secret_to_save) = (job.options.attempt, Some(secret));
-        let progress = DeliveryMark { attempt, secret: secret_to_save, ..DeliveryMark::default() };
-        progress.save_if_stored(job.place, &self.context.store);
 
         self.has_suspect |= delivery.is_suspect;
         self.set_bytes(self.bytes + memory(&delivery));
-        self.jobs.insert(secret, Job { delivery, renewed_at: now });
+        self.jobs.insert(Job { delivery, secret, is_saved: false, renewed_at: now });
+        self.unsaved.push(slot);
     }
 
     #[inline]
-    fn timeout_property(&mut self, timeout: Duration) -> &[u8] {
-        self.timeout.take_if(|(known, _)| *known != timeout);
-        let (_, property) = self.timeout.get_or_insert_with(|| {
-            let mut property = AddedProperties::default();
-            property.user_property(TIMEOUT, &timeout.as_secs().to_string());
-            (timeout, property)
-        });
-        property.bytes()
+    fn added_properties(&mut self, token: Token, timeout: Duration) -> &[u8] {
+        if self.added.1 != timeout {
+            let mut added = AddedProperties::default();
+            added.user_property(TIMEOUT, &timeout.as_secs().to_string());
+            added.user_property(TOKEN, &" ".repeat(Token::LENGTH));
+            self.added = (added.bytes().into(), timeout);
+        }
+        let (added, _) = &mut self.added;
+        let start = added.len() - Token::LENGTH;
+        token.write(&mut added[start..]);
+        added
+    }
+
+    pub fn has_unsaved_tokens(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
+    /// Stores the new tokens of jobs that are still unanswered, so that they outlast a crash.
+    pub fn save_tokens(&mut self, journal: &mut Journal<'_>) {
+        for slot in std::mem::take(&mut self.unsaved) {
+            if let Some(Job { delivery, secret, is_saved, .. }) = self.jobs.get_mut(slot)
+                && let Some(job) = delivery.entry.as_ref().filter(|job| job.place.is_stored())
+                && !std::mem::replace(is_saved, true)
+            {
+                let (attempt, secret) = (job.options.attempt, Some(*secret));
+                DeliveryMark { attempt, secret, ..DeliveryMark::default() }.save(job.place, journal);
+            }
+        }
+    }
+
+    /// Compares all of the secret, so that its timing gives none of it away.
+    #[inline]
+    fn find(&mut self, token: &Token) -> Option<&mut Job> {
+        let differences = |job: &Job| {
+            job.secret.iter().zip(token.secret).fold(0, |all, (own, given)| all | own ^ given)
+        };
+        self.jobs.get_mut(token.slot).filter(|job| differences(job) == 0)
     }
 
     #[inline]
@@ -129,21 +164,26 @@ impl Unanswered {
 
     /// For an answer that ends the delivery.
     #[inline]
-    pub fn take_answered(&mut self, secret: &Secret) -> Option<Delivery> {
-        self.take(secret).inspect(|_| self.has_answered = true)
+    pub fn take_answered(&mut self, token: &Token) -> Option<Delivery> {
+        self.find(token)?;
+        self.has_answered = true;
+        Some(self.take(token.slot).1)
     }
 
     #[inline]
-    fn take(&mut self, secret: &Secret) -> Option<Delivery> {
-        let Job { delivery, .. } = self.jobs.remove(secret)?;
+    fn take(&mut self, slot: usize) -> (Secret, Delivery) {
+        let Job { delivery, secret, .. } = self.jobs.remove(slot);
         self.has_suspect &= !delivery.is_suspect;
         self.set_bytes(self.bytes - memory(&delivery));
-        Some(delivery)
+        if self.jobs.is_empty() && self.jobs.capacity() > KEPT_SLOTS {
+            self.jobs = Slab::new();
+        }
+        (secret, delivery)
     }
 
     /// Starts a job's `ack_timeout` again. Returns whether it is here.
-    pub fn renew(&mut self, secret: &Secret, now: Time) -> bool {
-        self.jobs.get_mut(secret).map(|job| job.renewed_at = now).is_some()
+    pub fn renew(&mut self, token: &Token, now: Time) -> bool {
+        self.find(token).map(|job| job.renewed_at = now).is_some()
     }
 
     /// Takes out the jobs that `must_go`, which sees them oldest first with the time from which
@@ -159,9 +199,8 @@ impl Unanswered {
             job.delivery.entry.as_ref().is_some_and(|entry| must_go(entry, job.renewed_at))
         });
         let earliest = staying.iter().map(|(_, job)| job.renewed_at).min().unwrap_or(Time::NEVER);
-        let going = Vec::from_iter(going.into_iter().map(|(&secret, _)| secret));
-        let recalled = going.into_iter().filter_map(|it| Some((it, self.take(&it)?))).collect();
-        self.jobs.shrink_to(4 * self.jobs.len());
+        let going = Vec::from_iter(going.into_iter().map(|(slot, _)| slot));
+        let recalled = going.into_iter().map(|slot| self.take(slot)).collect();
         (recalled, earliest)
     }
 
@@ -172,7 +211,7 @@ impl Unanswered {
 
     /// Stores its jobs in `backlog`, oldest first.
     pub fn store_jobs(&mut self, last_sent: u32, backlog: &Queue) {
-        let mut all = Vec::from_iter(self.jobs.values_mut().map(|job| &mut job.delivery));
+        let mut all = Vec::from_iter(self.jobs.iter_mut().map(|(_, job)| &mut job.delivery));
         all.sort_unstable_by_key(|delivery| !last_sent.wrapping_sub(delivery.number));
         all.into_iter().filter_map(|it| it.entry.as_mut()).for_each(|job| backlog.store(job));
     }

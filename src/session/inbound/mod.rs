@@ -52,9 +52,13 @@ impl Inbound {
     }
 
     /// Takes the PUBLISH packets at the front of `input`, and returns the rest.
+    ///
+    /// A worker's publishes alternate with its PUBACKs. So that they still make one batch, those
+    /// are moved to `pubacks`, for the caller to take afterwards.
     pub fn receive<'i>(
         &mut self,
         mut input: &'i [u8],
+        pubacks: &mut Vec<u8>,
         negotiated: &Negotiated,
         env: &Env<'_>,
     ) -> Result<&'i [u8], Violation> {
@@ -88,6 +92,12 @@ impl Inbound {
                 break;
             }
             input = rest;
+            while let Some((puback, rest)) = Ack::split_plain_puback(input)
+                && pubacks.len() < puback.len() * MAX_BATCH
+            {
+                pubacks.extend_from_slice(puback);
+                input = rest;
+            }
         }
         env.context().metrics.add(Counter::MessagesReceived, batch.len());
 
