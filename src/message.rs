@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use smallvec::SmallVec;
@@ -250,6 +251,41 @@ impl Message {
         let layout =
             Layout::new(envelope, [topic_size, properties_size, reader.rest().len()], bytes);
         Ok((layout, bytes))
+    }
+}
+
+/// Small messages, copied end to end. That is cheaper than a reference to each.
+pub struct Copies {
+    /// Each with the place of its bytes.
+    layouts: Vec<(Layout, Range<u32>)>,
+    bytes: Vec<u8>,
+}
+
+impl Copies {
+    /// `None` if they are not small.
+    #[inline]
+    pub fn of<'a>(messages: impl ExactSizeIterator<Item = Content<'a>> + Clone) -> Option<Self> {
+        const SMALL: usize = 256;
+        let (count, size) = (messages.len(), messages.clone().map(|it| it.bytes.len()).sum());
+        (size <= count * SMALL).then(|| {
+            let mut bytes = Vec::with_capacity(size);
+            let copy = |message: Content<'_>| {
+                let start = bytes.len() as u32;
+                bytes.extend_from_slice(message.bytes);
+                (*message.layout, start..bytes.len() as u32)
+            };
+            Self { layouts: messages.map(copy).collect(), bytes }
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.layouts.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Content<'_> {
+        let (layout, Range { start, end }) = &self.layouts[index];
+        Content { layout, bytes: &self.bytes[*start as usize..*end as usize] }
     }
 }
 

@@ -14,6 +14,8 @@ impl Source {
 
 /// The packet from the client that a delivery waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, so that the tag of `Option<Delivery>` is one too, and moves stay aligned.
+#[repr(u32)]
 pub enum Awaiting {
     PubAck,
     PubRec,
@@ -59,7 +61,7 @@ impl Delivery {
 
     #[inline]
     pub fn new(entry: Entry, source: Source, now: Time) -> Self {
-        let awaiting = Awaiting::first(entry.options.qos);
+        let awaiting = Awaiting::first(entry.options.qos());
         Self::of(Some(entry), awaiting, source, now)
     }
 

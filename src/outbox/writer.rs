@@ -65,8 +65,8 @@ impl<'a> OutgoingPublish<'a> {
     fn header(&self, version: Version) -> PublishHeader<'a> {
         PublishHeader {
             version,
-            qos: self.options.qos,
-            retain: self.options.retain,
+            qos: self.options.qos(),
+            retain: self.options.retain(),
             duplicate: self.duplicate,
             packet_id: self.packet_id,
             topic: self.content.topic(),
@@ -190,8 +190,9 @@ impl Writer {
     /// Writes a whole run at QoS 0 with one copy, if nothing sets this client's packets apart.
     #[inline]
     pub fn write_encoded(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> bool {
-        let is_plain =
-            !options.retain && !options.has_subscription_id() && self.peer.topic_alias_maximum == 0;
+        let is_plain = !options.retain()
+            && !options.has_subscription_id()
+            && self.peer.topic_alias_maximum == 0;
         let packets = is_plain.then(|| run.encoded(self.peer.version, now)).flatten();
         let Some(packets) = packets.filter(|all| self.peer.accepts(all.len())) else {
             return false;

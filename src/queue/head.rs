@@ -157,7 +157,7 @@ impl Head {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_in(&mut self, entry: &Entry, context: &Context) {
         if entry.message.is_pooled() {
             let (pool, budget) = pool_of(entry, context);
@@ -172,7 +172,7 @@ impl Head {
         self.next_expiry = self.next_expiry.min(entry.expires_at());
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_out(&mut self, entry: &Entry, context: &Context) {
         if entry.message.is_pooled() {
             let (pool, budget) = pool_of(entry, context);

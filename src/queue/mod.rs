@@ -28,6 +28,7 @@ use qos0::Qos0Allowance;
 use read::Purpose;
 pub use read::{Page, Read, Snapshot, read_one, retry_at};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
+pub use stored::Deferred;
 use stored::Stored;
 use tail::Gone;
 

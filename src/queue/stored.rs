@@ -7,21 +7,49 @@ use super::marks::{self, DeliveryMark, Started};
 use super::read::recover_one;
 use super::{AdmissionState, Consumers, Entry, Place};
 use crate::context::Context;
-use crate::message::Message;
+use crate::message::{Content, Copies, Message};
 use crate::store::{Bodies, Placement, QueueId, RangeSet, RecoveredQueue, Store, Wait};
 
 /// Messages whose writing is put off.
-impl Bodies for Vec<Message> {
+pub enum Deferred {
+    Small(Copies),
+    Large(Vec<Message>),
+}
+
+impl Deferred {
+    #[inline]
+    pub fn of<T>(
+        all: &[T],
+        content: impl Fn(&T) -> Content<'_>,
+        share: impl Fn(&T) -> Message,
+    ) -> Self {
+        let copies = Copies::of(all.iter().map(&content));
+        copies.map_or_else(|| Self::Large(all.iter().map(share).collect()), Self::Small)
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Content<'_> {
+        match self {
+            Self::Small(copies) => copies.get(index),
+            Self::Large(messages) => messages[index].content(),
+        }
+    }
+}
+
+impl Bodies for Deferred {
     fn count(&self) -> usize {
-        self.len()
+        match self {
+            Self::Small(copies) => copies.count(),
+            Self::Large(messages) => messages.len(),
+        }
     }
 
     fn bytes(&self, indexes: Range<usize>) -> usize {
-        self[indexes].iter().map(|message| message.content().size()).sum()
+        indexes.map(|index| self.get(index).size()).sum()
     }
 
     fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
-        self.iter().for_each(|message| message.content().with_stored(&mut *write));
+        (0..self.count()).for_each(|index| self.get(index).with_stored(&mut *write));
     }
 }
 
@@ -75,7 +103,7 @@ impl<'a> Stored<'a> {
         let note = first.options.note();
         let mut placement = [Placement { queue, note: &note, seq: 0 }];
         if consumers == Consumers::Prompt {
-            let bodies = Vec::from_iter(entries.iter().map(|entry| entry.message.clone()));
+            let bodies = Deferred::of(entries, Entry::content, |entry| entry.message.clone());
             self.store.journal().defer(&mut placement, bodies, wait);
         } else {
             let mut journal = self.store.journal();

@@ -34,7 +34,7 @@ pub(super) fn admit(
     // that a full store spares, needs the exact number.
     let copies = match publisher.when_blocked {
         WhenBlocked::SkipIfFull => {
-            let admissions = targets.iter().map(|it| it.admission().check(it.options.qos, now));
+            let admissions = targets.iter().map(|it| it.admission().check(it.options.qos(), now));
             admissions.filter(|it| matches!(it, Admission::Stored { .. })).count()
         }
         _ => targets.len(),
@@ -46,7 +46,7 @@ pub(super) fn admit(
     let mut has_subscribers = false;
     targets.retain(|target| {
         let admission = target.admission();
-        let answer = admission.check(target.options.qos, now);
+        let answer = admission.check(target.options.qos(), now);
         let verdict = match answer {
             Admission::InMemory => Verdict::Takes,
             Admission::Closed => Verdict::IsClosed,
@@ -64,7 +64,7 @@ pub(super) fn admit(
             Verdict::IsClosed => {
                 // Or a crash could undo the overflow, and its client never learn of the gap.
                 storing.must_sync |=
-                    admission.is_durable() && target.options.qos != QoS::AtMostOnce;
+                    admission.is_durable() && target.options.qos() != QoS::AtMostOnce;
                 storing.consumers = Consumers::Absent;
                 false
             }

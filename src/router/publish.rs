@@ -192,7 +192,7 @@ impl Routes<'_> {
                 Subscriber::Group(group) if has_controls => {
                     group.store_and_deliver(run, (storing.consumers, wait), now);
                 }
-                Subscriber::Group(group) => group.deliver(run, options.qos, now),
+                Subscriber::Group(group) => group.deliver(run, options.qos(), now),
             }
         }
         Ok(Accepted { count: run.len(), lookups, has_subscribers })

@@ -6,7 +6,7 @@ use super::targets::{Target, Targets};
 use super::{Publisher, Router, Subscriber};
 use crate::message::Publication;
 use crate::protocol::QoS;
-use crate::queue::{Consumers, Place, RETAINED_QUEUE, marks};
+use crate::queue::{Consumers, Deferred, Place, RETAINED_QUEUE, marks};
 use crate::store::{Placement, QueueId, Wait};
 
 /// What a run needs of the store, as `admit` has worked it out from all of its destinations.
@@ -47,7 +47,7 @@ pub(super) fn store(
     let mut copies: SmallVec<[_; 4]> =
         notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
     if storing.consumers == Consumers::Prompt {
-        let bodies = Vec::from_iter(run.iter().map(Publication::keep));
+        let bodies = Deferred::of(run, Publication::content, Publication::keep);
         router.context.store.journal().defer(&mut copies, bodies, wait);
     } else {
         append(router, run, &mut copies, publisher, storing, wait);

@@ -191,7 +191,7 @@ impl KeyOrder {
         let member = dealing.members.get(index);
         // Such a member may ask for a retry of any job.
         let is_explicit = member.is_some_and(|member| member.is_explicit());
-        let qos = member.map(|member| member.options(entry.content()).qos);
+        let qos = member.map(|member| member.options(entry.content()).qos());
         let Some(qos) = qos.filter(|&qos| !self.keys.blocks(key, index, qos)) else {
             return Err((entry, None));
         };

@@ -179,7 +179,7 @@ impl Backlog {
         let priority = self.lane_for(Priority::of(entry.content()));
         self.lanes.lane(priority).push_copy(
             entry,
-            DeliveryOptions::new(entry.options.qos, false, 0),
+            DeliveryOptions::new(entry.options.qos(), false, 0),
             now,
         )
     }

@@ -359,7 +359,7 @@ impl Member {
         entry.options = self.options(entry.content());
         entry.options.attempt = attempt;
         entry.options.set_id(id);
-        if entry.options.qos == QoS::ExactlyOnce && self.spec.is_persistent && !self.is_explicit {
+        if entry.options.qos() == QoS::ExactlyOnce && self.spec.is_persistent && !self.is_explicit {
             // The exchange is part of the session, whether or not the group is durable.
             backlog.store(&mut entry);
         }

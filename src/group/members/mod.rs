@@ -26,7 +26,7 @@ use crate::clock::Time;
 use crate::config::GroupSettings;
 use crate::context::Context;
 use crate::message::{Content, Publication};
-use crate::outbox::{Delivery, Finished, Need, Outcome};
+use crate::outbox::{Awaiting, Delivery, Finished, Need, Outcome};
 use crate::protocol::QoS;
 use crate::protocol::reply::Peer;
 use crate::queue::{Entry, Place, Queue};
@@ -480,7 +480,8 @@ impl Members {
         for alike in deliveries.chunk_by(|one, next| kind(one) == kind(next)) {
             if let Some(took) = self.update(index, now, |member, _| member.finish(alike, now)) {
                 let is_done = alike[0].outcome == Outcome::Acknowledged;
-                self.progress.note_answers(alike.len() as u32, took, is_done, now);
+                let is_qos2 = alike[0].delivery.awaiting != Awaiting::PubAck;
+                self.progress.note_answers((alike.len() as u32, is_done), (took, is_qos2), now);
             }
         }
         self.freed.push(index);
@@ -553,7 +554,8 @@ impl Members {
     pub fn recover_job(&mut self, index: usize, entry: &mut Entry, now: Time) {
         let (attempt, id) = (entry.options.attempt, entry.options.id());
         entry.options = self.all[index].options(entry.content());
-        (entry.options.qos, entry.options.attempt) = (QoS::ExactlyOnce, attempt);
+        entry.options.set_qos(QoS::ExactlyOnce);
+        entry.options.attempt = attempt;
         entry.options.set_id(id);
         self.update(index, now, |member, settings| {
             member.set_connection(None, settings.prefetch, now);

@@ -55,9 +55,15 @@ impl Progress {
     }
 
     #[inline]
-    pub(super) fn note_answers(&mut self, count: u32, took: Duration, are_done: bool, now: Time) {
+    pub(super) fn note_answers(
+        &mut self,
+        (count, are_done): (u32, bool),
+        (took, is_qos2): (Duration, bool),
+        now: Time,
+    ) {
         self.ack_times.record(took, count);
-        self.note_pace(took.as_micros() as u64, now);
+        // A written QoS 2 job waits for two syncs, which it is spared once its group is prompt.
+        self.note_pace(took.as_micros() as u64 / if is_qos2 { 3 } else { 1 }, now);
         if are_done {
             self.completed.add(count.into(), now);
         }

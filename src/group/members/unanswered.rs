@@ -108,7 +108,7 @@ impl Unanswered {
         if qos == QoS::AtMostOnce {
             job.message = altered(&job.message, QoS::AtLeastOnce, content.properties());
         }
-        job.options.qos = QoS::AtLeastOnce;
+        job.options.set_qos(QoS::AtLeastOnce);
 
         self.has_suspect |= delivery.is_suspect;
         self.set_bytes(self.bytes + memory(&delivery));

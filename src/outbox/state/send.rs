@@ -53,11 +53,11 @@ impl State {
     fn send_or_queue(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         let is_clear = self.backlog.is_empty() && !self.backlog.has_fence();
         let (count, mut sent) = (run.messages.len(), 0);
-        if is_clear && options.qos == QoS::AtMostOnce {
+        if is_clear && options.qos() == QoS::AtMostOnce {
             sent = self.send_qos0(run, options, now);
-        } else if is_clear && self.lacks(options.qos).is_none() {
+        } else if is_clear && self.lacks(options.qos()).is_none() {
             self.in_flight.reserve(count);
-            while sent < count && self.lacks(options.qos).is_none() {
+            while sent < count && self.lacks(options.qos()).is_none() {
                 let (message, place) = (run.message(sent), run.first.later_by(sent));
                 if self.transmit(&message, options, place, Source::OWN, now) {
                     let entry = Entry { message, options: options.clone(), place };
@@ -66,7 +66,7 @@ impl State {
                 sent += 1;
             }
         }
-        if options.qos != QoS::AtMostOnce || self.writer.is_some() {
+        if options.qos() != QoS::AtMostOnce || self.writer.is_some() {
             (sent..count)
                 .for_each(|index| self.backlog.push(run.entry(index, options.clone()), now));
         }
@@ -197,10 +197,10 @@ impl State {
         now: Time,
     ) {
         let (Some(writer), mut packet_id) = (&mut self.writer, 0) else { return };
-        if options.qos != QoS::AtMostOnce {
+        if options.qos() != QoS::AtMostOnce {
             packet_id = self.in_flight.next_id();
             self.packet_ids.cover(packet_id, &mut self.backlog);
-            self.in_flight.push(Delivery::exchange_only(options.qos, now));
+            self.in_flight.push(Delivery::exchange_only(options.qos(), now));
         }
         let content = message.content();
         let publish = OutgoingPublish { content, options, packet_id, duplicate: false };
@@ -218,7 +218,7 @@ impl State {
         now: Time,
     ) -> bool {
         let (Some(writer), content) = (&mut self.writer, message.content()) else { return false };
-        let packet_id = if options.qos == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
+        let packet_id = if options.qos() == QoS::AtMostOnce { 0 } else { self.in_flight.next_id() };
         // A group has checked the size before it chose this member.
         let is_sent = source != Source::OWN || fits(writer.peer(), content, options);
         if is_sent {
@@ -233,9 +233,9 @@ impl State {
             return false;
         }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
-        if place.is_stored() && (source == Source::OWN || options.qos == QoS::ExactlyOnce) {
+        if place.is_stored() && (source == Source::OWN || options.qos() == QoS::ExactlyOnce) {
             let (job, stage) =
-                ((place, options.attempt), (packet_id, Awaiting::first(options.qos)));
+                ((place, options.attempt), (packet_id, Awaiting::first(options.qos())));
             stored::save_progress(job, stage, &self.backlog, Some(writer), &self.context.store);
         }
         self.packet_ids.cover(packet_id, &mut self.backlog);
@@ -245,7 +245,7 @@ impl State {
     /// Sends from the backlog while there is room, up to a fence. Returns whether it sent anything.
     pub fn send_backlog(&mut self, permissions: Option<&Permissions>, now: Time) -> bool {
         let before = self.backlog.ready();
-        while let Some(qos) = self.backlog.front(now).map(|entry| entry.options.qos)
+        while let Some(qos) = self.backlog.front(now).map(|entry| entry.options.qos())
             && !self.backlog.is_at_fence()
             && self.lacks(qos).is_none()
             && let Some(entry) = self.backlog.pop()
