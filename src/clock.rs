@@ -123,6 +123,14 @@ impl Time {
     }
 }
 
+/// Reads a duration such as `90s` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    // humantime panics at the very end of the range of `Duration`, which so few digits cannot reach.
+    const MAX_DIGITS: usize = 11;
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    (digits <= MAX_DIGITS).then(|| humantime::parse_duration(text).ok()).flatten()
+}
+
 impl Add<Duration> for Time {
     type Output = Self;
 

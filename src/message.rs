@@ -214,6 +214,19 @@ impl Message {
         Self::new(*self.layout(), &self.0.slice)
     }
 
+    /// The same message, with its whole expiry interval ahead of it if it has one.
+    pub fn renewed(&self, now: Time) -> Self {
+        let mut layout = *self.layout();
+        let Envelope { expires_at, .. } = layout.envelope;
+        if expires_at == Time::NEVER {
+            return self.clone();
+        }
+        let seconds = (expires_at - layout.envelope.received_at()).as_secs() as u32;
+        let Envelope { qos, retain, publisher, .. } = layout.envelope;
+        layout.envelope = Envelope::new(qos, retain, Some(seconds), publisher, now);
+        Self::new(layout, &self.0.slice)
+    }
+
     pub fn is_stub(&self) -> bool {
         self.0.slice.is_empty()
     }

@@ -52,8 +52,9 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn delay_seconds(text: &str) -> Result<u32, &'static str> {
-    let delay = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    match delay.map_err(|_| "expected seconds, or a time such as 90s, 15m or 2h")? {
+    let delay =
+        text.parse().ok().map(Duration::from_secs).or_else(|| crate::clock::parse_duration(text));
+    match delay.ok_or("expected seconds, or a time such as 90s, 15m or 2h")? {
         delay if delay.subsec_nanos() > 0 => Err("a delay is in whole seconds"),
         delay if delay.as_secs() > MAX_DELAY_SECONDS.into() => Err("the longest delay is 366 days"),
         delay => Ok(delay.as_secs() as u32),

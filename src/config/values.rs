@@ -63,7 +63,7 @@ impl TryFrom<Value> for Period {
     fn try_from(value: Value) -> Result<Self, String> {
         const EXPECTED: &str = "expected a duration with a unit, such as \"30s\" or \"7d\"";
         let text = value.as_str().ok_or(EXPECTED)?;
-        let duration = humantime::parse_duration(text).map_err(|_| EXPECTED)?;
+        let duration = crate::clock::parse_duration(text).ok_or(EXPECTED)?;
         within::<u64>(duration.as_secs().into(), 0, MAX_SECONDS, " s")?;
         Ok(Self(duration))
     }

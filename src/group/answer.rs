@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
+use crate::clock::parse_duration;
 use crate::message::Content;
 use crate::protocol::AckReason;
 use crate::queue::marks::Secret;
@@ -96,7 +97,7 @@ pub(super) fn parse(content: Content<'_>) -> Result<(Token, Answer<'_>), Rejecti
         b"working" => Answer::Working,
         b"retry" if content.payload().trim_ascii().is_empty() => Answer::Retry(None),
         b"retry" => {
-            let delay = text().ok().and_then(|text| humantime::parse_duration(text.trim()).ok());
+            let delay = text().ok().and_then(|text| parse_duration(text.trim()));
             Answer::Retry(Some(delay.filter(|it| *it <= MAX_DELAY).ok_or(Rejection::BAD_DELAY)?))
         }
         b"fail" => {

@@ -63,7 +63,7 @@ impl Intake {
             let ids = self.recent_ids.get_or_insert_with(|| RecentIds::new(self.context.clone()));
             ids.begin_run(window, now);
             let given = taken.iter().filter_map(|(_, controls)| controls.id());
-            let mut are_new = ids.admit(given, window, now).into_iter();
+            let mut are_new = ids.admit((given, qos), window, now).into_iter();
             taken.retain(|(_, controls)| controls.id().is_none() || are_new.next() == Some(true));
             ids.end_run(stores_ids.then(|| backlog.main_lane()), now);
             self.duplicates += (run.messages.len() - taken.len()) as u64;

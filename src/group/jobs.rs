@@ -115,7 +115,7 @@ impl Jobs {
         let is_direct = qos == QoS::AtMostOnce && self.backlog.can_be_bypassed() && !self.is_paused;
         let dealt = if is_direct { self.members.offer_qos0(run.messages, now) } else { 0 };
         let entry = |index| run.entry(index, DeliveryOptions::new(qos, false, 0));
-        self.backlog.extend((dealt..count).map(entry), now);
+        self.backlog.extend((dealt..count).map(entry), run.first.is_stored(), now);
     }
 
     /// See [`Intake::store_and_add`].
@@ -125,7 +125,7 @@ impl Jobs {
 
     pub fn collect_earlier(&mut self, entry: Entry, now: Time) {
         self.intake.note_received(1, now);
-        self.backlog.extend([entry].into_iter(), now);
+        self.backlog.extend([entry].into_iter(), false, now);
     }
 
     /// Takes a member's deliveries that have ended, oldest first.

@@ -251,7 +251,8 @@ impl Outcomes {
 
     /// Makes a new job of a dead letter that has been taken out.
     pub fn replay(&mut self, letter: &Entry, scene: &mut Scene<'_>) {
-        let job = scene.backlog.add_copy(letter, scene.now);
+        let renewed = Entry { message: letter.message.renewed(scene.now), ..letter.clone() };
+        let job = scene.backlog.add_copy(&renewed, scene.now);
         self.replace(letter, &job, scene.backlog.key_of(job.content()));
     }
 

@@ -4,12 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::collections::Map;
 use crate::context::Context;
+use crate::protocol::QoS;
 use crate::queue::Queue;
 use crate::queue::marks::SideQueue;
 use crate::store::{Placement, QueueId, RangeSet, Recovered};
@@ -91,14 +92,16 @@ impl RecentIds {
     }
 
     /// Notes these ids. Returns for each whether it is new, and so did not come within `window`.
+    /// Those of QoS 0 messages are kept apart, since such a message may be lost.
     pub fn admit<'a>(
         &mut self,
-        ids: impl Iterator<Item = &'a [u8]>,
+        (ids, qos): (impl Iterator<Item = &'a [u8]>, QoS),
         window: Duration,
         now: Time,
     ) -> Vec<bool> {
         let digest = |id| {
-            let [digest @ .., _, _, _, _] = xxh3_128(id).to_le_bytes();
+            let [digest @ .., _, _, _, _] =
+                xxh3_128_with_seed(id, (qos == QoS::AtMostOnce).into()).to_le_bytes();
             digest
         };
         let digests = Vec::from_iter(ids.map(digest));

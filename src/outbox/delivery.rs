@@ -59,7 +59,13 @@ impl Delivery {
         self.entry.is_none() && self.source != Source::OWN
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn labelled(entry: Entry, label: Label, now: Time) -> Self {
+        let Label { source, number, is_probe, is_suspect } = label;
+        Self { number, is_probe, is_suspect, ..Self::new(entry, source, now) }
+    }
+
+    #[inline(always)]
     pub fn new(entry: Entry, source: Source, now: Time) -> Self {
         let awaiting = Awaiting::first(entry.options.qos());
         Self::of(Some(entry), awaiting, source, now)
@@ -78,6 +84,20 @@ impl Delivery {
             needs_resend: false,
         }
     }
+}
+
+/// What a delivery's source has it carry. See the fields of [`Delivery`].
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub source: Source,
+    pub number: u32,
+    pub is_probe: bool,
+    pub is_suspect: bool,
+}
+
+impl Label {
+    pub const OWN: Self =
+        Self { source: Source::OWN, number: 0, is_probe: false, is_suspect: false };
 }
 
 /// A delivery that has ended. Its source is told once the outbox is unlocked.

@@ -131,22 +131,18 @@ impl InFlight {
         &mut self,
         source: Source,
         mut must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<(Entry, u32)>, Time) {
-        let (mut recalled, mut oldest_left) = (Vec::new(), Time::NEVER);
+    ) -> Vec<(Entry, u32)> {
+        let mut recalled = Vec::new();
         for id in self.table.ids() {
             if let Some(delivery) = self.table.get_mut(id)
                 && (delivery.source, delivery.awaiting) == (source, Awaiting::PubAck)
-                && let Some(entry) = &delivery.entry
+                && delivery.entry.as_ref().is_some_and(|entry| must_go(entry, delivery.sent_at))
             {
-                if must_go(entry, delivery.sent_at) {
-                    let number = delivery.number;
-                    recalled.extend(self.table.abandon(id).map(|entry| (entry, number)));
-                } else {
-                    oldest_left = oldest_left.min(delivery.sent_at);
-                }
+                let number = delivery.number;
+                recalled.extend(self.table.abandon(id).map(|entry| (entry, number)));
             }
         }
-        (recalled, oldest_left)
+        recalled
     }
 
     /// Calls `visit` with each of the entries from `source`, its packet id and its stage.

@@ -17,7 +17,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::task::Waker;
 
-pub use delivery::{Awaiting, Delivery, Finished, Outcome, Source};
+pub use delivery::{Awaiting, Delivery, Finished, Label, Outcome, Source};
 pub use output::Output;
 pub use run::{Encodings, Run};
 pub use state::State;

@@ -75,7 +75,13 @@ impl Contents {
         }
     }
 
-    #[inline]
+    /// For a queue without fences.
+    #[inline(always)]
+    pub(super) fn extend_head(&mut self, entries: impl Iterator<Item = Entry>, context: &Context) {
+        entries.for_each(|entry| self.head.push_back(entry, context));
+    }
+
+    #[inline(always)]
     pub(super) fn add_last(&mut self, entry: Entry, is_for_tail: bool, context: &Context) {
         if let Some(fences) = &mut self.fences {
             fences.note_push(&entry);
@@ -97,13 +103,12 @@ impl Contents {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_first(&mut self, context: &Context) -> Option<Entry> {
-        let entry = self.head.pop_front(context)?;
         if let Some(fences) = &mut self.fences {
-            fences.note_pop(&entry);
+            fences.note_pop(self.head.entries().front()?);
         }
-        Some(entry)
+        self.head.pop_front(context)
     }
 
     pub(super) fn remove_from_head(&mut self, place: Place, context: &Context) -> bool {

@@ -249,6 +249,19 @@ impl DeliveryOptions {
         }
     }
 
+    /// For a job that is being dealt: takes its member's QoS, retain flag and identifier.
+    #[inline(always)]
+    pub fn readdress(&mut self, member: Self) {
+        // They are usually the same, and a part just written would slow the job's next move.
+        if (self.flags, self.subscription_id) != (member.flags, member.subscription_id) {
+            std::hint::cold_path();
+            (self.flags, self.subscription_id) = (member.flags, member.subscription_id);
+        }
+        if let Some(rare) = &mut self.rare {
+            **rare = Rare { id: rare.id, ..Rare::default() };
+        }
+    }
+
     pub fn set_qos(&mut self, qos: QoS) {
         self.flags = self.flags & !3 | qos as u16;
     }

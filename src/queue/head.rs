@@ -10,8 +10,13 @@ use crate::context::Context;
 use crate::message::Pool;
 
 /// Entries in order, with sums that always agree with them.
+#[derive(Default)]
 pub(super) struct Head {
     entries: VecDeque<Entry>,
+    sums: Sums,
+}
+
+struct Sums {
     /// The size of the QoS 1 and 2 entries.
     reliable_bytes: usize,
     /// The memory of the QoS 0 entries.
@@ -22,15 +27,9 @@ pub(super) struct Head {
     next_expiry: Time,
 }
 
-impl Default for Head {
+impl Default for Sums {
     fn default() -> Self {
-        Self {
-            entries: VecDeque::new(),
-            reliable_bytes: 0,
-            qos0_memory: 0,
-            discounts: None,
-            next_expiry: Time::NEVER,
-        }
+        Self { reliable_bytes: 0, qos0_memory: 0, discounts: None, next_expiry: Time::NEVER }
     }
 }
 
@@ -42,13 +41,13 @@ impl Head {
 
     #[inline]
     pub fn reliable_bytes(&self) -> usize {
-        self.reliable_bytes
+        self.sums.reliable_bytes
     }
 
     /// What moving the QoS 1 and 2 entries to disk could free.
     #[inline]
     pub fn reliable_memory(&self) -> usize {
-        match self.reliable_bytes {
+        match self.sums.reliable_bytes {
             0 => 0,
             bytes => bytes + self.entries.len() * ENTRY_OVERHEAD,
         }
@@ -56,19 +55,20 @@ impl Head {
 
     #[inline]
     pub fn qos0_memory(&self) -> usize {
-        self.qos0_memory
+        self.sums.qos0_memory
     }
 
     /// What the queue itself is charged in this pool.
     #[inline]
     pub fn own_memory(&self, pool: Pool) -> usize {
-        let full = if pool == Pool::Output { self.qos0_memory } else { self.reliable_memory() };
-        full - self.discounts.as_ref().map_or(0, |discounts| discounts[pool as usize])
+        let full =
+            if pool == Pool::Output { self.sums.qos0_memory } else { self.reliable_memory() };
+        full - self.sums.discounts.as_ref().map_or(0, |discounts| discounts[pool as usize])
     }
 
     #[inline]
     pub fn next_expiry(&self) -> Time {
-        self.next_expiry
+        self.sums.next_expiry
     }
 
     #[inline]
@@ -76,24 +76,25 @@ impl Head {
         self.entries.reserve(count);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_back(&mut self, entry: Entry, context: &Context) {
-        self.count_in(&entry, context);
-        self.entries.push_back(entry);
+        // Entries are counted where they lie. Reading one on its way makes its move much slower.
+        self.sums.count_in(self.entries.push_back_mut(entry), context);
     }
 
     pub fn push_front(&mut self, entry: Entry, context: &Context) {
-        self.count_in(&entry, context);
+        self.sums.count_in(&entry, context);
         self.entries.push_front(entry);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_front(&mut self, context: &Context) -> Option<Entry> {
-        self.entries.pop_front().inspect(|entry| self.count_out(entry, context))
+        self.sums.count_out(self.entries.front()?, context);
+        self.entries.pop_front()
     }
 
     pub fn remove(&mut self, index: usize, context: &Context) -> Option<Entry> {
-        self.entries.remove(index).inspect(|entry| self.count_out(entry, context))
+        self.entries.remove(index).inspect(|entry| self.sums.count_out(entry, context))
     }
 
     /// Takes out the entries from `start` on that `is_taken`.
@@ -105,7 +106,7 @@ impl Head {
     ) -> Vec<Entry> {
         let (taken, kept): (Vec<_>, _) = self.entries.drain(start..).partition(is_taken);
         self.entries.extend(kept);
-        taken.iter().for_each(|entry| self.count_out(entry, context));
+        taken.iter().for_each(|entry| self.sums.count_out(entry, context));
         taken
     }
 
@@ -144,7 +145,7 @@ impl Head {
     /// Expired entries have just been taken out.
     pub fn note_sweep(&mut self, now: Time) {
         let soonest = self.entries.iter().map(Entry::expires_at).min().unwrap_or(Time::NEVER);
-        self.next_expiry = soonest.max(now + EXPIRY_INTERVAL);
+        self.sums.next_expiry = soonest.max(now + EXPIRY_INTERVAL);
     }
 
     /// An empty head owns no memory.
@@ -156,7 +157,9 @@ impl Head {
             self.entries.shrink_to(2 * self.entries.len());
         }
     }
+}
 
+impl Sums {
     #[inline(always)]
     fn count_in(&mut self, entry: &Entry, context: &Context) {
         if entry.message.is_pooled() {

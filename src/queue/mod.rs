@@ -161,7 +161,7 @@ impl Queue {
     // Entries come and go.
 
     /// Admission has been checked, so only QoS 0 can be turned away here.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, mut entry: Entry, now: Time) {
         self.has_changed = true;
         if !entry.is_qos0() {
@@ -185,6 +185,23 @@ impl Queue {
         self.tail().is_some() || self.admission.is_spilling()
     }
 
+    /// Pushes entries of one QoS. If they `are_stored`, that is seldom more than moving them.
+    #[inline]
+    pub fn push_all(
+        &mut self,
+        entries: impl ExactSizeIterator<Item = Entry>,
+        are_stored: bool,
+        now: Time,
+    ) {
+        self.reserve(entries.len());
+        if !are_stored || self.goes_on_in_tail() || self.has_fence() {
+            return entries.for_each(|entry| self.push(entry, now));
+        }
+        self.has_changed = true;
+        self.paging.note_growth();
+        self.contents.extend_head(entries, &self.context);
+    }
+
     /// Pushes entries of one QoS that their publisher has not stored, and stores them as it would.
     pub fn store_and_push(
         &mut self,
@@ -197,8 +214,8 @@ impl Queue {
         } else if self.admission.is_spilling() {
             entries.iter_mut().for_each(|entry| self.store(entry));
         }
-        self.reserve(entries.len());
-        entries.into_iter().for_each(|entry| self.push(entry, now));
+        let are_stored = entries.first().is_some_and(|first| first.place.is_stored());
+        self.push_all(entries.into_iter(), are_stored, now);
     }
 
     /// Adds the message of another queue's entry, and returns the new entry. That is stored if the
@@ -244,12 +261,12 @@ impl Queue {
     }
 
     /// The caller releases the entry once it is done with.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Entry> {
-        let entry = self.contents.take_first(&self.context)?;
+        self.peek()?;
         self.has_changed = true;
         self.qos0.note_pop();
-        Some(entry)
+        self.contents.take_first(&self.context)
     }
 
     /// Takes out the entry with this one's place, from a queue without fences. Returns whether it

@@ -43,7 +43,7 @@ pub(super) fn admit(
     let room = || known_room.get_or_init(|| Room::new(context, run, copies, publisher));
     let (consumers, mut refusal, mut left_out) = (Consumers::Prompt, None, 0);
     let mut storing = Storing { has_copies: false, must_sync: false, consumers, retains: false };
-    let mut has_subscribers = false;
+    let (mut has_subscribers, is_acknowledged) = (false, !publisher.originals.is_empty());
     targets.retain(|target| {
         let admission = target.admission();
         let answer = admission.check(target.options.qos(), now);
@@ -51,8 +51,8 @@ pub(super) fn admit(
             Admission::InMemory => Verdict::Takes,
             Admission::Closed => Verdict::IsClosed,
             Admission::Stall => Verdict::Refuses(Refusal::Stall),
-            Admission::Full => overflow::when_full(target.subscriber, now),
-            Admission::Stored { .. } => room().verdict(target.subscriber, now),
+            Admission::Full => overflow::when_full(target.subscriber, is_acknowledged, now),
+            Admission::Stored { .. } => room().verdict(target.subscriber, is_acknowledged, now),
         };
         has_subscribers |= !matches!(verdict, Verdict::StopsCollecting);
         let stays = match verdict {
@@ -160,8 +160,10 @@ impl Room {
 
     /// For a destination that would store the run.
     #[inline]
-    fn verdict(&self, subscriber: &Subscriber, now: Time) -> Verdict {
-        let own = |shares| overflow::when_short(subscriber, shares, self.bytes_each, now);
+    fn verdict(&self, subscriber: &Subscriber, is_acknowledged: bool, now: Time) -> Verdict {
+        let own = |shares| {
+            overflow::when_short(subscriber, shares, (self.bytes_each, is_acknowledged), now)
+        };
         match (self.shortage.as_ref().map_or(Verdict::Takes, own), self.refusal) {
             (Verdict::Takes, Some(refusal))
             | (Verdict::Refuses(_), Some(refusal @ Refusal::Full(_))) => Verdict::Refuses(refusal),

@@ -24,10 +24,10 @@ pub(super) enum Verdict {
 
 /// For a destination at its own limit.
 #[cold]
-pub(super) fn when_full(subscriber: &Subscriber, now: Time) -> Verdict {
+pub(super) fn when_full(subscriber: &Subscriber, is_acknowledged: bool, now: Time) -> Verdict {
     match subscriber {
         Subscriber::Session { outbox, .. } => session_refuses(outbox, SESSION_FULL, now),
-        Subscriber::Group(group) => group_overflows(group, GROUP_FULL, now),
+        Subscriber::Group(group) => group_overflows(group, GROUP_FULL, is_acknowledged, now),
     }
 }
 
@@ -36,7 +36,7 @@ pub(super) fn when_full(subscriber: &Subscriber, now: Time) -> Verdict {
 pub(super) fn when_short(
     subscriber: &Subscriber,
     shares: &Shares,
-    bytes: u64,
+    (bytes, is_acknowledged): (u64, bool),
     now: Time,
 ) -> Verdict {
     match subscriber {
@@ -61,14 +61,20 @@ pub(super) fn when_short(
             match shares.judge(group.stored_size() + bytes, attendance) {
                 Share::Within => Verdict::Takes,
                 Share::Wait => group_refuses(group, LAST_PART, now),
-                _ => group_overflows(group, LAST_PART, now),
+                _ => group_overflows(group, LAST_PART, is_acknowledged, now),
             }
         }
     }
 }
 
-fn group_overflows(group: &Group, cause: &'static str, now: Time) -> Verdict {
-    match group.stop_if_lingering(cause, now) {
+/// A message that `is_acknowledged` already, as a scheduled one is, must wait for room instead.
+fn group_overflows(
+    group: &Group,
+    cause: &'static str,
+    is_acknowledged: bool,
+    now: Time,
+) -> Verdict {
+    match !is_acknowledged && group.stop_if_lingering(cause, now) {
         true => Verdict::StopsCollecting,
         false => group_refuses(group, cause, now),
     }

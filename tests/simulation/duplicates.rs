@@ -16,7 +16,7 @@ fn a_repeat_is_acknowledged_and_counted_and_other_subscribers_get_it() {
     let mut plain = world.subscriber(&Connect::persistent("plain"), "jobs/#", 1);
     world.publish([job(0, "a"), job(1, "a"), job(2, "b"), Message::new("jobs/a", "3")]);
     let mut later = world.subscriber(&Connect::new("later"), "$share/later/jobs/#", 1);
-    world.publish([job(4, "b").qos(2), job(5, "a").qos(0)]);
+    world.publish([job(4, "b").qos(2), job(5, "a")]);
     assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [0, 2, 3]);
     assert_eq!((plain.drain().len(), numbers(&later.drain())), (6, vec![4, 5]));
     assert_eq!((world.report().totals.duplicates, world.count(Counter::Duplicates)), (3, 3));
@@ -67,7 +67,7 @@ fn a_full_table_forgets_the_oldest_ids_and_drops_no_new_job() {
     world.publish((0..limit + 5000).map(|number| job(number, number).qos(0)));
     assert_eq!(world.report().totals.received.total(), limit as u64 + 5000);
     assert!(world.broker.context.recent_ids.used() < limit + 2000);
-    world.publish([job(0, limit + 4000)]);
+    world.publish([job(0, limit + 4000).qos(0)]);
     assert_eq!(world.report().totals.duplicates, 1);
 }
 
@@ -77,4 +77,13 @@ fn a_zero_window_takes_every_job_and_an_empty_id_is_refused() {
     world.publish([job(0, "a"), job(1, "a")]);
     assert_eq!(world.connect(&Connect::new("p")).try_publish(job(2, "")).0, 0x83);
     assert_eq!(world.counts(), [2, 0, 0, 0]);
+}
+
+#[test]
+fn a_message_at_qos_0_which_a_restart_would_lose_makes_no_job_a_repeat() {
+    let mut world = World::new(KEEP);
+    world.publish([job(0, "a").qos(0), job(1, "a").qos(0), job(2, "a")]);
+    assert_eq!(world.counts(), [2, 0, 0, 0]);
+    world.power_cut(seconds(1));
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [2]);
 }

@@ -251,6 +251,7 @@ fn a_bad_answer_is_explained_and_changes_nothing() {
         (Message::new(&format!("$job/{forged}/done"), ""), 0x90, "unknown"),
         (Message::new(&format!("$job/{token}{token}/done"), ""), 0x90, "unknown"),
         (answer(&job, "retry", "90"), 0x99, "such as 90s"),
+        (answer(&job, "retry", "18446744073709551615s 1000ms"), 0x99, "30 days"),
         (answer(&job, "retry", "31d"), 0x99, "30 days"),
         (Message { payload: vec![0xFF], ..answer(&job, "fail", "") }, 0x99, "UTF-8"),
     ];
@@ -312,10 +313,12 @@ fn a_misspelt_request_is_refused() {
 fn a_job_carries_only_its_own_token_and_fits_the_members_packets() {
     let world = World::new("");
     let mut worker = world.explicit_worker(&Connect::new("w").with(MaximumPacketSize(200)), 1);
-    let passed_on = Message::new("jobs/a", "0").with(user_property("divvy-job", "stale"));
+    let passed_on = Message::new("jobs/a", "0")
+        .with(user_property("divvy-job", "stale"))
+        .with(user_property("divvy-attempt", 19));
     world.publish([passed_on.with(user_property("kept", 1)), Message::new("jobs/a", [b' '; 170])]);
     let jobs = worker.received();
-    assert_eq!((jobs.len(), value_of(&jobs[0], "kept")), (1, Some("1")));
+    assert_eq!((jobs.len(), value_of(&jobs[0], "kept"), attempt(&jobs[0])), (1, Some("1"), None));
     assert_eq!(worker.answer(&jobs[0], "done", ""), 0);
 }
 
@@ -344,4 +347,20 @@ fn under_hash_a_retry_keeps_its_keys_order() {
         let jobs = worker.received();
         assert_eq!((numbers(&jobs), worker.answer(&jobs[0], "done", "")), (vec![expected], 0));
     }
+}
+
+#[test]
+fn under_hash_a_retry_that_is_due_passes_a_backlog_that_fills_the_look_ahead() {
+    let world = World::new("[group_defaults]\nstrategy = 'hash'");
+    let mut worker = worker(&world, "w", 1);
+    let large = |number: usize| {
+        Message::new(&format!("jobs/{number}"), number.to_string() + &" ".repeat(500_000))
+    };
+    (0..40).for_each(|number| world.publish([large(number)]));
+    let first = worker.received().remove(0);
+    assert_eq!(worker.answer(&first, "retry", "1s"), 0);
+    world.advance(seconds(2));
+    let second = worker.received().remove(0);
+    assert_eq!(worker.answer(&second, "done", ""), 0);
+    assert_eq!(numbers(&worker.received()), [0]);
 }

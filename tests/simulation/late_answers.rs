@@ -148,3 +148,17 @@ fn an_acknowledgement_from_an_earlier_session_completes_no_other_job() {
     after.acknowledge(&stale);
     assert_eq!(world.counts(), [0, 0, 1, 0]);
 }
+
+#[test]
+fn a_job_that_waits_behind_another_does_not_spend_its_timeout_there() {
+    let world = World::new(&format!("{TIMEOUT}prefetch = 3"));
+    let mut worker = world.worker(&Connect::new("serial"));
+    world.publish(numbered("jobs/a", 0..6));
+    let mut jobs = Vec::new();
+    for next in 0..6 {
+        jobs.extend(worker.arrived());
+        world.advance(seconds(9));
+        worker.acknowledge(&jobs[next..=next]);
+    }
+    assert_eq!((jobs.len(), world.report().totals.redelivered), (6, 0));
+}

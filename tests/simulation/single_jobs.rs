@@ -50,3 +50,15 @@ fn a_job_that_is_deleted_lets_the_later_jobs_of_its_key_go_on() {
     world.power_cut(seconds(1));
     assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [1, 3]);
 }
+
+#[test]
+fn a_replay_starts_a_messages_expiry_interval_again() {
+    let world = World::new(KEEP);
+    let mut worker = world.explicit_worker(&Connect::new("w"), 1);
+    world.publish([Message::new("jobs/a", "0").with(MessageExpiry(20))]);
+    let job = worker.received().remove(0);
+    assert_eq!(worker.answer(&job, "fail", ""), 0);
+    world.advance(seconds(100));
+    world.group().unwrap().replay_dead_letters(world.now());
+    assert_eq!(find!(worker.received()[0].properties, MessageExpiry), Some(20));
+}

@@ -121,10 +121,10 @@ impl KeyOrder {
                 false => self.send(key, entry, dealing),
             };
             if let Err((entry, member)) = sent {
-                let priority = Priority::of(entry.content());
-                self.note_priority(priority);
+                let rank = rank(&entry);
+                self.note_priority(rank.0);
                 self.keys.park_last(key, dealing.parked.push_back(entry));
-                member.inspect(|&member| self.keys.line_up(key, member, priority));
+                member.inspect(|&member| self.keys.line_up(key, member, rank));
             }
         }
     }
@@ -159,9 +159,9 @@ impl KeyOrder {
                 self.send(key, entry, dealing)
             };
             if let Err((entry, member)) = sent {
-                let priority = Priority::of(entry.content());
+                let rank = rank(&entry);
                 self.keys.park_first(key, dealing.parked.insert(spot, entry));
-                member.inspect(|&member| self.keys.line_up(key, member, priority));
+                member.inspect(|&member| self.keys.line_up(key, member, rank));
                 return;
             }
         }
@@ -337,4 +337,9 @@ impl KeyOrder {
         self.keys.check_invariants(parked, in_flight);
         self.holds.check_invariants();
     }
+}
+
+/// Which of a member's lines a key with this next message joins. The highest is served first.
+fn rank(entry: &Entry) -> (Priority, bool) {
+    (Priority::of(entry.content()), entry.options.attempt > 0)
 }

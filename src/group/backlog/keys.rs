@@ -19,8 +19,8 @@ pub(super) struct Keys {
     /// Only keys with something in flight or parked are here.
     active: Map<u64, Key>,
     /// By member index: the keys that wait only for that member's credit, by the priority of their
-    /// next messages.
-    lines: Vec<BTreeMap<Priority, VecDeque<u64>>>,
+    /// next messages and whether those are retries.
+    lines: Vec<BTreeMap<(Priority, bool), VecDeque<u64>>>,
     to_try: Vec<u64>,
     are_lines_stale: bool,
 }
@@ -153,11 +153,11 @@ impl Keys {
         self.to_try.pop()
     }
 
-    pub fn line_up(&mut self, hash: u64, member: usize, priority: Priority) {
+    pub fn line_up(&mut self, hash: u64, member: usize, (priority, is_retry): (Priority, bool)) {
         if let Some(key) = self.active.get_mut(&hash).filter(|key| !key.is_in_line) {
             key.is_in_line = true;
             self.lines.resize_with(self.lines.len().max(member + 1), BTreeMap::new);
-            self.lines[member].entry(priority).or_default().push_back(hash);
+            self.lines[member].entry((priority, is_retry)).or_default().push_back(hash);
             // Messages that expire or are dropped leave their keys standing in line.
             self.are_lines_stale |= self.line_length(member) > 2 * self.active.len() + 1024;
         }

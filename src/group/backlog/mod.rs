@@ -138,11 +138,15 @@ impl Backlog {
         self.key_order.as_ref().map(|order| order.key_of(content))
     }
 
+    /// See [`Queue::push_all`].
     #[inline]
-    pub fn extend(&mut self, entries: impl ExactSizeIterator<Item = Entry>, now: Time) {
-        let main = self.lanes.main_mut();
-        main.reserve(entries.len());
-        entries.for_each(|entry| main.push(entry, now));
+    pub fn extend(
+        &mut self,
+        entries: impl ExactSizeIterator<Item = Entry>,
+        are_stored: bool,
+        now: Time,
+    ) {
+        self.lanes.main_mut().push_all(entries, are_stored, now);
     }
 
     /// Like `extend`, for entries of any priority. See [`Queue::store_and_push`].
@@ -221,7 +225,7 @@ impl Backlog {
     /// so members that have nothing to do always get more.
     fn has_room_for_due(&self, members: &Members) -> bool {
         let is_idle = members.counts().in_flight == 0 && members.counts().available > 0;
-        !self.lanes.has_returned(DUE_BATCH) && !self.parked.is_full()
+        !self.lanes.has_returned(DUE_BATCH) && self.parked.has_room_for_retries()
             || is_idle && self.parked.len() < 2 * parked::MAX_COUNT && self.parked.is_full()
     }
 

@@ -73,6 +73,12 @@ impl Parked {
         self.len() >= MAX_COUNT || self.bytes >= MAX_BYTES
     }
 
+    /// Retries may go beyond the look-ahead, which a backlog would otherwise keep full.
+    #[inline]
+    pub fn has_room_for_retries(&self) -> bool {
+        self.len() < MAX_COUNT + MAX_COUNT / 8 && self.bytes < 2 * MAX_BYTES
+    }
+
     #[inline]
     pub fn oldest(&self) -> Option<Spot> {
         self.entries.first_key_value().map(|(&spot, _)| spot)

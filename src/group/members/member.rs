@@ -13,7 +13,7 @@ use crate::group::backlog::Spot;
 use crate::group::{GroupName, MemberReport};
 use crate::message::{Content, Publication, PublisherId};
 use crate::metrics::Meter;
-use crate::outbox::{self, Delivery, Finished, Need, Outbox, Outcome, Run, Source};
+use crate::outbox::{self, Delivery, Finished, Label, Need, Outbox, Outcome, Run, Source};
 use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
 use crate::queue::marks::Secret;
@@ -77,6 +77,8 @@ pub(in crate::group) struct Member {
     /// While it is overdue: `last_sent` when a job was last blamed. Deliveries up to there were
     /// stuck behind that job.
     excused_up_to: Option<u32>,
+    /// When the newest delivery that it has answered was sent, and when it answered that.
+    newest_answer: (Time, Time),
     awaits_buffer: bool,
     awaits_window: bool,
     /// No job of its times out before this.
@@ -114,6 +116,7 @@ impl Member {
             last_sent: 0,
             last_answered: 0,
             excused_up_to: None,
+            newest_answer: (Time::ZERO, Time::ZERO),
             awaits_buffer: false,
             awaits_window: false,
             next_timeout: Time::NEVER,
@@ -203,7 +206,7 @@ impl Member {
         self.in_flight.max(self.not_passed())
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_credit(&self, now: Time) -> bool {
         if self.is_explicit {
             let has_room = self.unanswered.as_ref().is_some_and(|jobs| jobs.has_room());
@@ -215,7 +218,7 @@ impl Member {
     }
 
     /// Whether it can be sent a message of this QoS now, as far as the group knows.
-    #[inline]
+    #[inline(always)]
     pub fn is_ready_for(&self, qos: QoS, now: Time) -> bool {
         let is_free = lower_qos(qos, self.spec.qos) == QoS::AtMostOnce && !self.is_explicit;
         self.is_available()
@@ -354,32 +357,31 @@ impl Member {
         settings: &GroupSettings,
         now: Time,
     ) -> bool {
-        let (attempt, is_suspect) = (entry.options.attempt, is_suspect(&entry.options, settings));
-        let id = entry.options.id();
-        entry.options = self.options(entry.content());
-        entry.options.attempt = attempt;
-        entry.options.set_id(id);
+        let is_suspect = is_suspect(&entry.options, settings);
+        entry.options.readdress(self.options(entry.content()));
         if entry.options.qos() == QoS::ExactlyOnce && self.spec.is_persistent && !self.is_explicit {
             // The exchange is part of the session, whether or not the group is durable.
             backlog.store(&mut entry);
         }
         self.still_wanted -= 1;
         let is_job = !entry.is_qos0() || self.is_explicit;
-        let mut delivery = Delivery::new(entry, self.spec.source, now);
+        let mut label = Label { source: self.spec.source, ..Label::OWN };
         if is_job {
-            delivery.is_probe = self.credit.probe(self.not_passed(), now);
+            label.is_probe = self.credit.probe(self.not_passed(), now);
             if self.in_flight == 0 {
                 (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
             } else if self.next_timeout == Time::NEVER {
                 self.next_timeout = now + settings.ack_timeout;
             }
-            (delivery.number, delivery.is_suspect) = (self.count_job(), is_suspect);
+            (label.number, label.is_suspect) = (self.count_job(), is_suspect);
         } else {
             self.completed.add(1, now);
         }
         match &mut self.unanswered {
-            Some(jobs) if self.is_explicit => jobs.send(delivery, outbox, settings.ack_timeout),
-            _ => outbox.send(delivery),
+            Some(jobs) if self.is_explicit => {
+                jobs.send(Delivery::labelled(entry, label, now), outbox, settings.ack_timeout)
+            }
+            _ => outbox.send(entry, label, now),
         }
         is_job
     }
@@ -428,7 +430,7 @@ impl Member {
         }
         let newest = alike.last()?.delivery.number;
         if !self.has_passed(newest) {
-            self.last_answered = newest;
+            (self.last_answered, self.newest_answer) = (newest, (delivery.sent_at, now));
         }
         self.note_sign_of_life(now);
         if is_recalled {
@@ -484,7 +486,7 @@ impl Member {
         is_blameless: impl FnOnce(bool) -> bool,
     ) -> Vec<Recalled> {
         let has_worked = self.unanswered.as_mut().is_some_and(|jobs| jobs.end_connection());
-        let (mut jobs, _) = self.recall_unanswered(|_, _| true);
+        let mut jobs = self.recall_unanswered(|_, _| true);
         if let Some(oldest) = jobs.first_mut() {
             oldest.is_to_blame = !is_blameless(has_worked);
         }
@@ -516,13 +518,18 @@ impl Member {
         if !self.is_online {
             return Vec::new();
         }
-        let mut keys = Set::default();
-        let (mut jobs, oldest_left) = self.recall(timeout, now, |entry, sent_at| {
-            let (key, is_late) = (key_of(entry.content()), sent_at + timeout <= now);
+        let (mut keys, mut first_left) = (Set::default(), Time::NEVER);
+        let (answered_sent_at, answered_at) = self.newest_answer;
+        let mut jobs = self.recall(timeout, now, |entry, sent_at| {
+            // A job that waited behind another had its turn only once that was answered.
+            let began = if sent_at < answered_sent_at { sent_at } else { sent_at.max(answered_at) };
+            let (key, is_late) = (key_of(entry.content()), began + timeout <= now);
             keys.extend(key.filter(|_| is_late));
-            is_late || key.is_some_and(|key| keys.contains(&key))
+            let must_go = is_late || key.is_some_and(|key| keys.contains(&key));
+            first_left = if must_go { first_left } else { first_left.min(began) };
+            must_go
         });
-        self.next_timeout = oldest_left + timeout;
+        self.next_timeout = first_left + timeout;
         for Recalled { entry, number, is_to_blame, .. } in &mut jobs {
             let is_first_of_key = key_of(entry.content()).is_none_or(|key| keys.remove(&key));
             *is_to_blame = self.blame(*number) && is_first_of_key;
@@ -549,7 +556,7 @@ impl Member {
         timeout: Duration,
         now: Time,
     ) -> Option<Entry> {
-        let (mut jobs, _) = self.recall(timeout, now, |entry, _| entry.place == place);
+        let mut jobs = self.recall(timeout, now, |entry, _| entry.place == place);
         jobs.pop().map(|job| job.entry)
     }
 
@@ -558,31 +565,26 @@ impl Member {
         timeout: Duration,
         now: Time,
         mut must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<Recalled>, Time) {
-        let (sent, oldest_sent) =
-            self.spec.outbox.lock(now).recall(self.spec.source, now + timeout, &mut must_go);
+    ) -> Vec<Recalled> {
+        let sent = self.spec.outbox.lock(now).recall(self.spec.source, now + timeout, &mut must_go);
         let count = sent.len() as u32;
         (self.in_flight, self.recalled) = (self.in_flight - count, self.recalled + count);
-        let (unanswered, oldest_unanswered) = self.recall_unanswered(must_go);
+        let unanswered = self.recall_unanswered(must_go);
         self.call_back_if_done(now);
         let recalled =
             |(entry, number)| Recalled { entry, number, secret: None, is_to_blame: false };
-        let jobs = sent.into_iter().map(recalled).chain(unanswered);
-        (jobs.collect(), oldest_sent.min(oldest_unanswered))
+        sent.into_iter().map(recalled).chain(unanswered).collect()
     }
 
     /// These leave nothing behind here. Their tokens are the group's to follow.
-    fn recall_unanswered(
-        &mut self,
-        must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<Recalled>, Time) {
-        let Some(jobs) = &mut self.unanswered else { return (Vec::new(), Time::NEVER) };
-        let (jobs, oldest_left) = jobs.recall(self.last_sent, must_go);
+    fn recall_unanswered(&mut self, must_go: impl FnMut(&Entry, Time) -> bool) -> Vec<Recalled> {
+        let Some(jobs) = &mut self.unanswered else { return Vec::new() };
+        let jobs = jobs.recall(self.last_sent, must_go);
         self.in_flight -= jobs.len() as u32;
         let recalled = |(secret, Delivery { entry, number, .. })| {
             Some(Recalled { entry: entry?, number, secret: Some(secret), is_to_blame: false })
         };
-        (jobs.into_iter().filter_map(recalled).collect(), oldest_left)
+        jobs.into_iter().filter_map(recalled).collect()
     }
 
     /// A member that skipped its whole adaptive window can pass those jobs only if it gets another.

@@ -552,11 +552,8 @@ impl Members {
     /// Notes that a member had this QoS 2 job in flight before a restart, and sets its options
     /// for sending it again.
     pub fn recover_job(&mut self, index: usize, entry: &mut Entry, now: Time) {
-        let (attempt, id) = (entry.options.attempt, entry.options.id());
-        entry.options = self.all[index].options(entry.content());
+        entry.options.readdress(self.all[index].options(entry.content()));
         entry.options.set_qos(QoS::ExactlyOnce);
-        entry.options.attempt = attempt;
-        entry.options.set_id(id);
         self.update(index, now, |member, settings| {
             member.set_connection(None, settings.prefetch, now);
             member.count_job();

@@ -94,9 +94,10 @@ impl Unanswered {
         let ((group, member), slot) = (self.origin, self.jobs.vacant_key());
         let added = self.added_properties(Token { group, member, slot, secret }, timeout);
 
-        // A job that a worker has passed on may still have the token of the job that it came from.
+        // A job that a worker has passed on may still have the properties of its own delivery.
         let (content, qos) = (job.content(), job.content().envelope().qos);
-        let is_ours = |name: &[u8]| name == TOKEN.as_bytes() || name == TIMEOUT.as_bytes();
+        let is_ours =
+            |name: &[u8]| [TOKEN, TIMEOUT, "divvy-attempt"].map(str::as_bytes).contains(&name);
         let cleaned =
             user_properties(content.properties()).any(|(name, _)| is_ours(name)).then(|| {
                 altered(&job.message, qos, &without_user_properties(content.properties(), is_ours))
@@ -142,7 +143,8 @@ impl Unanswered {
                 && !std::mem::replace(is_saved, true)
             {
                 let (attempt, secret) = (job.options.attempt, Some(*secret));
-                DeliveryMark { attempt, secret, ..DeliveryMark::default() }.save(job.place, journal);
+                DeliveryMark { attempt, secret, ..DeliveryMark::default() }
+                    .save(job.place, journal);
             }
         }
     }
@@ -187,21 +189,19 @@ impl Unanswered {
     }
 
     /// Takes out the jobs that `must_go`, which sees them oldest first with the time from which
-    /// their `ack_timeout` counts. Also returns the earliest such time of those that stay.
+    /// their `ack_timeout` counts.
     pub fn recall(
         &mut self,
         last_sent: u32,
         mut must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<(Secret, Delivery)>, Time) {
+    ) -> Vec<(Secret, Delivery)> {
         let mut jobs = Vec::from_iter(&self.jobs);
         jobs.sort_unstable_by_key(|(_, job)| !last_sent.wrapping_sub(job.delivery.number));
-        let (going, staying): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|(_, job)| {
+        jobs.retain(|(_, job)| {
             job.delivery.entry.as_ref().is_some_and(|entry| must_go(entry, job.renewed_at))
         });
-        let earliest = staying.iter().map(|(_, job)| job.renewed_at).min().unwrap_or(Time::NEVER);
-        let going = Vec::from_iter(going.into_iter().map(|(slot, _)| slot));
-        let recalled = going.into_iter().map(|slot| self.take(slot)).collect();
-        (recalled, earliest)
+        let going = Vec::from_iter(jobs.into_iter().map(|(slot, _)| slot));
+        going.into_iter().map(|slot| self.take(slot)).collect()
     }
 
     /// Returns whether the member answered for any job on the connection that has ended.

@@ -243,21 +243,21 @@ impl State {
     }
 
     /// Takes back the QoS 1 jobs from `source` that `must_go`, which sees them oldest first with
-    /// the time they were sent. Returns them with their numbers, and when the oldest one that stays
-    /// was sent. If they leave the client no room, it has until `stuck_deadline` to answer one.
+    /// the time they were sent. Returns them with their numbers. If they leave the client no room,
+    /// it has until `stuck_deadline` to answer one.
     pub fn recall(
         &mut self,
         source: Source,
         stuck_deadline: Time,
         must_go: impl FnMut(&Entry, Time) -> bool,
-    ) -> (Vec<(Entry, u32)>, Time) {
-        let (recalled, oldest_left) = self.in_flight.recall(source, must_go);
+    ) -> Vec<(Entry, u32)> {
+        let recalled = self.in_flight.recall(source, must_go);
         if let Some(writer) = self.writer.as_mut().filter(|_| !recalled.is_empty()) {
             writer.set_stuck_deadline(stuck_deadline);
             // Other groups may have been waiting for a suspect to be answered.
             writer.request_wake();
         }
-        (recalled, oldest_left)
+        recalled
     }
 
     /// For a group that turns durable: stores its jobs that are in flight here in its `backlog`.

@@ -8,7 +8,7 @@ use crate::message::{LARGE_SIZE, Message};
 use crate::metrics::Counter;
 use crate::outbox::writer::{OutgoingPublish, Writer};
 use crate::outbox::{
-    Awaiting, Delivery, Encodings, Finished, Need, Outcome, Run, Source, fits, stored,
+    Awaiting, Delivery, Encodings, Finished, Label, Need, Outcome, Run, Source, fits, stored,
 };
 use crate::protocol::QoS;
 use crate::queue::{self, DeliveryOptions, Entry, Place};
@@ -73,7 +73,7 @@ impl State {
     }
 
     /// What stands in the way of a message at this QoS, if anything.
-    #[inline]
+    #[inline(always)]
     pub fn lacks(&self, qos: QoS) -> Option<Need> {
         let Some(writer) = &self.writer else { return Some(Need::Buffer) };
         if writer.pending_bytes() >= self.context.modest_buffer_limit(MAX_PENDING_BYTES) {
@@ -105,7 +105,7 @@ impl State {
     }
 
     /// Like `lacks`, for a group's message.
-    #[inline]
+    #[inline(always)]
     pub fn job_lacks(&self, qos: QoS) -> Option<Need> {
         let is_isolated = self.in_flight.table().has_suspect() && qos != QoS::AtMostOnce;
         self.lacks(qos).or(is_isolated.then_some(Need::Window))
@@ -152,7 +152,7 @@ impl State {
         if self.backlog.admission().is_durable() {
             self.backlog.store(&mut entry);
         }
-        self.send(Delivery::new(entry, Source::OWN, now));
+        self.send(entry, Label::OWN, now);
     }
 
     /// Like `send_own`, for the retained message with this seq. Sessions share a large one's body.
@@ -179,11 +179,9 @@ impl State {
 
     /// Sends a message for which nothing `lacks`.
     #[inline(always)]
-    pub fn send(&mut self, delivery: Delivery) {
-        if let Some(Entry { message, options, place }) = &delivery.entry
-            && self.transmit(message, options, *place, delivery.source, delivery.sent_at)
-        {
-            self.in_flight.push(delivery);
+    pub fn send(&mut self, entry: Entry, label: Label, now: Time) {
+        if self.transmit(&entry.message, &entry.options, entry.place, label.source, now) {
+            self.in_flight.push(Delivery::labelled(entry, label, now));
         }
     }
 

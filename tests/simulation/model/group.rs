@@ -265,6 +265,8 @@ impl Group {
         for (number, cause) in self.dead(world) {
             let job = self.job_mut(number);
             (job.was_dead, job.answered, job.bound_to) = (true, None, None);
+            // Its expiry interval starts again once it has been moved, which may take a while.
+            ledger[number].expires.1 = divvy_mqtt::clock::Time::NEVER;
             ledger.tally.note(DeadLetterReplayed);
             ledger.tally.note_if(cause == Cause::SessionEnded, DeadLetterForSessionEnd);
             ledger.tally.note_if(cause == Cause::MaxAttempts, DeadLetterForMaxAttempts);

@@ -107,3 +107,16 @@ fn scheduled_messages_leave_the_last_part_of_the_store_to_small_queues() {
     }
     assert!((100..200).contains(&scheduled(&world)) && world.store().room() > 400_000);
 }
+
+#[test]
+fn a_full_group_that_lingers_makes_them_wait_too() {
+    let world = World::new("[group_defaults]\nmax_backlog = 200");
+    world.worker(&Connect::new("a")).disconnect();
+    for second in 1..=20 {
+        world.publish([delayed(second, "jobs/a", second as usize)]);
+    }
+    world.advance(seconds(30));
+    let mut worker = world.worker(&Connect::new("a"));
+    let done = [numbers(&worker.drain()), work_off(&world, &mut worker)].concat();
+    assert_eq!(done, Vec::from_iter(1..=20));
+}
