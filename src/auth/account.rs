@@ -137,13 +137,18 @@ impl Account {
     }
 }
 
-/// `$SYS` is the broker's own, whatever the ACL says. So is `$job/`, which takes only answers.
 #[inline]
 pub fn may_publish(permissions: Option<&Permissions>, topic: &[u8]) -> bool {
-    let is_system = topic.starts_with(b"$SYS") && matches!(topic.get(4), None | Some(b'/'));
-    (!is_system || is_bridge_state(topic))
-        && !topic::is_answer(topic)
+    !(topic.starts_with(b"$") && is_reserved(topic))
         && permissions.is_none_or(|permissions| permissions.may_write(topic))
+}
+
+/// Whatever the ACL says. As in Mosquitto, no slash has to follow `$SYS` or `$share`. `$job/` takes
+/// only answers.
+fn is_reserved(topic: &[u8]) -> bool {
+    topic.starts_with(b"$SYS") && !is_bridge_state(topic)
+        || topic.starts_with(b"$share")
+        || topic::is_answer(topic)
 }
 
 /// The one exception. Mosquitto's bridges report here, and name it in their will.

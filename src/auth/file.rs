@@ -17,7 +17,17 @@ pub enum AuthError {
 }
 
 pub fn read(file: &Path) -> Result<String, AuthError> {
-    fs::read_to_string(file).map_err(|cause| AuthError::Unreadable { file: file.into(), cause })
+    let bytes =
+        fs::read(file).map_err(|cause| AuthError::Unreadable { file: file.into(), cause })?;
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        AuthError::Invalid {
+            file: file.into(),
+            line,
+            cause: "a byte is not UTF-8; save the file as UTF-8",
+        }
+    })
 }
 
 /// Text without what editors leave around it.

@@ -18,6 +18,8 @@ pub struct Identity {
 /// What a login rested on, so that a reload can tell whether it still stands.
 #[derive(Clone)]
 pub(super) enum Proof {
+    /// The client gave the name, and there was nothing to check it against.
+    Claim,
     Certificate,
     Password(Arc<Hash>),
     Token(Arc<TokenProof>),
@@ -26,6 +28,18 @@ pub(super) enum Proof {
 impl Identity {
     pub fn from_certificate(common_name: &str) -> Self {
         Self { user: common_name.into(), expires_at: WallTime::NEVER, proof: Proof::Certificate }
+    }
+
+    pub fn claimed(user: &str) -> Self {
+        Self { user: user.into(), expires_at: WallTime::NEVER, proof: Proof::Claim }
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        matches!(self.proof, Proof::Claim)
+    }
+
+    pub fn is_from_password(&self) -> bool {
+        matches!(self.proof, Proof::Password(_))
     }
 
     pub fn is_from_certificate(&self) -> bool {

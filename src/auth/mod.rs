@@ -34,7 +34,7 @@ pub struct Auth {
 
 impl Auth {
     pub fn load(settings: &config::Auth) -> Result<Self, AuthError> {
-        let config::Auth { password_file, acl_file, jwt } = settings;
+        let config::Auth { password_file, acl_file, jwt, .. } = settings;
         Ok(Self {
             passwords: password_file.as_deref().map(Passwords::load).transpose()?,
             tokens: jwt.as_ref().map(TokenRules::load).transpose()?,
@@ -46,9 +46,23 @@ impl Auth {
         self.passwords.is_some() || self.tokens.is_some()
     }
 
+    /// With an ACL and no logins, the ACL is applied to the name that a client gives, as in Mosquitto.
+    pub fn believes_names(&self) -> bool {
+        self.acl.is_some() && !self.has_logins()
+    }
+
+    pub fn has_tokens(&self) -> bool {
+        self.tokens.is_some()
+    }
+
+    pub fn has_password_of(&self, user: &str) -> bool {
+        self.passwords.as_ref().is_some_and(|file| file.account(user).is_some())
+    }
+
     /// Whether a login that an earlier snapshot accepted would pass this one. Hashes nothing.
     pub fn still_admits(&self, identity: &Identity) -> bool {
         match &identity.proof {
+            Proof::Claim => !self.has_logins(),
             Proof::Certificate => true,
             Proof::Password(hash) => {
                 self.passwords.as_ref().is_some_and(|file| file.holds(&identity.user, hash))

@@ -11,6 +11,7 @@ mod local;
 mod memo;
 mod outbound;
 mod plan;
+mod rate;
 mod retained;
 mod rules;
 mod runner;

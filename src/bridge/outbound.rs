@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::local;
+use super::rate::Rate;
 use super::rules::{Mapper, quote};
 use super::splice::Ends;
 use super::status::Status;
@@ -11,10 +12,11 @@ use super::suspect::{PROMPTLY, QUIET_BEFORE_TRIAL, Suspect};
 use crate::client::Backoff;
 use crate::clock::Time;
 use crate::collections::Set;
-use crate::config::BridgeRule;
+use crate::config::{Bridge, Limits};
 use crate::protocol::{
     Ack, AckKind, AckReason, Frame, Publish, QoS, Verdict, Violation, lower_qos, user_properties,
 };
+use crate::queue::ENTRY_OVERHEAD;
 
 const QUOTA_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
 const IMPLEMENTATION_SPECIFIC_ERROR: u8 = 0x83;
@@ -24,13 +26,17 @@ const DUPLICATE: u8 = 0x08;
 /// The user property that a group adds to a message that it deals again.
 const ATTEMPT: &str = "divvy-attempt";
 
-/// The local session's window bounds all that is held here, in number and in bytes.
+/// The local session's window bounds what is held here at QoS 1 and 2, in number and in bytes.
 pub(super) struct Outbound<'a> {
     status: &'a Status,
     mapper: Mapper<'a>,
     suspect: &'a mut Suspect,
     /// Not yet sent, or to be sent again.
     waiting: VecDeque<Job>,
+    rate: Rate,
+    /// The memory of the QoS 0 messages that are `waiting` for the rate, and its limit.
+    qos0_memory: usize,
+    max_qos0_memory: usize,
     unanswered: VecDeque<Unanswered>,
     /// Over the remote's quota. They go again once all that followed them has been answered.
     put_off: Vec<Job>,
@@ -43,10 +49,11 @@ pub(super) struct Outbound<'a> {
     downgraded: Set<u16>,
     /// PUBREL packets that the remote has yet to answer.
     releases: usize,
-    /// Since when the remote has owed an answer and given none.
+    /// Since when the remote has owed the answer that is due next.
     silent_since: Time,
     pub sent: u64,
-    pub dropped: usize,
+    pub too_large: usize,
+    pub over_rate: usize,
 }
 
 /// A PUBLISH as the local broker wrote it.
@@ -66,7 +73,8 @@ struct Unanswered {
 
 impl<'a> Outbound<'a> {
     pub fn new(
-        rules: &'a [BridgeRule],
+        settings: &'a Bridge,
+        limits: &Limits,
         status: &'a Status,
         suspect: &'a mut Suspect,
         now: Time,
@@ -77,9 +85,12 @@ impl<'a> Outbound<'a> {
         };
         Self {
             status,
-            mapper: Mapper::new(rules),
+            mapper: Mapper::new(&settings.outgoing),
             suspect,
             waiting: VecDeque::new(),
+            rate: Rate::new(settings.max_rate),
+            qos0_memory: 0,
+            max_qos0_memory: limits.max_qos0_backlog,
             unanswered: VecDeque::new(),
             put_off: Vec::new(),
             allowance,
@@ -89,15 +100,21 @@ impl<'a> Outbound<'a> {
             releases: 0,
             silent_since: Time::NEVER,
             sent: 0,
-            dropped: 0,
+            too_large: 0,
+            over_rate: 0,
         }
     }
 
-    /// Takes a PUBLISH from the local broker. At QoS 0 it has no window, and so never waits.
+    /// Takes a PUBLISH from the local broker. At QoS 0 it has no window, and waits only for a rate.
     pub fn take(&mut self, frame: Frame<'_>, ends: &mut Ends, now: Time) -> Result<(), Violation> {
-        if frame.first_byte & 0x06 == 0 {
+        let memory = qos0_memory(frame);
+        if memory > 0 && !self.rate.is_limited() {
             return self.send(frame, ends, now).map(drop);
+        } else if memory > 0 && self.qos0_memory > self.max_qos0_memory {
+            self.over_rate += 1;
+            return Ok(());
         }
+        self.qos0_memory += memory;
         self.waiting.push_back(Job {
             first_byte: frame.first_byte,
             body: frame.body.into(),
@@ -110,12 +127,14 @@ impl<'a> Outbound<'a> {
         if self.unanswered.is_empty() {
             self.put_off.drain(..).rev().for_each(|job| self.waiting.push_front(job));
         }
-        while self.paused_until <= now
+        while self.paused_until.max(self.rate.next_at()) <= now
             && self.put_off.is_empty()
             && self.unanswered.len() < self.allowance
             && let Some(job) = self.waiting.pop_front()
         {
             let frame = Frame { first_byte: job.first_byte, body: &job.body };
+            self.qos0_memory -= qos0_memory(frame);
+            self.rate.note_sent(now);
             if let Some((packet_id, local_qos)) = self.send(frame, ends, now)? {
                 self.unanswered.push_back(Unanswered { packet_id, local_qos, sent_at: now, job });
             }
@@ -123,23 +142,18 @@ impl<'a> Outbound<'a> {
         Ok(())
     }
 
-    pub fn deadline(&self, now: Time) -> Time {
-        if self.paused_until > now { self.paused_until } else { Time::NEVER }
+    /// When more may be sent, or the remote will have been silent for `timeout`.
+    pub fn deadline(&self, timeout: Duration, now: Time) -> Time {
+        let resumes_at = self.paused_until.max(self.rate.next_at());
+        let times = [resumes_at, self.silent_since + timeout];
+        times.into_iter().filter(|&time| time > now).min().unwrap_or(Time::NEVER)
     }
 
-    /// The link stays: the remote may be holding the messages until it has room. This needs no
-    /// timer, since each ping brings a step.
-    pub fn report_silence(&mut self, timeout: Duration, now: Time) {
-        if self.unanswered.is_empty() && self.releases == 0 {
-            return;
-        }
-        self.silent_since = self.silent_since.min(now);
-        if self.silent_since + timeout <= now {
-            let span = humantime::format_duration(timeout);
-            self.status
-                .complain(format_args!("the remote has acknowledged nothing for {span}"), now);
-            self.silent_since = now;
-        }
+    /// Whether the remote has owed an answer for `timeout`. Time counts only if it `could_answer`.
+    pub fn is_stuck(&mut self, could_answer: bool, timeout: Duration, now: Time) -> bool {
+        let is_owed = could_answer && (!self.unanswered.is_empty() || self.releases > 0);
+        self.silent_since = if is_owed { self.silent_since.min(now) } else { Time::NEVER };
+        self.silent_since + timeout <= now
     }
 
     /// Returns the packet id and the local QoS if the remote is to answer.
@@ -156,7 +170,7 @@ impl<'a> Outbound<'a> {
             Ok(false) => AckReason::Success as u8,
             Err(cause) => {
                 self.status.complain(format_args!("cannot send {}: {cause}", quote(topic)), now);
-                self.dropped += usize::from(local_qos == QoS::AtMostOnce);
+                self.too_large += usize::from(local_qos == QoS::AtMostOnce);
                 IMPLEMENTATION_SPECIFIC_ERROR
             }
         };
@@ -193,7 +207,10 @@ impl<'a> Outbound<'a> {
     pub fn take_answer(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
         let index = self.unanswered.iter().position(|sent| sent.packet_id == ack.packet_id);
         let Some(sent) = index.and_then(|index| self.unanswered.remove(index)) else { return };
-        self.silent_since = Time::NEVER;
+        // Answers to later messages do not excuse one that the remote has passed over.
+        if index == Some(0) {
+            self.silent_since = Time::NEVER;
+        }
         self.suspect.clear();
         // Only a PUBREL frees an id of QoS 2, so waiting would not help. If the message has been
         // sent before, it is itself what holds the id.
@@ -271,9 +288,17 @@ impl<'a> Outbound<'a> {
 
     /// Takes a PUBCOMP from the remote.
     pub fn complete(&mut self, completion: Ack, ends: &mut Ends) {
-        (self.releases, self.silent_since) = (self.releases.saturating_sub(1), Time::NEVER);
+        self.releases = self.releases.saturating_sub(1);
+        if self.unanswered.is_empty() {
+            self.silent_since = Time::NEVER;
+        }
         ends.local.answers.ack(completion);
     }
+}
+
+/// 0 at any other QoS.
+fn qos0_memory(frame: Frame<'_>) -> usize {
+    if frame.first_byte & 0x06 == 0 { frame.body.len() + ENTRY_OVERHEAD } else { 0 }
 }
 
 /// Cuts off a user property that this broker has put at the end of the block.

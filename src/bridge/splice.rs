@@ -19,7 +19,7 @@ use crate::clock::Time;
 use crate::config::{Bridge, INTERNAL_SHARE_NAME};
 use crate::metrics::Counter;
 use crate::protocol::{
-    Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation,
+    Ack, AckKind, Frame, Response, RetainHandling, SubscriptionOptions, Violation, lower_qos,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +30,11 @@ pub(super) enum SpliceError {
     Local,
     #[error("connecting again for incoming messages that had found no room")]
     Resend,
+    /// MQTT allows sending it again only on a new connection [MQTT-4.4.0-1].
+    #[error(
+        "the remote has left a message unanswered for twice keep_alive; if it discards what is over a rate, set max_rate"
+    )]
+    Unanswered,
 }
 
 impl From<Violation> for SpliceError {
@@ -73,7 +78,13 @@ impl<'a> Splice<'a> {
             settings,
             status,
             ends: Ends { local, remote },
-            outbound: Outbound::new(&settings.outgoing, status, suspect, now),
+            outbound: Outbound::new(
+                settings,
+                &broker.context.config().limits,
+                status,
+                suspect,
+                now,
+            ),
             inbound: Inbound::new(settings, &broker.context.config().limits, status),
             requests: BTreeSet::new(),
             timer: None,
@@ -83,10 +94,11 @@ impl<'a> Splice<'a> {
     /// Subscribes even in a session that is present: the last link may have ended before it could.
     pub fn subscribe(&mut self, earlier: &BTreeSet<String>) {
         let (rules, outgoing) = (&self.settings.incoming, &mut self.ends.remote.outgoing);
+        let maximum_qos = self.ends.remote.limits.maximum_qos;
         let mut packet_ids = (1..=u16::MAX).inspect(|&id| _ = self.requests.insert(id));
         for (rule, packet_id) in rules.iter().zip(&mut packet_ids) {
             let options = SubscriptionOptions {
-                qos: rule.qos,
+                qos: lower_qos(rule.qos, maximum_qos),
                 // [MQTT-3.8.3-4]
                 no_local: rule.share_name.is_none(),
                 retain_as_published: true,
@@ -150,7 +162,11 @@ impl<'a> Splice<'a> {
         let has_transferred = self.ends.remote.poll_transfer(task, wants_input)?.is_ready();
         if wants_input {
             self.take_from_remote(now)?;
-            self.outbound.report_silence(self.ends.remote.answer_timeout(), now);
+        }
+        // A slow link may take long to carry a message. One that has stopped fails its keep alive.
+        let could_answer = wants_input && self.ends.remote.outgoing.unwritten().is_empty();
+        if self.outbound.is_stuck(could_answer, self.ends.remote.answer_timeout(), now) {
+            return Err(SpliceError::Unanswered);
         }
         Ok(self.ends.local.feed(now) | has_transferred | output.is_some())
     }
@@ -225,12 +241,18 @@ impl<'a> Splice<'a> {
         use std::mem::take;
         self.status.count(take(&mut self.outbound.sent), take(&mut self.inbound.received));
         let metrics = &self.broker.context.metrics;
-        metrics.add(Counter::DroppedTooLarge, take(&mut self.outbound.dropped));
-        metrics.add(Counter::DroppedSlow, take(&mut self.inbound.dropped));
+        metrics.add(Counter::DroppedTooLarge, take(&mut self.outbound.too_large));
+        metrics.add(
+            Counter::DroppedSlow,
+            take(&mut self.inbound.dropped) + take(&mut self.outbound.over_rate),
+        );
     }
 
     fn poll_timer(&mut self, task: &mut Task<'_>, now: Time) -> Poll<()> {
-        let deadline = self.outbound.deadline(now).min(self.inbound.deadline(now));
+        let deadline = self
+            .outbound
+            .deadline(self.ends.remote.answer_timeout(), now)
+            .min(self.inbound.deadline(now));
         let due = self.broker.context.clock.to_instant(deadline.min(self.ends.local.deadline()));
         self.timer = due.map(|due| Box::pin(sleep_until(due.into())));
         self.timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(task))

@@ -13,7 +13,9 @@ use crate::group::{Group, GroupRecord, ReaderRecord};
 use crate::protocol::Violation;
 use crate::queue::marks::Started;
 use crate::queue::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
-use crate::session::{Restoring, SessionRecord, SubscriptionRecord};
+use crate::session::{
+    Restoring, SessionRecord, SubscriptionRecord, WillRecord, publish_stored_will,
+};
 use crate::shared_bodies::SHARED_QUEUE;
 use crate::store::{QueueId, RangeSet, Recovered, Store};
 use crate::timer::TimerTask;
@@ -27,6 +29,8 @@ struct Recovery {
     groups: Vec<(Arc<Group>, Started)>,
     groups_by_backlog: BTreeMap<QueueId, Arc<Group>>,
     sessions: BTreeMap<QueueId, Restoring>,
+    /// Records, newest first. They wait until their subscribers are back.
+    wills: Vec<(Box<[u8]>, Saved)>,
 }
 
 impl Broker {
@@ -58,8 +62,9 @@ impl Broker {
             (kind == Some(StateKind::Subscription), kind == Some(StateKind::Reader), !seq)
         });
 
-        let (groups, groups_by_backlog, sessions) = Default::default();
-        let mut recovery = Recovery { broker, recovered, now, groups, groups_by_backlog, sessions };
+        let (groups, groups_by_backlog, sessions, wills) = Default::default();
+        let mut recovery =
+            Recovery { broker, recovered, now, groups, groups_by_backlog, sessions, wills };
         for (kind, seq, record) in records {
             let mut saved = Saved::recovered(seq, &record);
             if !recovery.restore(kind, &record, &mut saved)? {
@@ -69,7 +74,7 @@ impl Broker {
         if !unreadable.is_empty() {
             recovery.rescue_unclaimed_queues(&unreadable)?;
         }
-        Ok(recovery.finish())
+        recovery.finish()
     }
 }
 
@@ -100,6 +105,10 @@ impl Recovery {
             StateKind::Exchange => self.broker.exchanges.recover(record, saved).map_err(unreadable),
             StateKind::Session => {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
+            }
+            StateKind::Will => {
+                self.wills.push((record.into(), std::mem::take(saved)));
+                Ok(true)
             }
             StateKind::Subscription => {
                 let record = SubscriptionRecord::decode(record).map_err(unreadable)?;
@@ -153,7 +162,7 @@ impl Recovery {
         Ok(())
     }
 
-    fn finish(mut self) -> Arc<Broker> {
+    fn finish(mut self) -> io::Result<Arc<Broker>> {
         let (broker, now) = (self.broker, self.now);
         for (group, in_flight) in &mut self.groups {
             for (entry, progress) in in_flight.drain(..) {
@@ -172,7 +181,12 @@ impl Recovery {
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
         self.sessions.into_values().for_each(Restoring::finish);
+        for (record, mut saved) in self.wills.into_iter().rev() {
+            let record = WillRecord::decode(&record).map_err(unreadable)?;
+            publish_stored_will(record, &broker.services, now);
+            saved.discard(&mut broker.context.store.journal());
+        }
         broker.storage_watch.on_timer(now);
-        broker
+        Ok(broker)
     }
 }

@@ -65,7 +65,7 @@ impl Incoming {
             return Err(TOO_LARGE);
         }
         let input = &self.buffer[self.start..self.end];
-        let Some((frame, rest)) = Frame::split(input)? else { return Ok(None) };
+        let Some((frame, rest)) = Frame::split_as(input, self.version)? else { return Ok(None) };
         if input.len() - rest.len() > self.max_packet_size {
             return Ok(None);
         }

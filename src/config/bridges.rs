@@ -30,6 +30,8 @@ pub struct Bridge {
     pub keep_alive: Duration,
     pub session_expiry: Duration,
     pub max_in_flight: u16,
+    /// Outgoing messages in a second.
+    pub max_rate: Option<u32>,
     pub outgoing: Vec<BridgeRule>,
     pub incoming: Vec<BridgeRule>,
 }
@@ -73,6 +75,7 @@ pub(super) struct BridgeTable {
     session_expiry: Option<Seconds<0, MAX_SECONDS>>,
     /// To a group, the largest Receive Maximum means none.
     max_in_flight: Option<Count<u16, 1, { u16::MAX as u64 - 1 }>>,
+    max_rate: Option<Count<u32, 1, 100_000>>,
     #[serde(default, rename = "out")]
     outgoing: Vec<Spanned<RuleTable>>,
     #[serde(default, rename = "in")]
@@ -167,6 +170,7 @@ impl BridgeTable {
             keep_alive: self.keep_alive.map_or(Duration::from_secs(30), |time| time.0),
             session_expiry: self.session_expiry.map_or(FOR_EVER, |time| time.0),
             max_in_flight: self.max_in_flight.map_or(usual_in_flight, |count| count.0),
+            max_rate: self.max_rate.map(|count| count.0),
             outgoing,
             incoming: resolve_rules(&self.incoming, Direction::In)?,
         })

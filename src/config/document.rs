@@ -111,7 +111,7 @@ impl Config {
 
     /// The other files that the configuration names.
     fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let Auth { password_file, acl_file, jwt } = &mut self.auth;
+        let Auth { password_file, acl_file, jwt, .. } = &mut self.auth;
         (self.listeners.iter_mut().filter_map(|listener| listener.tls.as_mut()))
             .chain(&mut self.admin.tls)
             .flat_map(|tls| [&mut tls.cert, &mut tls.key].into_iter().chain(&mut tls.client_ca))

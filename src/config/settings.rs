@@ -122,6 +122,17 @@ pub struct Auth {
     pub password_file: Option<PathBuf>,
     pub acl_file: Option<PathBuf>,
     pub jwt: Option<Jwt>,
+    #[serde(default)]
+    pub on_denied: OnDenied,
+}
+
+/// What becomes of a publish or a will that is denied, where MQTT has no way to refuse just that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnDenied {
+    #[default]
+    Drop,
+    Disconnect,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Deserialize)]

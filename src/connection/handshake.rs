@@ -164,9 +164,8 @@ impl Handshake {
                 }
             },
             Err(cause) => {
-                // A client of an unknown version is most likely to understand MQTT 3's refusal.
-                let fallback =
-                    (cause.reason == Reason::UnsupportedVersion).then_some(Version::V311);
+                let fallback = (cause.reason == Reason::UnsupportedVersion)
+                    .then(|| Connect::nearest_version(&received));
                 let peer = Connect::version(&received).or(fallback).map(Peer::new);
                 Some(Outcome::Refused(self.refuse(broker, None, peer, cause)))
             }
@@ -184,7 +183,7 @@ impl Handshake {
             let detail = "CONNECT is over limits.max_connect_size";
             return Err(Violation::new(Reason::PacketTooLarge, detail));
         }
-        match Frame::split(input)? {
+        match Frame::split_as(input, Connect::version(input).unwrap_or(Version::V311))? {
             Some((frame, rest)) => Ok(Some((Connect::decode(frame)?, rest))),
             None => Ok(None),
         }
@@ -206,6 +205,9 @@ impl Handshake {
         let user = connect.user_name.filter(|name| !name.is_empty());
         let password = connect.password.unwrap_or_default();
         let certified = self.origin.certificate_login(&broker.context.config());
+        if certified.is_none() && auth.believes_names() {
+            return Poll::Ready(Ok(connect.user_name.map(Identity::claimed)));
+        }
         if certified.is_some() || !auth.has_logins() || user.is_none() && password.is_empty() {
             return Poll::Ready(Ok(certified.map(Identity::from_certificate)));
         }

@@ -33,7 +33,7 @@ struct Resends {
 /// What an acknowledgement has done.
 pub(super) enum Effect {
     None,
-    Finished,
+    Finished(Source),
     /// It is a PUBREC, to be answered with PUBREL.
     Received,
 }
@@ -81,7 +81,9 @@ impl InFlight {
         ack: Ack,
         finished: &mut Vec<Finished>,
     ) -> Result<Effect, Violation> {
-        let awaiting = self.table.get_mut(ack.packet_id).map(|delivery| delivery.awaiting);
+        let delivery = self.table.get_mut(ack.packet_id);
+        let source = delivery.as_ref().map_or(Source::OWN, |delivery| delivery.source);
+        let awaiting = delivery.map(|delivery| delivery.awaiting);
         let outcome = match (ack.kind, awaiting) {
             (AckKind::PubAck, Some(Awaiting::PubAck))
             | (AckKind::PubRec, Some(Awaiting::PubRec))
@@ -99,7 +101,7 @@ impl InFlight {
             _ => return Err(Violation::forbidden("the acknowledgement is of the wrong kind")),
         };
         self.finish(ack.packet_id, outcome, finished);
-        Ok(Effect::Finished)
+        Ok(Effect::Finished(source))
     }
 
     /// Ends a delivery. It is added to `finished` only if a group or the store has to be told.

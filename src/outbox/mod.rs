@@ -70,7 +70,9 @@ impl Outbox {
 
     #[inline]
     pub fn lock(&self, now: Time) -> Locked<'_> {
-        Locked { state: self.state.lock(), wake: WakeOnDrop(None), account: &self.account, now }
+        let mut state = self.state.lock();
+        state.after_lock(now);
+        Locked { state, wake: WakeOnDrop(None), account: &self.account, now }
     }
 
     /// Changes whenever a message is added to the output, or that is taken.

@@ -91,6 +91,12 @@ impl DeliveryTable {
         wrap(usize::from(id) + PACKET_IDS - 1 - usize::from(self.first))
     }
 
+    /// At least how many ids have been given out after this one, unless they have gone full circle.
+    #[inline]
+    pub fn ids_since(&self, id: u16) -> u16 {
+        self.id_at(self.recent.len()).wrapping_sub(id).wrapping_sub(1)
+    }
+
     /// The id that [`DeliveryTable::push`] will use.
     #[inline]
     pub fn next_id(&mut self) -> u16 {

@@ -149,6 +149,13 @@ impl Writer {
         DeliveryTable::MAX_COUNT.min(self.peer.receive_maximum.into())
     }
 
+    /// Whether plain subscriptions have to wait for answers. Clients that have no limit in mind may
+    /// state the largest one.
+    #[inline]
+    pub fn is_paced_out(&self) -> bool {
+        !self.pace.has_room() && self.peer.receive_maximum == u16::MAX
+    }
+
     #[inline]
     pub fn pending_bytes(&self) -> usize {
         self.output.as_ref().map_or(0, |output| output.remaining())

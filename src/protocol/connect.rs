@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::properties::{self, *};
 use super::publish::check_topic_name;
 use super::reply::Peer;
+use super::wire::peek_varint;
 use super::{Frame, MAX_PACKET_SIZE, QoS, Reader, Reason, Version, Violation, qos_from_bits};
 
 /// Set in the protocol level of MQTT 3 by the bridges of Mosquitto and others.
@@ -49,8 +50,16 @@ impl<'a> Connect<'a> {
     /// The version in what may be only the start of a CONNECT. A refusal is sent in that
     /// version's format.
     pub fn version(start: &[u8]) -> Option<Version> {
-        let mut reader = Reader::new(start.strip_prefix(&[Self::FIRST_BYTE])?);
-        reader.varint().and_then(|_| read_version(&mut reader)).ok().map(|(version, _)| version)
+        read_version(&mut after_fixed_header(start)?).ok().map(|(version, _)| version)
+    }
+
+    /// The format in which to refuse a protocol level that is not served: that of the nearest one.
+    pub fn nearest_version(start: &[u8]) -> Version {
+        let level = after_fixed_header(start).and_then(|mut it| it.binary().and(it.u8()).ok());
+        match level {
+            Some(6..BRIDGE | 0x85..) => Version::V5,
+            _ => Version::V311,
+        }
     }
 
     pub fn decode(frame: Frame<'a>) -> Result<Self, Violation> {
@@ -107,6 +116,12 @@ impl<'a> Connect<'a> {
         }
         Ok(())
     }
+}
+
+fn after_fixed_header(start: &[u8]) -> Option<Reader<'_>> {
+    let rest = start.strip_prefix(&[Connect::FIRST_BYTE])?;
+    let (_, width) = peek_varint(rest, true).ok()??;
+    Some(Reader::new(&rest[width..]))
 }
 
 /// Also returns whether the client calls itself a bridge.

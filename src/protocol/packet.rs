@@ -14,15 +14,26 @@ impl<'a> Frame<'a> {
     /// The size that the first packet in `input` claims, once its fixed header is there.
     #[inline]
     pub fn claimed_size(input: &[u8]) -> Result<Option<usize>, Violation> {
-        let length = peek_varint(input.get(1..).unwrap_or_default())?;
+        let length = peek_varint(input.get(1..).unwrap_or_default(), true)?;
         Ok(length.map(|(length, width)| 1 + width + length))
     }
 
     /// The first packet in `input` and what follows it, once all of the packet is there.
     #[inline(always)]
     pub fn split(input: &'a [u8]) -> Result<Option<(Self, &'a [u8])>, Violation> {
+        Self::split_as(input, Version::V311)
+    }
+
+    /// Also holds MQTT 5 to the shortest form of the length [MQTT-1.5.5-1]. MQTT 3 has no such rule.
+    #[inline(always)]
+    pub fn split_as(
+        input: &'a [u8],
+        version: Version,
+    ) -> Result<Option<(Self, &'a [u8])>, Violation> {
         let Some((&first_byte, after)) = input.split_first() else { return Ok(None) };
-        let Some((length, width)) = peek_varint(after)? else { return Ok(None) };
+        let Some((length, width)) = peek_varint(after, version != Version::V5)? else {
+            return Ok(None);
+        };
         let parts = after[width..].split_at_checked(length);
         Ok(parts.map(|(body, rest)| (Self { first_byte, body }, rest)))
     }

@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn varint(&mut self) -> Result<usize, Violation> {
-        let (value, width) = peek_varint(self.0)?.ok_or(TRUNCATED)?;
+        let (value, width) = peek_varint(self.0, false)?.ok_or(TRUNCATED)?;
         self.bytes(width).map(|_| value)
     }
 
@@ -103,7 +103,10 @@ pub(super) fn text(bytes: &[u8]) -> Result<&str, Violation> {
 
 /// A variable byte integer and its width, or `None` while it is incomplete.
 #[inline]
-pub(super) fn peek_varint(bytes: &[u8]) -> Result<Option<(usize, usize)>, Violation> {
+pub(super) fn peek_varint(
+    bytes: &[u8],
+    may_be_padded: bool,
+) -> Result<Option<(usize, usize)>, Violation> {
     if let Some(&byte @ ..0x80) = bytes.first() {
         return Ok(Some((byte.into(), 1)));
     }
@@ -111,8 +114,10 @@ pub(super) fn peek_varint(bytes: &[u8]) -> Result<Option<(usize, usize)>, Violat
     for (index, &byte) in bytes.iter().take(4).enumerate() {
         value |= usize::from(byte & 0x7F) << (7 * index);
         match byte {
-            0 => return Err(Violation::malformed("a length is not in its shortest form")),
-            1..0x80 => return Ok(Some((value, index + 1))),
+            0 if !may_be_padded => {
+                return Err(Violation::malformed("a length is not in its shortest form"));
+            }
+            ..0x80 => return Ok(Some((value, index + 1))),
             _ => {}
         }
     }

@@ -10,8 +10,8 @@ use crate::clock::Time;
 use crate::context::Context;
 use crate::store::RangeSet;
 
-/// Every QoS 1 or 2 entry of the head is older than those of the tail. QoS 0 entries wait only in
-/// the head, so they overtake what is on disk.
+/// Every entry of the head is older than those of the tail. QoS 0 entries are never stored: those
+/// that come after something on disk wait as the tail's *followers*.
 ///
 /// It knows no limits and releases nothing. What is public here is part of [`super::Queue`].
 #[derive(Default)]
@@ -41,7 +41,12 @@ impl Contents {
 
     #[inline]
     pub fn len(&self) -> u64 {
-        self.ready() as u64 + self.tail().map_or(0, |tail| tail.seqs().len())
+        self.in_memory() as u64 + self.tail().map_or(0, |tail| tail.seqs().len())
+    }
+
+    #[inline]
+    pub(super) fn in_memory(&self) -> usize {
+        self.ready() + self.tail().map_or(0, |tail| tail.followers().len())
     }
 
     /// The entries that can be popped without reading the disk.
@@ -61,9 +66,11 @@ impl Contents {
         self.head.entries().get(count - 1).is_some_and(|entry| entry.options.attempt > 0)
     }
 
-    /// See [`Head::name_and_copy`].
+    /// Copies of up to `count` entries in memory after the first `skip`. Each has an id from now on.
     pub(super) fn name_and_copy(&mut self, skip: usize, count: usize) -> Vec<Entry> {
-        self.head.name_and_copy(skip, count)
+        let followers = self.tail.iter_mut().flat_map(|tail| tail.followers_mut());
+        let entries = self.head.entries_mut().chain(followers);
+        entries.skip(skip).take(count).map(Entry::name_and_copy).collect()
     }
 
     // Entries come and go.
@@ -86,9 +93,13 @@ impl Contents {
         if let Some(fences) = &mut self.fences {
             fences.note_push(&entry);
         }
-        match is_for_tail {
-            true => self.tail.get_or_insert_default().add(&entry),
-            false => self.head.push_back(entry, context),
+        match &mut self.tail {
+            tail if is_for_tail => tail.get_or_insert_default().add(&entry),
+            Some(tail) if entry.is_qos0() => {
+                self.head.count_in_follower(&entry, context);
+                tail.add_last_follower(entry);
+            }
+            _ => self.head.push_back(entry, context),
         }
     }
 
@@ -119,11 +130,19 @@ impl Contents {
     pub(super) fn remove_from_tail(&mut self, entry: &Entry) -> bool {
         let was_here =
             self.tail.as_mut().is_some_and(|it| it.remove(entry.place.seq, entry.size()));
-        self.tail.take_if(|tail| tail.seqs().is_empty());
+        self.trim_tail();
         was_here
     }
 
-    /// Takes the entries from `start` on that `is_unwanted` out of the head.
+    /// Entries have left the tail. Its followers move up, and it ends if it is empty.
+    fn trim_tail(&mut self) {
+        while let Some(follower) = self.tail.as_mut().and_then(|tail| tail.pop_follower()) {
+            self.head.push_counted(follower);
+        }
+        self.tail.take_if(|tail| tail.seqs().is_empty());
+    }
+
+    /// Takes out the entries in memory that `is_unwanted`, but for the first `start` of the head.
     pub(super) fn take_where(
         &mut self,
         start: usize,
@@ -131,9 +150,14 @@ impl Contents {
         context: &Context,
     ) -> Vec<Entry> {
         if let Some(fences) = &mut self.fences {
-            fences.note_removal_from_head(self.head.entries(), start, &is_unwanted);
+            fences.note_removal_from_memory(in_memory(&self.head, &self.tail), start, &is_unwanted);
         }
-        self.head.take_where(start, is_unwanted, context)
+        let mut taken = self.head.take_where(start, &is_unwanted, context);
+        if let Some(tail) = &mut self.tail {
+            let followers = tail.take_followers(is_unwanted).into_iter();
+            taken.extend(followers.inspect(|entry| self.head.count_out_follower(entry, context)));
+        }
+        taken
     }
 
     /// Takes out what has expired, as far as that is known without a read.
@@ -141,7 +165,7 @@ impl Contents {
         let mut of_head = Vec::new();
         if self.head.next_expiry() <= now {
             of_head = self.take_where(0, |entry| entry.expires_at() < now, context);
-            self.head.note_sweep(now);
+            self.head.note_sweep(self.tail.iter().flat_map(|tail| tail.followers()), now);
         }
         (of_head, self.change_tail(|tail, _| tail.take_expired(now)))
     }
@@ -149,7 +173,7 @@ impl Contents {
     /// Takes out everything, fences too.
     pub(super) fn clear(&mut self, context: &Context) -> (Vec<Entry>, Option<Box<Tail>>) {
         self.fences = None;
-        (self.head.take_where(0, |_| true, context), self.tail.take())
+        (self.take_where(0, |_| true, context), self.tail.take())
     }
 
     #[inline]
@@ -163,16 +187,29 @@ impl Contents {
         self.head.store(stored, self.tail.is_some());
     }
 
-    /// Moves the QoS 1 and 2 entries behind the first `stays` of the head.
+    /// Moves the entries behind the first `stays` of the head.
     pub(super) fn move_to_tail(&mut self, stays: usize, stored: Stored<'_>, context: &Context) {
         if self.tail.is_none() {
             // The whole head is stored first, so that seqs rise in the order of the queue.
             self.store_head(stored);
         }
-        let mut moved = self.head.take_where(stays, |entry| !entry.is_qos0(), context);
-        moved.iter_mut().for_each(|entry| _ = stored.add(entry));
+        let mut rest = self.head.entries().iter().skip(stays);
+        let Some(qos0_ahead) = rest.position(|entry| !entry.is_qos0()) else { return };
+        let (mut moved, mut followers, mut last_seq) = (Vec::new(), Vec::new(), 0);
+        for mut entry in self.head.take_where(stays + qos0_ahead, |_| true, context) {
+            if entry.is_qos0() {
+                self.head.count_in_follower(&entry, context);
+                followers.push((last_seq, entry));
+            } else {
+                stored.add(&mut entry);
+                last_seq = entry.place.seq;
+                moved.push(entry);
+            }
+        }
         // Newest first, so that each is the tail's oldest.
-        moved.iter().rev().for_each(|entry| self.tail.get_or_insert_default().add(entry));
+        let tail = self.tail.get_or_insert_default();
+        moved.iter().rev().for_each(|entry| tail.add(entry));
+        followers.into_iter().rev().for_each(|(seq, entry)| tail.add_first_follower(seq, entry));
     }
 
     /// The seqs to read for this purpose, if such a read is due.
@@ -187,7 +224,11 @@ impl Contents {
                 return tail.end_sweep(page, now);
             }
             head.reserve(page.count());
-            tail.end_refill(page, |entry| head.push_back(entry, context), now)
+            let take = |entry: Entry| match entry.place.is_stored() {
+                true => head.push_back(entry, context),
+                false => head.push_counted(entry),
+            };
+            tail.end_refill(page, take, now)
         })
     }
 
@@ -197,7 +238,7 @@ impl Contents {
         if let Some(fences) = &mut self.fences {
             fences.note_removal_from_tail(gone.seqs.ranges().flatten(), tail.seqs());
         }
-        self.tail.take_if(|tail| tail.seqs().is_empty());
+        self.trim_tail();
         gone
     }
 
@@ -205,7 +246,7 @@ impl Contents {
 
     fn fences(&mut self) -> &mut Fences {
         let on_disk = self.tail.as_ref().map(|tail| tail.seqs());
-        self.fences.get_or_insert_with(|| Fences::new(self.head.entries(), on_disk))
+        self.fences.get_or_insert_with(|| Fences::new(in_memory(&self.head, &self.tail), on_disk))
     }
 
     /// Puts a fence after all that is waiting. Returns its number.
@@ -243,4 +284,11 @@ impl Contents {
     pub fn last_seq_before_fence(&self, number: u64) -> u64 {
         self.fences.as_ref().map_or(0, |fences| fences.last_seq_before(number))
     }
+}
+
+fn in_memory<'a>(
+    head: &'a Head,
+    tail: &'a Option<Box<Tail>>,
+) -> impl Iterator<Item = &'a Entry> + Clone {
+    head.entries().iter().chain(tail.iter().flat_map(|tail| tail.followers()))
 }

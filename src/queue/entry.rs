@@ -63,6 +63,7 @@ pub struct DeliveryOptions {
 
 #[derive(Clone, Default)]
 struct Rare {
+    /// Only what an earlier version stored has any.
     more_subscription_ids: Vec<u32>,
     info: Option<DeadLetterInfo>,
     /// For a delayed job: when its next attempt may begin.
@@ -327,10 +328,9 @@ impl DeliveryOptions {
         self.rare.get_or_insert_default().is_out_of_turn = true;
     }
 
-    /// Makes one delivery serve another subscription of the same client too.
+    /// Makes one delivery serve another subscription with the same client and identifier too.
     pub fn merge(&mut self, other: &Self) {
         self.flags = (self.flags & 3).max(other.flags & 3) | (self.flags | other.flags) & !3;
-        other.subscription_ids().for_each(|id| self.add_subscription_id(id));
     }
 
     fn add_subscription_id(&mut self, id: u32) {

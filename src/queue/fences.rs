@@ -1,8 +1,8 @@
 //! Fences: places in a session's queue at which it has retained messages to send first.
 //!
-//! QoS 0 overtakes what is on disk, so a queue is really two sequences, one for each *class* of
-//! QoS. A fence counts the entries that are ahead of it in each class, and is reached when those have
-//! left, whether they were delivered, expired or dropped.
+//! QoS 0 is never on disk, so a queue is kept as two sequences, one for each *class* of QoS. A fence
+//! counts the entries that are ahead of it in each class, and is reached when those have left,
+//! whether they were delivered, expired or dropped.
 
 use std::collections::VecDeque;
 
@@ -41,9 +41,12 @@ struct Fence {
 
 impl Fences {
     /// For a queue with these entries in memory, and these on disk.
-    pub fn new(head: &VecDeque<Entry>, tail: Option<&RangeSet>) -> Box<Self> {
+    pub fn new<'a>(
+        in_memory: impl Iterator<Item = &'a Entry>,
+        tail: Option<&RangeSet>,
+    ) -> Box<Self> {
         let mut fences = Box::<Self>::default();
-        head.iter().for_each(|entry| fences.note_push(entry));
+        in_memory.for_each(|entry| fences.note_push(entry));
         if let Some(seqs) = tail {
             fences.waiting[RELIABLE] += seqs.len();
             fences.newest_seq = seqs.ranges().next_back().map_or(0, |seqs| seqs.end - 1);
@@ -119,15 +122,15 @@ impl Fences {
         self.all.get(self.index_of(number)).map_or(0, |fence| fence.last_seq)
     }
 
-    /// Called before the entries from `start` on that `is_unwanted` leave the head.
-    pub fn note_removal_from_head(
+    /// Called before the entries from `start` on that `is_unwanted` leave memory.
+    pub fn note_removal_from_memory<'a>(
         &mut self,
-        head: &VecDeque<Entry>,
+        in_memory: impl Iterator<Item = &'a Entry> + Clone,
         start: usize,
         is_unwanted: impl Fn(&Entry) -> bool,
     ) {
         for which in [0, RELIABLE] {
-            let entries = head.iter().enumerate().filter(|(_, entry)| class(entry) == which);
+            let entries = in_memory.clone().enumerate().filter(|(_, entry)| class(entry) == which);
             let unwanted =
                 (0..).zip(entries).filter(|(_, (at, entry))| *at >= start && is_unwanted(entry));
             self.note_removal(which, &Vec::from_iter(unwanted.map(|(index, _)| index)));

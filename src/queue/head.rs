@@ -9,7 +9,8 @@ use crate::clock::Time;
 use crate::context::Context;
 use crate::message::Pool;
 
-/// Entries in order, with sums that always agree with them.
+/// Entries in order, with sums that always agree with them. The sums also cover the followers of
+/// the tail, which are in memory too.
 #[derive(Default)]
 pub(super) struct Head {
     entries: VecDeque<Entry>,
@@ -82,6 +83,19 @@ impl Head {
         self.sums.count_in(self.entries.push_back_mut(entry), context);
     }
 
+    pub fn count_in_follower(&mut self, entry: &Entry, context: &Context) {
+        self.sums.count_in(entry, context);
+    }
+
+    pub fn count_out_follower(&mut self, entry: &Entry, context: &Context) {
+        self.sums.count_out(entry, context);
+    }
+
+    /// For an entry that the sums cover already.
+    pub fn push_counted(&mut self, entry: Entry) {
+        self.entries.push_back(entry);
+    }
+
     pub fn push_front(&mut self, entry: Entry, context: &Context) {
         self.sums.count_in(&entry, context);
         self.entries.push_front(entry);
@@ -124,9 +138,8 @@ impl Head {
         stays
     }
 
-    /// Copies of up to `count` entries after the first `skip`. Each has an id from now on.
-    pub fn name_and_copy(&mut self, skip: usize, count: usize) -> Vec<Entry> {
-        self.entries.iter_mut().skip(skip).take(count).map(Entry::name_and_copy).collect()
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.entries.iter_mut()
     }
 
     /// Stores the entries that are not stored yet.
@@ -143,15 +156,16 @@ impl Head {
     }
 
     /// Expired entries have just been taken out.
-    pub fn note_sweep(&mut self, now: Time) {
-        let soonest = self.entries.iter().map(Entry::expires_at).min().unwrap_or(Time::NEVER);
+    pub fn note_sweep<'a>(&mut self, followers: impl Iterator<Item = &'a Entry>, now: Time) {
+        let own = self.entries.iter().map(Entry::expires_at);
+        let soonest = own.chain(followers.map(Entry::expires_at)).min().unwrap_or(Time::NEVER);
         self.sums.next_expiry = soonest.max(now + EXPIRY_INTERVAL);
     }
 
     /// An empty head owns no memory.
     #[inline]
     pub fn shrink(&mut self) {
-        if self.entries.is_empty() {
+        if self.entries.is_empty() && self.sums.qos0_memory == 0 {
             *self = Self::default();
         } else if self.entries.len() < self.entries.capacity() / 8 {
             self.entries.shrink_to(2 * self.entries.len());

@@ -444,7 +444,7 @@ impl Queue {
     /// Up to `count` entries after the first `skip`, to be read without the owner's lock.
     pub fn snapshot(&mut self, skip: u64, count: usize) -> Snapshot {
         let entries = self.contents.name_and_copy(skip.try_into().unwrap_or(usize::MAX), count);
-        let (skip, count) = (skip.saturating_sub(self.ready() as u64), count - entries.len());
+        let (skip, count) = (skip.saturating_sub(self.in_memory() as u64), count - entries.len());
         let seqs = self.tail().map(|tail| tail.seqs().slice(skip, count as u64));
         Snapshot::new(entries, seqs.and_then(|seqs| self.plan_read_of(seqs, usize::MAX)))
     }

@@ -88,7 +88,9 @@ impl Qos0Allowance {
             let is_beyond = memory > SCARCE_BUFFER;
             memory += if entry.is_qos0() { entry.size() + ENTRY_OVERHEAD } else { 0 };
             is_beyond
-        })?;
+        });
+        // The rest follow the tail.
+        let start = start.or((memory < head.qos0_memory()).then_some(head.entries().len()))?;
         (self.is_cut, self.loss) = (true, Loss::InShortage);
         Some(start)
     }

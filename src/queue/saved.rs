@@ -15,11 +15,13 @@ pub enum StateKind {
     Exchange = 4,
     /// Someone whom a group collects for.
     Reader = 5,
+    /// That of a client whose session is not stored.
+    Will = 6,
 }
 
 impl StateKind {
     pub fn from_note(note: &[u8]) -> Option<Self> {
-        [Self::Session, Self::Subscription, Self::Group, Self::Exchange, Self::Reader]
+        [Self::Session, Self::Subscription, Self::Group, Self::Exchange, Self::Reader, Self::Will]
             .into_iter()
             .find(|&kind| note == [kind as u8])
     }

@@ -1,6 +1,8 @@
 //! The part of a queue that is only on disk. It costs about the same memory whatever its length.
+//! The QoS 0 entries that must not overtake it are kept with it.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Entry;
@@ -21,6 +23,8 @@ pub(super) struct Tail {
     seqs: RangeSet,
     bytes: u64,
     expiries: Expiries,
+    /// QoS 0 entries, which are never stored. Each waits here until no seq below its number is left.
+    followers: VecDeque<(u64, Entry)>,
     /// After a read error, nothing is read before this.
     retry_at: Time,
     is_refilling: bool,
@@ -61,6 +65,36 @@ impl Tail {
         }
         self.seqs.insert(entry.place.seq);
         self.bytes += entry.size() as u64;
+    }
+
+    pub fn followers(&self) -> impl ExactSizeIterator<Item = &Entry> + Clone {
+        self.followers.iter().map(|(_, entry)| entry)
+    }
+
+    pub fn followers_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        self.followers.iter_mut().map(|(_, entry)| entry)
+    }
+
+    pub fn add_last_follower(&mut self, entry: Entry) {
+        self.followers.push_back((self.end_seq(), entry));
+    }
+
+    /// For one that comes right after the entry with this seq.
+    pub fn add_first_follower(&mut self, seq: u64, entry: Entry) {
+        self.followers.push_front((seq + 1, entry));
+    }
+
+    /// The first follower, if its turn has come.
+    pub fn pop_follower(&mut self) -> Option<Entry> {
+        let first_seq = self.first_seq();
+        self.followers.pop_front_if(|(end, _)| *end <= first_seq).map(|(_, entry)| entry)
+    }
+
+    pub fn take_followers(&mut self, is_taken: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+        let (taken, kept): (VecDeque<_>, _) =
+            self.followers.drain(..).partition(|(_, entry)| is_taken(entry));
+        self.followers = kept;
+        taken.into_iter().map(|(_, entry)| entry).collect()
     }
 
     fn note_expiry(&mut self, entry: &Entry) {
@@ -138,7 +172,8 @@ impl Tail {
         is_due.then(|| self.first_seqs_in(0..u64::MAX))
     }
 
-    /// Gives `take` the entries of `page` that are next. Those that are gone come after them.
+    /// Gives `take` the entries of `page` that are next, and the followers between them. Those that
+    /// are gone come after them.
     pub fn end_refill(&mut self, page: Page, mut take: impl FnMut(Entry), now: Time) -> Gone {
         (self.is_refilling, self.retry_at) = (false, page.retry_at(now));
         let mut gone = Gone::default();
@@ -149,6 +184,7 @@ impl Tail {
                 (Ordering::Greater, _) => {}
                 (_, Some(_)) if !gone.seqs.is_empty() => break,
                 (_, Some(entry)) => {
+                    std::iter::from_fn(|| self.pop_follower()).for_each(&mut take);
                     self.remove(seq, entry.size());
                     take(entry);
                 }

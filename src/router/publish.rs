@@ -82,7 +82,8 @@ pub enum WhenBlocked {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Accepted {
-    /// How many at the front of the run. Fewer than all if a group collects only some of them.
+    /// How many at the front of the run. Fewer than all if a group collects only some of them,
+    /// or a client gets several copies of each.
     pub count: usize,
     /// How many ACL lookups it took to find `count`. They are charged to the work budget.
     pub lookups: usize,

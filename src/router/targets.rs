@@ -30,8 +30,9 @@ impl<'a> Target<'a> {
 
 pub(super) type Targets<'a> = SmallVec<[Target<'a>; 4]>;
 
-/// A client whose filters overlap gets one copy, at the highest QoS and with every subscription
-/// identifier [MQTT-3.3.4-2, -4]. Returns whether [`select`] has to follow.
+/// A client whose filters overlap gets one copy for each subscription identifier, and one for all
+/// filters without any, each at the highest QoS of its filters [MQTT-3.3.4-2, -5]. Node-RED ignores
+/// a copy with several identifiers. Returns whether [`select`] has to follow.
 #[inline]
 pub(super) fn find_targets<'a>(
     targets: &mut Targets<'a>,
@@ -65,16 +66,25 @@ pub(super) fn find_targets<'a>(
         targets.push(Target { subscriber, options, place: Place::NOWHERE });
     }
     if matches.len() > 1 {
-        targets.sort_unstable_by_key(|target| target.subscriber.key());
+        let key = |target: &Target<'_>| {
+            (target.subscriber.key(), target.options.subscription_ids().next())
+        };
+        targets.sort_unstable_by_key(key);
         targets.dedup_by(|other, kept| {
-            let is_same = other.subscriber.key() == kept.subscriber.key();
+            let is_same = key(other) == key(kept);
             if is_same {
                 kept.options.merge(&other.options);
             }
             is_same
         });
+        is_selective |= has_repeats(targets);
     }
     is_selective
+}
+
+/// Whether some client gets several copies. Those stand together.
+fn has_repeats(targets: &Targets<'_>) -> bool {
+    targets.windows(2).any(|pair| pair[0].subscriber.key() == pair[1].subscriber.key())
 }
 
 /// A scheduled message knows its publisher only by the client id [MQTT-3.8.3-3].
@@ -92,7 +102,8 @@ fn is_own(outbox: &Arc<Outbox>, envelope: &Envelope, publisher: Publisher<'_>) -
 pub(super) fn select(targets: &mut Targets<'_>, run: &[Publication<'_>]) -> (usize, usize) {
     /// Past this the run is cut, so that its publisher can give way to others.
     const MAX_LOOKUPS: usize = 1 << 13;
-    let (mut count, mut lookups) = (run.len(), 0);
+    // A target is given a whole run at consecutive seqs, so a client's copies would be out of order.
+    let (mut count, mut lookups) = (if has_repeats(targets) { 1 } else { run.len() }, 0);
     targets.retain(|target| match target.subscriber {
         Subscriber::Group(group) if group.admission.is_selective() => {
             let selection = group.select(&run[..count], MAX_LOOKUPS.saturating_sub(lookups));

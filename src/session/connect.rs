@@ -8,7 +8,7 @@ use super::connection::{ConnectionState, Negotiated};
 use super::inbound::check_depth;
 use super::keep_alive::KeepAlive;
 use super::lifetime::{Lifetime, Stage};
-use super::login::{Login, not_authorized};
+use super::login::{Login, has_certificate_logins, not_authorized};
 use super::will::Will;
 use super::{Env, Origin};
 use crate::auth::{ClientKind, Identity, may_publish};
@@ -109,29 +109,34 @@ impl<'a> ConnectRequest<'a> {
         Ok(())
     }
 
-    /// An anonymous session is anyone's, so devices keep theirs when they are given logins.
-    fn check_access(&self, session: &Lifetime, env: &Env<'_>) -> Result<(), Violation> {
-        self.login.check(env.services)?;
-        let user = self.login.user().map(|user| &**user);
+    /// Whether the session is another user's. An anonymous one is anyone's, so devices keep theirs
+    /// when they are given logins.
+    pub(super) fn is_stranger_to(&self, session: &Lifetime, env: &Env<'_>) -> bool {
         // With logins turned off, the owner could never come back.
         let has_logins = || {
-            user.is_some()
+            self.login.is_verified()
                 || env.services.auth().has_logins()
-                || env.context().config().listeners.iter().any(|it| it.requires_certificate())
+                || has_certificate_logins(&env.context().config())
         };
-        if session.stage() == Stage::Begun
-            && env.account().user().is_some_and(|owner| Some(&*owner) != user)
+        session.stage() == Stage::Begun
+            && env.account().user().is_some_and(|owner| Some(&owner) != self.login.user())
             && has_logins()
-        {
+    }
+
+    fn check_access(&self, session: &Lifetime, env: &Env<'_>) -> Result<(), Violation> {
+        self.login.check(env.services)?;
+        if self.is_stranger_to(session, env) && !is_owner_deleted(session, env) {
             return Err(not_authorized("the client id belongs to another user"));
         }
+        let user = self.login.user().map(|user| &**user);
         let permissions = || env.services.auth().permissions(user, env.client_id());
         match &self.packet.will {
             Some(will)
-                if !may_publish(
-                    permissions().as_deref(),
-                    DelayedTopic::final_topic(will.topic),
-                ) =>
+                if env.disconnects_on_denial()
+                    && !may_publish(
+                        permissions().as_deref(),
+                        DelayedTopic::final_topic(will.topic),
+                    ) =>
             {
                 Err(not_authorized("the will's topic may not be published to"))
             }
@@ -231,6 +236,16 @@ impl<'a> ConnectRequest<'a> {
             keep_alive: KeepAlive::new(keep_alive, env.now),
         }
     }
+}
+
+/// Only a password file lists its users. One who came with a token or a certificate may come again.
+fn is_owner_deleted(session: &Lifetime, env: &Env<'_>) -> bool {
+    let auth = env.services.auth();
+    let has_only_passwords =
+        auth.has_logins() && !auth.has_tokens() && !has_certificate_logins(&env.context().config());
+    session.offline_since().is_some()
+        && (session.is_owned_by_password() || has_only_passwords)
+        && env.account().user().is_some_and(|owner| !auth.has_password_of(&owner))
 }
 
 /// The session expiry that a client gets if it asks for this one.

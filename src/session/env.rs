@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{Services, WorkBudget};
 use crate::auth::Account;
 use crate::clock::Time;
-use crate::config::Limits;
+use crate::config::{Limits, OnDenied};
 use crate::context::Context;
+use crate::metrics::Counter;
 use crate::outbox::{Locked, Outbox};
 use crate::store::{QueueId, Store};
 
@@ -82,6 +83,21 @@ impl<'a> Env<'a> {
     #[inline]
     pub fn note_if_answers_freed_work(&self, written_before: u32) {
         self.has_request.update(|has| has || self.outbox.messages_written() != written_before);
+    }
+
+    /// Whether a denial that the client cannot be told of ends its connection.
+    pub fn disconnects_on_denial(&self) -> bool {
+        self.context().config().auth.on_denied == OnDenied::Disconnect
+    }
+
+    /// Counts a publish or a will that is denied, and logs the first of each connection.
+    #[cold]
+    pub fn report_denial(&self, topic: &[u8]) {
+        self.context().metrics.add(Counter::PublishesDenied, 1);
+        if self.account().note_denial() {
+            let topic = String::from_utf8_lossy(topic);
+            tracing::warn!(client = self.client_id(), topic = &*topic, "denied a publish");
+        }
     }
 
     /// Offline sessions have a common share of the store.

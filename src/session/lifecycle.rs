@@ -3,10 +3,11 @@
 use std::net::SocketAddr;
 
 use super::lifetime::Stage;
-use super::record::{self, SessionRecord};
+use super::record::{self, SessionRecord, WillRecord};
 use super::{ConnectRequest, LockedSession};
 use crate::metrics::Counter;
 use crate::protocol::{Reason, Violation};
+use crate::store::Pressure;
 
 const TAKEN_OVER: Violation =
     Violation::new(Reason::SessionTakenOver, "another connection has the same client id");
@@ -72,7 +73,11 @@ impl LockedSession<'_> {
             }
             return Err(refusal);
         }
-        if self.is_live() {
+        if request.is_stranger_to(&self.state.lifetime, &self.env) {
+            // Its user has been deleted. Nothing of it is passed on, or published in that name.
+            self.state.lifetime.discard_will();
+            self.end();
+        } else if self.is_live() {
             self.run_timers();
             self.disconnect(Ending::ByBroker(TAKEN_OVER));
             if request.is_clean_start() {
@@ -90,6 +95,7 @@ impl LockedSession<'_> {
         let (env, session_present) = (&self.env, self.is_live());
         let expiry_seconds = request.expiry_seconds(env);
         self.state.lifetime.go_online(expiry_seconds, request.will(env), env);
+        self.state.lifetime.set_owned_by_password(request.login().is_from_password());
         env.account().begin_connection(request.address());
         if env.account().set_user(request.login().user().cloned()) || !session_present {
             self.state.outbound.renew_permissions(env);
@@ -191,9 +197,9 @@ impl LockedSession<'_> {
         if !self.state.lifetime.end(env) {
             return;
         }
+        // First, so that after a crash the rest is known to belong to no one.
+        record::discard(&mut self.state.saved, env.store());
         if env.is_persistent() {
-            // First, so that after a crash the rest is known to belong to no one.
-            record::discard(&mut self.state.saved, env.store());
             env.services.count_persistent(-1);
         }
         self.state.outbound.end();
@@ -226,9 +232,12 @@ impl LockedSession<'_> {
         self.state.outbound.retain(wanted, &self.env);
     }
 
-    /// Does nothing for a session that is not persistent, or has ended.
+    /// Of a session that is not persistent, only the will is stored.
     pub(super) fn save(&mut self) {
-        let Some(queue) = self.env.stored_queue().filter(|_| self.is_live()) else { return };
+        if !self.is_live() {
+            return;
+        }
+        let Some(queue) = self.env.stored_queue() else { return self.save_will() };
         let (lifetime, user) = (&self.state.lifetime, self.env.account().user());
         let record = SessionRecord {
             queue,
@@ -236,8 +245,24 @@ impl LockedSession<'_> {
             offline_since: lifetime.offline_since(),
             client_id: self.env.client_id(),
             user: user.as_deref(),
+            is_owned_by_password: lifetime.is_owned_by_password(),
             will: lifetime.will().cloned(),
         };
         record.save(&mut self.state.saved, self.env.store());
+    }
+
+    /// No one waits for this. It is in the log before all that the client publishes, so none of that
+    /// survives a crash without it. What a full store can spare is left for consumers.
+    fn save_will(&mut self) {
+        let (env, will) = (&self.env, self.state.lifetime.will());
+        if let Some(will) = will.filter(|_| env.store().pressure() != Pressure::Full) {
+            let user = env.account().user();
+            let record = WillRecord {
+                client_id: env.client_id(),
+                user: user.as_deref(),
+                will: will.clone(),
+            };
+            record.save(&mut self.state.saved, env.store());
+        }
     }
 }

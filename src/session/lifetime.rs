@@ -12,6 +12,8 @@ use crate::timer::{Timer, TimerTask};
 #[derive(Default)]
 pub(super) struct Lifetime {
     stage: Stage,
+    /// Its user logged in with a password, so the session is abandoned once that user is deleted.
+    is_owned_by_password: bool,
     /// How long the session outlives its connection. `u32::MAX` is for ever.
     expiry_seconds: u32,
     /// When the last connection ended. `NEVER` while there is one.
@@ -35,11 +37,26 @@ pub(super) enum Stage {
 impl Lifetime {
     pub fn restored(expiry_seconds: u32, offline_since: Time, will: Option<Will>) -> Self {
         let (will, timer) = (will.map(Box::new), Timer::default());
-        Self { stage: Stage::Begun, expiry_seconds, offline_since, will, timer }
+        Self {
+            stage: Stage::Begun,
+            is_owned_by_password: false,
+            expiry_seconds,
+            offline_since,
+            will,
+            timer,
+        }
     }
 
     pub fn stage(&self) -> Stage {
         self.stage
+    }
+
+    pub fn is_owned_by_password(&self) -> bool {
+        self.is_owned_by_password
+    }
+
+    pub fn set_owned_by_password(&mut self, is_owned_by_password: bool) {
+        self.is_owned_by_password = is_owned_by_password;
     }
 
     pub fn expiry_seconds(&self) -> u32 {

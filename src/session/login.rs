@@ -13,6 +13,13 @@ pub(super) const fn not_authorized(detail: &'static str) -> Violation {
     Violation::new(Reason::NotAuthorized, detail)
 }
 
+pub(super) fn has_certificate_logins(config: &Config) -> bool {
+    config
+        .listeners
+        .iter()
+        .any(|it| it.requires_certificate() && it.certificate_login != Some(false))
+}
+
 /// Whether the listener still trusts the certificate that a client has shown.
 pub type CertificateCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 
@@ -82,6 +89,15 @@ impl Login {
         self.identity().map(|identity| &identity.user)
     }
 
+    /// Whether it has a user, and has proved it.
+    pub fn is_verified(&self) -> bool {
+        self.identity().is_some_and(|identity| !identity.is_claimed())
+    }
+
+    pub fn is_from_password(&self) -> bool {
+        self.identity().is_some_and(Identity::is_from_password)
+    }
+
     fn identity(&self) -> Option<&Identity> {
         self.credentials.as_ref()?.identity.as_ref()
     }
@@ -104,7 +120,13 @@ impl Login {
             _ if certificate.is_some_and(|is_trusted| !is_trusted()) => {
                 Err(not_authorized("the certificate is no longer trusted"))
             }
-            None if !allows_anonymous() => Err(not_authorized("this listener needs a login")),
+            _ if !self.is_verified() && !allows_anonymous() => {
+                Err(not_authorized("this listener needs a login"))
+            }
+            // It would get what the ACL grants to the holder of a certificate.
+            Some(it) if it.is_claimed() && has_certificate_logins(&services.context.config()) => {
+                Err(not_authorized("a user name needs a certificate, as there is no password_file"))
+            }
             Some(identity) if !services.auth().still_admits(identity) => {
                 Err(not_authorized("the login is no longer valid"))
             }

@@ -35,9 +35,9 @@ pub use lifecycle::{Attachment, Ending};
 use lifetime::Lifetime;
 pub use login::{CertificateCheck, Origin};
 use outbound::Outbound;
-pub use record::{SessionRecord, SubscriptionRecord};
+pub use record::{SessionRecord, SubscriptionRecord, WillRecord};
 pub use report::{ClientReport, ConnectionReport, SubscriptionReport};
-pub use restore::Restoring;
+pub use restore::{Restoring, publish_stored_will};
 pub use services::Services;
 pub use unread::Unread;
 pub use work::WorkBudget;
@@ -69,7 +69,7 @@ struct State {
     inbound: Inbound,
     outbound: Outbound,
     lifetime: Lifetime,
-    /// Its [`SessionRecord`], if it is persistent.
+    /// Its [`SessionRecord`], if it is persistent, and otherwise its [`WillRecord`].
     saved: Saved,
 }
 

@@ -1,4 +1,4 @@
-//! The stored records of sessions and subscriptions. Only this file reads and writes them.
+//! The stored records of sessions, subscriptions and wills. Only this file reads and writes them.
 //! docs/storage.md describes their forms.
 
 use super::will::Will;
@@ -16,7 +16,15 @@ pub struct SessionRecord<'a> {
     /// `None` while it is connected.
     pub(super) offline_since: Option<Time>,
     pub(super) user: Option<&'a str>,
+    pub(super) is_owned_by_password: bool,
     pub(super) will: Option<Will>,
+}
+
+/// The will of a connected client whose session is not stored.
+pub struct WillRecord<'a> {
+    pub(super) client_id: &'a str,
+    pub(super) user: Option<&'a str>,
+    pub(super) will: Will,
 }
 
 pub struct SubscriptionRecord<'a> {
@@ -37,13 +45,14 @@ pub(super) struct ScanRecord<'a> {
     pub bookmark: (u64, &'a [u8]),
 }
 
+const OWNED_BY_PASSWORD: u8 = 1;
 const NO_WILL: u8 = 0;
 const WILL: u8 = 1;
 const WILL_WITH_EXPIRY: u8 = 2;
 /// A bit that MQTT leaves free among the options of a subscription.
 const EXPLICIT_ANSWERS: u8 = 0x40;
 
-/// Deletes the record of a session or a subscription, if it has one.
+/// Deletes the record, if there is one.
 pub(super) fn discard(saved: &mut Saved, store: &Store) {
     if saved.exists() {
         saved.discard(&mut store.journal());
@@ -59,7 +68,15 @@ impl<'a> SessionRecord<'a> {
         store: &Store,
     ) {
         let offline_since = Some(offline_since);
-        let record = Self { queue, client_id, expiry_seconds, offline_since, user, will: None };
+        let record = Self {
+            queue,
+            client_id,
+            expiry_seconds,
+            offline_since,
+            user,
+            is_owned_by_password: false,
+            will: None,
+        };
         record.save(&mut Saved::default(), store);
     }
 
@@ -70,17 +87,8 @@ impl<'a> SessionRecord<'a> {
         record.extend(self.offline_since.unwrap_or(Time::NEVER).0.to_be_bytes());
         put_binary(&mut record, self.client_id.as_bytes());
         put_binary(&mut record, self.user.unwrap_or_default().as_bytes());
-        match &self.will {
-            None => record.push(NO_WILL),
-            Some(will) => {
-                record.push(if will.expiry_seconds.is_some() { WILL_WITH_EXPIRY } else { WILL });
-                record.extend(will.delay_seconds.to_be_bytes());
-                record.extend(will.expiry_seconds.iter().flat_map(|seconds| seconds.to_be_bytes()));
-                let message = will.message.content().with_stored(|parts| parts.concat());
-                record.extend((message.len() as u32).to_be_bytes());
-                record.extend(message);
-            }
-        }
+        put_will(&mut record, self.will.as_ref());
+        record.extend(self.is_owned_by_password.then_some(OWNED_BY_PASSWORD));
         saved.replace(StateKind::Session, &record, &mut store.journal());
     }
 
@@ -92,18 +100,53 @@ impl<'a> SessionRecord<'a> {
             offline_since: Some(Time(reader.u64()?)).filter(|&since| since != Time::NEVER),
             client_id: reader.string()?,
             user: Some(reader.string()?).filter(|user| !user.is_empty()),
-            will: match reader.u8()? {
-                NO_WILL => None,
-                kind => Some(Will {
-                    delay_seconds: reader.u32()?,
-                    expiry_seconds: (kind == WILL_WITH_EXPIRY).then(|| reader.u32()).transpose()?,
-                    message: Message::from_stored(
-                        reader.u32().and_then(|size| reader.bytes(size as usize))?,
-                    )?,
-                }),
-            },
+            will: read_will(&mut reader)?,
+            is_owned_by_password: reader.rest().first() == Some(&OWNED_BY_PASSWORD),
         })
     }
+}
+
+impl<'a> WillRecord<'a> {
+    /// Stores it in place of `saved`.
+    pub(super) fn save(&self, saved: &mut Saved, store: &Store) {
+        let mut record = Vec::with_capacity(128 + self.will.size());
+        put_binary(&mut record, self.client_id.as_bytes());
+        put_binary(&mut record, self.user.unwrap_or_default().as_bytes());
+        put_will(&mut record, Some(&self.will));
+        saved.replace(StateKind::Will, &record, &mut store.journal());
+    }
+
+    pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
+        let mut reader = Reader::new(record);
+        Ok(Self {
+            client_id: reader.string()?,
+            user: Some(reader.string()?).filter(|user| !user.is_empty()),
+            will: read_will(&mut reader)?.ok_or(Violation::malformed("a will is missing"))?,
+        })
+    }
+}
+
+fn put_will(record: &mut Vec<u8>, will: Option<&Will>) {
+    let Some(will) = will else { return record.push(NO_WILL) };
+    record.push(if will.expiry_seconds.is_some() { WILL_WITH_EXPIRY } else { WILL });
+    record.extend(will.delay_seconds.to_be_bytes());
+    record.extend(will.expiry_seconds.iter().flat_map(|seconds| seconds.to_be_bytes()));
+    let message = will.message.content().with_stored(|parts| parts.concat());
+    record.extend((message.len() as u32).to_be_bytes());
+    record.extend(message);
+}
+
+fn read_will(reader: &mut Reader<'_>) -> Result<Option<Will>, Violation> {
+    Ok(match reader.u8()? {
+        NO_WILL => None,
+        kind => Some(Will {
+            delay_seconds: reader.u32()?,
+            expiry_seconds: (kind == WILL_WITH_EXPIRY).then(|| reader.u32()).transpose()?,
+            message: Message::from_stored(
+                reader.u32().and_then(|size| reader.bytes(size as usize))?,
+            )?,
+        }),
+    })
 }
 
 impl<'a> SubscriptionRecord<'a> {

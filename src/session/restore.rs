@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::inbound::Inbound;
 use super::lifetime::{Lifetime, Stage};
-use super::{LockedSession, Services, Session, SessionRecord, SubscriptionRecord};
+use super::{LockedSession, Services, Session, SessionRecord, SubscriptionRecord, WillRecord};
 use crate::clock::Time;
 use crate::group::Group;
 use crate::outbox::Source;
@@ -47,6 +47,7 @@ impl Restoring {
             }
             let offline_since = record.offline_since.unwrap_or(Time::NEVER);
             state.lifetime = Lifetime::restored(record.expiry_seconds, offline_since, record.will);
+            state.lifetime.set_owned_by_password(record.is_owned_by_password);
             (state.inbound, state.saved) = (Inbound::restored(marks), std::mem::take(saved));
             env.account().set_user(record.user.map(Arc::from));
             state.outbound.renew_permissions(env);
@@ -101,4 +102,14 @@ impl Restoring {
             session.run_timers();
         });
     }
+}
+
+/// For a client that was connected at a crash. Its session ended then, so no delay is left.
+pub fn publish_stored_will(record: WillRecord<'_>, services: &Arc<Services>, now: Time) {
+    // It is in no registry, and only lends the will its client's permissions.
+    Session::new(services, record.client_id.into()).with(services, now, |session| {
+        session.env.account().set_user(record.user.map(Arc::from));
+        session.env.account().renew_permissions(&services.auth());
+        record.will.publish(&session.env);
+    });
 }

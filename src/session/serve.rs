@@ -7,7 +7,7 @@ use super::connection::Negotiated;
 use super::{Ending, LockedSession, Timeout, WorkBudget};
 use crate::clock::Time;
 use crate::outbox::Output;
-use crate::protocol::{Ack, AckKind, Disconnect, Frame, Packet, Reason, Violation, reply};
+use crate::protocol::{Ack, AckKind, Disconnect, Frame, Packet, Reason, Violation};
 use crate::store::Ticket;
 
 const TOO_LARGE: Violation =
@@ -60,7 +60,9 @@ impl LockedSession<'_> {
             if Frame::claimed_size(input)?.is_some_and(|it| it > negotiated.max_packet_size()) {
                 return Err(TOO_LARGE);
             }
-            let Some((frame, rest)) = Frame::split(input)? else { return Ok(input) };
+            let Some((frame, rest)) = Frame::split_as(input, negotiated.peer.version)? else {
+                return Ok(input);
+            };
             if env.budget.is_spent() {
                 return Ok(input);
             }
@@ -85,9 +87,7 @@ impl LockedSession<'_> {
                 Packet::Unsubscribe(packet) => {
                     outbound.begin_unsubscribe(frame, packet, peer, env)?
                 }
-                Packet::PingRequest => {
-                    env.lock_outbox().reply(&reply::ping_response(), Ticket::default())
-                }
+                Packet::PingRequest => env.lock_outbox().answer_ping(),
                 Packet::Disconnect(_) if !self.state.inbound.flush_held(&negotiated, env) => {
                     return Ok(input);
                 }
@@ -124,7 +124,7 @@ impl LockedSession<'_> {
         // A packet that cannot be decoded is left for the caller to find fault with.
         while result.is_ok()
             && finished.len() < MAX_FINISHED
-            && let Ok(Some((frame, rest))) = Frame::split(input)
+            && let Ok(Some((frame, rest))) = Frame::split_as(input, version)
             && input.len() - rest.len() <= max_size
             && let Ok(Some(ack)) = Ack::decode(frame, version)
         {

@@ -30,12 +30,12 @@ impl Will {
         content.topic().len() + content.properties().len() + content.payload().len()
     }
 
-    /// The ACL is asked again, since it may have changed since the CONNECT.
+    /// The ACL is asked only now, since it may have changed since the CONNECT.
     pub fn publish(self, env: &Env<'_>) {
         let content = self.message.content();
         let final_topic = DelayedTopic::final_topic(content.topic());
         if !may_publish(env.account().permissions().as_deref(), final_topic) {
-            return;
+            return env.report_denial(content.topic());
         }
         let Envelope { qos, retain, publisher, .. } = *content.envelope();
         let envelope = Envelope::new(qos, retain, self.expiry_seconds, publisher, env.now);

@@ -99,13 +99,12 @@ fn a_qos_2_publish_that_expires_while_it_is_held_is_completed() {
 
 /// [MQTT3-3.3.5-2], [MQTT3-4.8.0-2]
 #[test]
-fn mqtt_3_is_disconnected_where_mqtt_5_would_be_refused() {
+fn mqtt_3_is_acknowledged_for_a_denial_and_disconnected_for_lack_of_room() {
     let broker = with_no_room_to_retain();
-    for message in [Message::new("$SYS/t", "x"), Message::new("t", vec![0; 2 << 20]).retained()] {
-        let mut publisher = broker.client_in(V311);
-        publisher.start_publish(message);
-        publisher.expect_close();
-    }
+    let mut publisher = broker.client_in(V311);
+    publisher.publish(Message::new("$SYS/t", "x"));
+    publisher.start_publish(Message::new("t", vec![0; 2 << 20]).retained());
+    publisher.expect_close();
 }
 
 #[test]
@@ -168,10 +167,8 @@ fn packet_ids_that_are_in_use_are_passed_over_when_the_count_wraps() {
 
         for _ in 0..=usize::from(u16::MAX) / BATCH {
             publisher.publish_all(vec![Message::new("t", ""); BATCH]);
-            let ids = Vec::from_iter((0..BATCH).map(|_| subscriber.receive().id));
+            let ids = Vec::from_iter((0..BATCH).map(|_| subscriber.take().id));
             assert!(unfinished.iter().all(|id| !ids.contains(id)));
-            let answers = ids.iter().flat_map(|id| frame(Step::PubAck as u8, &id.bytes()));
-            subscriber.send(&Vec::from_iter(answers));
         }
     });
 }

@@ -88,17 +88,20 @@ fn a_user_name_may_come_alone_and_in_mqtt_5_so_may_a_password() {
     }
 }
 
-/// The server cannot know which form this client reads, and MQTT 3's is the only one required.
 /// [MQTT-3.1.2-2]
 /// [MQTT3-3.1.2-2]
 #[test]
-fn an_unknown_protocol_level_is_refused_as_in_mqtt_3() {
+fn an_unknown_protocol_level_is_refused_in_the_form_of_the_nearest_one() {
     const UNACCEPTABLE_PROTOCOL_VERSION: u8 = 1;
     let broker = Broker::start();
-    let mut client = broker.open(V311);
-    client.send(&frame(0x10, b"\0\x04MQTT\x06\x02\0\0\0\0\x01a"));
-    assert_eq!(client.expect_connack(), UNACCEPTABLE_PROTOCOL_VERSION);
-    client.expect_close();
+    for (level, form, code) in
+        [(2, V311, UNACCEPTABLE_PROTOCOL_VERSION), (6, V5, 0x84), (255, V5, 0x84)]
+    {
+        let mut client = broker.open(form);
+        client.send(&frame(0x10, &[&b"\0\x04MQTT"[..], &[level], b"\x02\0\0\0\0\x01a"].concat()));
+        assert_eq!(client.expect_connack(), code);
+        client.expect_close();
+    }
 }
 
 /// [MQTT-4.12.0-1]
@@ -132,7 +135,7 @@ fn nothing_behind_a_refused_connect_is_served() {
         let connect = Connect::persistent("a").version(version);
         let mut owner = broker.subscriber_as(&connect, "#", 1);
         let mut client = broker.open(version);
-        let forbidden = connect.will(Message::new("$SYS/a", "x"));
+        let forbidden = Connect { client_id: "$bridge/a".into(), ..connect };
         client.send(&[forbidden.encode(), Message::new("t", "x").encode(version)].concat());
         assert_ne!(client.expect_connack(), reason::SUCCESS);
         client.expect_close();

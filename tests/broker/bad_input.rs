@@ -33,7 +33,6 @@ fn faults_in_every_version(version: Version) -> Vec<Case> {
     vec![
         ("packet type 0", frame(0x00, &[]), EITHER),
         ("a five-byte length", vec![0x30, 0xFF, 0xFF, 0xFF, 0xFF, 0x01], MALFORMED),
-        ("a padded length [MQTT-1.5.5-1]", vec![0xC0, 0x80, 0], MALFORMED),
         ("flags on PINGREQ [MQTT-2.1.3-1] [MQTT3-2.2.2-1]", frame(0xC1, &[]), MALFORMED),
         ("flags on PUBACK [MQTT3-2.2.2-2]", frame(0x42, &[0, 1]), MALFORMED),
         ("flags on PUBREL [MQTT-3.6.1-1] [MQTT3-3.6.1-1]", frame(0x60, &[0, 1]), MALFORMED),
@@ -82,6 +81,8 @@ fn faults_in_mqtt_5() -> Vec<Case> {
     vec![
         ("an unknown property", frame(0x30, b"\0\x01t\x02\x7F\0"), MALFORMED),
         ("no property length [MQTT-2.2.2-1]", frame(0x30, b"\0\x01t"), MALFORMED),
+        ("a padded length [MQTT-1.5.5-1]", vec![0xC0, 0x80, 0], MALFORMED),
+        ("a padded PUBLISH", vec![0x30, 0x84, 0, 0, 1, b't', 0], MALFORMED),
         ("properties past the packet's end", frame(0x30, b"\0\x01t\x09"), MALFORMED),
         ("another packet's property", publish(vec![SessionExpiry(1)]), EITHER),
         ("a repeated property", publish(vec![MessageExpiry(9); 2]), FORBIDDEN),

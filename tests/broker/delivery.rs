@@ -120,9 +120,9 @@ fn resending_keeps_to_the_window_of_the_new_connection() {
     }
 }
 
-/// [MQTT-3.3.4-7]
+/// [MQTT-3.3.4-7] binds the client, and MQTT.js ignores it.
 #[test]
-fn a_client_that_exceeds_the_servers_receive_maximum_is_disconnected() {
+fn a_client_that_exceeds_the_servers_receive_maximum_is_served() {
     let broker = Broker::with("limits.receive_maximum = 3");
     let _subscriber = broker.subscriber("t", 0);
     let mut publisher = broker.client();
@@ -134,8 +134,7 @@ fn a_client_that_exceeds_the_servers_receive_maximum_is_disconnected() {
         let id = publisher.start_publish(message.clone());
         publisher.expect_step(Step::PubRec, id);
     }
-    publisher.start_publish(message);
-    assert_eq!(publisher.expect_disconnect(), reason::RECEIVE_MAXIMUM_EXCEEDED);
+    publisher.publish(message);
 }
 
 /// Section 3.3.4 puts no MUST on the server here, and some clients ignore the limit.

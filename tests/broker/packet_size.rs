@@ -44,7 +44,7 @@ fn the_properties_that_the_server_adds_count_towards_the_size() {
 /// [MQTT-3.2.2-19], [MQTT-3.4.2-2], [MQTT-3.5.2-2], [MQTT-3.9.2-1]
 #[test]
 fn a_refusal_comes_without_an_explanation_that_does_not_fit() {
-    let broker = Broker::with("limits.max_topic_levels = 2");
+    let broker = Broker::with("limits.max_topic_levels = 2\nauth.on_denied = 'disconnect'");
     let forbidden = Message::new("$SYS/t", "x");
     assert_eq!(broker.refusal(&taking(SMALL).will(forbidden.clone())), reason::NOT_AUTHORIZED);
     let mut client = broker.connect(&taking(SMALL));

@@ -168,17 +168,16 @@ fn no_local_withholds_only_the_clients_own_messages() {
 /// [MQTT-3.3.4-2], [MQTT-3.3.4-4]
 /// [MQTT3-3.3.5-1]
 #[test]
-fn overlapping_subscriptions_give_one_copy_with_every_identifier_at_the_highest_qos() {
+fn overlapping_subscriptions_give_one_copy_for_each_identifier_at_its_highest_qos() {
     in_both_standards(|broker, version| {
         let mut client = broker.client_in(version);
-        let identifiers = [1, 200, 268_435_455].map(SubscriptionId);
-        for (filter, identifier) in [("a/b", 0), ("a/+", 2), ("#", 1)].into_iter().zip(&identifiers)
-        {
-            client.subscribe_with(&[filter], std::slice::from_ref(identifier));
+        let [one, other] = [1, 268_435_455].map(|id| vec![SubscriptionId(id)]);
+        for (filter, identifier) in [(("a/b", 0), &one), (("a/+", 2), &one), (("#", 1), &other)] {
+            client.subscribe_with(&[filter], identifier);
         }
         broker.publish(Message::new("a/b", "x").qos(2));
-        let message = client.take_exactly(1).remove(0);
-        assert_eq!(message.qos, 2);
-        assert_eq!(sorted(message.properties), if version == V5 { &identifiers[..] } else { &[] });
+        let expected = if version == V5 { vec![(1, other), (2, one)] } else { vec![(2, vec![])] };
+        let copies = client.take_exactly(expected.len()).into_iter();
+        assert_eq!(sorted(Vec::from_iter(copies.map(|it| (it.qos, it.properties)))), expected);
     });
 }

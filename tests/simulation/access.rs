@@ -50,7 +50,7 @@ fn a_session_is_closed_to_other_users_also_after_a_restart() {
 #[test]
 fn a_denied_publish_is_refused_in_its_turn_and_reaches_no_one() {
     let acl = Acl::new("user ada\ntopic write open\nuser bob\ntopic read #\ntopic $SYS/#");
-    let world = World::new(&acl.settings());
+    let world = World::new(&format!("{}auth.on_denied = 'disconnect'", acl.settings()));
     let mut reader = world.as_user("bob").subscriber(&Connect::new("reader"), "#", 1);
     let mut writer = world.as_user("ada").connect(&Connect::new("writer"));
     writer.start_publishing(one_each(&["open", "shut", "shut", "open"]));

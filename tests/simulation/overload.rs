@@ -289,7 +289,7 @@ fn a_group_that_is_not_durable_does_not_depend_on_a_full_store() {
 }
 
 #[test]
-fn held_publishes_count_against_the_receive_maximum_and_can_expire() {
+fn held_publishes_may_exceed_the_receive_maximum_and_can_expire() {
     let world = World::new("limits.receive_maximum = 5\ngroup_defaults.max_backlog = '10kB'");
     let mut worker = world.worker(&Connect::new("a"));
     let mut reader = world.subscriber(&Connect::new("reader"), "brief", 1);
@@ -298,7 +298,7 @@ fn held_publishes_count_against_the_receive_maximum_and_can_expire() {
     fill(&mut patient, "jobs/a");
     patient.start_publishing([Message::new("brief", "").with(MessageExpiry(1))]);
     greedy.start_publishing(kilobytes("jobs/a", 0..6));
-    assert_eq!(greedy.disconnected(), Some(0x93));
+    assert_eq!(greedy.disconnected(), None);
     world.advance(seconds(2));
     worker.drain();
     world.advance(seconds(1));

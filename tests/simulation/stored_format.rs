@@ -50,7 +50,7 @@ fn write_everything(folder: &Path, scratch: &Path) -> u16 {
     let will = Message::new("plain/will", "gone").with(WillDelay(500)).with(MessageExpiry(7));
     let mut plain = world.connect(&Connect::persistent("plain").will(will));
     plain.send(&Version::V5.subscribe(1, &[("plain/#", 2)], &[SubscriptionId(7)]));
-    plain.send(&Version::V5.subscribe(2, &[("plain/+", 1)], &[SubscriptionId(300)]));
+    plain.send(&Version::V5.subscribe(2, &[("plain/+", 1)], &[SubscriptionId(7)]));
     world.publish([detailed(), Message::new("plain/a", "received").qos(2)]);
     let [unanswered, received] =
         plain.arrived().try_into().map(|it: [_; 2]| it.map(|it| it.id)).unwrap();
@@ -117,7 +117,8 @@ fn assert_holds_job_controls(world: &World) {
     assert_eq!((numbers(&jobs), value_of(&jobs[0], "divvy-job").is_some()), (vec![3, 2], true));
 }
 
-fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
+/// `identifiers` are those of the session `plain`. The samples have two in one stored delivery.
+fn assert_holds_everything(original: &Path, format: u32, first_id: u16, identifiers: &[usize]) {
     let copy = tempfile::tempdir().unwrap();
     for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
@@ -158,13 +159,14 @@ fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
     let mut messages = plain.arrived();
     assert_eq!(
         Vec::from_iter(messages.iter().map(Message::text)),
-        ["detailed", "unreleased", "gone"]
+        [vec!["detailed", "unreleased"], vec!["gone"; identifiers.len()]].concat()
     );
     messages[0].properties.sort();
     let name = UserProperty(("name".into(), "value".into()));
+    let identifiers = Vec::from_iter(identifiers.iter().map(|&id| SubscriptionId(id)));
     assert_eq!(
         messages[0].properties,
-        [MessageExpiry(500), SubscriptionId(7), SubscriptionId(300), name]
+        [vec![MessageExpiry(500)], identifiers, vec![name]].concat()
     );
     assert_eq!((messages[0].duplicate, messages[0].id), (true, first_id));
     assert_eq!(find!(messages[2].properties, MessageExpiry), Some(7));
@@ -179,12 +181,12 @@ fn assert_holds_everything(original: &Path, format: u32, first_id: u16) {
 
 #[test]
 fn a_folder_of_format_1_opens_whole() {
-    assert_holds_everything(&sample(1), 1, 1);
+    assert_holds_everything(&sample(1), 1, 1, &[7, 300]);
 }
 
 #[test]
 fn a_folder_of_format_2_opens_whole() {
-    assert_holds_everything(&sample(2), 2, 37576);
+    assert_holds_everything(&sample(2), 2, 37576, &[7, 300]);
 }
 
 /// `DIVVY_WRITE_FOLDER=tests/data/format-N cargo test this_version` keeps what it writes.
@@ -194,5 +196,5 @@ fn a_folder_of_this_version_opens_whole() {
     let folder =
         std::env::var_os("DIVVY_WRITE_FOLDER").map_or(scratch.path().into(), PathBuf::from);
     let first_id = write_everything(&folder, tempfile::tempdir().unwrap().path());
-    assert_holds_everything(&folder, 2, first_id);
+    assert_holds_everything(&folder, 2, first_id, &[7]);
 }

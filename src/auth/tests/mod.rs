@@ -96,3 +96,11 @@ fn a_missing_file_is_named() {
     let settings = config::Auth { acl_file: Some(sample("absent")), ..Default::default() };
     assert!(Auth::load(&settings).err().unwrap().to_string().contains("auth/absent: "));
 }
+
+#[test]
+fn a_byte_that_is_not_utf_8_gets_its_line_number() {
+    let file = file_holding("");
+    std::fs::write(&file, b"user a\r\n\ntopic k\xFCche\n").unwrap();
+    let settings = config::Auth { acl_file: Some(file.path().into()), ..Default::default() };
+    assert!(matches!(Auth::load(&settings), Err(AuthError::Invalid { line: 3, .. })));
+}

@@ -101,7 +101,8 @@ fn a_reload_ends_only_the_tokens_that_would_no_longer_pass() {
 #[test]
 fn tokens_and_passwords_work_side_by_side() {
     let (jwt, password_file) = (Some(with_parties(None, None)), Some(sample("mosquitto.passwd")));
-    let auth = Arc::new(Auth::load(&config::Auth { jwt, password_file, acl_file: None }).unwrap());
+    let auth =
+        Arc::new(Auth::load(&config::Auth { jwt, password_file, ..Default::default() }).unwrap());
     let user = |password: &str| log_in(&auth, "ada", password).unwrap().user;
     assert_eq!(&*user("ada password"), "ada");
     assert_eq!(&*user(&signed(r#""sub":"bo","exp":2000"#)), "bo");

@@ -67,7 +67,7 @@ fn logins_transports_and_the_log_are_read() {
     assert_eq!(config.listeners.pop(), Some(listener));
     assert_eq!(
         config.auth,
-        Auth { password_file: Some(path("p")), acl_file: Some(path("l")), jwt }
+        Auth { password_file: Some(path("p")), acl_file: Some(path("l")), jwt, ..Auth::default() }
     );
     assert_eq!(config.log, Log { level: LogLevel::Debug, format: LogFormat::Json });
 }

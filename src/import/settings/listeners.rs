@@ -75,8 +75,8 @@ pub(super) fn carry_over(
             report.note(format!("{name} now checks the password of a client that gives a name."));
         } else if logins.acl.is_some() && !logins.checks_names() {
             report.note(format!(
-                "{name} has an ACL but no passwords. divvy grants nothing by a user name that it \
-                 has not checked, so give those users passwords."
+                "{name} has an ACL but no passwords. Anyone can give a user's name there, which \
+                 divvy refuses if certificates name users. Give those users passwords."
             ));
         }
     }

@@ -182,6 +182,11 @@ impl State {
         }
     }
 
+    pub fn answer_ping(&mut self) {
+        self.reply(&reply::ping_response(), Ticket::default());
+        self.writer.iter_mut().for_each(|writer| writer.pace.note_ping());
+    }
+
     pub fn has_too_many_replies(&self) -> bool {
         self.writer.as_ref().is_some_and(Writer::has_too_many_replies)
     }
@@ -213,7 +218,12 @@ impl State {
     #[inline(always)]
     pub fn acknowledge(&mut self, ack: Ack, finished: &mut Vec<Finished>) -> Result<(), Violation> {
         match (self.in_flight.acknowledge(ack, finished)?, &mut self.writer) {
-            (Effect::Finished, Some(writer)) => writer.pace.note_finished(),
+            (Effect::Finished(source), Some(writer)) => {
+                writer.pace.note_finished();
+                if source == Source::OWN {
+                    writer.pace.note_own_finished(self.in_flight.table().ids_since(ack.packet_id));
+                }
+            }
             (Effect::Received, _) => self.send_pubrel(ack.packet_id),
             _ => {}
         }
@@ -353,6 +363,13 @@ impl State {
             });
         }
         self.wake();
+    }
+
+    #[inline]
+    pub(super) fn after_lock(&mut self, now: Time) {
+        if let Some(writer) = &mut self.writer {
+            writer.pace.age(now);
+        }
     }
 
     /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.

@@ -51,7 +51,8 @@ impl State {
 
     #[inline]
     fn send_or_queue(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
-        let is_clear = self.backlog.is_empty() && !self.backlog.has_fence();
+        let is_clear =
+            self.backlog.is_empty() && !self.backlog.has_fence() && !self.in_flight.has_resends();
         let (count, mut sent) = (run.messages.len(), 0);
         if is_clear && options.qos() == QoS::AtMostOnce {
             sent = self.send_qos0(run, options, now);
@@ -72,9 +73,18 @@ impl State {
         }
     }
 
-    /// What stands in the way of a message at this QoS, if anything.
+    /// What stands in the way of a plain subscription's message at this QoS, if anything.
     #[inline(always)]
     pub fn lacks(&self, qos: QoS) -> Option<Need> {
+        let must_wait = match qos {
+            QoS::AtMostOnce => self.in_flight.has_resends(),
+            _ => self.writer.as_ref().is_some_and(Writer::is_paced_out),
+        };
+        self.lacks_room(qos).or(must_wait.then_some(Need::Window))
+    }
+
+    #[inline(always)]
+    fn lacks_room(&self, qos: QoS) -> Option<Need> {
         let Some(writer) = &self.writer else { return Some(Need::Buffer) };
         if writer.pending_bytes() >= self.context.modest_buffer_limit(MAX_PENDING_BYTES) {
             return Some(Need::Buffer);
@@ -104,11 +114,11 @@ impl State {
             && self.writer.as_ref().is_some_and(|writer| bytes >= self.window_bytes(writer))
     }
 
-    /// Like `lacks`, for a group's message.
+    /// Like `lacks`, for a group's message. The group does its own pacing.
     #[inline(always)]
     pub fn job_lacks(&self, qos: QoS) -> Option<Need> {
         let is_isolated = self.in_flight.table().has_suspect() && qos != QoS::AtMostOnce;
-        self.lacks(qos).or(is_isolated.then_some(Need::Window))
+        self.lacks_room(qos).or(is_isolated.then_some(Need::Window))
     }
 
     /// Whether the connection has yet to take some bytes, so that more would go in the same write.
@@ -230,6 +240,9 @@ impl State {
             stored::complete(place, content, &self.context.store);
             return false;
         }
+        if source == Source::OWN {
+            writer.pace.note_own_sent();
+        }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
         if place.is_stored() && (source == Source::OWN || options.qos() == QoS::ExactlyOnce) {
             let (job, stage) =
@@ -261,8 +274,9 @@ impl State {
         now: Time,
     ) {
         while self.in_flight.has_resends()
-            && self.lacks(QoS::AtMostOnce).is_none()
+            && self.lacks_room(QoS::AtMostOnce).is_none()
             && let Some(writer) = &mut self.writer
+            && !writer.is_paced_out()
             && let Some((packet_id, source, entry)) =
                 self.in_flight.next_resend(writer.peer().receive_maximum)
         {
@@ -274,6 +288,9 @@ impl State {
             if may_read && fits(writer.peer(), content, options) {
                 let publish = OutgoingPublish { content, options, packet_id, duplicate: true };
                 writer.write(publish, now, || entry.message.clone());
+                if source == Source::OWN {
+                    writer.pace.note_own_sent();
+                }
                 self.in_flight.resent(packet_id);
             } else {
                 let is_dropped = may_read && source == Source::OWN;

@@ -77,11 +77,12 @@ fn each_bad_packet_gets_its_reason_code() {
 }
 
 #[test]
-fn a_padded_or_endless_packet_length_is_malformed() {
-    for header in [&b"\x30\x80\0"[..], b"\x30\xFF\xFF\xFF\xFF"] {
-        assert_eq!(Frame::split(header).unwrap_err().reason, MalformedPacket);
-        assert_eq!(Frame::claimed_size(header).unwrap_err().reason, MalformedPacket);
-    }
+fn an_endless_packet_length_is_malformed_and_in_mqtt_5_a_padded_one() {
+    let (padded, endless) = (b"\x30\x80\0", b"\x30\xFF\xFF\xFF\xFF");
+    assert_eq!(Frame::split_as(padded, Version::V5).unwrap_err().reason, MalformedPacket);
+    assert_eq!(Frame::claimed_size(padded), Ok(Some(3)));
+    assert_eq!(Frame::split(endless).unwrap_err().reason, MalformedPacket);
+    assert_eq!(Frame::claimed_size(endless).unwrap_err().reason, MalformedPacket);
     assert_eq!(Frame::claimed_size(b"\x30\xFF\xFF\xFF\x7F"), Ok(Some(MAX_PACKET_SIZE)));
 }
 

@@ -1,12 +1,22 @@
 //! The packet ids of QoS 2 messages that have been accepted from the client and await its PUBREL.
 
-use super::RECEIVE_MAXIMUM_EXCEEDED;
+use std::sync::Arc;
+
+use crate::budget::Charge;
 use crate::collections::Set;
-use crate::protocol::{Ack, AckKind, AckReason, Version, Violation};
+use crate::context::Context;
+use crate::protocol::{Ack, AckKind, AckReason, Reason, Version, Violation};
 use crate::queue::marks;
 use crate::session::Env;
 use crate::session::connection::Negotiated;
 use crate::store::Ticket;
+
+const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
+    Reason::ReceiveMaximumExceeded,
+    "more publishes await PUBREL than the Receive Maximum, and limits.max_buffer_memory is in use",
+);
+/// The most memory that an id takes in the set.
+const ID_BYTES: usize = 8;
 
 /// A PUBLISH with one of these ids is a repeat, and is not routed again [MQTT-4.3.3-10].
 ///
@@ -20,41 +30,64 @@ struct Ids {
     all: Set<u16>,
     /// How many count against this connection's Receive Maximum. Never more than there are.
     on_this_connection: u16,
+    excess: Option<Excess>,
+}
+
+/// The input memory taken by the ids of a client that ignores the Receive Maximum, as MQTT.js does.
+struct Excess {
+    context: Arc<Context>,
+    charge: Charge,
+}
+
+impl Drop for Excess {
+    fn drop(&mut self) {
+        self.context.input_memory.set(&mut self.charge, 0);
+    }
 }
 
 impl AwaitingPubrel {
     pub fn restored(marks: &[(u64, u128)]) -> Self {
         let all = Set::from_iter(marks.iter().filter_map(|it| marks::received_packet_id(it.0)));
-        Self((!all.is_empty()).then(|| Box::new(Ids { all, on_this_connection: 0 })))
+        Self((!all.is_empty()).then(|| Box::new(Ids { all, ..Ids::default() })))
     }
 
     pub fn contains(&self, id: u16) -> bool {
         self.0.as_ref().is_some_and(|ids| ids.all.contains(&id))
     }
 
-    pub fn on_this_connection(&self) -> usize {
-        self.0.as_ref().map_or(0, |ids| ids.on_this_connection.into())
-    }
-
     pub fn end_connection(&mut self) {
         if let Some(ids) = &mut self.0 {
-            ids.on_this_connection = 0;
+            (ids.on_this_connection, ids.excess) = (0, None);
         }
     }
 
-    /// Adds ids up to the first that is there already, or to the limit. Returns how many.
-    pub fn add(&mut self, new: &[u16], negotiated: &Negotiated) -> Result<usize, Violation> {
-        let ids = self.0.get_or_insert_default();
-        let limit = match negotiated.peer.version {
+    /// Adds ids up to the first that is there already, or to the limit. Returns how many. The
+    /// Receive Maximum is the limit only while memory is short.
+    pub fn add(
+        &mut self,
+        new: &[u16],
+        negotiated: &Negotiated,
+        env: &Env<'_>,
+    ) -> Result<usize, Violation> {
+        let (ids, context) = (self.0.get_or_insert_default(), env.context());
+        let granted = match negotiated.peer.version {
             Version::V5 => negotiated.granted.receive_maximum,
             _ => u16::MAX,
         };
+        let limit = if context.input_memory.is_spent() { granted } else { u16::MAX };
         let room = usize::from(limit.saturating_sub(ids.on_this_connection));
         if room == 0 && new.first().is_some_and(|id| !ids.all.contains(id)) {
             return Err(RECEIVE_MAXIMUM_EXCEEDED);
         }
         let added = new.iter().take(room).take_while(|&&id| ids.all.insert(id)).count();
         ids.on_this_connection += added as u16;
+        if let count @ 1.. = ids.on_this_connection.saturating_sub(granted) {
+            let excess = ids.excess.get_or_insert_with(|| Excess {
+                context: context.clone(),
+                charge: Charge::default(),
+            });
+            context.input_memory.set(&mut excess.charge, usize::from(count) * ID_BYTES);
+        }
         Ok(added)
     }
 

@@ -177,7 +177,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         };
         let mut count = self.messages.iter().take(MAX_BATCH).take_while(is_alike).count();
         if qos == QoS::ExactlyOnce {
-            count = qos2.add(&self.ids[..count], self.negotiated)?;
+            count = qos2.add(&self.ids[..count], self.negotiated, self.env)?;
         }
         env.budget.spend(count * WorkBudget::LOOKUP);
         let sent_before = env.outbox.messages_written();
@@ -214,25 +214,28 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     #[cold]
     fn expire_first(&mut self, qos2: &mut AwaitingPubrel) -> Result<(), Violation> {
         if self.qos() == QoS::ExactlyOnce {
-            qos2.add(&self.ids[..1], self.negotiated)?;
+            qos2.add(&self.ids[..1], self.negotiated, self.env)?;
         }
         self.env.context().metrics.add(Counter::Expired, 1);
         self.answer(1, AckReason::Success);
         Ok(())
     }
 
+    /// MQTT 3 cannot refuse the first message. It is acknowledged and dropped [MQTT3-3.3.5-2], since
+    /// a client that is disconnected sends it again, and never gets to the next.
+    fn must_disconnect(&self) -> bool {
+        self.negotiated.peer.version != Version::V5
+            && self.qos() != QoS::AtMostOnce
+            && self.env.disconnects_on_denial()
+    }
+
     #[cold]
     fn deny_first(&mut self) -> Result<(), Violation> {
         const DETAIL: &str = "the client may not publish to this topic";
         let (peer, qos) = (self.negotiated.peer, self.qos());
-        self.env.context().metrics.add(Counter::PublishesDenied, 1);
-        // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
-        if peer.version != Version::V5 && qos != QoS::AtMostOnce {
+        self.env.report_denial(self.messages[0].content().topic());
+        if self.must_disconnect() {
             return Err(not_authorized(DETAIL));
-        }
-        if self.env.account().note_denial() {
-            let topic = String::from_utf8_lossy(self.messages[0].content().topic());
-            tracing::warn!(client = self.env.client_id(), topic = &*topic, "denied a publish");
         }
         if qos != QoS::AtMostOnce {
             let ack = answer(qos, self.ids[0], AckReason::NotAuthorized);
@@ -255,10 +258,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         let mut messages = match delayed::permitted(batch, permissions) {
             Ok(messages) if !messages.is_empty() => messages,
             Ok(_) => return self.deny_first().map_err(Stop::Violation),
-            // MQTT 3 cannot refuse, and what is acknowledged is never dropped.
-            Err(mistake)
-                if self.negotiated.peer.version != Version::V5 && self.qos() != QoS::AtMostOnce =>
-            {
+            Err(mistake) if self.must_disconnect() => {
                 return Err(Stop::Violation(Violation::new(Reason::TopicNameInvalid, mistake)));
             }
             Err(mistake) => {
@@ -267,7 +267,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             }
         };
         if self.qos() == QoS::ExactlyOnce {
-            let new = qos2.add(&self.ids[..messages.len()], self.negotiated);
+            let new = qos2.add(&self.ids[..messages.len()], self.negotiated, self.env);
             messages.truncate(new.map_err(Stop::Violation)?);
             qos2_ids = &self.ids[..messages.len()];
         }
@@ -328,7 +328,9 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
     ) -> Result<usize, Stop> {
         let (env, mut qos2_ids) = (self.env, &[][..]);
         if self.qos() == QoS::ExactlyOnce {
-            length = qos2.add(&self.ids[..length], self.negotiated).map_err(Stop::Violation)?;
+            length = qos2
+                .add(&self.ids[..length], self.negotiated, self.env)
+                .map_err(Stop::Violation)?;
             qos2_ids = &self.ids[..length];
         }
         if length == 0 {

@@ -94,11 +94,6 @@ impl HeldPublishes {
         !self.waits_for_room || self.is_full()
     }
 
-    /// How many are at QoS 1 or 2.
-    pub fn unanswered(&self) -> usize {
-        self.ids.iter().filter(|&&id| id != 0).count()
-    }
-
     pub fn retry_at(&self) -> Time {
         self.retry_at
     }
@@ -125,12 +120,11 @@ impl HeldPublishes {
         self.retry_at = now + ((now - self.last_progress) / 8).clamp(MIN_PAUSE, MAX_PAUSE);
     }
 
-    /// Counts in the metrics those that have begun to wait for room. Returns whether any have.
-    pub fn count_newly_held(&mut self) -> bool {
+    /// Counts in the metrics those that have begun to wait for room.
+    pub fn count_newly_held(&mut self) {
         let new = if self.waits_for_room { self.ids.len() - self.counted } else { 0 };
         self.counted += new;
         self.context.metrics.add(Counter::PublishesHeld, new);
-        new > 0
     }
 
     /// Whether the first one has been held for as long as it can be.

@@ -22,15 +22,10 @@ use crate::clock::Time;
 use crate::config::Limits;
 use crate::message::{Envelope, Publication, PublisherId};
 use crate::metrics::Counter;
-use crate::protocol::{Ack, Frame, Publish, Reason, Version, Violation};
+use crate::protocol::{Ack, Frame, Publish, Reason, Violation};
 use crate::router::{Refusal, WhenBlocked};
 use crate::store::{Ticket, Wait};
 use crate::topic;
-
-const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
-    Reason::ReceiveMaximumExceeded,
-    "more publishes are unfinished than the Receive Maximum",
-);
 
 /// The publishing half of a session.
 ///
@@ -68,7 +63,7 @@ impl Inbound {
         let mut ids = SmallVec::<[u16; MAX_BATCH]>::new();
         let (mut last_topic, mut decoded) = (&[][..], Ok(()));
         while batch.len() < MAX_BATCH
-            && let Ok(Some((frame, rest))) = Frame::split(input)
+            && let Ok(Some((frame, rest))) = Frame::split_as(input, version)
             && frame.is_publish()
             && input.len() - rest.len() <= max_size
         {
@@ -166,7 +161,7 @@ impl Inbound {
         negotiated: &Negotiated,
         env: &Env<'_>,
     ) -> Result<Time, Violation> {
-        let Negotiated { peer, granted } = *negotiated;
+        let peer = negotiated.peer;
         while held.is_due(peer.version, env) {
             let route = |messages: &[Publication<'_>], ids: &[u16]| {
                 self.route(messages, ids, WhenBlocked::Wait, negotiated, env)
@@ -182,13 +177,7 @@ impl Inbound {
             }
         }
         let held = self.held.insert(held);
-        if held.count_newly_held()
-            && peer.version == Version::V5
-            && held.unanswered() + self.awaiting_pubrel.on_this_connection()
-                > granted.receive_maximum.into()
-        {
-            return Err(RECEIVE_MAXIMUM_EXCEEDED);
-        }
+        held.count_newly_held();
         Ok(held.retry_at())
     }
 

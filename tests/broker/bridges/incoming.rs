@@ -107,3 +107,10 @@ fn an_oversized_message_from_mqtt_3_is_skipped_and_the_link_stays() {
         assert_eq!(report(&edge).connections, 1);
     }
 }
+
+#[test]
+fn a_rule_asks_for_no_more_than_the_remotes_maximum_qos() {
+    let (remote, _edge) = Remote::with_edge("", "in = [{ filter = 't', qos = 2 }]");
+    let subscribe = remote.accept(&[MaximumQos(1)]).expect_frame(0x82);
+    assert_eq!(subscribe.last().unwrap() & 3, 1);
+}

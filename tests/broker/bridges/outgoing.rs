@@ -222,3 +222,14 @@ fn with_one_in_flight_nothing_overtakes_a_message_over_the_quota() {
         assert_eq!((first_try.text(), link.take().text()), (text, text));
     }
 }
+
+#[test]
+fn max_rate_spaces_messages_of_every_qos_and_keeps_their_order() {
+    let (remote, edge) = Remote::with_edge("", &format!("{OUT}\nmax_rate = 100"));
+    let (mut link, start) = (remote.accept(&[]), std::time::Instant::now());
+    let mixed = numbered("t", 40).into_iter().zip([0, 1].into_iter().cycle());
+    let mut publisher = edge.client();
+    mixed.for_each(|(message, qos)| _ = publisher.start_publish(message.qos(qos)));
+    assert_eq!(numbers(&receive_many(&mut link, 40)), up_to(40));
+    assert!(start.elapsed().as_millis() >= 390, "a slow machine can only make this longer");
+}

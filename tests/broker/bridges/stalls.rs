@@ -43,16 +43,35 @@ fn an_answer_to_a_request_that_was_not_made_ends_the_link() {
 }
 
 #[test]
-fn an_unanswered_message_or_release_is_the_last_error_and_the_link_stays() {
+fn an_unanswered_message_or_release_is_sent_again_on_a_new_link() {
     for sent in [0, 1] {
         let (remote, edge) = Remote::with_edge("", "out = [{ filter = 't', qos = 2 }]");
         edge.publish(Message::new("t", "").qos(2));
         let mut socket = accept(&remote);
         let frames = std::iter::repeat_with(|| read_frame(&mut socket).unwrap());
         let (_, publish) = { frames }.find(|(first_byte, _)| first_byte >> 4 == 3).unwrap();
-        let pubrec = frame(0x50, &publish[3..5]).repeat(sent as usize);
-        let _socket = stall_until_error(socket, &edge, &pubrec, "has acknowledged nothing");
-        let report = report(&edge);
-        assert_eq!((report.state, report.sent), (LinkState::Connected, sent));
+        let pubrec = frame(0x50, &publish[3..5]).repeat(sent);
+        let _socket = stall_until_error(socket, &edge, &pubrec, "set max_rate");
+        let mut socket = accept(&remote);
+        read_frame(&mut socket).unwrap();
+        assert_eq!(read_frame(&mut socket).unwrap().0, [0x3C, 0x62][sent]);
     }
+}
+
+#[test]
+fn a_message_that_the_remote_discards_is_sent_again_though_later_ones_are_answered() {
+    let (remote, edge) = Remote::with_edge("", OUT);
+    let mut socket = accept(&remote);
+    edge.publish(Message::new("t", "discarded"));
+    while read_frame(&mut socket).unwrap().0 >> 4 != 3 {}
+    eventually("the end of the link", || {
+        edge.publish(Message::new("t", "later"));
+        // These fail once the bridge has hung up.
+        _ = read_frame(&mut socket).and_then(|(first_byte, body)| match first_byte >> 4 {
+            3 => socket.write_all(&frame(0x40, &body[3..5])),
+            _ => socket.write_all(&frame(0xD0, &[])),
+        });
+        report(&edge).last_error.filter(|(_, cause)| cause.contains("set max_rate"))
+    });
+    assert_eq!(remote.accept(&[]).receive().text(), "discarded");
 }

@@ -54,19 +54,6 @@ fn unfinished_connects_count_against_the_buffer_memory() {
     assert_eq!(first.expect_connack(), SUCCESS);
 }
 
-/// [MQTT-3.3.4-7]
-#[test]
-fn a_client_may_leave_1024_publishes_unreleased() {
-    let mut broker = Capped::at(128, "");
-    let mut client = broker.client();
-    for _ in 0..1024 {
-        let id = client.start_publish(Message::new("t", "").qos(2));
-        assert_eq!(client.expect_step(Step::PubRec, id), NO_MATCHING_SUBSCRIBERS);
-    }
-    client.start_publish(Message::new("t", "").qos(2));
-    broker.expect_refusal(&mut client, RECEIVE_MAXIMUM_EXCEEDED, "Receive Maximum");
-}
-
 #[test]
 fn a_client_may_have_128_aliases_for_256_kib_of_topics() {
     let mut broker = Capped::at(128, "");
@@ -128,7 +115,7 @@ fn keep_alive_and_session_expiry_are_cut_only_above_their_limits() {
 fn a_connection_has_32768_messages_or_8_mib_in_flight_and_the_rest_waits() {
     let mut broker = Capped::at(128, "");
     for (size, most) in [(1, 32_768), (MIB, 8)] {
-        let mut reader = broker.client();
+        let mut reader = broker.connect(&Connect::new("").with(ReceiveMaximum(u16::MAX - 1)));
         reader.subscribe("t", 1);
         broker.client().publish_all(vec![Message::new("t", vec![0; size]); most + 1]);
         let in_flight = Vec::from_iter((0..most).map(|_| reader.receive()));

@@ -16,7 +16,6 @@ pub const SESSION_TAKEN_OVER: u8 = 0x8E;
 pub const TOPIC_FILTER_INVALID: u8 = 0x8F;
 pub const TOPIC_NAME_INVALID: u8 = 0x90;
 pub const PACKET_IDENTIFIER_NOT_FOUND: u8 = 0x92;
-pub const RECEIVE_MAXIMUM_EXCEEDED: u8 = 0x93;
 pub const TOPIC_ALIAS_INVALID: u8 = 0x94;
 pub const PACKET_TOO_LARGE: u8 = 0x95;
 pub const QUOTA_EXCEEDED: u8 = 0x97;

@@ -193,9 +193,7 @@ impl Client {
     pub fn lose_power(&mut self, ledger: &mut Ledger, restart: Time) {
         let is_online = self.is_online();
         match self.session.as_mut().filter(|session| session.expiry_seconds > 0) {
-            None => {
-                self.will.take().into_iter().for_each(|will| will.close(false, ledger, restart))
-            }
+            None => self.will.iter_mut().for_each(|will| will.doubt(restart, ledger)),
             Some(session) => {
                 session.plain.lose_power(ledger);
                 if !is_online && session.offline_since > ledger.synced {

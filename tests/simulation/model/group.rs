@@ -327,7 +327,9 @@ impl Group {
                 true => report.serving > 0,
                 false => job.may_be_redelivery,
             });
-            assert!(is_full || is_held_back, "a member with credit idles");
+            // Jobs wait for what has yet to be sent again, and that is paced.
+            let is_paced = receiver.receive_maximum.is_none() && receiver.held.len() >= 20;
+            assert!(is_full || is_held_back || is_paced, "a member with credit idles");
         }
     }
 

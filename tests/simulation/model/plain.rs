@@ -147,9 +147,7 @@ impl Plain {
             false => self.spans(record.topic).any(|span| span.overlaps(record.routed)).into(),
         };
         assert!(most_copies > 0, "{number} was not asked for, or is outdated");
-        if self.is_reliable(record) {
-            self.check_order(number, message.retain, ledger, now);
-        }
+        self.check_order(number, message.retain, ledger, now);
         let seen = self.seen.entry((number, message.retain)).or_default();
         assert!(seen.finished.len() < most_copies, "{number} came again");
         seen.at = at;
@@ -171,7 +169,7 @@ impl Plain {
             .count()
     }
 
-    /// QoS 0 may overtake, so this is only for QoS 1 and 2.
+    /// Nothing overtakes QoS 1 or 2. A missing QoS 0 message may have been dropped.
     fn check_order(&self, number: usize, is_retained: bool, ledger: &Ledger, now: Time) {
         let record = &ledger[number];
         for (earlier, other) in self.missing(ledger, now).filter(|(_, it)| self.is_reliable(it)) {
