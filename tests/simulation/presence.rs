@@ -75,7 +75,10 @@ fn a_client_that_is_back_does_not_overtake_its_will() {
     world.subscriber(&panel, "a", 1).disconnect();
     world.connect(&device("a")).crash();
     let mut back = world.connect(&Connect::new("a"));
-    let mut panel = world.connect(&panel);
+    // Nothing is read from the disk until the panel looks for its packets.
+    let (connect, mut panel) = (panel.encode(), Link::open(&world, Version::V5));
+    panel.send(&connect);
+    panel.take_turn();
     back.start_publishing([Message::new("a", "online").qos(0)]);
     assert_eq!(Vec::from_iter(panel.drain().iter().map(Message::text)), ["offline", "online"]);
 }
