@@ -40,7 +40,6 @@ use self::sys::Announcer;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::health::Health;
-use crate::store::is_out_of_space;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;
@@ -87,12 +86,12 @@ impl Admin {
         };
         let post = move || store.with_reserve(|| Notice::post(&config.data_dir, &contact));
         let notice = match post() {
-            Err(error) if is_out_of_space(&error) => {
-                tracing::warn!("{error}; commands cannot find the broker until there is space");
+            Ok(notice) => Some(notice),
+            Err(error) => {
+                tracing::warn!("{error}; commands cannot find the broker until it is written");
                 runtime.spawn(post_later(post));
                 None
             }
-            result => Some(result?),
         };
 
         let mut announcer = Announcer::default();
@@ -123,7 +122,7 @@ impl Drop for Admin {
     }
 }
 
-/// Keeps the notice posted, from when there is space for it until the runtime stops.
+/// Keeps the notice posted, from when it can be written until the runtime stops.
 async fn post_later(post: impl Fn() -> io::Result<Notice>) {
     loop {
         tokio::time::sleep(POST_AGAIN_AFTER).await;

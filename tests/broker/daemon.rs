@@ -241,3 +241,17 @@ fn a_log_that_is_not_read_stops_neither_clients_nor_sigterm() {
     daemon.signal(Signal::TERM);
     assert_eq!(daemon.wait().code(), Some(0));
 }
+
+#[test]
+fn it_serves_while_admin_json_cannot_be_written_and_writes_it_later() {
+    let data_dir = tempfile::tempdir().unwrap();
+    let contact = data_dir.path().join("admin.json");
+    std::fs::create_dir(&contact).unwrap();
+    let daemon = Daemon::run_with("--listen 127.0.0.1:0 --data-dir", "", |it| {
+        it.arg(data_dir.path());
+    });
+    daemon.logged("commands cannot find the broker");
+    daemon.client("a").ping();
+    std::fs::remove_dir(&contact).unwrap();
+    eventually("admin.json", || contact.is_file().then_some(()));
+}
