@@ -11,9 +11,10 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::crowd::Crowd;
 use crate::metrics::Metrics;
+use crate::queue::STATE_QUEUE;
 use crate::read_queue::ReadQueue;
 use crate::shared_bodies::SharedBodies;
-use crate::store::{Pressure, Store};
+use crate::store::{Attendance, Pressure, Share, Shares, Store};
 use crate::timer::TimerQueue;
 
 /// What each subscriber may have buffered however short memory is.
@@ -39,8 +40,8 @@ pub struct Context {
     pub backlog_memory: Budget,
     /// How many `divvy-id`s all groups remember.
     pub recent_ids: Budget,
-    /// What has been stored since the store became full.
-    stored_while_full: AtomicU64,
+    /// What `has_room_to_spare` has let in since there last was room for it.
+    spared_bytes: AtomicU64,
 }
 
 impl Context {
@@ -59,7 +60,7 @@ impl Context {
             output_memory: Budget::new(0, 32 << 10).into(),
             backlog_memory: Budget::new(0, 1 << 10),
             recent_ids: Budget::new(0, 256),
-            stored_while_full: AtomicU64::new(0),
+            spared_bytes: AtomicU64::new(0),
         };
         context.set_config(config);
         Arc::new(context)
@@ -80,17 +81,25 @@ impl Context {
         self.config.store(Arc::new(config));
     }
 
-    /// Whether a session, a subscription or a will of this size may be stored. A full store still
-    /// takes a few, since a new consumer may be what empties it, but never its whole reserve.
+    /// Whether a session, a subscription or a will of this size may be stored. Their records have
+    /// a share of the store, like a queue that no one drains. Beyond it a few are still taken, since
+    /// a new consumer may be what empties the store, but never the whole reserve.
     pub fn has_room_to_spare(&self, bytes: usize) -> bool {
         const RECORD_OVERHEAD: u64 = 128;
-        if self.store.pressure() != Pressure::Full {
-            self.stored_while_full.store(0, Relaxed);
+        let (store, bytes) = (&self.store, bytes as u64 + RECORD_OVERHEAD);
+        let is_full = store.pressure() == Pressure::Full;
+        let is_within = |shares: Shares| {
+            let size = store.size_at_most(STATE_QUEUE).saturating_add(bytes);
+            shares.judge(size, Attendance::Unattended) == Share::Within
+        };
+        if !is_full && store.shortage(bytes).is_none_or(is_within) {
+            self.spared_bytes.store(0, Relaxed);
             return true;
         }
-        let spare = (self.store.stats().disk_bytes / 32).clamp(4 << 10, 4 << 20);
-        let add = |used| Some(used + bytes as u64 + RECORD_OVERHEAD).filter(|&used| used <= spare);
-        self.stored_while_full.try_update(Relaxed, Relaxed, add).is_ok()
+        // Half is left for when the store is full.
+        let spare = (store.stats().disk_bytes / 32).clamp(4 << 10, 4 << 20) >> u8::from(!is_full);
+        let add = |used| Some(used + bytes).filter(|&used| used <= spare);
+        self.spared_bytes.try_update(Relaxed, Relaxed, add).is_ok()
     }
 
     /// One subscriber's limit: `usual`, but no more than is free, so the largest users stop first.

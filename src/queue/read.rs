@@ -4,7 +4,6 @@
 //! and absorbed under it again. The queue may have changed in between, so it checks what it is given.
 
 use std::io;
-use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,6 +17,8 @@ use crate::shared_bodies::{SHARED_QUEUE, SharedBody};
 use crate::store::{Found, QueueId, RangeSet, Store, Visitor};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Ranges of seqs that are closer than this are read in one pass. It is about a block of the index.
+const MAX_GAP: u64 = 512;
 
 /// For the reading thread. It blocks. `None` if the entry is damaged.
 pub fn read_one(context: &Context, place: Place) -> io::Result<Option<Entry>> {
@@ -37,7 +38,7 @@ fn read_resolved(context: &Context, place: Place) -> io::Result<Option<(Entry, O
     let cache = &mut *context.reads.cache();
     let mut read = |queue, seq: u64| {
         let mut collector = Collector::new(queue, Some(cache), Purpose::Fetch);
-        collector.read(&context.store, seq..seq.saturating_add(1), 1)?;
+        collector.read(&context.store, (seq..seq.saturating_add(1)).into(), 1)?;
         io::Result::Ok((collector.entries.pop(), collector.reference))
     };
     Ok(match read(place.queue, place.seq)? {
@@ -84,7 +85,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Adds to `entries`, unless it fails. Returns the seq to go on from.
-    fn read(&mut self, store: &Store, seqs: Range<u64>, max_bytes: usize) -> io::Result<u64> {
+    fn read(&mut self, store: &Store, seqs: RangeSet, max_bytes: usize) -> io::Result<u64> {
         let before = self.entries.len();
         let next = store.visit(self.queue, seqs, max_bytes, self);
         self.entries[before..].sort_unstable_by_key(|entry| entry.place.seq);
@@ -191,14 +192,21 @@ impl Read {
         let Self { store, queue, seqs, max_bytes, purpose, .. } = self;
         let mut collector = Collector::new(queue, cache, purpose);
         let (mut covered, mut error, mut bytes) = (RangeSet::new(), None, 0);
-        for range in seqs.ranges() {
+        let mut ranges = seqs.ranges().peekable();
+        while let Some(first) = ranges.next() {
+            let (mut end, mut nearby) = (first.end, RangeSet::from(first));
+            while let Some(range) = ranges.next_if(|range| range.start - end < MAX_GAP) {
+                end = range.end;
+                nearby.insert_range(range);
+            }
             let before = collector.entries.len();
-            match collector.read(&store, range.clone(), max_bytes - bytes) {
-                Ok(next) => covered.insert_range(range.start..next),
+            match collector.read(&store, nearby.clone(), max_bytes - bytes) {
+                Ok(next) => (nearby.ranges().take_while(|range| range.start < next))
+                    .for_each(|range| covered.insert_range(range.start..range.end.min(next))),
                 Err(failure) => error = Some(failure),
             }
             bytes += collector.entries[before..].iter().map(Entry::size).sum::<usize>();
-            if bytes >= max_bytes || !covered.contains(range.end - 1) {
+            if bytes >= max_bytes || !covered.contains(end - 1) {
                 break;
             }
         }
@@ -263,7 +271,7 @@ impl Snapshot {
         let Some(Read { store, queue, seqs, .. }) = &mut self.on_disk else { return Ok(None) };
         let Some(first) = seqs.first_range() else { return Ok(None) };
         let mut collector = Collector::new(*queue, None, Purpose::Fetch);
-        seqs.remove_range(first.start..collector.read(store, first, PAGE_BYTES)?);
+        seqs.remove_range(first.start..collector.read(store, first.into(), PAGE_BYTES)?);
         Ok(Some(collector.entries))
     }
 

@@ -7,9 +7,9 @@ use std::ops::Range;
 use ahash::AHashMap;
 
 use super::change::{Change, SeqSpan};
-use super::entry::{ENTRY_OVERHEAD_BYTES, Key, LogEntry};
+use super::entry::{ENTRY_OVERHEAD_BYTES, Key, LogEntries, LogEntry};
 use super::frame::Directory;
-use super::shares::Holdings;
+use super::shares::{Holding, Holdings};
 use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 
 const FIRST_SEQ: u64 = 1;
@@ -27,6 +27,8 @@ struct QueueState {
     last_seq: u64,
     live: RangeSet,
     body_bytes: u64,
+    /// The part of `body_bytes` that is in its [`Holding::portion`]. A checkpoint leaves it out.
+    body_portion: u64,
     marks: BTreeMap<u64, u128>,
     is_dormant: bool,
 }
@@ -61,10 +63,35 @@ impl Ledger {
         let mut spans = directory.entries.iter().map(LogEntry::to_span).peekable();
         while let Some(mut span) = spans.next() {
             while spans.next_if(|next| span.absorb(next)).is_some() {}
-            self.add(span);
+            self.add_with_portion(span.body_bytes, span);
         }
+        self.split_shared_bodies(&directory.entries);
         Change::decode_all(&directory.changes)
             .fold(0, |garbage, change| garbage.saturating_add(self.apply_change(change)))
+    }
+
+    /// Each entry has been given all of its body. Those that share one are neighbours.
+    fn split_shared_bodies(&mut self, entries: &LogEntries) {
+        let (mut entries, mut sharers) = (entries.iter().peekable(), Vec::new());
+        while let Some(LogEntry { key, body, .. }) = entries.next() {
+            while let Some(next) = entries.next_if(|next| next.body == body) {
+                sharers.push(next.key.queue);
+            }
+            if sharers.is_empty() {
+                continue;
+            }
+            sharers.push(key.queue);
+            let is_dormant = |id: &&QueueId| self.queues.get(*id).is_some_and(|it| it.is_dormant);
+            let dormant = sharers.iter().filter(is_dormant).count();
+            let excess = [sharers.len() - dormant, dormant]
+                .map(|count| body.length - body.length / count.max(1) as u64);
+            for id in sharers.drain(..) {
+                self.update(id, |queue| {
+                    let excess = excess[usize::from(queue.is_dormant)];
+                    queue.body_portion = queue.body_portion.saturating_sub(excess);
+                });
+            }
+        }
     }
 
     fn apply_change(&mut self, change: Change) -> u64 {
@@ -86,10 +113,15 @@ impl Ledger {
     }
 
     pub fn add(&mut self, span: SeqSpan) {
+        self.add_with_portion(0, span);
+    }
+
+    fn add_with_portion(&mut self, portion: u64, span: SeqSpan) {
         self.queue(span.queue);
         self.update(span.queue, |queue| {
             queue.last_seq = queue.last_seq.max(span.seqs.end.saturating_sub(1));
             queue.body_bytes = queue.body_bytes.saturating_add(span.body_bytes);
+            queue.body_portion = queue.body_portion.saturating_add(portion);
             queue.live.insert_range(span.seqs);
         });
     }
@@ -101,10 +133,14 @@ impl Ledger {
     /// Changes a queue if it exists, and keeps the holdings true.
     fn update<R>(&mut self, id: QueueId, change: impl FnOnce(&mut QueueState) -> R) -> Option<R> {
         let queue = self.queues.get_mut(&id)?;
-        self.holdings.remove(queue.disk_bytes(), queue.is_dormant);
+        self.holdings.remove(queue.holding());
         let result = change(queue);
-        self.holdings.add(queue.disk_bytes(), queue.is_dormant);
+        self.holdings.add(queue.holding());
         Some(result)
+    }
+
+    pub fn disk_bytes(&self, id: QueueId) -> u64 {
+        self.queues.get(&id).map_or(0, QueueState::disk_bytes)
     }
 
     pub fn holdings(&self) -> &Holdings {
@@ -200,15 +236,24 @@ impl QueueState {
         self.body_bytes.saturating_add(self.live.len().saturating_mul(ENTRY_OVERHEAD_BYTES))
     }
 
+    fn holding(&self) -> Holding {
+        let size = self.disk_bytes();
+        let portion = (size - self.body_bytes).saturating_add(self.body_portion);
+        Holding { size, portion, is_dormant: self.is_dormant }
+    }
+
     /// Returns about how many bytes on disk that frees.
     fn release(&mut self, span: &SeqSpan) -> u64 {
-        let before = self.disk_bytes();
+        let (before, bodies_before) = (self.disk_bytes(), self.body_bytes);
         let removed = self.live.remove_range(span.seqs.clone());
         if self.live.is_empty() {
             self.body_bytes = 0;
         } else if removed > 0 {
             self.body_bytes = self.body_bytes.saturating_sub(span.body_bytes);
         }
+        // Which of the bodies were shared is not known, so the portion shrinks in proportion.
+        let scaled = u128::from(self.body_portion) * u128::from(self.body_bytes);
+        self.body_portion = (scaled / u128::from(bodies_before.max(1))) as u64;
         if !self.marks.is_empty() {
             self.marks.extract_if(span.seqs.clone(), |_, _| true).for_each(drop);
         }

@@ -63,7 +63,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 pub use self::awaited::{Bodies, Wait};
-pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk, is_out_of_space};
+pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
 pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
@@ -301,27 +301,30 @@ impl Store {
         max_bytes: usize,
         mut visit: impl FnMut(u64, &[u8], &[u8]),
     ) -> io::Result<u64> {
-        self.visit(queue, seqs, max_bytes, &mut visit)
-    }
-
-    /// Like [`Store::read`], for a caller that may have some of the bodies already.
-    pub fn visit(
-        &self,
-        queue: QueueId,
-        seqs: Range<u64>,
-        max_bytes: usize,
-        visitor: &mut impl Visitor,
-    ) -> io::Result<u64> {
         if seqs.is_empty() {
             return Ok(seqs.end);
         }
-        let end = self.first_uncommitted(queue).unwrap_or(u64::MAX).min(seqs.end);
-        if end <= seqs.start {
+        self.visit(queue, seqs.into(), max_bytes, &mut visit)
+    }
+
+    /// Like [`Store::read`], for a caller that may have some of the bodies already. It goes through
+    /// the index once, from the first of `seqs` to the last.
+    pub fn visit(
+        &self,
+        queue: QueueId,
+        mut seqs: RangeSet,
+        max_bytes: usize,
+        visitor: &mut impl Visitor,
+    ) -> io::Result<u64> {
+        let Some(last) = seqs.ranges().next_back() else { return Ok(0) };
+        let end = self.first_uncommitted(queue).unwrap_or(u64::MAX).min(last.end);
+        if end < last.end {
+            seqs.remove_range(end..last.end);
+        }
+        if seqs.is_empty() {
             return Err(self.ask_for_commit());
         }
-        let stopped_at =
-            self.reader.read(queue, &(seqs.start..end).into(), max_bytes as u64, visitor)?;
-        Ok(stopped_at.unwrap_or(end))
+        Ok(self.reader.read(queue, &seqs, max_bytes as u64, visitor)?.unwrap_or(end))
     }
 
     /// Like [`Store::read`] over a whole set, in one pass however fragmented it is. If any of it
@@ -437,6 +440,12 @@ impl Store {
         (bytes > 0 || self.buffer.is_short())
             .then(|| self.buffer.shares().after(bytes))
             .filter(Shares::is_short)
+    }
+
+    /// What a queue takes on disk, if all that is not yet written were its own.
+    pub fn size_at_most(&self, queue: QueueId) -> u64 {
+        let unwritten = self.buffer.unwritten_bytes() as u64;
+        self.log.ledger().disk_bytes(queue).saturating_add(unwritten)
     }
 
     /// Unless it is configured, this follows the free space.

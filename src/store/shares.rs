@@ -51,31 +51,54 @@ pub enum Share {
     TooLargeWhileDormant,
 }
 
-/// What the entries of the queues would take on disk if none shared a body.
+/// What one queue's entries take on disk.
+#[derive(Clone, Copy)]
+pub(super) struct Holding {
+    /// If it shared no body.
+    pub size: u64,
+    /// With each body split among the queues that were given it and were as dormant as this one.
+    /// It falls short once some of those have let go.
+    pub portion: u64,
+    pub is_dormant: bool,
+}
+
+/// The sums of every queue's [`Holding`].
 pub(super) struct Holdings {
     others: u64,
     /// The sums of the dormant queues, by the number of bits in each one's size.
     dormant: [u64; u64::BITS as usize + 1],
+    other_portions: u64,
+    dormant_portions: u64,
 }
 
 impl Holdings {
     pub fn new() -> Self {
-        Self { others: 0, dormant: [0; _] }
+        Self { others: 0, dormant: [0; _], other_portions: 0, dormant_portions: 0 }
     }
 
-    /// For a queue of this size. They wrap, since a damaged log can state any size.
-    pub fn add(&mut self, size: u64, is_dormant: bool) {
-        let sum = self.sum_for(size, is_dormant);
-        *sum = sum.wrapping_add(size);
+    /// The sums wrap, since a damaged log can state any size.
+    pub fn add(&mut self, holding: Holding) {
+        self.change(holding, u64::wrapping_add);
     }
 
-    pub fn remove(&mut self, size: u64, is_dormant: bool) {
-        let sum = self.sum_for(size, is_dormant);
-        *sum = sum.wrapping_sub(size);
+    pub fn remove(&mut self, holding: Holding) {
+        self.change(holding, u64::wrapping_sub);
     }
 
-    fn sum_for(&mut self, size: u64, is_dormant: bool) -> &mut u64 {
-        if is_dormant { &mut self.dormant[bits(size)] } else { &mut self.others }
+    fn change(&mut self, holding: Holding, apply: impl Fn(u64, u64) -> u64) {
+        let (sizes, portions) = match holding.is_dormant {
+            true => (&mut self.dormant[bits(holding.size)], &mut self.dormant_portions),
+            false => (&mut self.others, &mut self.other_portions),
+        };
+        (*sizes, *portions) = (apply(*sizes, holding.size), apply(*portions, holding.portion));
+    }
+
+    /// How much of the log the dormant queues are charged with: only what the others cannot account
+    /// for, so a body that many share counts once. Sizes make it too little while the others share
+    /// bodies, and portions once a sharer has let go, so the larger holds.
+    fn dormant_part_of(&self, used: u64) -> u64 {
+        let by_size = self.dormant_up_to(u64::MAX).min(used.saturating_sub(self.others));
+        by_size.max(self.dormant_portions.min(used.saturating_sub(self.other_portions)))
     }
 
     /// Of the dormant queues whose sizes have no more bits than `size`.
@@ -99,9 +122,7 @@ impl Shares {
 
     /// For a log that is `used` bytes long.
     pub(super) fn new((used, room): (u64, u64), steady_max_size: u64, holdings: &Holdings) -> Self {
-        // They are charged only with what the other queues cannot account for, so a body that many
-        // of them share counts once.
-        let dormant = holdings.dormant_up_to(u64::MAX).min(used.saturating_sub(holdings.others));
+        let dormant = holdings.dormant_part_of(used);
         let tiny = steady_max_size / TINY;
         let are_tiny_spared = holdings.dormant_up_to(tiny) < steady_max_size / TINY_TOGETHER;
         let (capacity, half) = (used.saturating_add(room), steady_max_size / 2);

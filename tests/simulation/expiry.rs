@@ -155,3 +155,19 @@ fn a_read_for_a_consumer_does_not_wait_for_the_expiry_of_other_queues() {
     assert_eq!(world.count(Counter::Expired), 0);
     assert_eq!(numbers(&worker.arrived()), [1]);
 }
+
+#[test]
+fn a_backlog_with_many_gaps_is_not_looked_up_again_for_each() {
+    let mut world = World::new("");
+    abandon_sessions(&world, 20);
+    let lasting =
+        |it: usize| numbered("news", [it]).remove(0).with(MessageExpiry([2, 3600][it % 2]));
+    world.publish((0..300).map(lasting));
+    world.advance(seconds(10));
+    assert_eq!(live_entries(&world), 20 * 150);
+    world.power_cut(seconds(1));
+    let (before, log) = (world.disk.bytes_read(), world.store().stats().disk_bytes);
+    world.advance(seconds(10));
+    let read = world.disk.bytes_read() - before;
+    assert!((1..10 * log).contains(&read), "{read} of {log}");
+}

@@ -216,3 +216,48 @@ fn a_paused_group_without_members_still_refuses() {
     world.group().unwrap().set_paused(true, world.now());
     assert_eq!(fill_up(&world, "jobs/a"), 10);
 }
+
+#[test]
+fn subscriptions_and_groups_leave_room_for_jobs_and_for_a_new_consumer() {
+    for prefix in ["", "$share/g/"] {
+        let world = world("");
+        let mut greedy = world.connect(&Connect::persistent("greedy"));
+        let filter = |number: usize| format!("{prefix}{number}/{}", "x".repeat(5000));
+        let made = (0..1000).take_while(|&it| greedy.try_subscribe(&filter(it), 1) == 1).count();
+        assert!(made > 100 && log_size(&world) < MAX_SIZE / 16 * 15, "{made}");
+        assert_jobs_flow(&world);
+    }
+}
+
+#[test]
+fn sessions_come_and_go_while_a_group_is_at_its_share() {
+    let world = world("");
+    abandon(&world, "away", "$queue/bulk");
+    fill_up(&world, "bulk");
+    for number in 0..300 {
+        abandon(&world, &number.to_string(), "news");
+        world.connect(&Connect::new(&number.to_string())).disconnect();
+        world.store().maintain().unwrap();
+    }
+}
+
+#[test]
+fn offline_sessions_keep_to_their_half_during_a_broadcast() {
+    for has_reader in [false, true] {
+        let world = world("");
+        let stalled = |id| world.subscriber(&Connect::persistent(&format!("on-{id}")), "fw", 1);
+        let _stalled = Vec::from_iter((0..40).map(stalled));
+        world.publish([Message::new("fw", vec![0; 64_000])]);
+        let reader = || world.subscriber(&Connect::persistent("reader"), "news/#", 1);
+        let mut reader = has_reader.then(reader);
+        (0..6).for_each(|id| abandon(&world, &id.to_string(), &format!("news/{id}")));
+        for number in 0..300 {
+            world.publish(kilobytes(&format!("news/{}", number % 6), 0..5));
+            reader.iter_mut().for_each(|reader| _ = reader.drain());
+        }
+        let held =
+            |id: u8| world.broker.client(&id.to_string(), world.now()).unwrap().backlog_bytes;
+        let held: u64 = (0..6).map(held).sum();
+        assert!((MAX_SIZE / 4..=MAX_SIZE / 2).contains(&held), "{held}");
+    }
+}

@@ -1,7 +1,7 @@
 //! A client that receives, and the life of its session.
 
 use divvy_mqtt::clock::Time;
-use divvy_mqtt::store::Pressure;
+use divvy_mqtt::store::{Attendance, Share};
 use fastrand::Rng;
 
 use super::ledger::{Ledger, NOT_YET, Tick};
@@ -98,7 +98,7 @@ impl Client {
             .then(|| Will::new(&mut connect, (self.name, expiry_seconds), ledger, random));
         trace!("  {} connects: clean {}, expiry {expiry_seconds}", self.name, connect.clean_start);
 
-        let (is_full, now) = (world.store().pressure() == Pressure::Full, world.now());
+        let (is_full, now) = (is_nearly_full(world), world.now());
         let Ok(link) = world.try_connect(&connect) else {
             return assert!(is_full, "refused although there is room");
         };
@@ -233,7 +233,7 @@ impl Client {
     }
 
     pub fn subscribe(&mut self, filter: Option<Filter>, world: &World, ledger: &mut Ledger) {
-        let (text, is_full) = (self.text(filter), world.store().pressure() == Pressure::Full);
+        let (text, is_full) = (self.text(filter), is_nearly_full(world));
         let (Some(link), Some(session)) = (&mut self.receiver.link, &mut self.session) else {
             return;
         };
@@ -260,4 +260,10 @@ impl Client {
             None => session.is_member = false,
         }
     }
+}
+
+/// Whether a session's record could reach the last eighth of the store, where it may be refused.
+fn is_nearly_full(world: &World) -> bool {
+    let shares = world.store().shortage(1024);
+    shares.is_some_and(|shares| shares.judge(u64::MAX, Attendance::Unattended) != Share::Within)
 }
