@@ -4,8 +4,8 @@ mod delivery;
 mod in_flight;
 mod output;
 mod pace;
-mod payloads;
 mod run;
+mod shared_parts;
 mod state;
 mod stored;
 mod table;
@@ -83,7 +83,7 @@ impl Outbox {
 
     /// Takes messages for the session's plain subscriptions.
     pub fn deliver(&self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
-        self.lock(now).deliver(run, options, &self.account, now);
+        self.lock(now).deliver(run, options, now);
     }
 
     /// Reads back the messages that are about to be sent again. It blocks, without the lock.

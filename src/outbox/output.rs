@@ -4,19 +4,20 @@ use std::io::IoSlice;
 
 use bytes::Buf;
 
-use super::payloads::Payloads;
-use crate::message::Message;
+use super::shared_parts::{SharedPart, SharedParts};
+use crate::message::{LARGE_SIZE, Message};
+use crate::protocol::{Part, PublishHeader};
 use crate::store::Ticket;
 
-/// Whole packets. Small payloads are copied in; large ones are shared and written vectored.
+/// Whole packets. The small parts of a message are copied in; large ones are shared and written vectored.
 #[derive(Default)]
 pub struct Output {
     pub(super) bytes: Vec<u8>,
-    pub(super) shared: Payloads,
+    pub(super) shared: SharedParts,
     shared_bytes_left: usize,
     bytes_written: usize,
-    /// How much of the first shared payload has been written.
-    payload_written: usize,
+    /// How much of the first shared part has been written.
+    part_written: usize,
     pub(super) gate: Ticket,
 }
 
@@ -31,23 +32,47 @@ impl Output {
         self.gate
     }
 
-    /// `None` if it shares a payload.
+    /// `None` if it shares a part.
     pub(super) fn into_bytes(self) -> Option<Vec<u8>> {
         self.shared.all().is_empty().then_some(self.bytes)
     }
 
-    pub(super) fn share_payload(&mut self, message: Message) {
-        self.shared_bytes_left += message.content().payload().len();
-        self.shared.push(self.bytes.len(), message);
+    /// `share` gives the message that the header and the payload are of.
+    #[inline(always)]
+    pub(super) fn write_publish(
+        &mut self,
+        header: PublishHeader<'_>,
+        payload: &[u8],
+        share: impl FnOnce() -> Message,
+    ) {
+        const { assert!(LARGE_SIZE.is_power_of_two()) };
+        if header.topic.len() | header.properties.len() | payload.len() < LARGE_SIZE {
+            header.encode(&mut self.bytes);
+            self.bytes.extend_from_slice(payload);
+        } else {
+            self.write_large_publish(header, &share());
+        }
+    }
+
+    #[inline(never)]
+    fn write_large_publish(&mut self, header: PublishHeader<'_>, message: &Message) {
+        let mut put = |out: &mut Vec<u8>, part, bytes: &[u8]| {
+            if bytes.len() < LARGE_SIZE {
+                return out.extend_from_slice(bytes);
+            }
+            self.shared_bytes_left += bytes.len();
+            self.shared.push(SharedPart { offset: out.len(), message: message.clone(), part });
+        };
+        header.encode_with(&mut self.bytes, &mut put);
+        put(&mut self.bytes, Part::Payload, message.content().payload());
     }
 
     /// What is left to write, in order.
     fn chunks(&self) -> impl Iterator<Item = &[u8]> {
-        let (mut start, mut skip) = (self.bytes_written, self.payload_written);
-        let payloads =
-            self.shared.all().iter().map(|(at, message)| (*at, message.content().payload()));
-        let pairs = payloads.chain([(self.bytes.len(), &[][..])]).flat_map(move |(at, payload)| {
-            let pair = [&self.bytes[start..at], &payload[skip..]];
+        let (mut start, mut skip) = (self.bytes_written, self.part_written);
+        let parts = self.shared.all().iter().map(|part| (part.offset, part.bytes()));
+        let pairs = parts.chain([(self.bytes.len(), &[][..])]).flat_map(move |(at, part)| {
+            let pair = [&self.bytes[start..at], &part[skip..]];
             (start, skip) = (at, 0);
             pair
         });
@@ -74,19 +99,19 @@ impl Buf for Output {
     }
 
     fn advance(&mut self, mut count: usize) {
-        while let Some((at, message)) = self.shared.all().front() {
-            let of_bytes = count.min(at - self.bytes_written);
-            let payload_left = message.content().payload().len() - self.payload_written;
-            let of_payload = (count - of_bytes).min(payload_left);
+        while let Some(part) = self.shared.all().front() {
+            let of_bytes = count.min(part.offset - self.bytes_written);
+            let part_left = part.bytes().len() - self.part_written;
+            let of_part = (count - of_bytes).min(part_left);
             self.bytes_written += of_bytes;
-            self.payload_written += of_payload;
-            self.shared_bytes_left -= of_payload;
-            count -= of_bytes + of_payload;
-            if of_payload < payload_left {
+            self.part_written += of_part;
+            self.shared_bytes_left -= of_part;
+            count -= of_bytes + of_part;
+            if of_part < part_left {
                 return;
             }
             self.shared.pop();
-            self.payload_written = 0;
+            self.part_written = 0;
         }
         self.bytes_written += count;
     }

@@ -1,7 +1,7 @@
 //! What the store is told of a session's deliveries. No other part of the outbox writes to it.
 
+use super::Awaiting;
 use super::writer::Writer;
-use super::{Awaiting, Run};
 use crate::message::Content;
 use crate::queue::marks::{self, DeliveryMark};
 use crate::queue::{Place, Queue};
@@ -36,15 +36,6 @@ pub(super) fn save_progress(
 pub(super) fn complete(place: Place, content: Content<'_>, store: &Store) {
     if place.is_stored() {
         store.journal().complete(place.queue, place.seq..place.seq + 1, content.size() as u64);
-    }
-}
-
-/// For messages that the client may not read.
-pub(super) fn release(Run { messages, first, .. }: Run<'_>, store: &Store) {
-    if first.is_stored() {
-        let bytes = messages.iter().map(|it| it.content().size() as u64).sum();
-        let seqs = first.seq..first.later_by(messages.len()).seq;
-        store.journal().release_range(first.queue, seqs, bytes);
     }
 }
 

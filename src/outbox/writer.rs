@@ -11,7 +11,7 @@ use super::{Output, Run};
 use crate::budget::Budget;
 use crate::clock::Time;
 use crate::collections::Map;
-use crate::message::{Content, LARGE_SIZE, Message};
+use crate::message::{Content, Message};
 use crate::protocol::reply::Peer;
 use crate::protocol::{AddedProperties, PublishHeader, Version};
 use crate::queue::DeliveryOptions;
@@ -161,14 +161,14 @@ impl Writer {
         self.output.as_ref().map_or(0, |output| output.remaining())
     }
 
-    /// Leaves out shared payloads, which `charge_payloads` counts.
+    /// Leaves out shared parts, which `charge_shared_parts` counts.
     #[inline]
     pub fn memory(&self) -> usize {
         self.output.as_ref().map_or(0, |output| output.bytes.len()) + self.taken_bytes as usize
     }
 
     #[inline]
-    pub fn charge_payloads(&mut self, budget: &Arc<Budget>) {
+    pub fn charge_shared_parts(&mut self, budget: &Arc<Budget>) {
         self.output.iter_mut().for_each(|output| output.shared.charge(budget));
     }
 
@@ -236,27 +236,21 @@ impl Writer {
             && options.attempt == 0
             && self.peer.topic_alias_maximum == 0;
         let version = self.peer.version;
-        let output = if is_plain || version != Version::V5 {
-            let output = self.output();
-            publish.header(version).encode(&mut output.bytes);
-            output
+        if is_plain || version != Version::V5 {
+            self.output().write_publish(publish.header(version), content.payload(), share);
         } else {
-            self.write_header_with_properties(publish, more_properties, now);
-            self.output()
-        };
-        match content.payload() {
-            payload if payload.len() >= LARGE_SIZE => output.share_payload(share()),
-            payload => output.bytes.extend_from_slice(payload),
+            self.write_with_added_properties(publish, more_properties, now, share);
         }
         self.messages_written += 1;
     }
 
     /// The attempt and the alias are left out of a packet that they would make too large.
-    fn write_header_with_properties(
+    fn write_with_added_properties(
         &mut self,
         publish: OutgoingPublish<'_>,
         more: &[u8],
         now: Time,
+        share: impl FnOnce() -> Message,
     ) {
         const MAX_OPTIONAL: usize = 32;
         let mut header = publish.header(Version::V5);
@@ -271,8 +265,8 @@ impl Writer {
                 header.topic = if is_known { &[] } else { header.topic };
             }
         }
-        PublishHeader { added_properties: added.bytes(), ..header }
-            .encode(&mut self.output().bytes);
+        let header = PublishHeader { added_properties: added.bytes(), ..header };
+        self.output().write_publish(header, publish.content.payload(), share);
     }
 
     /// The topic's alias, and whether the client knows it. The first topics get them for good.

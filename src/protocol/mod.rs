@@ -22,7 +22,7 @@ pub use properties::{
     AddedProperties, content_type, correlation_data, response_topic, user_properties,
     user_property, without_user_properties,
 };
-pub use publish::{Publish, PublishHeader};
+pub use publish::{Part, Publish, PublishHeader};
 pub use response::{Response, ServerLimits, Verdict};
 pub use subscribe::{RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe};
 pub use violation::{Reason, Violation};

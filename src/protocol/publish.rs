@@ -83,6 +83,14 @@ pub(super) fn check_topic_name(name: &[u8]) -> Result<(), Violation> {
     }
 }
 
+/// The parts of a PUBLISH that are the same for every subscriber.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Topic,
+    Properties,
+    Payload,
+}
+
 /// An outgoing PUBLISH up to its payload.
 #[derive(Clone, Copy)]
 pub struct PublishHeader<'a> {
@@ -121,6 +129,12 @@ impl PublishHeader<'_> {
 
     #[inline(always)]
     pub fn encode(&self, out: &mut Vec<u8>) {
+        self.encode_with(out, |out, _, bytes| out.extend_from_slice(bytes));
+    }
+
+    /// Leaves the topic and the message's own properties to `put`.
+    #[inline(always)]
+    pub fn encode_with(&self, out: &mut Vec<u8>, mut put: impl FnMut(&mut Vec<u8>, Part, &[u8])) {
         let flags = u8::from(self.duplicate) << 3 | (self.qos as u8) << 1 | u8::from(self.retain);
         let (first, [topic_high, topic_low]) =
             (0x30 | flags, (self.topic.len() as u16).to_be_bytes());
@@ -133,7 +147,7 @@ impl PublishHeader<'_> {
                 out.extend_from_slice(&[topic_high, topic_low]);
             }
         }
-        out.extend_from_slice(self.topic);
+        put(out, Part::Topic, self.topic);
         if self.qos != QoS::AtMostOnce {
             out.extend_from_slice(&self.packet_id.to_be_bytes());
         }
@@ -142,7 +156,7 @@ impl PublishHeader<'_> {
             0 => out.push(0),
             size => {
                 put_varint(out, size);
-                out.extend_from_slice(self.properties);
+                put(out, Part::Properties, self.properties);
                 out.extend_from_slice(self.added_properties);
             }
         }

@@ -3,6 +3,7 @@
 //! A run is consecutive messages of one publisher that match the same filters and have the same
 //! QoS and retain flag. All the work that does not depend on the bytes is done once for the run.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -21,10 +22,17 @@ use crate::queue::Place;
 use crate::store::Wait;
 use crate::topic::Trie;
 
+/// The steps in the trie that come with any message, and are paid for with its copy.
+const ORDINARY_STEPS: usize = 16;
+/// Past this many steps, or ACL lookups, a run is cut, so that its publisher can give way to others.
+pub(super) const MAX_SEARCH: usize = 1 << 13;
+
 /// The subscriptions, held still for one batch.
 pub struct Routes<'a> {
     router: &'a Router,
     trie: ReadGuard<'a, Trie<Subscribers>, TRIE>,
+    /// Steps in the trie and ACL lookups that no one has been charged for yet.
+    search_work: Cell<usize>,
 }
 
 /// The filters that a topic matches.
@@ -82,11 +90,9 @@ pub enum WhenBlocked {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Accepted {
-    /// How many at the front of the run. Fewer than all if a group collects only some of them,
+    /// How many at the front of the run. Fewer than all if a destination takes only some of them,
     /// or a client gets several copies of each.
     pub count: usize,
-    /// How many ACL lookups it took to find `count`. They are charged to the work budget.
-    pub lookups: usize,
     pub has_subscribers: bool,
 }
 
@@ -102,7 +108,7 @@ pub enum Refusal {
 impl Router {
     #[inline]
     pub fn routes(&self) -> Routes<'_> {
-        Routes { router: self, trie: self.trie.read() }
+        Routes { router: self, trie: self.trie.read(), search_work: Cell::new(0) }
     }
 }
 
@@ -110,12 +116,27 @@ impl Routes<'_> {
     #[inline]
     pub fn matches(&self, topic: &[u8]) -> Matches<'_> {
         let mut matches = Matches::default();
-        self.trie.find(topic, |subscribers| matches.0.push(subscribers));
+        let steps = self.trie.find(topic, |subscribers| matches.0.push(subscribers));
+        if steps > ORDINARY_STEPS {
+            self.search_work.update(|work| work + steps);
+        }
         matches
     }
 
+    /// What finding destinations has cost since the last call, in units of the work budget.
+    #[inline]
+    pub fn take_search_work(&self) -> usize {
+        self.search_work.take()
+    }
+
+    /// Whether to end a run rather than match another topic.
+    #[inline]
+    pub fn has_searched_long(&self) -> bool {
+        self.search_work.get() > MAX_SEARCH
+    }
+
     /// How many messages at the front of `batch` make one run, of at most `most`. The first one
-    /// has `matches`. Also returns the matches of the next message, if they are others.
+    /// has `matches`. Also returns the matches of the next message, if it was cut for them.
     #[inline]
     pub fn run_length<'a>(
         &'a self,
@@ -127,7 +148,7 @@ impl Routes<'_> {
             let (last, next, length) = (pair[0].content(), pair[1].content(), index + 1);
             if next.topic() != last.topic()
                 && let next_matches = self.matches(next.topic())
-                && !next_matches.is_same(matches)
+                && (!next_matches.is_same(matches) || self.has_searched_long())
             {
                 return (length, Some(next_matches));
             }
@@ -150,13 +171,12 @@ impl Routes<'_> {
     ) -> Result<Accepted, Refusal> {
         let mut targets = Targets::new();
         let Some(envelope) = run.first().map(|first| first.content().envelope()) else {
-            return Ok(Accepted { count: 0, lookups: 0, has_subscribers: false });
+            return Ok(Accepted { count: 0, has_subscribers: false });
         };
         targets.reserve(matches.subscriptions());
-        let mut lookups = 0;
         if find_targets(&mut targets, &matches.0, envelope, publisher) {
-            let count;
-            (count, lookups) = select(&mut targets, run);
+            let (count, lookups) = select(&mut targets, run);
+            self.search_work.update(|work| work + lookups);
             run = &run[..count];
             publisher.qos2_ids = publisher.qos2_ids.get(..count).unwrap_or_default();
             publisher.originals = publisher.originals.get(..count).unwrap_or_default();
@@ -196,7 +216,7 @@ impl Routes<'_> {
                 Subscriber::Group(group) => group.deliver(run, options.qos(), now),
             }
         }
-        Ok(Accepted { count: run.len(), lookups, has_subscribers })
+        Ok(Accepted { count: run.len(), has_subscribers })
     }
 
     /// Publishes a will, or a message of the broker's own. Destinations that are full miss it.

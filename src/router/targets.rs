@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::publish::MAX_SEARCH;
 use super::{Publisher, Subscriber, Subscribers};
 use crate::collections::Keyed;
+use crate::group::Selection;
 use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
 use crate::protocol::lower_qos;
@@ -58,7 +60,8 @@ pub(super) fn find_targets<'a>(
             {
                 continue;
             }
-            Subscriber::Session { options, subscription_id, .. } => {
+            Subscriber::Session { options, subscription_id, outbox } => {
+                is_selective |= outbox.admission.is_selective();
                 let retain = retain && options.retain_as_published;
                 DeliveryOptions::new(lower_qos(qos, options.qos), retain, *subscription_id)
             }
@@ -96,21 +99,24 @@ fn is_own(outbox: &Arc<Outbox>, envelope: &Envelope, publisher: Publisher<'_>) -
     }
 }
 
-/// Leaves out the groups that do not collect the first message. Returns how many messages have
-/// just the targets that are left, and how often the ACL was asked.
-#[cold]
+/// Leaves out the groups that do not collect the first message, and the sessions that may not read
+/// it. Returns how many messages have just the targets that are left, and how often the ACL was
+/// asked.
+#[inline(never)]
 pub(super) fn select(targets: &mut Targets<'_>, run: &[Publication<'_>]) -> (usize, usize) {
-    /// Past this the run is cut, so that its publisher can give way to others.
-    const MAX_LOOKUPS: usize = 1 << 13;
     // A target is given a whole run at consecutive seqs, so a client's copies would be out of order.
     let (mut count, mut lookups) = (if has_repeats(targets) { 1 } else { run.len() }, 0);
-    targets.retain(|target| match target.subscriber {
-        Subscriber::Group(group) if group.admission.is_selective() => {
-            let selection = group.select(&run[..count], MAX_LOOKUPS.saturating_sub(lookups));
-            (count, lookups) = (selection.count, lookups + selection.lookups);
-            selection.is_wanted
-        }
-        _ => true,
+    targets.retain(|target| {
+        let (run, max_lookups) = (&run[..count], MAX_SEARCH.saturating_sub(lookups));
+        let selection = match target.subscriber {
+            _ if !target.admission().is_selective() => return true,
+            Subscriber::Group(group) => group.select(run, max_lookups),
+            Subscriber::Session { outbox, .. } => {
+                Selection::of(run, max_lookups, |topic| (outbox.account.may_read(topic), 1))
+            }
+        };
+        (count, lookups) = (selection.count, lookups + selection.lookups);
+        selection.is_wanted
     });
     (count, lookups)
 }

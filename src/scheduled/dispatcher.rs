@@ -212,12 +212,13 @@ fn offer_run<'a>(
         (next.publisher, next.qos, next.retain) == (first.publisher, first.qos, false)
             && (next.expires_at < now) == has_expired
             && (topic == pair[0].message.content().topic()
-                || routes.matches(topic).is_same(&matches))
+                || !routes.has_searched_long() && routes.matches(topic).is_same(&matches))
     };
     let most = if first.retain { 1 } else { MAX_RUN.min(COPIES_PER_TURN.div_ceil(fan_out)) };
     let entries = &entries[..1 + entries.windows(2).take(most - 1).take_while(belongs).count()];
     let destinations = Destinations::of(first, &matches, &schedule.context.config());
-    let run = Run { entries, destinations, refusal: None, copies: entries.len() * fan_out };
+    let copies = entries.len() * fan_out + routes.take_search_work();
+    let run = Run { entries, destinations, refusal: None, copies };
     let (store, metrics) = (&schedule.context.store, &schedule.context.metrics);
     if has_expired {
         let (mut lanes, mut journal) = (schedule.lanes.lock(), store.journal());
@@ -231,14 +232,16 @@ fn offer_run<'a>(
     let messages: Vec<Publication<'_>> = entries.iter().map(|it| it.to_publication(now)).collect();
     let originals = Vec::from_iter(entries.iter().map(|entry| (entry.place, entry.size())));
     let publisher = Publisher { originals: &originals, ..Publisher::new(None, WhenBlocked::Wait) };
-    match routes.publish(&messages, &matches, publisher, &mut Wait::default(), now) {
+    let outcome = routes.publish(&messages, &matches, publisher, &mut Wait::default(), now);
+    let run = Run { copies: copies + routes.take_search_work(), ..run };
+    match outcome {
         Err(refusal) => Run { refusal: Some(refusal), ..run },
         Ok(accepted) => {
             let entries = &entries[..accepted.count];
             let (mut lanes, mut journal) = (schedule.lanes.lock(), store.journal());
             entries.iter().for_each(|it| lanes.forget(it.place, it.size(), &mut journal));
             metrics.add(Counter::ScheduledPublished, entries.len());
-            Run { entries, copies: run.copies + accepted.lookups, ..run }
+            Run { entries, ..run }
         }
     }
 }

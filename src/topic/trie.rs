@@ -65,19 +65,22 @@ impl<T> Trie<T> {
     }
 
     /// Shows `found` the value of each filter that matches, once, in an order that is fixed.
+    /// Returns how many steps that took. Filters that nearly match can make them many.
     #[inline]
-    pub fn find<'a>(&'a self, topic: &[u8], mut found: impl FnMut(&'a T)) {
-        if let Some(root) = &self.gapped {
-            root.find_gapped(topic, &mut found);
-        }
+    pub fn find<'a>(&'a self, topic: &[u8], mut found: impl FnMut(&'a T)) -> usize {
+        let steps = self.gapped.as_ref().map_or(0, |root| root.find_gapped(topic, &mut found));
         if !is_reserved(topic) {
-            return self.root.find(Some(topic), &mut found);
+            return steps + self.root.find(Some(topic), &mut found);
         }
         let (level, rest) = split_level(topic);
-        if let Some(child) = self.root.literal.get(level) {
-            child.find(rest, &mut found);
-        }
+        steps + self.root.literal.get(level).map_or(0, |child| child.find(rest, &mut found))
     }
+}
+
+/// For looking up one level at one node.
+#[inline]
+fn steps_for(level: &[u8]) -> usize {
+    1 + level.len() / 64
 }
 
 impl<T, const GAPS: usize> Node<T, GAPS> {
@@ -141,20 +144,26 @@ impl<T, const GAPS: usize> Node<T, GAPS> {
         result
     }
 
-    fn find<'a>(mut self: &'a Self, mut topic: Option<&[u8]>, found: &mut impl FnMut(&'a T)) {
+    fn find<'a>(
+        mut self: &'a Self,
+        mut topic: Option<&[u8]>,
+        found: &mut impl FnMut(&'a T),
+    ) -> usize {
+        let mut steps = 0;
         loop {
             self.subtree.as_deref().map(&mut *found);
             let Some((level, rest)) = topic.map(split_level) else {
                 self.exact.as_deref().map(found);
-                return;
+                return steps;
             };
+            steps += steps_for(level);
             (self, topic) = match (self.literal.get(level), &self.any) {
                 (Some(literal), Some(any)) => {
-                    any.find(rest, found);
+                    steps += any.find(rest, found);
                     (literal, rest)
                 }
                 (Some(child), None) | (None, Some(child)) => (child, rest),
-                (None, None) => return,
+                (None, None) => return steps,
             };
         }
     }
@@ -162,14 +171,15 @@ impl<T, const GAPS: usize> Node<T, GAPS> {
 
 impl<T> GappedNode<T> {
     #[inline(never)]
-    fn find_gapped<'a>(&'a self, topic: &[u8], found: impl FnMut(&'a T)) {
+    fn find_gapped<'a>(&'a self, topic: &[u8], found: impl FnMut(&'a T)) -> usize {
         let levels: SmallVec<[_; 16]> = topic.split(|&byte| byte == b'/').collect();
-        let mut search = GapSearch { found, opened: SmallSet::Empty };
+        let mut search = GapSearch { found, opened: SmallSet::Empty, steps: 0 };
         if !is_reserved(topic) {
             search.visit(self, &levels, false);
         } else if let Some(child) = self.literal.get(levels[0]) {
             search.visit(child, &levels[1..], false);
         }
+        search.steps
     }
 }
 
@@ -179,6 +189,7 @@ struct GapSearch<'a, T, F> {
     found: F,
     /// The nodes past a gap whose own `#` and `**` have been followed.
     opened: SmallSet<&'a GappedNode<T>>,
+    steps: usize,
 }
 
 /// By identity.
@@ -225,6 +236,7 @@ impl<'a, T, F: FnMut(&'a T)> GapSearch<'a, T, F> {
             node.exact.as_deref().map(&mut self.found);
             return;
         };
+        self.steps += steps_for(level);
         if let Some(any) = &node.any {
             self.visit(any, rest, is_past_gap);
         }

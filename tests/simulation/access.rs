@@ -192,3 +192,18 @@ fn without_any_logins_an_owned_session_can_be_resumed() {
     world.as_user("ada").connect(&Connect::persistent("a")).disconnect();
     assert!(world.connect(&Connect::persistent("a")).session_present);
 }
+
+#[test]
+fn a_full_session_holds_up_no_publish_that_it_may_not_read() {
+    let acl = Acl::new("pattern read devices/%c/#");
+    let limit = "[sessions]\noverflow = 'refuse'\nmax_backlog = '10kB'";
+    let world = World::new(&(acl.settings() + limit));
+    world.subscriber(&Connect::persistent("full"), "#", 1).disconnect();
+    let mut other = world.subscriber(&Connect::new("other"), "#", 1);
+    let mut filler = world.connect(&Connect::new("filler"));
+    let accepted = crate::overload::fill(&mut filler, "devices/full/t");
+    filler.crash();
+    world.publish(one_each(&["devices/other/a", "devices/third/a", "devices/other/b"]));
+    assert_eq!(numbers(&other.drain()), [0, 2]);
+    assert_eq!(world.connect(&Connect::persistent("full")).drain().len(), accepted);
+}

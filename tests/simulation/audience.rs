@@ -143,3 +143,16 @@ fn ever_new_client_ids_neither_grow_the_store_nor_open_the_group_to_other_users(
     world.settle();
     assert_eq!(world.stored().queues[&STATE_QUEUE].live.len(), 0);
 }
+
+#[test]
+fn a_long_client_id_opens_the_group_to_no_other_client() {
+    for id in ["d".repeat(257), "é".repeat(5000)] {
+        let acl = Acl::new("pattern read jobs/%c/#");
+        let mut world = World::new(&acl.settings());
+        world.worker(&Connect::new(&id)).crash();
+        for _ in 0..2 {
+            assert!(collects(&world, &format!("jobs/{id}/a")) && !collects(&world, "jobs/other/a"));
+            world.power_cut(seconds(1));
+        }
+    }
+}

@@ -200,3 +200,22 @@ fn windows_that_are_never_acknowledged_leave_room_for_a_worker_that_answers() {
     worker.acknowledge(&first);
     assert!(worker.arrived().len() >= 40);
 }
+
+#[test]
+fn a_broadcasts_large_topic_and_properties_are_kept_once() {
+    let (topic, value) = ("t".repeat(60_000), "v".repeat(60_000));
+    for (qos, expires) in [(0, false), (1, false), (1, true)] {
+        let world = World::new("");
+        let mut devices = Vec::from_iter((0..30).map(|id| world.subscriber(&slow(id), "#", 1)));
+        let mut old = world.subscriber(&Connect::new("old").version(Version::V311), "#", 1);
+        let mut message = sized(&topic, 7, if expires { 5000 } else { 1 }).qos(qos);
+        message.properties = vec![user_property("k", &value); 5];
+        message.properties.extend(expires.then_some(MessageExpiry(60)));
+        world.publish([message.clone()]);
+        assert!(charged(&world)[0] < MIB, "{:?}", charged(&world));
+        let arrived = devices[0].drain().remove(0);
+        assert!(Message { id: message.id, ..arrived } == message);
+        let arrived = old.drain().remove(0);
+        assert!((arrived.topic, arrived.payload) == (message.topic, message.payload));
+    }
+}

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::task::{Wake, Waker};
 
 use divvy_mqtt::broker::Broker;
+use divvy_mqtt::metrics::Counter;
 
 use crate::access::Acl;
 use crate::support::*;
@@ -199,4 +200,52 @@ fn publishes_before_the_end_of_a_connection_take_turns_and_all_arrive() {
         }
         assert_eq!(numbers(&arrived), Vec::from_iter(0..600));
     }
+}
+
+#[test]
+fn matching_topics_against_many_near_misses_takes_turns() {
+    for (prefix, delay) in [("", ""), ("$match/", ""), ("", "$delayed/1/")] {
+        let world = World::new("");
+        let mut link = world.connect(&Connect::new("a"));
+        for bits in 0..1024 {
+            let levels = String::from_iter((0..10).map(|bit| ["a/", "+/"][bits >> bit & 1]));
+            link.subscribe(&format!("{prefix}{levels}x"), 0);
+        }
+        let mut reader = world.subscriber(&Connect::new("reader"), "a/#", 0);
+        let topic = |number: usize| format!("{delay}{}{}", "a/".repeat(10), number % 2);
+        let messages = (0..250).map(|it| Message::new(&topic(it), it.to_string()).qos(0));
+        link.start_publishing(messages);
+        if !delay.is_empty() {
+            world.settle();
+            world.skip(seconds(2));
+        }
+        let mut arrived = 0;
+        for _ in 0..1000 {
+            let more = reader.packets().len();
+            assert!(more < 100, "{prefix}{delay}: {more}");
+            arrived += more;
+            link.take_turn();
+            world.store().commit().unwrap();
+            world.do_chore();
+        }
+        assert_eq!(arrived, 250);
+    }
+}
+
+#[test]
+fn refusing_held_publishes_takes_turns() {
+    let world = World::new("group_defaults.max_backlog = '1kB'");
+    world.worker(&Connect::persistent("away")).disconnect();
+    world.publish([Message::new("jobs/a", [0; 2000])]);
+    let mut link = world.connect(&Connect::new("a").version(Version::V311));
+    link.start_publishing(numbered("jobs/a", 0..3000));
+    assert_eq!(link.packets(), []);
+    let refused = || world.count(Counter::PublishesRefused) as usize;
+    in_turns(500, refused, |is_first| {
+        if is_first {
+            link.hang_up()
+        }
+        is_first || link.take_turn() && !link.has_closed()
+    });
+    assert_eq!(refused(), 3000);
 }

@@ -54,7 +54,7 @@ impl<'a> Selection<'a> {
 
     fn contains(&self, entry: &Entry) -> bool {
         let (content, mut matches) = (entry.message.content(), self.filter.is_none());
-        self.filter.as_ref().inspect(|trie| trie.find(content.topic(), |()| matches = true));
+        self.filter.as_ref().inspect(|trie| _ = trie.find(content.topic(), |()| matches = true));
         matches && (self.paging.finds(content.topic()) || self.paging.finds(content.payload()))
     }
 }

@@ -78,9 +78,10 @@ impl Acl {
         Permissions { own, common: self.common.clone(), uses_patterns, names }
     }
 
-    /// At least what the user may do under any one client id. It must never decide a client's access.
-    pub fn permissions_of_any_client(&self, user: Option<&str>) -> Permissions {
-        let mut permissions = self.permissions(user, "");
+    /// At least what the user may do under any one client id that begins with `start`. It must
+    /// never decide a client's access.
+    pub fn permissions_of_any_client(&self, user: Option<&str>, start: &str) -> Permissions {
+        let mut permissions = self.permissions(user, start);
         permissions.names.is_any_client = self.uses_client_id();
         permissions
     }

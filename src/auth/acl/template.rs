@@ -7,7 +7,7 @@ pub const USER: &str = "%u";
 pub struct Names {
     pub client_id: Option<Box<str>>,
     pub user: Option<Box<str>>,
-    /// `%c` then matches the rest of its level, whatever that is.
+    /// `%c` then matches the rest of its level, if that starts with `client_id`.
     pub is_any_client: bool,
 }
 
@@ -38,12 +38,12 @@ impl Template {
     pub fn matches(&self, level: &[u8], names: &Names) -> bool {
         let mut rest = level;
         for piece in &self.0 {
-            if names.is_any_client && matches!(piece, Piece::ClientId) {
-                return true;
-            }
             let Some(tail) = piece.value(names).and_then(|value| rest.strip_prefix(value)) else {
                 return false;
             };
+            if names.is_any_client && matches!(piece, Piece::ClientId) {
+                return true;
+            }
             rest = tail;
         }
         rest.is_empty()

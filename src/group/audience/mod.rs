@@ -22,8 +22,6 @@ use crate::queue::{AdmissionState, Saved};
 /// name at all. Either errs towards collecting.
 const MAX_LEFT_CLIENTS: usize = 1 << 10;
 const MAX_LEFT_USERS: usize = 1 << 16;
-/// A longer client id is not remembered either.
-const MAX_CLIENT_ID_BYTES: usize = 256;
 /// A sweep looks at every reader, so there is at most one in this time.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -56,7 +54,7 @@ pub(super) struct Circumstances {
     pub linger: Duration,
 }
 
-/// What a group says to the front of a run.
+/// What a group or a session says to the front of a run.
 pub struct Selection {
     pub is_wanted: bool,
     /// How many messages that holds for.
@@ -66,8 +64,31 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub(super) fn all(run: &[Publication<'_>]) -> Self {
+    pub fn all(run: &[Publication<'_>]) -> Self {
         Self { is_wanted: true, count: run.len(), lookups: 0 }
+    }
+
+    /// Judges the first message, and as many of the next as fare the same within `max_lookups`.
+    /// `judge` says whether a topic is wanted, and how many lookups that took.
+    pub fn of(
+        run: &[Publication<'_>],
+        max_lookups: usize,
+        judge: impl Fn(&[u8]) -> (bool, usize),
+    ) -> Self {
+        let (mut selection, mut last_topic) = (Self::all(run), None);
+        for (index, topic) in run.iter().map(|it| it.content().topic()).enumerate() {
+            if last_topic.replace(topic) == Some(topic) {
+                continue;
+            }
+            let (is_wanted, lookups) = judge(topic);
+            selection.lookups += lookups;
+            if index == 0 {
+                selection.is_wanted = is_wanted;
+            } else if selection.is_wanted != is_wanted || selection.lookups > max_lookups {
+                return Self { count: index, ..selection };
+            }
+        }
+        selection
     }
 }
 
@@ -128,8 +149,8 @@ impl Audience {
         let (user, client_id) = (account.user(), account.client_id());
         let who = if account.is_internal() {
             Who::Anyone
-        } else if self.acl.uses_client_id() && client_id.len() <= MAX_CLIENT_ID_BYTES {
-            Who::Client(user, client_id.clone())
+        } else if self.acl.uses_client_id() {
+            Who::client(user, client_id)
         } else {
             Who::User(user)
         };
@@ -220,22 +241,11 @@ impl Audience {
         self.recount();
     }
 
-    /// Judges the first message, and as many of the next as fare the same within `max_lookups`.
     pub fn select(&self, run: &[Publication<'_>], max_lookups: usize) -> Selection {
-        let (mut selection, mut last_topic) = (Selection::all(run), None);
-        for (index, topic) in run.iter().map(|it| it.content().topic()).enumerate() {
-            if last_topic.replace(topic) == Some(topic) {
-                continue;
-            }
+        Selection::of(run, max_lookups, |topic| {
             let reader = self.readers.values().position(|reader| reader.may_read(topic));
-            selection.lookups += reader.map_or(self.readers.len(), |passed| passed + 1);
-            if index == 0 {
-                selection.is_wanted = reader.is_some();
-            } else if selection.is_wanted != reader.is_some() || selection.lookups > max_lookups {
-                return Selection { count: index, ..selection };
-            }
-        }
-        selection
+            (reader.is_some(), reader.map_or(self.readers.len(), |passed| passed + 1))
+        })
     }
 
     /// Takes `saved` and returns true, unless it knows the reader. That counts as leaving now.

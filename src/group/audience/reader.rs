@@ -11,6 +11,8 @@ use crate::store::{QueueId, Store};
 
 /// Through how many reloads a reader keeps what it could read before them.
 const MAX_FORMER_RIGHTS: usize = 4;
+/// Each group keeps and stores its readers' ids, so a longer one is cut just past this.
+const MAX_CLIENT_ID_BYTES: usize = 256;
 
 /// Whom to look up in the ACL. A `user` of `None` is anonymous.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +21,15 @@ pub(super) enum Who {
     Anyone,
     /// Under any client id.
     User(Option<Arc<str>>),
+    /// An id that is longer than `MAX_CLIENT_ID_BYTES` stands for all that start with it.
     Client(Option<Arc<str>>, Arc<str>),
+}
+
+impl Who {
+    pub fn client(user: Option<Arc<str>>, client_id: &Arc<str>) -> Self {
+        let cut = (MAX_CLIENT_ID_BYTES + 1..client_id.len()).find_map(|end| client_id.get(..end));
+        Self::Client(user, cut.map_or_else(|| client_id.clone(), Arc::from))
+    }
 }
 
 /// How much of a group's filter someone may read.
@@ -33,7 +43,10 @@ impl Rights {
     fn of(who: &Who, acl: &Acl, group: &GroupName) -> Self {
         let permissions = match who {
             Who::Anyone => return Self::Everything,
-            Who::User(user) => acl.permissions_of_any_client(user.as_deref()),
+            Who::User(user) => acl.permissions_of_any_client(user.as_deref(), ""),
+            Who::Client(user, start) if start.len() > MAX_CLIENT_ID_BYTES => {
+                acl.permissions_of_any_client(user.as_deref(), start)
+            }
             Who::Client(user, client_id) => acl.permissions(user.as_deref(), client_id),
         };
         match permissions.read_scope(&group.filter) {

@@ -40,8 +40,6 @@ pub struct State {
     writer: Option<Writer>,
     /// Counts connections, so that one that was taken over can tell.
     epoch: u32,
-    /// Whether some subscription matches topics that the client may not read.
-    needs_acl_filter: bool,
     has_reported_overflow: bool,
     /// The backlog's limit is lowered, since the store is short of room.
     is_squeezed: bool,
@@ -71,7 +69,6 @@ impl State {
             waiters: Waiters::default(),
             writer: None,
             epoch: 0,
-            needs_acl_filter: false,
             has_reported_overflow: false,
             is_squeezed: false,
             has_reported_small_window: false,
@@ -88,8 +85,10 @@ impl State {
         self.backlog.set_limit(backlog_limit(&self.context));
     }
 
+    /// Whether some subscription matches topics that the client may not read. The router then asks
+    /// the ACL.
     pub fn set_needs_acl_filter(&mut self, needs_acl_filter: bool) {
-        self.needs_acl_filter = needs_acl_filter;
+        self.backlog.admission().set_selective(needs_acl_filter);
     }
 
     #[inline]
@@ -198,7 +197,7 @@ impl State {
         if let count @ 1.. = writer.take_message_count() {
             self.context.metrics.add(Counter::MessagesSent, count);
         }
-        writer.charge_payloads(&self.context.output_memory);
+        writer.charge_shared_parts(&self.context.output_memory);
         writer.take()
     }
 
@@ -385,7 +384,7 @@ impl State {
         let mut memory = self.in_flight.update_charge(budget);
         if let Some(writer) = &mut self.writer {
             writer.pace.update(now);
-            writer.charge_payloads(budget);
+            writer.charge_shared_parts(budget);
             memory += writer.memory();
         }
         budget.set(&mut self.charge, memory);

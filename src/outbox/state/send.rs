@@ -1,14 +1,14 @@
 //! Messages go out as far as the client has room, and otherwise wait in its backlog.
 
 use super::State;
-use crate::auth::{Account, Permissions};
+use crate::auth::Permissions;
 use crate::clock::Time;
 use crate::context::SCARCE_BUFFER;
 use crate::message::{LARGE_SIZE, Message};
 use crate::metrics::Counter;
 use crate::outbox::writer::{OutgoingPublish, Writer};
 use crate::outbox::{
-    Awaiting, Delivery, Encodings, Finished, Label, Need, Outcome, Run, Source, fits, stored,
+    Awaiting, Delivery, Finished, Label, Need, Outcome, Run, Source, fits, stored,
 };
 use crate::protocol::QoS;
 use crate::queue::{self, DeliveryOptions, Entry, Place};
@@ -23,34 +23,14 @@ fn may_read(permissions: Option<&Permissions>, entry: &Entry) -> bool {
 }
 
 impl State {
-    /// Takes messages for the session's plain subscriptions, but for those that it may not read.
+    /// Takes messages for the session's plain subscriptions.
     #[inline]
     pub(in crate::outbox) fn deliver(
         &mut self,
         run: Run<'_>,
         options: &DeliveryOptions,
-        account: &Account,
         now: Time,
     ) {
-        if !self.needs_acl_filter {
-            return self.send_or_queue(run, options, now);
-        }
-        let mut first = run.first;
-        for messages in
-            run.messages.chunk_by(|one, next| one.content().topic() == next.content().topic())
-        {
-            let encodings = Encodings::default();
-            let part = Run { messages, first, shared: run.shared.and(Some(&encodings)) };
-            match account.may_read(messages[0].content().topic()) {
-                true => self.send_or_queue(part, options, now),
-                false => stored::release(part, &self.context.store),
-            }
-            first = first.later_by(messages.len());
-        }
-    }
-
-    #[inline]
-    fn send_or_queue(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) {
         let is_clear =
             self.backlog.is_empty() && !self.backlog.has_fence() && !self.in_flight.has_resends();
         let (count, mut sent) = (run.messages.len(), 0);

@@ -97,7 +97,15 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         self.env.has_request.update(|has| has || self.messages.iter().any(is_request));
         let mut result = Ok(());
         while result.is_ok() && !self.messages.is_empty() {
-            result = match self.count_permitted(permissions.as_deref()) {
+            if self.env.budget.is_spent() {
+                result = Err(Stop::BudgetSpent);
+                break;
+            }
+            let permitted = self.count_permitted(permissions.as_deref());
+            if permitted == 0 {
+                self.env.budget.spend(WorkBudget::LOOKUP);
+            }
+            result = match permitted {
                 // It was accepted when it first came, so it cannot be refused [MQTT-4.3.3-10].
                 0 if self.qos() == QoS::ExactlyOnce && qos2.contains(self.ids[0]) => {
                     self.answer(1, AckReason::Success);
@@ -117,8 +125,12 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                     self.schedule(permissions.as_deref(), qos2)
                 }
                 0 => self.deny_first().map_err(Stop::Violation),
-                permitted => self.route_runs(permitted, qos2),
+                _ => self.route_runs(permitted, qos2),
             };
+        }
+        if let Err(Stop::Refused(_)) = result {
+            // Those behind it were looked at too, and will be again.
+            self.env.budget.spend(self.messages.len().min(MAX_BATCH) * WorkBudget::LOOKUP);
         }
         Routed { taken: count - self.messages.len(), stop: result.err() }
     }
@@ -294,11 +306,13 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
             let fan_out = matches.subscriptions().max(1);
             let most = longest_run.min(longest_fair_run(waiting, fan_out));
             let (length, next_matches) = routes.run_length(waiting, &matches, most);
-            match self.route_run(length, &routes, &matches, qos2) {
+            let outcome = self.route_run(length, &routes, &matches, qos2);
+            // Every destination is asked, even if one refuses.
+            env.budget.spend(outcome.unwrap_or(1) * fan_out + routes.take_search_work());
+            match outcome {
                 Ok(taken) => {
-                    env.budget.spend(taken * fan_out);
                     if taken < length {
-                        // A group takes only short pieces. Measuring a long run for each of them
+                        // A destination takes only short pieces. Measuring a long run for each of them
                         // would match the same topics again and again.
                         longest_run = 2 * taken;
                     } else if let Some(next) = next_matches {
@@ -307,11 +321,7 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                 }
                 // The first one alone may fit, as when it deletes a retained message.
                 Err(Stop::Refused(Refusal::Full(_))) if length > 1 => longest_run = 1,
-                Err(stop) => {
-                    // Every destination was asked.
-                    env.budget.spend(fan_out);
-                    return Err(stop);
-                }
+                Err(stop) => return Err(stop),
             }
         }
         Ok(())
@@ -349,7 +359,6 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         if accepted.count < qos2_ids.len() {
             qos2.remove(&qos2_ids[accepted.count..]);
         }
-        env.budget.spend(accepted.lookups);
         let reason = match accepted.has_subscribers {
             true => AckReason::Success,
             false => AckReason::NoMatchingSubscribers,
