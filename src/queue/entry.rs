@@ -16,10 +16,12 @@ use crate::store::{Journal, Placement, QueueId, Store};
 /// It is in one queue or in flight to one client at a time. Whoever takes it out for good has to
 /// [`release`] or [`complete`] it, or the store keeps it.
 #[derive(Clone)]
+// The message is last since it holds the tag of `Option<Entry>`, and is then moved by itself.
+#[repr(C)]
 pub struct Entry {
-    pub message: Message,
     pub options: DeliveryOptions,
     pub place: Place,
+    pub message: Message,
 }
 
 /// Where an entry is in the store.
