@@ -124,6 +124,19 @@ fn waits_of_many_lengths_are_never_short_and_at_most_an_eighth_long() {
 }
 
 #[test]
+fn jobs_that_wait_equally_long_outlast_a_restart_between_them_and_another_after() {
+    let mut world = World::new("");
+    for number in 0..2 {
+        let mut worker = worker(&world, "w", 1);
+        world.publish(numbered("jobs/a", [number]));
+        let job = worker.received().remove(0);
+        assert_eq!(worker.answer(&job, "retry", "1m 333ns"), 0);
+        world.power_cut(seconds(1));
+    }
+    assert_eq!(world.counts(), [0, 2, 0, 0]);
+}
+
+#[test]
 fn fail_makes_a_dead_letter_that_keeps_its_reason() {
     let mut world = World::new("");
     let mut worker = worker(&world, "w", 2);

@@ -56,6 +56,8 @@ impl DelayedJobs {
 
     /// Adds a copy of `job` that is due after `delay`, and returns that.
     pub fn add(&mut self, job: &Entry, delay: Duration, backlog: &Queue, now: Time) -> Entry {
+        // As it is stored, or a restart would find two queues for one length.
+        let delay = Duration::from_micros(delay.as_micros() as u64);
         let is_exact = self.by_delay.len() < MAX_EXACT_QUEUES || self.by_delay.contains_key(&delay);
         let length = if is_exact { delay } else { rounded_down(delay) };
         let queue = self.by_delay.entry(length).or_insert_with(|| {

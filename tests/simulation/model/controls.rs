@@ -54,7 +54,9 @@ impl Run {
     }
 
     fn step(&mut self) {
-        match fastrand::u8(..20) {
+        let step = fastrand::u8(..20);
+        trace!("step {step} at {:?}: {:?}", self.world.now(), self.world.counts());
+        match step {
             0..4 => self.publish(),
             4..13 if !self.tokens.is_empty() => self.answer(),
             13 | 14 if self.workers.len() < 3 => self.add_worker(),
@@ -96,6 +98,7 @@ impl Run {
                 }
             }
             self.jobs.insert(number, Job { priority, key, stage, id: None });
+            trace!("{number} is {stage:?}, with {:?}", message.properties);
             messages.push(message);
         }
         if all_have_ids && fastrand::u8(..4) == 0 {
@@ -122,6 +125,7 @@ impl Run {
             _ => ("done", "", Stage::Gone),
         };
         let code = self.world.connect(&Connect::new("answerer")).answer(&delivery, verb, payload);
+        trace!("{verb} {payload} for {}: {code:#x}", delivery.text());
         if code == 0 {
             assert_ne!(job.stage, Stage::Gone, "{verb} was taken for a job that is gone");
             job.stage = stage;
@@ -148,6 +152,7 @@ impl Run {
         };
         assert_eq!(count, listed.len());
         for entry in listed {
+            trace!("{} is now {stage:?}", number(entry.content().payload()));
             self.jobs.get_mut(&number(entry.content().payload())).unwrap().stage = stage;
         }
     }
@@ -167,6 +172,7 @@ impl Run {
                     Stage::Dealt(due) => assert!(due <= now, "{number} came back early"),
                     stage => panic!("{number} was dealt, though it is {stage:?}"),
                 }
+                trace!("{number} is dealt, attempt {:?}", attempt(&delivery));
                 self.tokens.push(delivery);
             }
         }
@@ -200,8 +206,8 @@ impl Run {
         let left = self.jobs.iter().filter(|(_, job)| job.stage != Stage::Gone);
         let mut dead = Vec::from_iter(self.world.dead().into_iter().map(|(number, _)| number));
         dead.sort_unstable();
-        assert_eq!(Vec::from_iter(left.map(|(&number, _)| number)), dead);
         assert_eq!(self.world.counts()[..3], [0; 3]);
+        assert_eq!(Vec::from_iter(left.map(|(&number, _)| number)), dead);
     }
 }
 

@@ -180,7 +180,9 @@ impl Group {
         let record = &ledger[number];
         let others = self.members(clients).filter(|other| other.name != member.name);
         let mut elsewhere = others.flat_map(|other| other.receiver.jobs());
-        assert!(!elsewhere.any(|it| ledger[it].topic == record.topic), "{number}: key is split");
+        // A late answer may have completed a job that its member has been sent again.
+        let is_of_key = |it| ledger[it].topic == record.topic && self.job(it).answered.is_none();
+        assert!(!elsewhere.any(is_of_key), "{number}: key is split");
         for (earlier, other) in self.unfinished(ledger, world.now()) {
             let is_overtaken = earlier < number
                 && other.qos > 0
