@@ -147,13 +147,18 @@ impl KeyOrder {
 
     /// Sends a key's parked messages until one has to wait.
     fn deal_parked(&mut self, key: u64, dealing: &mut Dealing<'_, impl FnMut(Entry) -> bool>) {
+        // Held jobs come back in the order of their seqs, and parked ones must stay ahead of them.
+        let oldest_held = self.holds.oldest(key);
+        let stays_ahead = |job: &Entry| {
+            oldest_held.is_none_or(|seq| job.place.is_stored() && job.place.seq < seq)
+        };
         while let Some(spot) = self.keys.take_first_parked(key)
             && let Some(entry) = dealing.parked.take(spot)
         {
             let sent = if entry.expires_at() < dealing.now {
                 dealing.queue.discard(&entry, Counter::Expired);
                 Ok(())
-            } else if self.holds.is_delayed(key) && !entry.is_qos0() {
+            } else if self.holds.is_delayed(key) && !entry.is_qos0() && stays_ahead(&entry) {
                 self.hold_if_behind(key, entry, dealing.queue).map_err(|entry| (entry, None))
             } else {
                 self.send(key, entry, dealing)
@@ -244,12 +249,6 @@ impl KeyOrder {
         if !self.keys.has_parked(key) {
             self.holds.want(key);
         }
-    }
-
-    /// Takes a message that was parked, if it must not go back to `queue`: there it would be
-    /// behind its key's held jobs, which are newer.
-    pub fn hold_unparked(&mut self, entry: Entry, queue: &Queue) -> Result<(), Entry> {
-        self.hold_if_behind(self.key_of(entry.content()), entry, queue)
     }
 
     #[inline]

@@ -341,20 +341,16 @@ impl Backlog {
 
     fn unpark_all(&mut self) {
         while let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot)) {
-            let left = match &mut self.key_order {
-                Some(order) => order.hold_unparked(entry, self.lanes.main()).err(),
-                None => Some(entry),
-            };
-            left.into_iter().for_each(|entry| self.lanes.push_front(entry));
+            self.lanes.push_front(entry);
         }
     }
 
     /// Puts all that is parked or held back in the queue, whatever that does to a key's order.
     pub fn gather(&mut self) {
-        self.unpark_all();
         if let Some(held) = self.key_order.as_mut().map(|order| order.take_held()) {
             self.lanes.main_mut().take_back_stored(&held.seqs, held.bytes);
         }
+        self.unpark_all();
     }
 
     /// For a group that has ended: the size of what [`Backlog::pop_any`] would give.
@@ -462,7 +458,10 @@ impl Backlog {
     pub fn rest(&mut self, members: &mut Members, now: Time) {
         while members.next_freed().is_some() {}
         self.review_if_due(members, now);
-        self.unpark_all();
+        // In the queue they would be behind their keys' held jobs, which are newer.
+        if self.key_order.as_ref().is_none_or(|order| order.holds().count() == 0) {
+            self.unpark_all();
+        }
     }
 
     /// Tells publishers how things stand, and applies the queues' limits. Returns when the group's

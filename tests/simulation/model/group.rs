@@ -181,7 +181,8 @@ impl Group {
         let others = self.members(clients).filter(|other| other.name != member.name);
         let mut elsewhere = others.flat_map(|other| other.receiver.jobs());
         // A late answer may have completed a job that its member has been sent again.
-        let is_of_key = |it| ledger[it].topic == record.topic && self.job(it).answered.is_none();
+        let is_open = |it| self.job(it).answered.is_none() && !self.job(it).is_done;
+        let is_of_key = |it| ledger[it].topic == record.topic && is_open(it);
         assert!(!elsewhere.any(is_of_key), "{number}: key is split");
         for (earlier, other) in self.unfinished(ledger, world.now()) {
             let is_overtaken = earlier < number
