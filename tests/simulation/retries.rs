@@ -173,3 +173,22 @@ fn delayed_jobs_count_against_max_backlog_and_are_the_oldest() {
     world.advance(seconds(2));
     assert_eq!(work(&mut worker, |_| false), [1, 2, 3]);
 }
+
+#[test]
+fn a_key_keeps_its_order_when_its_last_member_leaves_a_job_to_be_delayed() {
+    for durable in [true, false] {
+        let group = format!("strategy = 'hash'\nprefetch = 1\ndurable = {durable}");
+        let world = World::new(&format!("[group_defaults]\n{group}\nretry_delay = '5s'"));
+        let mut first = world.worker(&Connect::new("first"));
+        world.publish(numbered("jobs/a", 0..4));
+        assert_eq!(numbers(&first.arrived()), [0]);
+        first.crash();
+        let mut second = world.worker(&Connect::new("second"));
+        assert_eq!(numbers(&second.arrived()), [0]);
+        second.crash();
+        assert_eq!(world.counts(), [3, 1, 0, 0]);
+        world.advance(seconds(10));
+        let mut next = world.worker(&Connect::new("next"));
+        assert_eq!(numbers(&next.drain()), [0, 1, 2, 3], "durable = {durable}");
+    }
+}

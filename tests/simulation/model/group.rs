@@ -184,12 +184,20 @@ impl Group {
         let is_open = |it| self.job(it).answered.is_none() && !self.job(it).is_done;
         let is_of_key = |it| ledger[it].topic == record.topic && is_open(it);
         assert!(!elsewhere.any(is_of_key), "{number}: key is split");
+        // An answer restarts the timeouts of the jobs behind it, so some that count as overdue here
+        // may still be their member's.
+        let in_time = self.members(clients).flat_map(|it| it.receiver.jobs()).count() as u64;
+        let has_more_in_flight = self.census(world)[2] > in_time;
+        let still_has = |number| {
+            let mut copies = member.receiver.held.iter().filter(|it| it.number == Some(number));
+            copies.any(|held| held.is_job && (!held.is_overdue || has_more_in_flight))
+        };
         for (earlier, other) in self.unfinished(ledger, world.now()) {
             let is_overtaken = earlier < number
                 && other.qos > 0
                 && other.precedes(record)
                 && !self.job(earlier).was_dead
-                && !member.receiver.jobs().any(|held| held == earlier)
+                && !still_has(earlier)
                 && !self.dead(world).iter().any(|&(dead, _)| dead == earlier);
             assert!(!is_overtaken, "{number} overtook {earlier}");
         }
