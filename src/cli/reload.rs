@@ -17,6 +17,11 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { target, console }: &Arguments) -> Outcome {
+    if let Some(set) = target.settings.beyond_data_dir() {
+        return Err(
+            format!("a reload cannot apply --set {set}; put it in the broker's file").into()
+        );
+    }
     let reloaded: Reloaded = Api::of(target)?.call(Method::POST, "reload", &[])?;
     let sentence = match &reloaded.needs_restart[..] {
         [] => "Reloaded.".into(),

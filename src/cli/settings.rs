@@ -13,6 +13,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The first `--set` of a key other than `data_dir`, which is all that finds a broker.
+    pub fn beyond_data_dir(&self) -> Option<&String> {
+        self.set.iter().find(|it| it.split('=').next().map(str::trim) != Some("data_dir"))
+    }
+
     /// With those of the environment.
     pub fn overrides(&self) -> Result<Overrides, ConfigError> {
         Ok(Overrides {

@@ -19,6 +19,7 @@ use crate::protocol::{Response, ServerLimits, Violation};
 /// How long a broker gets to close its end after a DISCONNECT.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The socket and buffers of a command's own MQTT client.
 pub struct Connection {
     pub incoming: Incoming,
     pub outgoing: Outgoing,

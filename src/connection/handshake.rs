@@ -206,7 +206,7 @@ impl Handshake {
         let password = connect.password.unwrap_or_default();
         let certified = self.origin.certificate_login(&broker.context.config());
         if certified.is_none() && auth.believes_names() {
-            return Poll::Ready(Ok(connect.user_name.map(Identity::claimed)));
+            return Poll::Ready(Ok(user.map(Identity::claimed)));
         }
         if certified.is_some() || !auth.has_logins() || user.is_none() && password.is_empty() {
             return Poll::Ready(Ok(certified.map(Identity::from_certificate)));

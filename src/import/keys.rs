@@ -75,7 +75,9 @@ pub(super) fn instead(key: &str) -> Option<&'static str> {
         "log_dest" | "log_facility" => "divvy logs to standard error",
         "connection_messages" => "log.level = \"debug\" shows connections",
         "user" | "pid_file" => "divvy runs in the foreground, as whoever starts it",
-        "max_queued_messages" => "sessions.max_backlog limits a queue, in bytes",
+        "max_queued_messages" | "max_queued_bytes" => {
+            "sessions.max_backlog limits a queue, in bytes, and a session that passes it ends"
+        }
         "max_inflight_messages" | "max_inflight_bytes" => "the window follows the client",
         "max_connections" => "limits.max_connections is for all listeners together",
         "memory_limit" => "the default limits follow the memory of the machine or cgroup",

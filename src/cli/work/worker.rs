@@ -21,6 +21,7 @@ use crate::protocol::{AckReason, AddedProperties, QoS, Response, Verdict};
 /// How long a worker that is stopping tries to deliver its last answers.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The jobs that one `divvy work` has taken, and the commands that run them.
 pub struct Worker<'a> {
     link: Link<'a>,
     subscription: &'a str,

@@ -1,4 +1,4 @@
-//! The tables `[limits]`, `[sessions]` and `[log]`.
+//! The tables `[limits]` and `[log]`.
 
 use super::Table;
 use crate::import::conf::{Conf, Setting};
@@ -27,19 +27,9 @@ pub(super) fn carry_over(conf: &Conf, report: &mut Report) -> Result<String, Imp
     let expiry = broker.get("persistent_client_expiration").map(duration).transpose()?;
     limits.set_some("max_session_expiry", expiry.map(seconds));
 
-    let mut sessions = Table::new("[sessions]");
-    if let Some((setting, bytes)) =
-        broker.get("max_queued_bytes").zip(broker.limit("max_queued_bytes")?)
-    {
-        sessions.set("max_backlog", bytes);
-        report.note(format!(
-            "{setting} became sessions.max_backlog. It counts topics too, and a session that is \
-             over it ends once it has delivered its queue."
-        ));
-    }
     let mut log = Table::new("[log]");
     log.set_some("level", log_level(conf));
-    Ok(limits.text() + &sessions.text() + &log.text())
+    Ok(limits.text() + &log.text())
 }
 
 /// The sum of the listeners' limits, if each has one.

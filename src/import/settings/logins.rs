@@ -32,6 +32,19 @@ impl PartialEq for Source {
     }
 }
 
+/// To divvy a tab parts two words, so it would grant what Mosquitto reads as some other topic.
+fn refuse_tabs(acl: &Source) -> Result<(), ImportError> {
+    let mut lines = acl.bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    match lines.position(|line| !line.starts_with(b"#") && line.contains(&b'\t')) {
+        None => Ok(()),
+        Some(index) => Err(ImportError::Refused(format!(
+            "{}:{}: Mosquitto does not take a tab for a space. Put a space there, or delete the line",
+            acl.path.display(),
+            index + 1
+        ))),
+    }
+}
+
 /// The section that has a listener's security settings.
 fn security<'a>(conf: &'a Conf, listener: &'a Section) -> Result<&'a Section, ImportError> {
     Ok(if conf.is_per_listener()? { listener } else { &conf.broker })
@@ -70,6 +83,7 @@ impl Logins {
             path.map(|path| conf::read(&path).map(|bytes| Source { path, bytes })).transpose()
         };
         let (passwords, acl) = (source("password_file")?, source("acl_file")?);
+        acl.iter().try_for_each(refuse_tabs)?;
         let shared = security.flag("allow_anonymous")?;
         let stated = match listener.flag("listener_allow_anonymous")? {
             // There the two are one setting.

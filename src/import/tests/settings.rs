@@ -131,6 +131,16 @@ fn a_mistake_is_refused_with_its_place() {
 }
 
 #[test]
+fn an_acl_rule_that_a_tab_would_widen_is_refused() {
+    let site = Site::new("acl_file tabbed");
+    site.write("tabbed", "#\ta note\n\ttopic read a\t\r\n");
+    assert!(site.import().is_ok());
+    let site = Site::new("acl_file tabbed");
+    site.write("tabbed", "user bob\ntopic read\ts/x\n");
+    assert!(site.import().unwrap_err().contains("tabbed:2: Mosquitto does not take a tab"));
+}
+
+#[test]
 fn limits_carry_over_and_the_rest_is_listed() {
     let conf = "max_packet_size 1000\nmax_keepalive 90\npersistent_client_expiration 2m\n\
                 max_connections 7\nmax_queued_bytes 5000\nupgrade_outgoing_qos true\nmax_qos 1";
@@ -138,9 +148,10 @@ fn limits_carry_over_and_the_rest_is_listed() {
     assert_eq!((limits.max_packet_size, limits.max_connections), (1000, 7));
     assert_eq!(limits.max_keep_alive, Some(Duration::from_secs(90)));
     assert_eq!(limits.max_session_expiry, Some(Duration::from_hours(60 * 24)));
-    assert_eq!(sessions.max_backlog, Some(5000));
+    assert_eq!(sessions.max_backlog, None);
     let listed = section(&report, "Settings with no equivalent");
-    assert_eq!(listed.lines().count(), 2, "{listed}");
+    assert_eq!(listed.lines().count(), 3, "{listed}");
+    assert!(listed.contains(":5: max_queued_bytes"));
     assert!(listed.contains(":6: upgrade_outgoing_qos") && listed.contains(":7: max_qos"));
 }
 

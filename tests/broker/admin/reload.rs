@@ -55,6 +55,8 @@ fn reload_reports_what_the_broker_did_and_so_does_its_metric() {
     write("", "auth.password_file = 'passwd'\nlog.format = 'json'");
     let expected = "Reloaded. These changes need a restart: log.format.\n";
     assert_eq!(run("reload", &file, &[]), (0, expected.into()));
+    let (code, text) = run("reload --set auth.acl_file=other", &file, &[]);
+    assert!(code == 1 && text.contains("cannot apply --set auth.acl_file"), "{text}");
     assert!(Client::connect(daemon.address(), &Connect::new("anonymous")).is_err());
     assert_eq!(metric("last_reload_successful"), 1);
     assert!(metric("last_reload_time_seconds") >= metric("start_time_seconds"));
