@@ -46,10 +46,10 @@ fn no_acl_opens_what_starts_with_share_or_sys() {
 
 #[test]
 fn without_logins_the_acl_goes_by_the_name_that_a_client_gives() {
-    let acl = Acl::new("topic write other\nuser ada\ntopic write ada");
+    let acl = Acl::new("user ada\ntopic write ada");
     let mut world = World::new(&acl.settings());
     let named = |name| Connect::new("a").login(name, "");
-    for (name, answers) in [("ada", [0x10, 0x87]), ("bob", [0x87; 2]), ("", [0x87, 0x10])] {
+    for (name, answers) in [("ada", [0x10, 0x87]), ("bob", [0x87; 2]), ("", [0x10; 2])] {
         let mut link = world.connect(&named(name));
         assert_eq!(["ada", "other"].map(|it| link.try_publish(Message::new(it, "")).0), answers);
     }
