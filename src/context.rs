@@ -14,7 +14,7 @@ use crate::metrics::Metrics;
 use crate::queue::STATE_QUEUE;
 use crate::read_queue::ReadQueue;
 use crate::shared_bodies::SharedBodies;
-use crate::store::{Attendance, Pressure, Share, Shares, Store};
+use crate::store::{Pressure, Shares, Store};
 use crate::timer::TimerQueue;
 
 /// What each subscriber may have buffered however short memory is.
@@ -82,16 +82,14 @@ impl Context {
     }
 
     /// Whether a session, a subscription or a will of this size may be stored. Their records have
-    /// a share of the store, like a queue that no one drains. Beyond it a few are still taken, since
-    /// a new consumer may be what empties the store, but never the whole reserve.
+    /// a share of the store. Beyond it a few are still taken, since a new consumer may be what
+    /// empties the store, but never the whole reserve.
     pub fn has_room_to_spare(&self, bytes: usize) -> bool {
         const RECORD_OVERHEAD: u64 = 128;
         let (store, bytes) = (&self.store, bytes as u64 + RECORD_OVERHEAD);
         let is_full = store.pressure() == Pressure::Full;
-        let is_within = |shares: Shares| {
-            let size = store.size_at_most(STATE_QUEUE).saturating_add(bytes);
-            shares.judge(size, Attendance::Unattended) == Share::Within
-        };
+        let is_within =
+            |shares: Shares| shares.admit_records(store.queue_bytes(STATE_QUEUE) + bytes);
         if !is_full && store.shortage(bytes).is_none_or(is_within) {
             self.spared_bytes.store(0, Relaxed);
             return true;

@@ -381,10 +381,6 @@ impl JournalBuffer {
         self.publish_pressure(&pending);
     }
 
-    pub fn unwritten_bytes(&self) -> usize {
-        self.pending.lock().unwritten_bytes()
-    }
-
     pub fn shares(&self) -> Shares {
         self.pending.lock().shares()
     }

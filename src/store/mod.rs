@@ -442,10 +442,9 @@ impl Store {
             .filter(Shares::is_short)
     }
 
-    /// What a queue takes on disk, if all that is not yet written were its own.
-    pub fn size_at_most(&self, queue: QueueId) -> u64 {
-        let unwritten = self.buffer.unwritten_bytes() as u64;
-        self.log.ledger().disk_bytes(queue).saturating_add(unwritten)
+    /// What a queue takes on disk, as of the last commit.
+    pub fn queue_bytes(&self, queue: QueueId) -> u64 {
+        self.log.ledger().disk_bytes(queue)
     }
 
     /// Unless it is configured, this follows the free space.

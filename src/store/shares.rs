@@ -7,6 +7,8 @@ const LAST_PART: u64 = 8;
 pub(super) const TIGHT: u64 = 64;
 /// A queue is small next to some room if it would fit in it so many times.
 const SMALL: u64 = 8;
+/// State records may always take one in so many of the last part.
+const RECORDS: u64 = 4;
 /// A dormant queue is tiny if it is one in so many of the store, and tiny ones are spared while they
 /// hold one in `TINY_TOGETHER`.
 const TINY: u64 = 512;
@@ -161,6 +163,13 @@ impl Shares {
     /// Whether some queue may be beyond its share.
     pub(super) fn is_short(&self) -> bool {
         self.is_in_last_part() || self.dormant_room.is_some()
+    }
+
+    /// For the records of sessions, subscriptions, groups and wills, which would then take `size`
+    /// bytes. Every client needs them, so they may have more of the last part than one queue.
+    pub fn admit_records(&self, size: u64) -> bool {
+        size <= self.last_part / RECORDS
+            || self.judge(size, Attendance::Unattended) == Share::Within
     }
 
     /// For a queue that would then hold `size` bytes.

@@ -242,6 +242,19 @@ fn sessions_come_and_go_while_a_group_is_at_its_share() {
 }
 
 #[test]
+fn sessions_that_are_few_come_and_go_however_little_room_a_group_leaves() {
+    let world = world("");
+    let _worker = world.subscriber(&Connect::persistent("slow"), "$queue/bulk", 1);
+    fill_up(&world, "bulk");
+    (0..250).for_each(|it| abandon(&world, &format!("{it:0100}"), "other"));
+    for number in 0..300 {
+        abandon(&world, &number.to_string(), "news");
+        world.connect(&Connect::new(&number.to_string())).disconnect();
+        world.store().maintain().unwrap();
+    }
+}
+
+#[test]
 fn offline_sessions_keep_to_their_half_during_a_broadcast() {
     for has_reader in [false, true] {
         let world = world("");
