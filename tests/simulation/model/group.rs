@@ -256,9 +256,17 @@ impl Group {
         let is_long_ago = |time: Time| time + ACK_TIMEOUT <= world.now();
         for member in clients.iter_mut().filter(|client| client.group == Some(self.index)) {
             let mut keys = Vec::new();
-            let held = member.receiver.held.iter_mut();
-            for job in held.filter(|held| held.is_job && held.qos == 1 && !held.is_overdue) {
+            let numbers = Vec::from_iter(member.receiver.held.iter().map(|held| held.number));
+            let held = member.receiver.held.iter_mut().enumerate();
+            for (index, job) in held.filter(|(_, held)| held.is_job && held.qos == 1) {
                 let key = job.number.filter(|_| self.is_by_key).map(|it| ledger[it].topic);
+                if job.is_overdue {
+                    // If an answer put off its timeout, it takes what followed it along only now.
+                    let is_open = job.number.is_some_and(|it| self.job(it).answered.is_none());
+                    let is_last_copy = !numbers[index + 1..].contains(&job.number);
+                    keys.extend(key.filter(|_| is_open && is_last_copy));
+                    continue;
+                }
                 job.is_overdue = is_long_ago(job.since) || key.is_some_and(|it| keys.contains(&it));
                 keys.extend(key.filter(|_| job.is_overdue));
                 ledger.tally.note_if(job.is_overdue, JobTimedOut);
