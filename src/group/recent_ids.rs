@@ -138,7 +138,7 @@ impl RecentIds {
         if let Some(backlog) = backlog.filter(|_| !self.unsaved.is_empty()) {
             let queue = *self.queue.get_or_insert_with(|| {
                 let queue = self.context.store.journal().create_queue();
-                backlog.set_mark(SideQueue::Ids.key(queue), 0);
+                backlog.name_side_queue((SideQueue::Ids, queue), 0);
                 queue
             });
             let (mut placement, time) =

@@ -22,7 +22,7 @@ use std::time::Duration;
 pub use admission::{Admission, AdmissionState, Consumers};
 pub use contents::Contents;
 pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, JobId, Place, complete, release};
-use marks::Started;
+use marks::{SideQueue, Started};
 use paging::Paging;
 use qos0::Qos0Allowance;
 use read::Purpose;
@@ -495,6 +495,13 @@ impl Queue {
     /// Does nothing for a queue that would not survive a restart.
     pub fn set_mark(&self, key: u64, value: u128) {
         self.stored().set_mark(key, value);
+    }
+
+    /// Lets a restart find the queue `id`. This holds even if neither is durable, since a QoS 2 job
+    /// that a persistent member has in flight is stored all the same.
+    pub fn name_side_queue(&self, (kind, id): (SideQueue, QueueId), value: u128) {
+        let own = self.stored().id();
+        self.context.store.journal().set_mark(own, kind.key(id), value);
     }
 
     pub fn clear_mark(&self, key: u64) {

@@ -127,3 +127,13 @@ fn a_bad_value_is_refused_and_the_next_message_is_not() {
     world.advance(seconds(2));
     assert_eq!(world.counts(), [1, 0, 0, 0]);
 }
+
+#[test]
+fn a_qos_2_exchange_of_any_priority_outlasts_a_crash_though_the_group_is_not_durable() {
+    let mut world = World::new(&format!("{KEEP}durable = false"));
+    let mut worker = world.subscriber(&Connect::persistent("w"), JOBS, 2);
+    world.publish([job("jobs/a", 0, 9).qos(2)]);
+    assert_eq!(numbers(&worker.arrived()), [0]);
+    world.power_cut(seconds(1));
+    assert_eq!(numbers(&world.connect(&Connect::persistent("w")).arrived()), [0]);
+}

@@ -174,7 +174,7 @@ fn first_due(queue: &Queue) -> Time {
 
 fn follow_durability(queue: &mut Queue, delay: Duration, backlog: &Queue) {
     let id = queue.set_durable(backlog.admission().is_durable());
-    backlog.set_mark(SideQueue::Delay.key(id), delay.as_micros());
+    backlog.name_side_queue((SideQueue::Delay, id), delay.as_micros());
 }
 
 #[cfg(test)]

@@ -70,7 +70,8 @@ impl Run {
                 while self.read() {}
             }
         }
-        panic!("an exchange never ends");
+        let held = Vec::from_iter(self.clients.iter().map(|it| (it.name, &it.receiver.held)));
+        panic!("an exchange never ends: {held:?}");
     }
 
     /// Ending a session or group deletes its queue, which would hide what it had failed to release.

@@ -14,7 +14,7 @@ pub struct Receiver {
     pub held: Vec<Held>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Held {
     /// `None` for the deletion of a retained message.
     pub number: Option<usize>,
@@ -30,7 +30,7 @@ pub struct Held {
     is_accepted: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
     Unanswered,
     /// From an earlier connection, and not yet sent again on this one.
