@@ -19,6 +19,7 @@ const MAX_WAITING_BYTES: usize = 4 << 20;
 /// No client may publish to this. So the local broker refuses it, in its turn among the answers.
 const STAND_IN_TOPIC: &[u8] = b"$SYS/refused";
 
+/// Maps what the remote sends to local topics, and decides when to stop reading from it.
 pub(super) struct Inbound<'a> {
     settings: &'a Bridge,
     status: &'a Status,

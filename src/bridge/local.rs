@@ -16,6 +16,7 @@ use crate::protocol::{QoS, RetainHandling, ServerLimits, SubscriptionOptions, Ve
 
 pub(super) const VERSION: Version = Version::V5;
 
+/// The bridge as a client of its own broker, and the packets that wait to be given to that.
 pub(super) struct Local {
     client: Client,
     /// Answers to the broker's messages. They never wait, since they may be what makes room.

@@ -62,7 +62,7 @@ impl LockedSession<'_> {
 
     /// Gives the session to a new connection, in place of any that has it [MQTT-3.1.4-3].
     pub fn connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Attachment, Violation> {
-        if self.state.connection.is_none() && self.state.outbound.has_chores() {
+        if self.state.connection.is_none() && self.state.outbound.has_pending_tasks() {
             self.run_timers();
             return Ok(Attachment::Busy);
         }
@@ -85,7 +85,7 @@ impl LockedSession<'_> {
             }
         }
         Ok(match self.state.lifetime.stage() {
-            _ if self.state.outbound.has_chores() => Attachment::Busy,
+            _ if self.state.outbound.has_pending_tasks() => Attachment::Busy,
             Stage::Ending | Stage::Ended => Attachment::Ended,
             Stage::New | Stage::Begun => Attachment::Attached(self.attach(request)),
         })
@@ -115,7 +115,7 @@ impl LockedSession<'_> {
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
         tracing::debug!(client = env.client_id(), %address, version = ?peer.version, "connected");
         self.state.outbound.go_online(peer, env);
-        self.do_chores();
+        self.do_pending_tasks();
         epoch
     }
 
@@ -149,11 +149,11 @@ impl LockedSession<'_> {
         true
     }
 
-    /// Goes on with the session's chores, as far as one turn goes.
+    /// Goes on with the session's pending tasks, as far as one turn goes.
     #[inline]
-    pub(super) fn do_chores(&mut self) {
-        if self.state.outbound.has_chores()
-            && let Err(cause) = self.state.outbound.do_chores(&self.env)
+    pub(super) fn do_pending_tasks(&mut self) {
+        if self.state.outbound.has_pending_tasks()
+            && let Err(cause) = self.state.outbound.do_pending_tasks(&self.env)
         {
             self.disconnect(Ending::ByBroker(cause));
         }
@@ -161,14 +161,14 @@ impl LockedSession<'_> {
 
     pub(super) fn on_timer(&mut self) {
         self.run_timers();
-        // A chore may have left it something to send.
+        // A pending task may have left it something to send.
         self.wake_connection();
     }
 
-    /// Does chores. Without a connection it also publishes the will and ends the session, each when
-    /// it is time.
+    /// Does pending tasks. Without a connection it also publishes the will and ends the session,
+    /// each when it is time.
     pub(super) fn run_timers(&mut self) {
-        self.do_chores();
+        self.do_pending_tasks();
         if !self.is_live() {
             return self.finish_ending();
         }
@@ -179,11 +179,15 @@ impl LockedSession<'_> {
             self.state.lifetime.publish_will(&self.env);
             self.save();
         }
-        self.state.lifetime.set_timer(self.itself, self.state.outbound.has_chores(), &self.env);
+        self.state.lifetime.set_timer(
+            self.itself,
+            self.state.outbound.has_pending_tasks(),
+            &self.env,
+        );
     }
 
     fn finish_ending(&mut self) {
-        if self.state.outbound.has_chores() {
+        if self.state.outbound.has_pending_tasks() {
             self.state.lifetime.set_timer(self.itself, true, &self.env);
         } else if self.state.lifetime.stage() == Stage::Ending {
             self.state.lifetime.finish_ending(&self.env);
@@ -210,7 +214,7 @@ impl LockedSession<'_> {
     pub fn reconfigure(&mut self) {
         self.env.lock_outbox().reconfigure();
         self.state.outbound.renew_permissions(&self.env);
-        if self.state.outbound.has_chores() {
+        if self.state.outbound.has_pending_tasks() {
             self.on_timer();
         }
         if let Some(connection) = &self.state.connection

@@ -8,7 +8,7 @@ use crate::clock::Time;
 use crate::timer::{Timer, TimerTask};
 
 /// A session's stage, and the two delays that run while it has no connection: that of its will, and
-/// its own expiry. One timer serves both, and the chores that no connection is there to do.
+/// its own expiry. One timer serves both, and the pending tasks that no connection is there to do.
 #[derive(Default)]
 pub(super) struct Lifetime {
     stage: Stage,
@@ -107,15 +107,15 @@ impl Lifetime {
     }
 
     /// Has `task` run when the will is due or the session expires, whichever comes first, or at once
-    /// if the session `has_chores`.
+    /// if the session `has_pending_tasks`.
     pub fn set_timer(
         &mut self,
         task: &Weak<impl TimerTask + 'static>,
-        has_chores: bool,
+        has_pending_tasks: bool,
         env: &Env<'_>,
     ) {
         let timers = &env.context().timers;
-        let due = if has_chores { env.now } else { self.expires_at().min(self.will_due()) };
+        let due = if has_pending_tasks { env.now } else { self.expires_at().min(self.will_due()) };
         timers.cancel(&mut self.timer);
         timers.schedule(&mut self.timer, due, task);
     }

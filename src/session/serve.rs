@@ -53,7 +53,7 @@ impl LockedSession<'_> {
 
     /// Serves the whole packets in `input` as far as one turn goes, and returns the rest.
     pub fn receive<'i>(&mut self, mut input: &'i [u8]) -> Result<&'i [u8], Violation> {
-        self.do_chores();
+        self.do_pending_tasks();
         while let Some(connection) = &mut self.state.connection {
             let (env, negotiated) = (&self.env, connection.negotiated);
             connection.keep_alive.restart(env.now);
@@ -94,8 +94,8 @@ impl LockedSession<'_> {
                 Packet::Disconnect(packet) => self.receive_disconnect(packet)?,
             }
             self.env.has_request.set(true);
-            // Chores are left only with the budget spent, so no packet passes one.
-            self.do_chores();
+            // Tasks stay pending only with the budget spent, so no packet passes one.
+            self.do_pending_tasks();
             input = rest;
         }
         Ok(&[])
@@ -174,7 +174,7 @@ impl LockedSession<'_> {
             deadline: Time::NEVER,
             timeout: Timeout::NONE,
         };
-        self.do_chores();
+        self.do_pending_tasks();
         if let Err(cause) = self.try_poll(waker, takes_output, &mut polled) {
             self.disconnect(Ending::ByBroker(cause));
             if self.env.lock_outbox().is_drained_after_overflow() {
@@ -193,7 +193,7 @@ impl LockedSession<'_> {
         let Some(connection) = &mut self.state.connection else { return Ok(()) };
         let (env, inbound, outbound) =
             (&self.env, &mut self.state.inbound, &mut self.state.outbound);
-        if inbound.is_backed_up() || outbound.has_chores() {
+        if inbound.is_backed_up() || outbound.has_pending_tasks() {
             connection.keep_alive.restart(env.now);
         }
         let silence = connection.keep_alive.timeout();
@@ -208,14 +208,15 @@ impl LockedSession<'_> {
         polled.timeout = silence.or_sooner(outbox.stuck_deadline(), &STUCK);
         polled.output = if takes_output { outbox.take_output() } else { None };
         outbox.set_waker(waker);
-        polled.wants_input =
-            !outbox.has_too_many_replies() && !inbound.is_backed_up() && !outbound.has_chores();
+        polled.wants_input = !outbox.has_too_many_replies()
+            && !inbound.is_backed_up()
+            && !outbound.has_pending_tasks();
         let is_caught_up = outbound.is_caught_up(&outbox);
         drop(outbox);
 
         let has_more = !is_caught_up && outbound.fill_outbox(env);
         polled.deadline =
-            if has_more || outbound.has_chores() { env.now } else { ends_at.min(retry_at) };
+            if has_more || outbound.has_pending_tasks() { env.now } else { ends_at.min(retry_at) };
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 /// Counts the work of one locking of a session, in units of about one copy of a message. Once it is
-/// spent, whatever is left waits for the next: held publishes, unserved packets, and chores.
+/// spent, whatever is left waits for the next: held publishes, unserved packets, and pending tasks.
 ///
 /// It counts and reads no clock, so the same input always makes the same turns.
 #[derive(Default)]

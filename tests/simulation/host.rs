@@ -104,7 +104,7 @@ fn retained_qos_0_waits_seconds_for_its_sync_and_an_acknowledgement_does_not() {
 #[test]
 fn housekeeping_never_commits_and_reads_a_backlog_again_once_it_is_written() {
     let world = World::new("");
-    let run_timers = || while world.do_chore() {};
+    let run_timers = || while world.do_task() {};
     let mut reader = world.subscriber(&Connect::new("a").with(ReceiveMaximum(20)), "t", 1);
     let mut publisher = world.connect(&Connect::new("publisher"));
     let syncs = world.store().stats().syncs;

@@ -226,7 +226,7 @@ fn matching_topics_against_many_near_misses_takes_turns() {
             arrived += more;
             link.take_turn();
             world.store().commit().unwrap();
-            world.do_chore();
+            world.do_task();
         }
         assert_eq!(arrived, 250);
     }

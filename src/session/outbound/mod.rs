@@ -1,17 +1,17 @@
 //! What a client subscribes to, and keeping its outbox full from those sources.
 
-mod chores;
 mod memberships;
 mod packets;
+mod pending_tasks;
 mod request;
 mod scans;
 mod subscriptions;
 
 use std::sync::Arc;
 
-use chores::{Chore, Chores, Teardown};
 use memberships::Memberships;
 use packets::{Subscribing, Unsubscribing};
+use pending_tasks::{PendingTask, PendingTasks, Teardown};
 use request::{Refused, Request, Resolved};
 use scans::RetainedScans;
 use subscriptions::{Subscription, Subscriptions};
@@ -36,14 +36,14 @@ use crate::topic::Filter;
 /// while it has room. What had to wait is moved from here: the session's own backlog and its groups
 /// take turns, so that neither starves the other.
 ///
-/// What takes longer the more subscriptions there are is only added to its [`Chores`], and the
-/// caller follows that with [`Outbound::do_chores`].
+/// What takes longer the more subscriptions there are is only added to its [`PendingTasks`], and
+/// the caller follows that with [`Outbound::do_pending_tasks`].
 #[derive(Default)]
 pub(super) struct Outbound {
     subscriptions: Subscriptions,
     memberships: Memberships,
     scans: RetainedScans,
-    chores: Chores,
+    pending_tasks: PendingTasks,
     /// Who gets the next room in the outbox: the groups, or the session's own backlog.
     groups_go_first: bool,
 }
@@ -54,44 +54,49 @@ impl Outbound {
     }
 
     #[inline]
-    pub fn has_chores(&self) -> bool {
-        !self.chores.is_empty()
+    pub fn has_pending_tasks(&self) -> bool {
+        !self.pending_tasks.is_empty()
     }
 
     /// Goes on until none is left or the budget is spent. An error is the client's.
-    pub fn do_chores(&mut self, env: &Env<'_>) -> Result<(), Violation> {
+    pub fn do_pending_tasks(&mut self, env: &Env<'_>) -> Result<(), Violation> {
         while !env.budget.is_spent()
-            && let Some(chore) = self.chores.pop_front()
+            && let Some(task) = self.pending_tasks.pop_front()
         {
-            if let Some(rest) = self.advance(chore, env)? {
-                self.chores.push_front(rest);
+            if let Some(rest) = self.advance(task, env)? {
+                self.pending_tasks.push_front(rest);
             }
         }
         Ok(())
     }
 
     /// Returns what is left to do.
-    fn advance(&mut self, mut chore: Chore, env: &Env<'_>) -> Result<Option<Chore>, Violation> {
-        let is_done = match chore {
-            Chore::Subscribe(packet) => return packet.advance(self, env).map(Some),
-            Chore::Unsubscribe(packet) => return packet.advance(self, env),
-            Chore::Start { ref mut joined, peer } => self.start(joined, peer, env),
-            Chore::Renew { ref mut done, ref mut needs_acl_filter } => {
-                self.renew(done, needs_acl_filter, env)
-            }
-            Chore::GoOnline { ref mut next, peer } => self.memberships.go_online(next, peer, env),
-            Chore::GoOffline { ref mut next, is_blameless } => self.memberships.go_offline(
-                next,
-                |has_worked| is_blameless[usize::from(has_worked)],
-                env,
-            ),
-            Chore::Report { ref mut finished, ref mut done } => {
-                *done += self.report_some(&mut finished[*done..], env);
-                *done == finished.len()
-            }
-            Chore::End(ref mut teardown) => self.tear_down(teardown, env),
-        };
-        Ok((!is_done).then_some(chore))
+    fn advance(
+        &mut self,
+        mut task: PendingTask,
+        env: &Env<'_>,
+    ) -> Result<Option<PendingTask>, Violation> {
+        let is_done =
+            match task {
+                PendingTask::Subscribe(packet) => return packet.advance(self, env).map(Some),
+                PendingTask::Unsubscribe(packet) => return packet.advance(self, env),
+                PendingTask::Start { ref mut joined, peer } => self.start(joined, peer, env),
+                PendingTask::Renew { ref mut done, ref mut needs_acl_filter } => {
+                    self.renew(done, needs_acl_filter, env)
+                }
+                PendingTask::GoOnline { ref mut next, peer } => {
+                    self.memberships.go_online(next, peer, env)
+                }
+                PendingTask::GoOffline { ref mut next, is_blameless } => self
+                    .memberships
+                    .go_offline(next, |has_worked| is_blameless[usize::from(has_worked)], env),
+                PendingTask::Report { ref mut finished, ref mut done } => {
+                    *done += self.report_some(&mut finished[*done..], env);
+                    *done == finished.len()
+                }
+                PendingTask::End(ref mut teardown) => self.tear_down(teardown, env),
+            };
+        Ok((!is_done).then_some(task))
     }
 
     pub fn begin_subscribe(
@@ -101,7 +106,8 @@ impl Outbound {
         peer: Peer,
         env: &Env<'_>,
     ) -> Result<(), Violation> {
-        self.chores.push_back(Chore::Subscribe(Subscribing::new(frame, packet, peer, env)?));
+        self.pending_tasks
+            .push_back(PendingTask::Subscribe(Subscribing::new(frame, packet, peer, env)?));
         Ok(())
     }
 
@@ -112,7 +118,8 @@ impl Outbound {
         peer: Peer,
         env: &Env<'_>,
     ) -> Result<(), Violation> {
-        self.chores.push_back(Chore::Unsubscribe(Unsubscribing::new(frame, packet, peer, env)?));
+        self.pending_tasks
+            .push_back(PendingTask::Unsubscribe(Unsubscribing::new(frame, packet, peer, env)?));
         Ok(())
     }
 
@@ -251,12 +258,12 @@ impl Outbound {
         if !env.account().renew_permissions(&env.services.auth()) {
             return;
         }
-        self.chores.cancel(|chore| matches!(chore, Chore::Renew { .. }));
+        self.pending_tasks.cancel(|task| matches!(task, PendingTask::Renew { .. }));
         let has_any = self.subscriptions.len() > 0;
         // Until it is known to be needless.
         env.lock_outbox().set_needs_acl_filter(has_any);
         if has_any {
-            self.chores.push_back(Chore::Renew { done: 0, needs_acl_filter: false });
+            self.pending_tasks.push_back(PendingTask::Renew { done: 0, needs_acl_filter: false });
         }
     }
 
@@ -283,17 +290,17 @@ impl Outbound {
     pub fn go_online(&mut self, peer: Peer, env: &Env<'_>) {
         self.fill_outbox(env);
         if !self.memberships.is_empty() {
-            self.chores.push_back(Chore::GoOnline { next: 0, peer });
+            self.pending_tasks.push_back(PendingTask::GoOnline { next: 0, peer });
         }
     }
 
     /// The connection has been detached from the outbox, which has `returned` these jobs.
     pub fn go_offline(&mut self, returned: Vec<Finished>, is_blameless: impl Fn(bool) -> bool) {
-        self.chores.cancel(Chore::needs_connection);
+        self.pending_tasks.cancel(PendingTask::needs_connection);
         // They go back first, so that no later ones overtake them on the way to a standby.
         self.report_in_turns(returned);
         if !self.memberships.is_empty() {
-            self.chores.push_back(Chore::GoOffline {
+            self.pending_tasks.push_back(PendingTask::GoOffline {
                 next: 0,
                 is_blameless: [false, true].map(is_blameless),
             });
@@ -302,8 +309,9 @@ impl Outbound {
 
     /// The session has ended, and with it all of its subscriptions and deliveries.
     pub fn end(&mut self) {
-        self.chores.cancel(|chore| matches!(chore, Chore::Renew { .. }));
-        self.chores.push_back(Chore::End(Teardown::new(self.subscriptions.take_all())));
+        self.pending_tasks.cancel(|task| matches!(task, PendingTask::Renew { .. }));
+        self.pending_tasks
+            .push_back(PendingTask::End(Teardown::new(self.subscriptions.take_all())));
     }
 
     fn tear_down(&mut self, teardown: &mut Teardown, env: &Env<'_>) -> bool {
@@ -319,7 +327,7 @@ impl Outbound {
     fn report_in_turns(&mut self, mut finished: Vec<Finished>) {
         if !finished.is_empty() {
             finished.sort_by_key(|one| one.delivery.source.0);
-            self.chores.push_back(Chore::Report { finished, done: 0 });
+            self.pending_tasks.push_back(PendingTask::Report { finished, done: 0 });
         }
     }
 

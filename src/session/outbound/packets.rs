@@ -1,7 +1,7 @@
 //! SUBSCRIBE and UNSUBSCRIBE as packets: what makes one invalid, and how it is answered.
 
 use super::Outbound;
-use super::chores::Chore;
+use super::pending_tasks::PendingTask;
 use super::request::{Request, SHARED_NO_LOCAL};
 use crate::outbox::Source;
 use crate::protocol::reply::{self, Peer, SubscribeReasonCode, UnsubAckReason};
@@ -71,7 +71,11 @@ impl Subscribing {
     }
 
     /// Returns what is left to do.
-    pub fn advance(mut self, outbound: &mut Outbound, env: &Env<'_>) -> Result<Chore, Violation> {
+    pub fn advance(
+        mut self,
+        outbound: &mut Outbound,
+        env: &Env<'_>,
+    ) -> Result<PendingTask, Violation> {
         let (packet, peer) = (self.packet, self.peer);
         let take_one = |list: &[u8], is_checked: bool| {
             let mut rest = packet.with_list(list);
@@ -105,14 +109,14 @@ impl Subscribing {
             Ok(rest.list().len())
         };
         if !self.list.advance(take_one, env)? {
-            return Ok(Chore::Subscribe(self));
+            return Ok(PendingTask::Subscribe(self));
         }
         if let Some(cause) = self.warning {
             tracing::warn!(client = env.client_id(), cause, "refused a subscription");
         }
         reply_once_stored(&reply::suback(peer, packet.packet_id, self.codes, self.problem), env);
         // Only now, so that the SUBACK comes before the jobs that were waiting.
-        Ok(Chore::Start { joined: self.joined.into_iter(), peer })
+        Ok(PendingTask::Start { joined: self.joined.into_iter(), peer })
     }
 }
 
@@ -141,7 +145,7 @@ impl Unsubscribing {
         mut self,
         outbound: &mut Outbound,
         env: &Env<'_>,
-    ) -> Result<Option<Chore>, Violation> {
+    ) -> Result<Option<PendingTask>, Violation> {
         let take_one = |list: &[u8], is_checked: bool| {
             let mut rest = Reader::new(list);
             let text = rest.string()?;
@@ -156,7 +160,7 @@ impl Unsubscribing {
             Ok(rest.rest().len())
         };
         if !self.list.advance(take_one, env)? {
-            return Ok(Some(Chore::Unsubscribe(self)));
+            return Ok(Some(PendingTask::Unsubscribe(self)));
         }
         reply_once_stored(&reply::unsuback(self.peer, self.packet_id, self.reasons), env);
         Ok(None)

@@ -51,7 +51,7 @@ impl Running {
         self.broker.reload(config(settings), now()).unwrap();
     }
 
-    /// Does the chores of the next few seconds now, beside the housekeeping thread.
+    /// Does the pending tasks of the next few seconds now, beside the housekeeping thread.
     pub fn hurry(&self, seconds: u32) {
         let then = now().after_seconds(seconds);
         while self.broker.context.timers.run_due(then) {}

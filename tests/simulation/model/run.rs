@@ -340,7 +340,7 @@ impl Run {
             self.world.settle();
         }
         // Reading may have set off housekeeping, as when a message in flight is on disk.
-        while self.world.has_chores() {
+        while self.world.has_pending_tasks() {
             self.settle();
         }
         self.world.settle();

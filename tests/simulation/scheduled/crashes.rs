@@ -45,7 +45,7 @@ fn publishing_to_a_prompt_worker_is_in_the_commit_that_releases_the_message() {
     worker.start_publishing([delayed(0, "jobs/a", 20)]);
     world.store().commit().unwrap();
     while scheduled(&world) > 0 {
-        assert!(world.do_chore());
+        assert!(world.do_task());
     }
     world.store().commit_undeferred().unwrap();
     world.power_cut(seconds(0));
@@ -64,7 +64,7 @@ fn falling_delays_are_merged_into_fewer_queues_in_order_and_through_crashes() {
     for commits in [4, 7, 12] {
         for _ in 0..commits {
             world.store().commit().unwrap();
-            world.do_chore();
+            world.do_task();
         }
         world.power_cut(seconds(1));
         assert_eq!(scheduled(&world), COUNT as u64);
@@ -165,7 +165,7 @@ fn random_delays_come_once_in_order_and_on_time_through_random_crashes() {
                 _ => {
                     world.power_cut(millis(random.u64(..8000)));
                     for _ in 0..random.u8(..12) {
-                        world.do_chore();
+                        world.do_task();
                         if random.bool() {
                             world.store().commit_undeferred().unwrap();
                         }

@@ -99,23 +99,23 @@ impl World {
     }
 
     /// Runs a timer that is due, or else a read. Returns whether there was one.
-    pub fn do_chore(&self) -> bool {
+    pub fn do_task(&self) -> bool {
         let context = &self.broker.context;
         context.timers.run_due(self.now()) || context.reads.run_next(|| self.now())
     }
 
-    pub fn has_chores(&self) -> bool {
+    pub fn has_pending_tasks(&self) -> bool {
         let context = &self.broker.context;
         context.timers.next_due() <= self.now() || !context.reads.is_empty()
     }
 
     /// Does the housekeeping that is due. It syncs before each task, so no read has to wait.
     pub fn settle(&self) {
-        let chores = (0..100_000).take_while(|_| {
+        let pending_tasks = (0..100_000).take_while(|_| {
             self.store().commit().unwrap();
-            self.do_chore()
+            self.do_task()
         });
-        assert!(chores.count() < 100_000, "housekeeping never ends");
+        assert!(pending_tasks.count() < 100_000, "housekeeping never ends");
     }
 
     /// Lets time pass with no housekeeping, so that it falls behind.

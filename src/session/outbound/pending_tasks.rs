@@ -9,7 +9,7 @@ use crate::protocol::reply::Peer;
 use crate::session::{Env, WorkBudget};
 
 /// Each knows how far it has come.
-pub(super) enum Chore {
+pub(super) enum PendingTask {
     Subscribe(Subscribing),
     Unsubscribe(Unsubscribing),
     /// Lets the memberships that a SUBSCRIBE began have jobs, and its scans send.
@@ -40,45 +40,45 @@ pub(super) enum Chore {
     End(Teardown),
 }
 
-/// A session's unfinished chores, which are done in order. Most are done as soon as they are added.
+/// A session's pending tasks, which are done in order. Most are done as soon as they are added.
 ///
-/// While there is any, the session takes no packet and no new connection. So only the first chore
-/// changes the subscriptions, and there are never more than a few.
+/// While there is any, the session takes no packet and no new connection. So only the first pending
+/// task changes the subscriptions, and there are never more than a few.
 #[derive(Default)]
-pub(super) struct Chores(Option<Box<Line>>);
+pub(super) struct PendingTasks(Option<Box<Line>>);
 
 #[derive(Default)]
-struct Line(VecDeque<Chore>);
+struct Line(VecDeque<PendingTask>);
 
-impl Chores {
+impl PendingTasks {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn push_back(&mut self, chore: Chore) {
-        self.0.get_or_insert_default().0.push_back(chore);
+    pub fn push_back(&mut self, task: PendingTask) {
+        self.0.get_or_insert_default().0.push_back(task);
     }
 
-    pub fn push_front(&mut self, chore: Chore) {
-        self.0.get_or_insert_default().0.push_front(chore);
+    pub fn push_front(&mut self, task: PendingTask) {
+        self.0.get_or_insert_default().0.push_front(task);
     }
 
-    pub fn pop_front(&mut self) -> Option<Chore> {
-        let chore = self.0.as_mut()?.0.pop_front();
+    pub fn pop_front(&mut self) -> Option<PendingTask> {
+        let task = self.0.as_mut()?.0.pop_front();
         self.0.take_if(|line| line.0.is_empty());
-        chore
+        task
     }
 
-    pub fn cancel(&mut self, is_void: impl Fn(&Chore) -> bool) {
-        self.0.iter_mut().for_each(|line| line.0.retain(|chore| !is_void(chore)));
+    pub fn cancel(&mut self, is_void: impl Fn(&PendingTask) -> bool) {
+        self.0.iter_mut().for_each(|line| line.0.retain(|task| !is_void(task)));
         self.0.take_if(|line| line.0.is_empty());
     }
 }
 
-impl Chore {
+impl PendingTask {
     pub fn needs_connection(&self) -> bool {
-        use Chore::{GoOnline, Start, Subscribe, Unsubscribe};
+        use PendingTask::{GoOnline, Start, Subscribe, Unsubscribe};
         matches!(self, Subscribe(_) | Unsubscribe(_) | Start { .. } | GoOnline { .. })
     }
 }
