@@ -10,6 +10,7 @@ use crate::budget::Budget;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::crowd::Crowd;
+use crate::events::DeadLetterEvents;
 use crate::metrics::Metrics;
 use crate::queue::STATE_QUEUE;
 use crate::read_queue::ReadQueue;
@@ -29,6 +30,7 @@ pub struct Context {
     pub clock: Clock,
     pub crowd: Crowd,
     pub metrics: Metrics,
+    pub dead_letter_events: DeadLetterEvents,
     pub store: Arc<Store>,
     pub timers: TimerQueue,
     pub reads: ReadQueue,
@@ -52,6 +54,7 @@ impl Context {
             clock,
             crowd: Crowd::default(),
             metrics: Metrics::default(),
+            dead_letter_events: DeadLetterEvents::default(),
             shared_bodies: SharedBodies::new(store.clone()),
             store,
             timers: TimerQueue::default(),

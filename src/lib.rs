@@ -52,6 +52,9 @@ pub mod topic;
 
 mod message;
 
+#[doc(hidden)]
+pub mod events;
+
 pub mod config;
 
 #[doc(hidden)]

@@ -52,6 +52,13 @@ impl TimerQueue {
         }
     }
 
+    /// Likewise, for a task whose type the caller may not know of.
+    pub fn schedule_any(&self, timer: &mut Timer, due: Time, task: &Weak<dyn TimerTask>) {
+        if due < timer.due {
+            self.set(timer, due, task.clone());
+        }
+    }
+
     fn set(&self, timer: &mut Timer, due: Time, task: Weak<dyn TimerTask>) {
         let mut state = self.state.lock();
         state.tasks.remove(&(timer.due, timer.number));

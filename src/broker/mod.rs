@@ -127,5 +127,6 @@ impl Broker {
                 session.disconnect(Ending::ByBroker(SHUTTING_DOWN))
             });
         }
+        while self.router.publish_dead_letter_events(now) {}
     }
 }

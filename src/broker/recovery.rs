@@ -46,6 +46,7 @@ impl Broker {
         let auth = Auth::load(&config.auth).map_err(io::Error::other)?;
         let broker = Self::new(Context::new(config, store.clone(), clock), auth);
         broker.schedule.recover(&mut recovered, now);
+        broker.services.presence.recover(&recovered);
         let mut live =
             |queue| recovered.queues.remove(&queue).map(|it| it.live).unwrap_or_default();
         broker.router.retained.recover(&live(RETAINED_QUEUE))?;
@@ -181,6 +182,7 @@ impl Recovery {
             .for_each(|&queue| broker.context.store.journal().delete_queue(queue));
 
         self.sessions.into_values().for_each(Restoring::finish);
+        broker.services.presence.announce_start(now);
         for (record, mut saved) in self.wills.into_iter().rev() {
             let record = WillRecord::decode(&record).map_err(unreadable)?;
             publish_stored_will(record, &broker.services, now);

@@ -7,8 +7,10 @@ use std::time::Duration;
 use super::GroupName;
 use crate::clock::Time;
 use crate::context::Context;
+use crate::events::{self, Event};
+use crate::metrics::Counter;
 use crate::queue::{
-    Consumers, DeadLetterInfo, DeliveryOptions, Entry, Limit, Page, Queue, Read, Snapshot,
+    Cause, Consumers, DeadLetterInfo, DeliveryOptions, Entry, Limit, Page, Queue, Read, Snapshot,
 };
 use crate::store::{QueueId, Recovered};
 
@@ -132,5 +134,34 @@ impl DeadLetters {
     pub fn check_invariants(&self) {
         self.queue.check_invariants();
         assert!(self.replays_left <= self.queue.len());
+    }
+}
+
+/// Has an event published for a new dead letter. Such an event gets none when it dies in its turn,
+/// or that might never end.
+#[cold]
+pub(super) fn announce(letter: &Entry, group: &GroupName, context: &Context) {
+    let topic = String::from_utf8_lossy(letter.content().topic());
+    let Some(info) = letter.options.dead_letter().filter(|_| topic != events::DEAD_LETTER) else {
+        return;
+    };
+    let event = Event::DeadLetter {
+        group: &group.to_string(),
+        id: letter.id().map(|id| id.to_string()),
+        topic: &topic,
+        cause: match info.cause {
+            Cause::Refused(_) => "refused",
+            Cause::SessionEnded => "session_ended",
+            Cause::Undeliverable => "undeliverable",
+            Cause::MaxAttempts => "max_attempts",
+            Cause::GroupEnded => "group_ended",
+            Cause::Failed => "failed",
+        },
+        reason: (info.cause == Cause::Failed).then_some(&info.reason),
+        member: info.member.as_deref(),
+    };
+    let event = event.to_publication(&context.clock, info.time);
+    if !context.dead_letter_events.add(event, &context.timers, info.time) {
+        context.metrics.add(Counter::DroppedOverflow, 1);
     }
 }

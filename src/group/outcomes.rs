@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::GroupName;
 use super::backlog::{Backlog, backoff};
-use super::dead::DeadLetters;
+use super::dead::{DeadLetters, announce};
 use super::members::{Members, Recalled};
 use super::overdraft::{FULL_STORE_PAUSE, Overdraft};
 use super::overdue::{Claim, OverdueJobs, Whereabouts};
@@ -218,6 +218,9 @@ impl Outcomes {
         let (reason, member) = (reason.into(), member.map(String::from));
         let info = DeadLetterInfo { cause, reason, member, time: now, expires_at };
         let letter = dead.add(&job, info, &self.group);
+        if self.context.dead_letter_events.is_wanted() {
+            announce(&letter, &self.group, &self.context);
+        }
         self.context.metrics.add(Counter::DeadLetters, 1);
         self.replace(&job, &letter, None);
     }

@@ -13,6 +13,8 @@ pub const CLOSED: u64 = u64::MAX - 1;
 pub const NEXT_PACKET_ID: u64 = u64::MAX - 2;
 /// On the state queue: how the broker's timeline relates to the wall clock.
 pub const CLOCK: u64 = u64::MAX - 15;
+/// On the state queue: the highest number of a connection that an event may have named.
+pub const LAST_CONNECTION: u64 = u64::MAX - 16;
 /// On the state queue: the number of the last message that was scheduled.
 pub const LAST_SCHEDULED: u64 = u64::MAX - 31;
 /// The queue is a lane of scheduled messages. The value is its kind.

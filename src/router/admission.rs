@@ -98,7 +98,7 @@ pub(super) fn admit(
     }
     if let Some(Refusal::Full(cause)) = refusal {
         let topic = String::from_utf8_lossy(run[0].content().topic());
-        tracing::warn!(topic = &*topic, cause, "a will did not reach all of its destinations");
+        tracing::warn!(topic = &*topic, cause, "a will or an event did not reach all destinations");
     }
     // These store more than the run, which no consumer can complete.
     if envelope.retain
@@ -127,7 +127,7 @@ impl Room {
         context: &Context,
         run: &[Publication<'_>],
         copies: usize,
-        Publisher { originals, when_blocked, .. }: Publisher<'_>,
+        Publisher { outbox, originals, when_blocked, .. }: Publisher<'_>,
     ) -> Self {
         const FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
         let bodies: usize = run.iter().map(|publication| publication.content().size()).sum();
@@ -135,10 +135,10 @@ impl Room {
         let bytes = bodies + copies * entries;
         let weighed = if bytes > SMALL_RUN { bytes as u64 } else { 0 };
         let mut shortage = context.store.shortage(weighed);
+        // Events would soon use up what a full store spares, which new consumers need too.
+        let is_will = when_blocked == WhenBlocked::SkipIfFull && outbox.is_some();
         let refusal = match context.store.pressure() {
-            Pressure::Full
-                if when_blocked == WhenBlocked::SkipIfFull && context.has_room_to_spare(bytes) =>
-            {
+            Pressure::Full if is_will && context.has_room_to_spare(bytes) => {
                 shortage = None;
                 None
             }

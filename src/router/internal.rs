@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Router, Subscriber, add, address, remove};
+use super::{Router, Subscriber, address};
 use crate::group::{Group, GroupName};
 
 /// The filters that are in the trie for them, so that a reload can take them out again.
@@ -17,11 +17,11 @@ impl Router {
         let (config, mut trie) = (self.context.config(), self.trie.write());
         let mut routes = self.internal_routes.lock();
         for (filter, queue) in routes.drain(..) {
-            remove(&mut trie, &filter, address(&queue));
+            trie.remove(&filter, address(&queue));
         }
         for (name, filter) in config.internal_routes() {
             if let Some(queue) = self.groups.get(&GroupName::of_internal_client(name)) {
-                add(&mut trie, filter, Subscriber::Group(queue.clone()));
+                trie.add(filter, Subscriber::Group(queue.clone()));
                 routes.push((filter.into(), queue));
             }
         }

@@ -5,12 +5,14 @@
 
 mod admission;
 mod destinations;
+mod events;
 mod internal;
 mod overflow;
 mod publish;
 mod retained;
 mod retained_order;
 mod storing;
+mod table;
 mod targets;
 
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use internal::InternalRoutes;
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
 use retained_order::RetainedOrder;
+use table::Table;
 
 use crate::clock::Time;
 use crate::collections::{Keyed, SmallSet};
@@ -27,10 +30,8 @@ use crate::context::Context;
 use crate::group::{Group, GroupName, Groups, MemberId, MemberSpec, Routing};
 use crate::lock::rank::{INTERNAL_ROUTES, TRIE};
 use crate::lock::{Mutex, RwLock};
-use crate::message::{Envelope, Publication, PublisherId};
 use crate::outbox::Outbox;
-use crate::protocol::{QoS, SubscriptionOptions};
-use crate::topic::Trie;
+use crate::protocol::SubscriptionOptions;
 
 /// Finds who gets each message: plain subscriptions and groups, in a trie by filter.
 ///
@@ -45,8 +46,7 @@ pub struct Router {
     internal_routes: Mutex<InternalRoutes, INTERNAL_ROUTES>,
 }
 
-/// Who gets which messages. A group is here exactly while it collects.
-type Subscriptions = RwLock<Trie<Subscribers>, TRIE>;
+type Subscriptions = RwLock<Table, TRIE>;
 
 /// All who subscribe to one filter.
 type Subscribers = SmallSet<Subscriber>;
@@ -75,25 +75,6 @@ impl Keyed for Subscriber {
     }
 }
 
-fn add(trie: &mut Trie<Subscribers>, filter: &str, subscriber: Subscriber) {
-    trie.update(filter, |subscribers| subscribers.get_or_insert_default().insert(subscriber));
-}
-
-fn add_group(trie: &mut Trie<Subscribers>, group: &Arc<Group>) {
-    if !group.name.is_internal() {
-        add(trie, &group.name.filter, Subscriber::Group(group.clone()));
-    }
-}
-
-fn remove(trie: &mut Trie<Subscribers>, filter: &str, key: usize) {
-    trie.update(filter, |subscribers| {
-        subscribers.take_if(|subscribers| {
-            subscribers.remove(key);
-            subscribers.is_empty()
-        })
-    });
-}
-
 /// Routes to the group or not, as `change` says that it collects. False if it had been removed.
 fn follow(
     trie: &Subscriptions,
@@ -103,8 +84,8 @@ fn follow(
 ) -> bool {
     let mut trie = trie.write();
     match change() {
-        Some(true) => add_group(&mut trie, group),
-        Some(false) => remove(&mut trie, &group.name.filter, address(group)),
+        Some(true) => trie.add_group(group),
+        Some(false) => trie.remove(&group.name.filter, address(group)),
         None => return false,
     }
     drop(trie);
@@ -119,11 +100,15 @@ impl Routing for Subscriptions {
 }
 
 impl Router {
-    pub fn new(context: Arc<Context>) -> Self {
-        let (trie, retained) = (Arc::<Subscriptions>::default(), Retained::new(context.clone()));
+    pub fn new(context: Arc<Context>) -> Arc<Self> {
+        let trie = Arc::new(Subscriptions::new(Table::new(context.clone())));
+        let retained = Retained::new(context.clone());
         let groups = Groups::new(context.clone(), Arc::<Subscriptions>::downgrade(&trie));
         let (retained_order, internal_routes) = Default::default();
-        Self { context, groups, retained, retained_order, trie, internal_routes }
+        let router =
+            Arc::new(Self { context, groups, retained, retained_order, trie, internal_routes });
+        router.context.dead_letter_events.set_publisher(Arc::<Self>::downgrade(&router));
+        router
     }
 
     /// Adds a plain subscription or replaces its options. `then` runs before any message is routed
@@ -136,22 +121,18 @@ impl Router {
         then: impl FnOnce() -> R,
     ) -> R {
         let mut trie = self.trie.write();
-        add(
-            &mut trie,
-            filter,
-            Subscriber::Session { outbox: outbox.clone(), options, subscription_id },
-        );
+        trie.add(filter, Subscriber::Session { outbox: outbox.clone(), options, subscription_id });
         then()
     }
 
     pub fn unsubscribe(&self, filter: &str, outbox: &Arc<Outbox>) {
-        remove(&mut self.trie.write(), filter, address(outbox));
+        self.trie.write().remove(filter, address(outbox));
     }
 
     pub fn join(&self, name: &GroupName, spec: &MemberSpec, now: Time) -> (Arc<Group>, MemberId) {
         let mut trie = self.trie.write();
         let (group, member) = self.groups.join(name, spec, now);
-        add_group(&mut trie, &group);
+        trie.add_group(&group);
         drop(trie);
         group.end_lifetime_change(now);
         (group, member)
@@ -162,7 +143,7 @@ impl Router {
         let mut trie = self.trie.write();
         let departure = group.leave(member, now);
         if !departure.group_collects {
-            remove(&mut trie, &group.name.filter, address(group));
+            trie.remove(&group.name.filter, address(group));
         }
         drop(trie);
         group.end_lifetime_change(now);
@@ -206,15 +187,6 @@ impl Router {
                 return;
             }
         }
-    }
-
-    /// Publishes the broker's own news at QoS 0. It is retained, but not stored.
-    pub fn announce(&self, topic: &str, payload: &[u8], now: Time) {
-        let envelope = |retain| Envelope::new(QoS::AtMostOnce, retain, None, PublisherId(0), now);
-        let message = |retain| Publication::new(envelope(retain), topic.as_bytes(), &[], payload);
-        let routes = self.routes();
-        self.retained.keep_in_memory(message(true).keep());
-        routes.publish_best_effort(message(false), None, now);
     }
 
     /// Whether anything is subscribed to at all.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::admission::admit;
 use super::storing::store;
+use super::table::Table;
 use super::targets::{Target, Targets, find_targets, select};
 use super::{Router, Subscriber, Subscribers};
 use crate::clock::Time;
@@ -20,7 +21,6 @@ use crate::message::Publication;
 use crate::outbox::{Encodings, Outbox, Run};
 use crate::queue::Place;
 use crate::store::Wait;
-use crate::topic::Trie;
 
 /// The steps in the trie that come with any message, and are paid for with its copy.
 const ORDINARY_STEPS: usize = 16;
@@ -30,7 +30,7 @@ pub(super) const MAX_SEARCH: usize = 1 << 13;
 /// The subscriptions, held still for one batch.
 pub struct Routes<'a> {
     router: &'a Router,
-    trie: ReadGuard<'a, Trie<Subscribers>, TRIE>,
+    trie: ReadGuard<'a, Table, TRIE>,
     /// Steps in the trie and ACL lookups that no one has been charged for yet.
     search_work: Cell<usize>,
 }

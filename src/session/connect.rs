@@ -231,7 +231,7 @@ impl<'a> ConnectRequest<'a> {
         ConnectionState {
             epoch: env.lock_outbox().attach(peer, &reply::connack(peer, &connack), gate),
             negotiated: Negotiated { peer, granted: connack.granted },
-            since: env.now,
+            since: env.services.presence.next_number(env.now),
             login: self.login.clone(),
             keep_alive: KeepAlive::new(keep_alive, env.now),
         }

@@ -9,6 +9,7 @@ pub(super) struct ConnectionState {
     /// Counts the session's connections, so that one that has been taken over can tell.
     pub epoch: u32,
     pub negotiated: Negotiated,
+    /// No two connections have the same, so it is also the number that events give it.
     pub since: Time,
     pub login: Login,
     pub keep_alive: KeepAlive,

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use super::lifetime::Stage;
 use super::record::{self, SessionRecord, WillRecord};
 use super::{ConnectRequest, LockedSession};
+use crate::events::Cause;
 use crate::metrics::Counter;
 use crate::protocol::{Reason, Violation};
 use crate::store::Pressure;
@@ -38,12 +39,24 @@ pub enum Attachment {
 
 impl Ending {
     /// What the client is told in a DISCONNECT.
-    fn cause(self) -> Option<Violation> {
-        if let Self::ByBroker(cause) = self { Some(cause) } else { None }
+    fn violation(self) -> Option<Violation> {
+        if let Self::ByBroker(violation) = self { Some(violation) } else { None }
+    }
+
+    pub(super) fn cause(self) -> Cause {
+        match self {
+            Self::ByClient { .. } => Cause::Disconnect,
+            Self::Lost | Self::Interrupted => Cause::ConnectionLost,
+            Self::ByBroker(violation) => violation.reason.into(),
+        }
+    }
+
+    pub(super) fn detail(self) -> Option<&'static str> {
+        self.violation().map(|violation| violation.detail)
     }
 
     fn log(self, client: &str, address: SocketAddr) {
-        match self.cause().map(|cause| (cause.reason, cause)) {
+        match self.violation().map(|cause| (cause.reason, cause)) {
             None | Some((Reason::ServerShuttingDown, _)) => tracing::debug!(client, "disconnected"),
             Some((
                 Reason::SessionTakenOver | Reason::KeepAliveTimeout | Reason::MaximumConnectTime,
@@ -110,6 +123,7 @@ impl LockedSession<'_> {
         let (env, connection) = (&self.env, request.accept(session_present, &self.env));
         let (epoch, peer, address) =
             (connection.epoch, connection.negotiated.peer, request.address());
+        env.services.presence.announce_arrival(connection.since, session_present, env);
         self.state.connection = Some(connection);
         env.services.count_connected(1);
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
@@ -133,11 +147,12 @@ impl LockedSession<'_> {
         let is_blameless = |has_worked| is_excused || said_goodbye && has_worked;
         let (mut outbox, mut returned) = (env.lock_outbox(), Vec::new());
         pending_acks.flush(&mut outbox, env.store());
-        if let Some(output) = outbox.detach(ending.cause(), is_blameless, &mut returned) {
+        if let Some(output) = outbox.detach(ending.violation(), is_blameless, &mut returned) {
             self.state.final_outputs.put(connection.epoch, output);
         }
         drop(outbox);
         self.state.outbound.go_offline(returned, is_blameless);
+        env.services.presence.announce_departure(connection.since, ending, env);
 
         if matches!(ending, Ending::ByClient { keeps_will: false }) {
             self.state.lifetime.discard_will();

@@ -14,6 +14,7 @@ mod lifecycle;
 mod lifetime;
 mod login;
 mod outbound;
+mod presence;
 mod record;
 mod report;
 mod restore;

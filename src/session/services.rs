@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use arc_swap::{ArcSwap, Guard};
 
+use super::presence::Presence;
 use crate::auth::Auth;
 use crate::context::Context;
 use crate::exchanges::Exchanges;
@@ -21,6 +22,7 @@ pub struct Services {
     pub router: Arc<Router>,
     pub exchanges: Arc<Exchanges>,
     pub schedule: Arc<Schedule>,
+    pub presence: Presence,
     auth: ArcSwap<Auth>,
     connected: AtomicUsize,
     persistent: AtomicUsize,
@@ -31,10 +33,11 @@ pub struct Services {
 impl Services {
     pub fn new(context: Arc<Context>, auth: Auth, unregister: Unregister) -> Arc<Self> {
         context.acl.store(auth.acl());
-        let router = Arc::new(Router::new(context.clone()));
+        let router = Router::new(context.clone());
         Arc::new(Self {
             exchanges: Arc::new(Exchanges::new(context.clone(), router.groups.clone())),
             schedule: Schedule::new(context.clone(), router.clone()),
+            presence: Presence::new(context.clone(), router.clone()),
             context,
             router,
             auth: ArcSwap::from_pointee(auth),

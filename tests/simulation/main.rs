@@ -12,6 +12,7 @@ mod dead_letters;
 mod devices;
 mod duplicates;
 mod durability;
+mod events;
 mod expiry;
 mod explicit_answers;
 mod host;

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::parked::Spot;
 use crate::collections::Map;
 use crate::config::HashKey;
+use crate::events;
 use crate::group::Priority;
 use crate::message::Content;
 use crate::protocol::{QoS, user_property};
@@ -60,8 +61,9 @@ impl Keys {
     #[inline]
     pub fn key_of(&self, content: Content<'_>) -> u64 {
         match &self.kind {
-            HashKey::Topic => xxh3_64(content.topic()),
-            HashKey::ClientId => content.envelope().publisher.0,
+            // A client's coming and its going have different topics.
+            HashKey::Topic if !events::is_presence(content.topic()) => xxh3_64(content.topic()),
+            HashKey::Topic | HashKey::ClientId => content.envelope().publisher.0,
             HashKey::Payload => xxh3_64(content.payload()),
             HashKey::UserProperty(name) => {
                 xxh3_64(user_property(content.properties(), name).unwrap_or(content.topic()))
