@@ -20,6 +20,7 @@ pub mod rank {
     pub const OUTBOX: u8 = 5;
     pub const RETAINED: u8 = 6;
     pub const EXCHANGES: u8 = 7;
+    pub const MEMOS: u8 = 7;
     pub const ACCOUNT: u8 = 8;
 }
 

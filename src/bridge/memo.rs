@@ -1,22 +1,26 @@
-//! What a bridge remembers from one run to the next, in `bridges/NAME.json` of the data folder.
+//! What a bridge remembers from one run to the next. It is in the log, so it follows the lead of a cluster.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-const FOLDER: &str = "bridges";
+use crate::broker::Broker;
+
+/// Where storage format 1 kept the memos, as `NAME.json`.
+const OLD_FOLDER: &str = "bridges";
+/// A disk that is full does not stop the link, which may be the only way to empty it.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Memo {
-    file: PathBuf,
+    broker: Arc<Broker>,
+    name: String,
     notes: Notes,
-    is_saved: bool,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Notes {
     /// For a bridge that is given none. Host names are neither unique nor lasting enough.
     pub client_id: String,
@@ -27,48 +31,42 @@ pub(super) struct Notes {
 }
 
 impl Memo {
-    /// The bridges that have ever run here.
-    pub fn names(data_dir: &Path) -> Vec<String> {
-        let files = fs::read_dir(data_dir.join(FOLDER)).into_iter().flatten().flatten();
-        let name =
-            |file: fs::DirEntry| Some(file.file_name().to_str()?.strip_suffix(".json")?.into());
-        files.filter_map(name).collect()
-    }
-
-    /// The path within the data folder and the bytes of each.
-    pub fn read_all(data_dir: &Path) -> io::Result<Vec<(String, Vec<u8>)>> {
-        let files = Self::names(data_dir).into_iter().map(|name| format!("{FOLDER}/{name}.json"));
-        files.map(|file| fs::read(data_dir.join(&file)).map(|bytes| (file, bytes))).collect()
-    }
-
-    pub fn load(data_dir: &Path, name: &str) -> Self {
-        let file = data_dir.join(FOLDER).join(format!("{name}.json"));
-        let saved = fs::read(&file).and_then(|text| Ok(serde_json::from_slice(&text)?));
-        let is_saved = saved.is_ok();
-        let notes = saved.unwrap_or_else(|error| {
-            if error.kind() != io::ErrorKind::NotFound {
-                tracing::warn!(file = %file.display(), %error, "a bridge starts afresh");
+    /// Copies into the log the memos that only a file holds.
+    pub fn adopt_files(broker: &Broker) {
+        let folder = broker.context.config().data_dir.join(OLD_FOLDER);
+        for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if let Some(name) = file.file_name().to_str().and_then(|it| it.strip_suffix(".json"))
+                && broker.memos.get(name).is_none()
+            {
+                match fs::read(file.path()) {
+                    Ok(text) => broker.memos.set(name, text),
+                    Err(error) => tracing::warn!(bridge = name, %error, "a bridge starts afresh"),
+                }
             }
+        }
+    }
+
+    pub fn load(broker: &Arc<Broker>, name: &str) -> Self {
+        let saved = broker.memos.get(name).and_then(|text| {
+            let report =
+                |error: &_| tracing::warn!(bridge = name, %error, "a bridge starts afresh");
+            serde_json::from_slice(&text).inspect_err(report).ok()
+        });
+        let notes = saved.unwrap_or_else(|| {
             let client_id = format!("divvy-{name}-{:012x}", fastrand::u64(..1 << 48));
             Notes { client_id, ..Notes::default() }
         });
-        Self { file, notes, is_saved }
+        Self { broker: broker.clone(), name: name.into(), notes }
     }
 
     pub fn notes(&self) -> &Notes {
         &self.notes
     }
 
-    /// A disk that fails does not stop the link, which may be the only way to empty it.
     pub fn change(&mut self, change: impl FnOnce(&mut Notes)) {
-        let before = self.notes.clone();
         change(&mut self.notes);
-        if !self.is_saved || self.notes != before {
-            let file = self.file.display();
-            let saved =
-                self.save().inspect_err(|error| tracing::error!(%file, %error, "cannot write"));
-            self.is_saved = saved.is_ok();
-        }
+        let text = serde_json::to_vec(&self.notes).expect("strings are valid JSON");
+        self.broker.memos.set(&self.name, text);
     }
 
     /// The rest stays, so that a bridge that comes back finds its remote session.
@@ -76,14 +74,8 @@ impl Memo {
         self.change(|notes| notes.queued_filters.clear());
     }
 
-    fn save(&self) -> io::Result<()> {
-        let (folder, draft) = (self.file.with_file_name(""), self.file.with_extension("new"));
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(&serde_json::to_vec_pretty(&self.notes)?)?;
-        file.sync_all()?;
-        fs::rename(draft, &self.file)?;
-        File::open(folder)?.sync_all()
+    /// For before the remote is told of a client id or a filter that a crash must not forget.
+    pub async fn stored(broker: &Broker) {
+        _ = tokio::time::timeout(STORE_TIMEOUT, broker.context.store.all_synced()).await;
     }
 }

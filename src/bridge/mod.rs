@@ -19,7 +19,6 @@ mod splice;
 mod status;
 mod suspect;
 
-use std::io;
 use std::sync::Arc;
 
 use memo::Memo;
@@ -40,6 +39,7 @@ pub struct Bridges {
 
 impl Bridges {
     pub fn start(broker: Arc<Broker>, plans: Vec<Plan>) -> Arc<Self> {
+        Memo::adopt_files(&broker);
         let bridges = Self { broker, running: Mutex::default() };
         bridges.run(&mut bridges.running.lock(), plans);
         Arc::new(bridges)
@@ -83,8 +83,7 @@ impl Bridges {
 
     /// Without its member, a queue that is no longer kept ends as every group does.
     fn wind_up_removed(&self, plans: &[Plan]) {
-        let data_dir = self.broker.context.config().data_dir.clone();
-        for name in Memo::names(&data_dir) {
+        for name in self.broker.memos.names() {
             if plans.iter().any(|plan| plan.settings.name == name) {
                 continue;
             }
@@ -100,12 +99,7 @@ impl Bridges {
                      sent becomes dead letters"
                 ),
             }
-            Memo::load(&data_dir, &name).forget_queued_filters();
+            Memo::load(&self.broker, &name).forget_queued_filters();
         }
-    }
-
-    /// What the bridges keep in the data folder, as paths within it and their bytes. Blocks.
-    pub fn saved_memos(&self) -> io::Result<Vec<(String, Vec<u8>)>> {
-        Memo::read_all(&self.broker.context.config().data_dir)
     }
 }

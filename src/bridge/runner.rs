@@ -50,7 +50,7 @@ impl Runner {
         let is_wanted = |text: &str| subscriptions.iter().any(|(wanted, _)| wanted == text);
         InternalClient::new(&broker, &settings.name).keep_subscriptions(is_wanted);
 
-        let mut memo = Memo::load(&broker.context.config().data_dir, &settings.name);
+        let mut memo = Memo::load(&broker, &settings.name);
         memo.change(|notes| {
             notes.subscriptions.extend(settings.incoming.iter().map(|it| it.subscription.clone()));
         });
@@ -124,6 +124,7 @@ impl Shared {
     }
 
     async fn keep_linking(&self, memo: &RefCell<Memo>) {
+        Memo::stored(&self.broker).await;
         let made_up_id = || memo.borrow().notes().client_id.clone();
         let client_id = self.settings.client_id.clone().unwrap_or_else(made_up_id);
         let (mut backoff, mut suspect) = (BACKOFF, Suspect::default());

@@ -2,6 +2,7 @@
 
 mod clock_watch;
 mod inspect;
+mod memos;
 mod recovery;
 mod registry;
 mod storage_watch;
@@ -9,6 +10,7 @@ mod storage_watch;
 use std::sync::{Arc, Weak};
 
 pub use clock_watch::{ClockWatch, StoredClock};
+use memos::Memos;
 use registry::Registry;
 use storage_watch::StorageWatch;
 
@@ -33,6 +35,7 @@ pub struct Broker {
     pub router: Arc<Router>,
     pub exchanges: Arc<Exchanges>,
     pub schedule: Arc<Schedule>,
+    pub memos: Memos,
     pub(crate) services: Arc<Services>,
     pub(crate) gatekeeper: Gatekeeper,
     sessions: Registry,
@@ -48,6 +51,7 @@ impl Broker {
                 move |id: &str| _ = broker.upgrade().inspect(|broker| broker.sessions.remove(id));
             let services = Services::new(context.clone(), auth, Box::new(unregister));
             Self {
+                memos: Memos::new(context.store.clone()),
                 context,
                 router: services.router.clone(),
                 exchanges: services.exchanges.clone(),

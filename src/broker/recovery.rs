@@ -104,6 +104,7 @@ impl Recovery {
                 Ok(group.is_some_and(|group| group.recover_reader(record, saved, self.now)))
             }
             StateKind::Exchange => self.broker.exchanges.recover(record, saved).map_err(unreadable),
+            StateKind::Memo => self.broker.memos.recover(record, saved).map_err(unreadable),
             StateKind::Session => {
                 self.restore_session(SessionRecord::decode(record).map_err(unreadable)?, saved)
             }

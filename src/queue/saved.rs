@@ -17,13 +17,23 @@ pub enum StateKind {
     Reader = 5,
     /// That of a client whose session is not stored.
     Will = 6,
+    /// What an internal client remembers.
+    Memo = 7,
 }
 
 impl StateKind {
     pub fn from_note(note: &[u8]) -> Option<Self> {
-        [Self::Session, Self::Subscription, Self::Group, Self::Exchange, Self::Reader, Self::Will]
-            .into_iter()
-            .find(|&kind| note == [kind as u8])
+        [
+            Self::Session,
+            Self::Subscription,
+            Self::Group,
+            Self::Exchange,
+            Self::Reader,
+            Self::Will,
+            Self::Memo,
+        ]
+        .into_iter()
+        .find(|&kind| note == [kind as u8])
     }
 }
 

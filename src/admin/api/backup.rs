@@ -35,9 +35,7 @@ async fn backup(shared: State) -> Result<impl IntoResponse, ApiError> {
     let Ok(turn) = timeout(TURN_TIMEOUT, shared.backing_up.clone().lock_owned()).await else {
         return Err(ApiError::conflict("another backup is under way"));
     };
-    // Before the log, so that no bridge's memo tells of messages that the copy lacks.
-    let mut small = shared.look(|shared, _| Ok(shared.bridges.saved_memos()?)).await?;
-    small.push(shared.token.to_file());
+    let small = [shared.token.to_file()];
     // What divvy has acknowledged is synced already. This adds what consumers have acknowledged,
     // unless the disk is too full for it, which is no reason to refuse a backup.
     _ = timeout(SYNC_TIMEOUT, shared.broker.context.store.all_synced()).await;

@@ -69,10 +69,13 @@ fn a_backup_fills_an_empty_folder_with_the_bridges_too_and_overwrites_nothing() 
     let hub = Broker::start();
     let bridge = format!("name = 'hub'\nurl = '{}'\nout = [{{ filter = 't' }}]", hub.address());
     let edge = Broker::with(&format!("[[bridge]]\n{bridge}"));
-    eventually("the memo", || edge.data_dir().join("bridges/hub.json").exists().then_some(()));
+    let memo = edge.server().broker().memos.get("hub").unwrap();
     let to = tempfile::tempdir().unwrap();
     assert!(start_backup(&edge.data_dir(), to.path()).wait().success());
-    assert!(fs::read_to_string(to.path().join("bridges/hub.json")).unwrap().contains("divvy-hub-"));
+    let holds_memo = |file: fs::DirEntry| {
+        fs::read(file.path()).unwrap().windows(25).any(|bytes| memo.starts_with(bytes))
+    };
+    assert!(fs::read_dir(to.path()).unwrap().flatten().any(holds_memo));
 
     let before = names(to.path());
     let mut again = start_backup(&edge.data_dir(), to.path());

@@ -14,10 +14,28 @@ fn a_new_rule_sends_the_retained_messages_that_are_there_once() {
         let message = subscriber.take();
         assert_eq!((&*message.topic, message.retain), (topic, true));
         await_queue(&edge, |queue| queue.in_flight == 0);
-        let memo = edge.data_dir().join("bridges/hub.json");
-        eventually("the note", || fs::read_to_string(&memo).ok().filter(|it| it.contains(filter)));
+        eventually("the note", || memo(&edge).contains(filter).then_some(()));
     }
     subscriber.expect_nothing();
+}
+
+fn memo(edge: &Broker) -> String {
+    String::from_utf8(edge.server().broker().memos.get("hub").unwrap()).unwrap()
+}
+
+#[test]
+fn the_client_id_in_the_file_of_an_earlier_version_moves_into_the_log() {
+    let (hub, edge) = (Broker::start(), Broker::start());
+    let (files, settings) = (edge.data_dir().join("bridges"), bridge(hub.address(), OUT));
+    fs::create_dir(&files).unwrap();
+    let old = r#"{"client_id": "divvy-hub-1", "queued_filters": [], "subscriptions": []}"#;
+    fs::write(files.join("hub.json"), old).unwrap();
+    let edge = edge.restart_with("");
+    fs::remove_dir_all(files).unwrap();
+
+    let edge = edge.restart_with(&settings);
+    await_link(&edge);
+    assert_eq!(hub.server().broker().client_ids(), ["divvy-hub-1".into()]);
 }
 
 #[test]

@@ -47,7 +47,16 @@ impl Broker {
 
     /// Starts from this file, which must choose free ports.
     pub fn configured(text: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::start_in(tempfile::tempdir().unwrap(), text)
+    }
+
+    /// Stops, and starts on the same data with these lines in the configuration file.
+    pub fn restart_with(self, settings: &str) -> Self {
+        self.server.stop().unwrap();
+        Self::start_in(self.folder, &format!("{FREE_PORTS}{settings}"))
+    }
+
+    fn start_in(folder: TempDir, text: &str) -> Self {
         let config = parse(text, &folder);
         let listeners = divvy_mqtt::net::bind(&config).unwrap();
         Self { server: Server::start(config, listeners).unwrap(), folder }
