@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption, Guard};
 
 use crate::auth::Acl;
 use crate::budget::Budget;
-use crate::clock::Clock;
+use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::crowd::Crowd;
 use crate::events::DeadLetterEvents;
@@ -101,6 +102,12 @@ impl Context {
         let spare = (store.stats().disk_bytes / 32).clamp(4 << 10, 4 << 20) >> u8::from(!is_full);
         let add = |used| Some(used + bytes).filter(|&used| used <= spare);
         self.spared_bytes.try_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    /// How long to put off writing a message that its consumers are likely to complete first.
+    #[inline]
+    pub fn deferral(&self, now: Time) -> Duration {
+        Duration::from_millis(10).max(8 * self.crowd.round(now))
     }
 
     /// One subscriber's limit: `usual`, but no more than is free, so the largest users stop first.

@@ -1,11 +1,12 @@
 //! Telling a crowd of quiet devices, whose input may wait a moment, from clients that are waiting.
 //!
 //! Waking a thread costs more than serving one message. So while many quiet connections cause the
-//! wake-ups, `net::gathering` lets their input collect. It stops as soon as any client works in a
+//! wake-ups, `net::rounds` lets their input collect. It stops as soon as any client works in a
 //! tight loop with the broker, since that client would lose the wait on every round.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::clock::Time;
 
@@ -16,6 +17,10 @@ const LOOP_MILLIS: u32 = 10;
 /// About eight requests in a row make a loop. A device's burst of a few does not.
 const REQUEST_SCORE: u8 = 4;
 const LOOP_SCORE: u8 = 8 * REQUEST_SCORE;
+/// Shorter rounds are of no account, and longer ones count as no longer.
+const SHORT_ROUND: Duration = Duration::from_micros(500);
+const LONG_ROUND: Duration = Duration::from_millis(8);
+const ROUND_MEMORY: Duration = Duration::from_millis(100);
 
 thread_local!(static QUIET_READS: Cell<u32> = const { Cell::new(0) });
 
@@ -24,12 +29,29 @@ thread_local!(static QUIET_READS: Cell<u32> = const { Cell::new(0) });
 #[repr(align(128))]
 pub struct Crowd {
     hurry_until: AtomicU64,
+    /// The longest of the threads' recent rounds, in microseconds, and until when that holds.
+    round: (AtomicU64, AtomicU64),
 }
 
 impl Crowd {
     /// Whether some client is working in a loop.
     pub fn is_in_a_hurry(&self, now: Time) -> bool {
         now.0 < self.hurry_until.load(Relaxed)
+    }
+
+    /// About how long a ready socket waits for a busy thread. Zero while all threads keep up.
+    #[inline]
+    pub fn round(&self, now: Time) -> Duration {
+        let (micros, until) = &self.round;
+        Duration::from_micros(if now.0 < until.load(Relaxed) { micros.load(Relaxed) } else { 0 })
+    }
+
+    /// A thread's rounds have lately taken this long.
+    pub fn note_round(&self, length: Duration, now: Time) {
+        if length >= SHORT_ROUND.max(self.round(now) / 2) {
+            self.round.0.store(length.min(LONG_ROUND).as_micros() as u64, Relaxed);
+            self.round.1.store((now + ROUND_MEMORY).0, Relaxed);
+        }
     }
 
     /// How many reads of quiet connections this thread has done since it last asked.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Controls;
 use super::backlog::Backlog;
-use super::recent_ids::RecentIds;
+use super::recent_ids::{RecentIds, digest};
 use crate::clock::Time;
 use crate::context::Context;
 use crate::metrics::{Counter, Meter};
@@ -55,30 +55,41 @@ impl Intake {
         now: Time,
     ) {
         let Some(qos) = run.messages.first().map(|it| it.content().envelope().qos) else { return };
-        let controls = run.messages.iter().map(|it| Controls::of(it.content()));
-        let (mut taken, window) = (Vec::from_iter(controls.enumerate()), self.dedup_window);
-        let has_ids = !window.is_zero() && taken.iter().any(|(_, it)| it.id().is_some());
-        let stores_ids = has_ids && backlog.admission().is_durable() && qos != QoS::AtMostOnce;
-        if has_ids {
-            let ids = self.recent_ids.get_or_insert_with(|| RecentIds::new(self.context.clone()));
-            ids.begin_run(window, now);
-            let given = taken.iter().filter_map(|(_, controls)| controls.id());
-            let mut are_new = ids.admit((given, qos), window, now).into_iter();
-            taken.retain(|(_, controls)| controls.id().is_none() || are_new.next() == Some(true));
-            ids.end_run(stores_ids.then(|| backlog.main_lane()), now);
-            self.duplicates += (run.messages.len() - taken.len()) as u64;
-            self.context.metrics.add(Counter::Duplicates, run.messages.len() - taken.len());
+        let (window, count) = (self.dedup_window, run.messages.len());
+        let (mut priorities, mut digests) = (Vec::with_capacity(count), Vec::new());
+        for (index, message) in run.messages.iter().enumerate() {
+            let controls = Controls::of(message.content());
+            priorities.push(Some(controls.priority()));
+            if let Some(id) = controls.id().filter(|_| !window.is_zero()) {
+                digests.reserve(count - index);
+                digests.push((digest(id, qos), index));
+            }
         }
-        self.note_received(taken.len(), now);
-        let jobs = taken.into_iter().map(|(index, controls)| {
-            (controls.priority(), run.entry(index, DeliveryOptions::new(qos, false, 0)))
+        let (mut repeats, mut record) = (0, None);
+        if !digests.is_empty() {
+            let ids = self.recent_ids.get_or_insert_with(|| RecentIds::new(self.context.clone()));
+            let leave_out = |index: usize| (priorities[index], repeats) = (None, repeats + 1);
+            record = Some(ids.admit(&digests, leave_out, window, now));
+            self.duplicates += repeats as u64;
+            self.context.metrics.add(Counter::Duplicates, repeats);
+        }
+        self.note_received(count - repeats, now);
+        let jobs = priorities.into_iter().enumerate().filter_map(|(index, priority)| {
+            Some((priority?, run.entry(index, DeliveryOptions::new(qos, false, 0))))
         });
-        // An id must outlast its job, so no completion can stand in for the sync.
-        let consumers = if stores_ids { Consumers::Absent } else { consumers };
-        backlog.store_and_extend(jobs, (consumers, wait), now);
-        if stores_ids {
-            // For a repeat too, since the first may not be synced yet.
-            wait.add_sync(self.context.store.ticket());
+        let first = backlog.store_and_extend(jobs, (consumers, wait), now);
+
+        let is_stored = backlog.admission().is_durable() && qos != QoS::AtMostOnce;
+        let Some((ids, record)) = self.recent_ids.as_mut().zip(record).filter(|_| is_stored) else {
+            return;
+        };
+        if repeats < digests.len() {
+            let first_deferred = first.filter(|_| consumers == Consumers::Prompt);
+            ids.store(record, (backlog.main_lane(), first_deferred), wait);
+        }
+        if repeats > 0 {
+            // The first with that id may not be synced yet.
+            wait.add_sync(self.context.store.ticket_with_deferred());
         }
     }
 

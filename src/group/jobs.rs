@@ -369,8 +369,9 @@ impl Jobs {
     pub fn end_change(&mut self, has_ended: bool, now: Time) -> Time {
         let is_dealing = self.is_dealing();
         let (waiting, in_flight) = (self.backlog.waiting(), self.members.counts().in_flight);
+        let (progress, round) = (self.members.progress(), self.context.crowd.round(now));
         let consumers = match is_dealing {
-            true if self.members.progress().is_prompt(waiting, in_flight, now) => Consumers::Prompt,
+            true if progress.is_prompt((waiting, in_flight), round, now) => Consumers::Prompt,
             false if !has_ended => Consumers::Absent,
             _ => Consumers::Online,
         };

@@ -1,19 +1,21 @@
 //! The `divvy-id`s of the jobs that a group has taken lately.
 
+use std::hash::BuildHasher;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hashbrown::hash_table::{Entry, HashTable};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::budget::Charge;
 use crate::clock::Time;
-use crate::collections::Map;
+use crate::collections::Seeded;
 use crate::context::Context;
 use crate::protocol::QoS;
-use crate::queue::Queue;
 use crate::queue::marks::SideQueue;
-use crate::store::{Placement, QueueId, RangeSet, Recovered};
+use crate::queue::{Place, Queue};
+use crate::store::{QueueId, RangeSet, Recovered, Wait};
 
 /// A generation ends early with this many ids, which just fill its table.
 const GENERATION: usize = 900_000;
@@ -23,24 +25,37 @@ const SMALL_GENERATION: usize = 1000;
 /// 96 bits of an id's hash.
 type Digest = [u8; 12];
 
+/// The ids of QoS 0 messages are kept apart, since such a message may be lost.
+#[inline]
+pub(super) fn digest(id: &[u8], qos: QoS) -> Digest {
+    let [digest @ .., _, _, _, _] =
+        xxh3_128_with_seed(id, (qos == QoS::AtMostOnce).into()).to_le_bytes();
+    digest
+}
+
+/// Keyed, since clients choose the ids.
+#[inline]
+fn hash(digest: &Digest) -> u64 {
+    let [front @ .., _, _, _, _] = *digest;
+    Seeded::default().hash_one(u64::from_le_bytes(front))
+}
+
 /// Ids are forgotten a generation at a time, so that none costs a step of its own. The one before
 /// the current is kept until its last id is older than the window, or until the current is full.
 ///
-/// A durable group stores them in a queue of their own, in the same commit as their jobs.
+/// A durable group stores them in a queue of their own: with their jobs, or once those are done.
 pub(super) struct RecentIds {
     context: Arc<Context>,
     current: Generation,
     previous: Generation,
     queue: Option<QueueId>,
-    /// The digests that `admit` has added since the last `end_run`.
-    unsaved: Vec<u8>,
     charge: Charge,
 }
 
 #[derive(Default)]
 struct Generation {
     /// When each came, in milliseconds after `began`.
-    ids: Map<Digest, u32>,
+    ids: HashTable<(Digest, u32)>,
     began: Time,
     last_added: Time,
     /// The entries that hold them in the store, and their size.
@@ -60,12 +75,12 @@ impl Generation {
 
 impl RecentIds {
     pub fn new(context: Arc<Context>) -> Box<Self> {
-        let (current, previous, unsaved, charge) = Default::default();
-        Box::new(Self { context, current, previous, queue: None, unsaved, charge })
+        let (current, previous, charge) = Default::default();
+        Box::new(Self { context, current, previous, queue: None, charge })
     }
 
     /// Comes before the ids of each run.
-    pub fn begin_run(&mut self, window: Duration, now: Time) {
+    fn begin_run(&mut self, window: Duration, now: Time) {
         let limit = if self.context.recent_ids.is_spent() { SMALL_GENERATION } else { GENERATION };
         let count = self.current.ids.len();
         if count >= limit || count > 0 && self.current.began + window <= now {
@@ -91,62 +106,59 @@ impl RecentIds {
         self.count();
     }
 
-    /// Notes these ids. Returns for each whether it is new, and so did not come within `window`.
-    /// Those of QoS 0 messages are kept apart, since such a message may be lost.
-    pub fn admit<'a>(
+    /// Notes these ids, and shows `repeated` the index beside each that came within `window`.
+    /// Returns the record of the others.
+    pub fn admit(
         &mut self,
-        (ids, qos): (impl Iterator<Item = &'a [u8]>, QoS),
+        digests: &[(Digest, usize)],
+        mut repeated: impl FnMut(usize),
         window: Duration,
         now: Time,
-    ) -> Vec<bool> {
-        let digest = |id| {
-            let [digest @ .., _, _, _, _] =
-                xxh3_128_with_seed(id, (qos == QoS::AtMostOnce).into()).to_le_bytes();
-            digest
+    ) -> Vec<u8> {
+        self.begin_run(window, now);
+        let Self { current, previous, .. } = self;
+        let mut record =
+            Vec::with_capacity(size_of::<Time>() + size_of::<Digest>() * digests.len());
+        record.extend(now.0.to_be_bytes());
+        // The tables are far larger than the caches. In short loops their misses overlap.
+        let hashes = Vec::from_iter(digests.iter().map(|(digest, _)| hash(digest)));
+        let is_in_previous = |(&(digest, _), &hash): (&(Digest, _), _)| {
+            let found = previous.ids.find(hash, |(other, _)| *other == digest);
+            found.is_some_and(|&(_, millis)| now < previous.came_at(millis) + window)
         };
-        let digests = Vec::from_iter(ids.map(digest));
-        let are_new = self.add(&digests, window, now);
-        let new = digests.iter().zip(&are_new).filter(|(_, is_new)| **is_new);
-        new.for_each(|(digest, _)| self.unsaved.extend_from_slice(digest));
-        are_new
-    }
-
-    /// The tables are far larger than the caches. In short loops their misses overlap.
-    fn add(&mut self, digests: &[Digest], window: Duration, now: Time) -> Vec<bool> {
-        let count = self.current.ids.len();
-        self.current.ids.reserve(digests.len());
-        let is_new = |digest| {
-            let is_recent = |&millis| now < self.previous.came_at(millis) + window;
+        let are_in_previous = Vec::from_iter(digests.iter().zip(&hashes).map(is_in_previous));
+        let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
+        for ((&(digest, index), own), is_old) in digests.iter().zip(hashes).zip(are_in_previous) {
             // The current generation is younger than the window, so all of its ids count.
-            !self.current.ids.contains_key(digest)
-                && !self.previous.ids.get(digest).is_some_and(is_recent)
-        };
-        let mut are_new = Vec::from_iter(digests.iter().map(is_new));
-        let millis = (now - self.current.began).as_micros().div_ceil(1000) as u32;
-        for (&digest, is_new) in digests.iter().zip(&mut are_new) {
-            *is_new = *is_new && self.current.ids.insert(digest, millis).is_none();
+            match current.ids.entry(own, |(other, _)| *other == digest, |(it, _)| hash(it)) {
+                Entry::Vacant(place) if !is_old => {
+                    place.insert((digest, millis));
+                    record.extend_from_slice(&digest);
+                    current.last_added = now;
+                }
+                _ => repeated(index),
+            }
         }
-        if self.current.ids.len() > count {
-            self.current.last_added = now;
-        }
-        are_new
+        self.count();
+        record
     }
 
-    /// Stores the run's new ids if there is a `backlog` that stores their jobs.
-    pub fn end_run(&mut self, backlog: Option<&Queue>, now: Time) {
-        self.count();
-        if let Some(backlog) = backlog.filter(|_| !self.unsaved.is_empty()) {
-            let queue = *self.queue.get_or_insert_with(|| {
-                let queue = self.context.store.journal().create_queue();
-                backlog.name_side_queue((SideQueue::Ids, queue), 0);
-                queue
-            });
-            let (mut placement, time) =
-                ([Placement { queue, note: &[], seq: 0 }], now.0.to_be_bytes());
-            self.context.store.journal().append(&mut placement, &[&time, &self.unsaved]);
-            self.note_stored(placement[0].seq, time.len() + self.unsaved.len());
-        }
-        self.unsaved.clear();
+    /// Stores what `admit` returned, once its jobs are in `backlog`, perhaps deferred from `first`
+    /// on. An id must outlast its job, so `wait` lasts until it is synced even if the job is done.
+    pub fn store(
+        &mut self,
+        record: Vec<u8>,
+        (backlog, first): (&Queue, Option<Place>),
+        wait: &mut Wait,
+    ) {
+        let queue = *self.queue.get_or_insert_with(|| {
+            let queue = self.context.store.journal().create_queue();
+            backlog.name_side_queue((SideQueue::Ids, queue), 0);
+            queue
+        });
+        let (bytes, first) = (record.len(), first.map(|place| (place.queue, place.seq)));
+        let seq = self.context.store.journal().append_receipt((queue, record), first, wait);
+        self.note_stored(seq, bytes);
     }
 
     fn note_stored(&mut self, seq: u64, bytes: usize) {
@@ -186,10 +198,9 @@ impl RecentIds {
         for (seq, body) in runs {
             let Some((time, digests)) = body.split_first_chunk() else { continue };
             let time = Time(u64::from_be_bytes(*time));
-            ids.begin_run(window, time);
-            ids.add(digests.as_chunks().0, window, time);
+            let digests = Vec::from_iter(digests.as_chunks().0.iter().copied().zip(0..));
+            ids.admit(&digests, drop, window, time);
             ids.note_stored(seq, body.len());
-            ids.count();
         }
         Ok(Some(ids))
     }

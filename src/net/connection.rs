@@ -17,6 +17,7 @@ use tokio::time::Sleep;
 
 use super::grace::Grace;
 use super::pause::Pause;
+use super::rounds;
 use crate::clock::Time;
 use crate::connection::Client;
 use crate::metrics::Counter;
@@ -92,6 +93,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     #[inline]
     fn take_turn(&mut self, task: &mut Context<'_>) -> Poll<()> {
         let now = self.client.broker().now();
+        rounds::note_turn(&self.client.broker().context, now);
         self.write(task);
         let takes_output = self.output.is_none() && self.full_reads == 0;
         if let Some(output) = self.client.poll(task.waker(), takes_output, now) {

@@ -7,11 +7,11 @@ mod batching;
 mod connection;
 mod descriptors;
 mod entrance;
-mod gathering;
 pub(crate) mod grace;
 mod listener;
 mod pause;
 mod proxy;
+mod rounds;
 #[cfg(test)]
 mod tests;
 pub mod tls;

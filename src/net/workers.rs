@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::descriptors::ClientDescriptors;
-use super::gathering::gather;
+use super::rounds::end_round;
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::context::Context;
@@ -37,7 +37,7 @@ impl Workers {
         for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
             let context = context.clone();
             let runtime = Builder::new_current_thread()
-                .on_thread_park(move || gather(&context))
+                .on_thread_park(move || end_round(&context))
                 .event_interval(POLLS_PER_LOOK)
                 .enable_io()
                 .enable_time()

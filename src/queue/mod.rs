@@ -203,19 +203,21 @@ impl Queue {
     }
 
     /// Pushes entries of one QoS that their publisher has not stored, and stores them as it would.
+    /// Returns the place of the first.
     pub fn store_and_push(
         &mut self,
         mut entries: Vec<Entry>,
-        (consumers, wait): (Consumers, &mut Wait),
+        storing: (Consumers, &mut Wait),
         now: Time,
-    ) {
+    ) -> Place {
         if self.admission.is_durable() && entries.first().is_some_and(|it| !it.is_qos0()) {
-            self.stored().add_awaited(&mut entries, consumers, wait);
+            self.stored().add_awaited(&mut entries, storing, self.context.deferral(now));
         } else if self.admission.is_spilling() {
             entries.iter_mut().for_each(|entry| self.store(entry));
         }
-        let are_stored = entries.first().is_some_and(|first| first.place.is_stored());
-        self.push_all(entries.into_iter(), are_stored, now);
+        let first = entries.first().map_or(Place::NOWHERE, |first| first.place);
+        self.push_all(entries.into_iter(), first.is_stored(), now);
+        first
     }
 
     /// Adds the message of another queue's entry, and returns the new entry. That is stored if the

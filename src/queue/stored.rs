@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
 use super::marks::{self, DeliveryMark, Started};
 use super::read::recover_one;
@@ -98,13 +99,18 @@ impl<'a> Stored<'a> {
 
     /// Stores new entries of one QoS, for a publisher that waits until they are synced or their
     /// `consumers` have completed them.
-    pub fn add_awaited(self, entries: &mut [Entry], consumers: Consumers, wait: &mut Wait) {
+    pub fn add_awaited(
+        self,
+        entries: &mut [Entry],
+        (consumers, wait): (Consumers, &mut Wait),
+        deferral: Duration,
+    ) {
         let (Some(first), queue) = (entries.first(), self.id()) else { return };
         let note = first.options.note();
         let mut placement = [Placement { queue, note: &note, seq: 0 }];
         if consumers == Consumers::Prompt {
             let bodies = Deferred::of(entries, Entry::content, |entry| entry.message.clone());
-            self.store.journal().defer(&mut placement, bodies, wait);
+            self.store.journal().defer(&mut placement, (bodies, deferral), wait);
         } else {
             let mut journal = self.store.journal();
             for entry in &*entries {

@@ -202,7 +202,7 @@ impl Routes<'_> {
             || !publisher.qos2_ids.is_empty()
             || !publisher.originals.is_empty()
         {
-            store(self.router, run, &mut targets, publisher, &storing, wait);
+            store(self.router, run, &mut targets, publisher, &storing, (wait, now));
         }
         let encodings = Encodings::default();
         let shared = (targets.len() > 1 || envelope.retain).then_some(&encodings);

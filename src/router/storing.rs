@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::targets::{Target, Targets};
 use super::{Publisher, Router, Subscriber};
+use crate::clock::Time;
 use crate::message::Publication;
 use crate::protocol::QoS;
 use crate::queue::{Consumers, Deferred, Place, RETAINED_QUEUE, marks};
@@ -37,7 +38,7 @@ pub(super) fn store(
     targets: &mut Targets<'_>,
     publisher: Publisher<'_>,
     storing: &Storing,
-    wait: &mut Wait,
+    (wait, now): (&mut Wait, Time),
 ) {
     let is_stored = |target: &Target<'_>| target.place.queue != Place::NOWHERE.queue;
     // Not in a hash table's order, so that the same traffic always writes the same log.
@@ -48,7 +49,8 @@ pub(super) fn store(
         notes.iter().map(|(queue, note)| placement(*queue, note)).collect();
     if storing.consumers == Consumers::Prompt {
         let bodies = Deferred::of(run, Publication::content, Publication::keep);
-        router.context.store.journal().defer(&mut copies, bodies, wait);
+        let Router { context, .. } = router;
+        context.store.journal().defer(&mut copies, (bodies, context.deferral(now)), wait);
     } else {
         append(router, run, &mut copies, publisher, storing, wait);
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -25,6 +26,35 @@ pub trait Bodies: Send {
     fn bytes(&self, indexes: Range<usize>) -> usize;
     /// Shows `write` each body in turn, as parts to concatenate.
     fn for_each(&self, write: &mut dyn FnMut(&[&[u8]]));
+}
+
+impl Bodies for Vec<u8> {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn bytes(&self, indexes: Range<usize>) -> usize {
+        indexes.len() * self.len()
+    }
+
+    fn for_each(&self, write: &mut dyn FnMut(&[&[u8]])) {
+        write(&[self]);
+    }
+}
+
+/// When a deferred batch is written, unless something else needs it sooner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deferral {
+    /// Once one is overdue, all that are ripe go with it, so that they share a commit.
+    UnlessCompleted { ripe_at: Instant, overdue_at: Instant },
+    /// As soon as no earlier batch is deferred.
+    Receipt,
+}
+
+impl Deferral {
+    pub fn is_ripe(self, now: Instant) -> bool {
+        !matches!(self, Self::UnlessCompleted { ripe_at, .. } if now < ripe_at)
+    }
 }
 
 /// What has to happen before some publishes are acknowledged. The default is nothing.
@@ -86,6 +116,7 @@ enum Stage {
 }
 
 struct Deferred {
+    until: Deferral,
     bodies: Box<dyn Bodies>,
     bytes: usize,
     /// One for each queue.
@@ -117,10 +148,16 @@ impl AwaitedBatch {
         }
     }
 
-    pub fn deferred(copies: &[Placement<'_>], bodies: Box<dyn Bodies>, wait: &mut Wait) -> Self {
+    pub fn deferred(
+        copies: &[Placement<'_>],
+        bodies: Box<dyn Bodies>,
+        until: Deferral,
+        wait: &mut Wait,
+    ) -> Self {
         let (count, bytes) = (bodies.count() as u64, bodies.bytes(0..bodies.count()));
         let notes = copies.iter().map(|copy| SmallVec::from_slice(copy.note)).collect();
-        let stage = Stage::Deferred(Deferred { bodies, bytes, notes, changes: SmallVec::new() });
+        let stage =
+            Stage::Deferred(Deferred { until, bodies, bytes, notes, changes: SmallVec::new() });
         Self { stage, ..Self::written(copies, count, Ticket::default(), wait) }
     }
 
@@ -135,6 +172,10 @@ impl AwaitedBatch {
 
     fn deferred_bytes(&self) -> usize {
         if let Stage::Deferred(deferred) = &self.stage { deferred.bytes } else { 0 }
+    }
+
+    fn deferral(&self) -> Option<Deferral> {
+        if let Stage::Deferred(deferred) = &self.stage { Some(deferred.until) } else { None }
     }
 
     fn write(&mut self, frame: &mut Frame, ticket: Ticket) {
@@ -174,12 +215,25 @@ pub struct Awaited {
     /// No batch with a lower number is deferred.
     written_below: u64,
     deferred_bytes: usize,
+    deferred_receipts: usize,
 }
 
 impl Awaited {
-    /// The number that the next batch will get.
-    pub fn next_number(&self) -> u64 {
-        self.next_number
+    #[inline]
+    pub fn has_receipts(&self) -> bool {
+        self.deferred_receipts > 0
+    }
+
+    /// When the oldest deferred batch is overdue. That is never a receipt.
+    #[inline]
+    pub fn next_overdue(&mut self) -> Option<Instant> {
+        let mut unwritten = self.batches.range(self.written_below..);
+        let oldest = unwritten.find_map(|(&number, batch)| Some((number, batch.deferral()?)));
+        self.written_below = oldest.map_or(self.next_number, |(number, _)| number);
+        match oldest? {
+            (_, Deferral::UnlessCompleted { overdue_at, .. }) => Some(overdue_at),
+            (_, Deferral::Receipt) => None,
+        }
     }
 
     pub fn deferred_bytes(&self) -> usize {
@@ -189,6 +243,7 @@ impl Awaited {
     pub fn add(&mut self, batch: AwaitedBatch) {
         self.numbers.extend(batch.keys.iter().map(|&key| (key, self.next_number)));
         self.deferred_bytes += batch.deferred_bytes();
+        self.deferred_receipts += usize::from(batch.deferral() == Some(Deferral::Receipt));
         self.batches.insert(self.next_number, batch);
         self.next_number += 1;
     }
@@ -253,15 +308,24 @@ impl Awaited {
         Some(batch)
     }
 
-    /// Puts the deferred batches with numbers below `end` in `frame`, which will have `ticket`.
-    /// Returns whether there were any.
-    pub fn write_deferred(&mut self, end: u64, frame: &mut Frame, ticket: Ticket) -> bool {
-        let (before, end) = (self.deferred_bytes, end.clamp(self.written_below, self.next_number));
-        for (_, batch) in self.batches.range_mut(self.written_below..end) {
+    /// Puts the oldest deferred batches in `frame`, which will have `ticket`, as far as each
+    /// `is_due`. Returns whether there were any.
+    pub fn write_deferred(
+        &mut self,
+        is_due: impl Fn(Deferral) -> bool,
+        frame: &mut Frame,
+        ticket: Ticket,
+    ) -> bool {
+        let before = self.deferred_bytes;
+        for (number, batch) in self.batches.range_mut(self.written_below..) {
+            if batch.deferral().is_some_and(|deferral| !is_due(deferral)) {
+                break;
+            }
             self.deferred_bytes -= batch.deferred_bytes();
+            self.deferred_receipts -= usize::from(batch.deferral() == Some(Deferral::Receipt));
             batch.write(frame, ticket);
+            self.written_below = number + 1;
         }
-        self.written_below = end;
         self.deferred_bytes < before
     }
 

@@ -8,22 +8,18 @@ use std::time::{Duration, Instant};
 use ahash::AHashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
-use super::awaited::{Awaited, AwaitedBatch, Bodies, Wait};
+use super::awaited::{Awaited, AwaitedBatch, Bodies, Deferral, Wait};
 use super::change::{Change, SeqSpan};
+use super::commit_clock::{CommitClock, Urgency, postpone_request, take_postponed_request};
 use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::ledger::Ledger;
 use super::{Placement, Pressure, QueueId, Shares, Ticket};
 use crate::allocator::RELEASE_INTERVAL;
 
-/// Work that nobody waits for is committed after this long, or once there is this much.
-const LAZY_DELAY: Duration = Duration::from_millis(50);
-/// Work that a crash may undo waits this long, which spares a flash card most of its writes.
-const UNHURRIED_DELAY: Duration = Duration::from_secs(5);
+/// Work that nobody waits for is committed once there is this much.
 const EAGER_BYTES: usize = 1 << 20;
 const BUSY_BYTES: usize = 16 << 20;
-/// A deferred entry that is not completed is written after one to two of these.
-const DEFERRAL: Duration = Duration::from_millis(5);
 
 /// Holds journalled work until the committer takes it, and wakes the commit thread when it is due.
 ///
@@ -44,9 +40,6 @@ struct Pending {
     /// The latest change if it is a release, held back so that the next one can extend it.
     release: Option<SeqSpan>,
     awaited: Awaited,
-    /// While entries are being deferred: a time, and a batch number. At that time the batches with
-    /// lower numbers are written, if they are still not completed.
-    deferral_ends: Option<(Instant, u64)>,
     last_seqs: AHashMap<QueueId, u64>,
     last_id: QueueId,
     /// The ticket and the size of the frame that the committer took last.
@@ -54,27 +47,8 @@ struct Pending {
     taken_bytes: usize,
     /// As of the last frame that was written.
     shares: Shares,
-    urgency: Urgency,
+    clock: CommitClock,
     closed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
-    Idle,
-    Unhurried,
-    Lazy,
-    Now,
-}
-
-impl Urgency {
-    fn delay(self) -> Option<Duration> {
-        match self {
-            Self::Idle => None,
-            Self::Unhurried => Some(UNHURRIED_DELAY),
-            Self::Lazy => Some(LAZY_DELAY),
-            Self::Now => Some(Duration::ZERO),
-        }
-    }
 }
 
 /// Exclusive access to the next commit. All that is done through one guard commits atomically.
@@ -143,25 +117,46 @@ impl Journal<'_> {
     }
 
     /// Like appending each body and then [`Journal::await_appended`], but entries that are
-    /// completed within a few milliseconds are never written. The queues exist, and nothing else
-    /// that is journalled may rely on these entries being committed with it or before it.
+    /// completed within half of `patience` are never written, and the others are by its end. The
+    /// queues exist, and nothing else that is journalled may rely on these entries being committed
+    /// with it or before it.
     pub fn defer(
         &mut self,
         copies: &mut [Placement<'_>],
-        bodies: impl Bodies + 'static,
+        (bodies, patience): (impl Bodies + 'static, Duration),
         wait: &mut Wait,
     ) {
-        let pending = &mut *self.pending;
-        for copy in &mut *copies {
-            let last_seq = pending.last_seqs.entry(copy.queue).or_default();
-            copy.seq = *last_seq + 1;
-            *last_seq += bodies.count() as u64;
-        }
-        pending.awaited.add(AwaitedBatch::deferred(copies, Box::new(bodies), wait));
-        if pending.deferral_ends.is_none() {
-            pending.defer_from(Instant::now());
+        let now = Instant::now();
+        self.wants_sync |= self.pending.write_overdue(now);
+        self.pending.assign_seqs(copies, bodies.count());
+        let overdue_at = now + patience;
+        let deferral = Deferral::UnlessCompleted { ripe_at: now + patience / 2, overdue_at };
+        self.pending.awaited.add(AwaitedBatch::deferred(copies, Box::new(bodies), deferral, wait));
+        if self.pending.clock.note_deferral(overdue_at) {
             self.buffer.urgency_rose.notify_one();
         }
+    }
+
+    /// Appends a record about the entries that were just journalled, and makes `wait` last until it
+    /// is synced. If they were deferred, from `first` on, it is committed with them or after they
+    /// are completed, and so does not force them to be written. The caller holds the commit.
+    pub fn append_receipt(
+        &mut self,
+        (queue, record): (QueueId, Vec<u8>),
+        first: Option<(QueueId, u64)>,
+        wait: &mut Wait,
+    ) -> u64 {
+        let mut copies = [Placement { queue, note: &[], seq: 0 }];
+        if first.is_some_and(|(queue, seq)| self.is_deferred(queue, seq)) {
+            self.pending.assign_seqs(&mut copies, 1);
+            let batch = AwaitedBatch::deferred(&copies, Box::new(record), Deferral::Receipt, wait);
+            self.pending.awaited.add(batch);
+        } else {
+            first.inspect(|_| self.write_deferred());
+            self.append(&mut copies, &[&record]);
+            wait.add_sync(self.ticket());
+        }
+        copies[0].seq
     }
 
     pub fn is_deferred(&mut self, queue: QueueId, seq: u64) -> bool {
@@ -170,7 +165,7 @@ impl Journal<'_> {
 
     /// Puts every deferred entry in the next commit.
     pub fn write_deferred(&mut self) {
-        self.wants_sync |= self.pending.write_deferred(u64::MAX);
+        self.wants_sync |= self.pending.write_deferred(|_| true);
     }
 
     #[inline]
@@ -197,6 +192,9 @@ impl Journal<'_> {
         let span = SeqSpan { queue, seqs, body_bytes };
         let written = self.pending.awaited.complete(span, &mut self.completed.0);
         self.pending.release(written);
+        if self.pending.awaited.has_receipts() && !self.completed.0.is_empty() {
+            self.wants_sync |= self.pending.write_deferred(|it| it == Deferral::Receipt);
+        }
     }
 
     /// The mark of a deferred entry is deferred with it.
@@ -243,17 +241,17 @@ impl Journal<'_> {
 
 impl Drop for Journal<'_> {
     fn drop(&mut self) {
-        let urgency = if self.wants_sync || self.pending.frame.size() >= EAGER_BYTES {
+        let is_large = self.pending.frame.size() >= EAGER_BYTES;
+        let urgency = if is_large || self.wants_sync && !postpone_request() {
             Urgency::Now
-        } else if self.pending.is_empty() {
+        } else if self.wants_sync || self.pending.is_empty() {
             Urgency::Idle
         } else if self.is_unhurried && self.pending.shares().room() > 0 {
             Urgency::Unhurried
         } else {
             Urgency::Lazy
         };
-        if urgency > self.pending.urgency {
-            self.pending.urgency = urgency;
+        if self.pending.clock.raise(urgency) {
             self.buffer.urgency_rose.notify_one();
         }
         self.buffer.publish_pressure(&self.pending);
@@ -283,23 +281,29 @@ impl Pending {
         }
     }
 
-    fn write_deferred(&mut self, below: u64) -> bool {
-        self.awaited.write_deferred(below, &mut self.frame, Ticket(self.taken.0 + 1))
+    /// Leaves the first of `count` new seqs in each copy.
+    fn assign_seqs(&mut self, copies: &mut [Placement<'_>], count: usize) {
+        for copy in copies {
+            let last_seq = self.last_seqs.entry(copy.queue).or_default();
+            copy.seq = *last_seq + 1;
+            *last_seq += count as u64;
+        }
     }
 
-    fn defer_from(&mut self, now: Instant) {
-        self.deferral_ends = Some((now + DEFERRAL, self.awaited.next_number()));
+    fn write_deferred(&mut self, is_due: impl Fn(Deferral) -> bool) -> bool {
+        self.awaited.write_deferred(is_due, &mut self.frame, Ticket(self.taken.0 + 1))
     }
 
-    /// Makes a commit due if some deferred entries have had their time.
-    fn end_deferrals(&mut self, now: Instant) {
-        let Some((_, below)) = self.deferral_ends.take_if(|(time, _)| *time <= now) else { return };
-        if self.write_deferred(below) {
-            self.urgency = Urgency::Now;
+    /// If the oldest deferred entry is overdue, writes all that are ripe, and returns true.
+    #[inline]
+    fn write_overdue(&mut self, now: Instant) -> bool {
+        if self.awaited.next_overdue().is_none_or(|time| now < time) {
+            return false;
         }
-        if self.awaited.next_number() > below {
-            self.defer_from(now);
-        }
+        self.clock.note_overdue_entries();
+        // A receipt must not be left behind by its entries.
+        let takes_all = self.awaited.has_receipts();
+        self.write_deferred(|deferral| takes_all || deferral.is_ripe(now))
     }
 
     fn record(&mut self, change: Change) {
@@ -320,13 +324,12 @@ impl JournalBuffer {
             frame: Frame::default(),
             release: None,
             awaited: Awaited::default(),
-            deferral_ends: None,
             last_seqs: ledger.last_seqs(),
             last_id: ledger.last_id(),
             taken: Ticket::default(),
             taken_bytes: 0,
             shares: Shares::UNLIMITED,
-            urgency: Urgency::Idle,
+            clock: CommitClock::default(),
             closed: false,
         };
         Self {
@@ -351,6 +354,7 @@ impl JournalBuffer {
     pub fn take(&self, frame: &mut Frame) -> Option<Ticket> {
         let _no_hold = self.commit_hold.write();
         let mut pending = self.pending.lock();
+        pending.clock.note_taken();
         if pending.is_empty() {
             return None;
         }
@@ -358,7 +362,6 @@ impl JournalBuffer {
         mem::swap(&mut pending.frame, frame);
         pending.taken.0 += 1;
         pending.taken_bytes = frame.size();
-        pending.urgency = Urgency::Idle;
         Some(pending.taken)
     }
 
@@ -436,26 +439,36 @@ impl JournalBuffer {
     }
 
     pub fn commit_delay(&self) -> Option<Duration> {
-        self.pending.lock().urgency.delay()
+        self.pending.lock().clock.urgency().delay()
+    }
+
+    /// See [`super::Store::end_round`].
+    #[inline]
+    pub fn end_round(&self) {
+        if take_postponed_request() {
+            let mut pending = self.pending.lock();
+            if !pending.is_empty() && pending.clock.raise(Urgency::Now) {
+                drop(pending);
+                self.urgency_rose.notify_one();
+            }
+        }
     }
 
     /// Blocks until a commit is due, and calls `while_idle` now and then. Returns false once closed.
     pub fn wait_until_due(&self, while_idle: impl Fn()) -> bool {
         let mut pending = self.pending.lock();
-        let mut deadline = None;
         while !pending.closed {
             let now = Instant::now();
-            pending.end_deferrals(now);
-            let latest = pending.urgency.delay().map(|delay| now + delay);
-            deadline = latest.map(|latest| deadline.unwrap_or(latest).min(latest));
-            let deferral_ends = pending.deferral_ends.map(|(time, _)| time);
-            if deadline.is_some_and(|deadline| deadline <= now) {
+            if pending.write_overdue(now) || pending.clock.is_due(now) {
                 break;
-            } else if let Some(time) = deadline.into_iter().chain(deferral_ends).min() {
+            }
+            let overdue_at = pending.awaited.next_overdue();
+            if let Some(time) = pending.clock.begin_sleep(overdue_at, now) {
                 self.urgency_rose.wait_until(&mut pending, time);
             } else if self.urgency_rose.wait_for(&mut pending, RELEASE_INTERVAL).timed_out() {
                 MutexGuard::unlocked(&mut pending, &while_idle);
             }
+            pending.clock.end_sleep();
         }
         !pending.closed
     }

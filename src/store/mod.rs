@@ -22,6 +22,7 @@
 mod awaited;
 mod change;
 mod clean_stop;
+mod commit_clock;
 mod committer;
 mod compact;
 mod disk;
@@ -370,6 +371,14 @@ impl Store {
         if !self.spaces_next_commit.load(Relaxed) {
             self.spaces_next_commit.store(true, Relaxed);
         }
+    }
+
+    /// For a thread that serves many clients in each round: begins the commit that they have asked
+    /// for. Once a thread has called this, its requests wait for its next call, so that they share
+    /// a commit. It must call it before it sleeps.
+    #[inline]
+    pub fn end_round(&self) {
+        self.buffer.end_round();
     }
 
     /// All that is journalled while the guard lives goes in one commit, but for deferred entries.

@@ -29,7 +29,7 @@ use crate::message::Content;
 use crate::metrics::Counter;
 use crate::queue::marks::{Secret, Started};
 use crate::queue::{
-    AdmissionState, Consumers, DeliveryOptions, Entry, Limit, Page, Queue, Read, Snapshot,
+    AdmissionState, Consumers, DeliveryOptions, Entry, Limit, Page, Place, Queue, Read, Snapshot,
 };
 use crate::store::{QueueId, Recovered, Wait};
 
@@ -149,25 +149,34 @@ impl Backlog {
         self.lanes.main_mut().push_all(entries, are_stored, now);
     }
 
-    /// Like `extend`, for entries of any priority. See [`Queue::store_and_push`].
+    /// Like `extend`, for entries of any priority. See [`Queue::store_and_push`]. Returns the place
+    /// of the one that was stored first.
+    #[inline]
     pub fn store_and_extend(
         &mut self,
         entries: impl Iterator<Item = (Priority, Entry)>,
         (consumers, wait): (Consumers, &mut Wait),
         now: Time,
-    ) {
+    ) -> Option<Place> {
         let mut by_level: [Vec<Entry>; Priority::COUNT] = Default::default();
-        let expected = entries.size_hint().0.min(32);
+        let mut expected = entries.size_hint().1.unwrap_or(0);
         for (priority, entry) in entries {
             let lane = &mut by_level[self.lane_for(priority).level()];
-            lane.reserve(if lane.is_empty() { expected } else { 1 });
+            if lane.is_empty() {
+                // Most often all have the priority of the first.
+                lane.reserve(expected);
+                expected = expected.min(32);
+            }
             lane.push(entry);
         }
+        let mut first = None;
         for (level, entries) in by_level.into_iter().enumerate() {
             if let Some(priority) = Priority::new(level).filter(|_| !entries.is_empty()) {
-                self.lanes.lane(priority).store_and_push(entries, (consumers, wait), now);
+                let lane = self.lanes.lane(priority);
+                first.get_or_insert(lane.store_and_push(entries, (consumers, wait), now));
             }
         }
+        first
     }
 
     /// Under `hash` one lane keeps every key's order, and priorities count only once it is parked.

@@ -10,6 +10,7 @@ use crate::metrics::{Histogram, Meter};
 /// That time grows with the jobs in flight, whose publishers then wait for more than one sync anyway.
 const PROMPT_MICROS: Range<u64> = 1000..4500;
 const PROMPT_MICROS_PER_JOB: u64 = 16;
+const PROMPT_ROUNDS: u64 = 3;
 
 #[derive(Default)]
 pub(in crate::group) struct Progress {
@@ -32,15 +33,17 @@ impl Progress {
         &self.ack_times
     }
 
-    /// Whether a new job, behind this many others, is likely to be completed in a moment.
+    /// Whether a new job, behind this many others, is likely to be completed in a moment. While
+    /// the broker's threads take a long `round`, a PUBACK waits for a few of those either way.
     #[inline]
-    pub fn is_prompt(&self, waiting: u64, in_flight: u64, now: Time) -> bool {
+    pub fn is_prompt(&self, (waiting, in_flight): (u64, u64), round: Duration, now: Time) -> bool {
         let silence = if in_flight > 0 { now.0.saturating_sub(self.last_at.0) } else { 0 };
-        let round = self.ack_micros.unwrap_or(u64::MAX).max(silence).max(1);
+        let answer = self.ack_micros.unwrap_or(u64::MAX).max(silence).max(1);
         // Each round of answers takes as many jobs off the backlog as are in flight.
         let limit =
             (PROMPT_MICROS.start + PROMPT_MICROS_PER_JOB * in_flight).min(PROMPT_MICROS.end);
-        round.saturating_mul(in_flight.max(1) + waiting) <= limit * in_flight.max(1)
+        let limit = limit.max(PROMPT_ROUNDS * round.as_micros() as u64);
+        answer.saturating_mul(in_flight.max(1) + waiting) <= limit * in_flight.max(1)
     }
 
     /// Whether jobs have lately been answered within this time of being dealt.
