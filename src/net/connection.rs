@@ -12,9 +12,8 @@ use std::time::Duration;
 
 use bytes::Buf;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::task::unconstrained;
-use tokio::time::Sleep;
 
+use super::alarms::Alarm;
 use super::grace::Grace;
 use super::pause::Pause;
 use super::rounds;
@@ -42,8 +41,7 @@ pub(super) struct Connection<S> {
     client: Client,
     /// What has been taken from the client and not yet written.
     output: Option<Box<Output>>,
-    timer: Option<Pin<Box<Sleep>>>,
-    timer_due: Time,
+    alarm: Alarm,
     grace: Grace<Time>,
     close_by: Time,
     /// What the client has sent is still read and served after a write has failed.
@@ -61,8 +59,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
 
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        this.pause.take_if(|pause| pause.is_over());
-        if this.pause.is_some() {
+        if let Some(pause) = &this.pause {
+            if pause.is_over() {
+                this.pause = None;
+                // This puts it behind the tasks whose sockets were found ready.
+                task.waker().wake_by_ref();
+            }
             return Poll::Pending;
         }
         let outcome = this.take_turn(task);
@@ -79,8 +81,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             stream,
             client,
             output: None,
-            timer: None,
-            timer_due: Time::NEVER,
+            alarm: Alarm::UNSET,
             grace: Grace::new(),
             close_by: Time::NEVER,
             is_write_side_open: true,
@@ -188,28 +189,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         Poll::Pending
     }
 
-    /// Has the task woken by `deadline`. A timer that is set for sooner is left alone, so a busy
-    /// connection never touches it.
     fn wake_at(&mut self, deadline: Time, task: &mut Context<'_>, now: Time) {
-        if deadline <= now {
-            return give_way(task);
-        }
-        if deadline >= self.timer_due && self.timer_due > now {
-            return;
-        }
-        self.timer_due = deadline;
-        self.timer = self
-            .client
-            .broker()
-            .context
-            .clock
-            .to_instant(deadline)
-            .map(|due| Box::pin(tokio::time::sleep_until(due.into())));
-        // One poll registers the timer. Without `unconstrained`, tokio skips that poll if the task
-        // has used up its budget, and the timer would never wake it.
-        if self.timer.as_mut().is_some_and(|timer| pin!(unconstrained(timer)).poll(task).is_ready())
-        {
-            task.waker().wake_by_ref();
+        match deadline <= now {
+            true => give_way(task),
+            false => self.alarm.set_by(deadline, task.waker(), now),
         }
     }
 }

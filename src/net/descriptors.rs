@@ -3,8 +3,8 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 
+use mio::net::TcpStream;
 use rustix::process::{Resource, getrlimit};
-use tokio::net::TcpStream;
 
 const MOST_SPARED: u64 = 2048;
 
@@ -29,10 +29,10 @@ impl ClientDescriptors {
     }
 
     /// Moves the socket to the lowest free number, if clients may have that one.
-    pub fn renumber(self, stream: TcpStream) -> io::Result<TcpStream> {
+    pub fn renumber(self, stream: TcpStream) -> TcpStream {
         match stream.as_fd().try_clone_to_owned() {
             Ok(copy) if self.contain(&copy) => TcpStream::from_std(copy.into()),
-            _ => Ok(stream),
+            _ => stream,
         }
     }
 }

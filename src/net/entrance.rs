@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
 use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
+use super::socket::Socket;
 use super::tls::{Acceptor, PeerCertificate, Roots, TlsError};
 use super::{grace, proxy, websocket};
 use crate::broker::Broker;
@@ -58,7 +58,7 @@ impl Entrance {
     pub(super) fn admit(
         self: &Arc<Self>,
         runtime: &Handle,
-        stream: TcpStream,
+        stream: Socket,
         address: SocketAddr,
         listener: usize,
     ) {
@@ -89,7 +89,7 @@ struct Handshake {
 }
 
 impl Handshake {
-    async fn run(mut self, stream: TcpStream) {
+    async fn run(mut self, stream: Socket) {
         let context = self.entrance.broker.context.clone();
         let timeout = context.config().limits.connect_timeout;
         let cause = match grace::timeout(timeout, self.negotiate(stream)).await {
@@ -107,7 +107,7 @@ impl Handshake {
         }
     }
 
-    async fn negotiate(&mut self, mut stream: TcpStream) -> io::Result<()> {
+    async fn negotiate(&mut self, mut stream: Socket) -> io::Result<()> {
         if self.settings.proxy_protocol
             && let Some(source) = proxy::read_header(&mut stream).await?
         {

@@ -19,7 +19,7 @@ const MAX_PERIODS: u8 = 3;
 /// The grace periods of one deadline. `T` is a point in time.
 pub struct Grace<T> {
     /// When the current period ends, and how many have been given.
-    period: Option<(T, u8)>,
+    period: Option<Box<(T, u8)>>,
 }
 
 impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Grace<T> {
@@ -34,13 +34,13 @@ impl<T: Copy + Ord + Add<Duration, Output = T> + Sub<Output = Duration>> Grace<T
             self.period = None;
             return deadline;
         }
-        let (due, given) = self.period.unwrap_or((deadline, 0));
+        let (due, given) = self.period.as_deref().copied().unwrap_or((deadline, 0));
         let length = match now.max(due) - due {
             late if late > SHORT && given < MAX_PERIODS => late.clamp(AFTER_PAUSE.0, AFTER_PAUSE.1),
             _ if given == 0 => SHORT,
             _ => return due,
         };
-        self.period = Some((now + length, given + 1));
+        self.period = Some(Box::new((now + length, given + 1)));
         now + length
     }
 }

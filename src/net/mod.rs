@@ -3,6 +3,7 @@
 //! A socket goes from `listener` through `workers` to `entrance`, which does the handshakes that
 //! its listener asks for and hands a byte stream to `connection`.
 
+mod alarms;
 mod batching;
 mod connection;
 mod descriptors;
@@ -11,7 +12,9 @@ pub(crate) mod grace;
 mod listener;
 mod pause;
 mod proxy;
+mod readable;
 mod rounds;
+mod socket;
 #[cfg(test)]
 mod tests;
 pub mod tls;

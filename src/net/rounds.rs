@@ -45,6 +45,7 @@ pub(super) fn note_turn(context: &Context, now: Time) {
         Some((_, commit_by)) if now < commit_by => {}
         Some((began, _)) => {
             context.store.end_round();
+            context.crowd.note_round(now - began, now);
             ROUND.set(Some((began, now + MAX_COMMIT_WAIT)));
         }
         None => ROUND.set(Some((now, now + MAX_COMMIT_WAIT))),

@@ -1,17 +1,15 @@
 //! What depends on the exact size of a read, or on minutes passing. The streams are in memory.
 
-use std::future::poll_fn;
 use std::path::Path;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
-use tokio::task::coop;
 use tokio::time::timeout;
 
+use super::alarms::ring_alarms;
 use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
+use super::socket::Socket;
 use super::websocket;
 use crate::broker::Broker;
 use crate::clock::Time;
@@ -98,24 +96,26 @@ async fn a_large_websocket_message_may_crawl_but_not_stop() {
 }
 
 #[tokio::test]
-async fn a_deadline_holds_though_it_was_set_with_the_budget_spent() {
+async fn a_deadline_holds_though_a_later_one_was_set_first() {
     let broker = broker_with("limits.connect_timeout = '50ms'");
-    let client = Client::new(broker, Origin::new(([127, 0, 0, 1], 1).into(), 0), Time::ZERO);
-    let (mut peer, stream) = duplex(64);
-    let mut connection = Connection::new(stream, client);
-    tokio::spawn(async move {
-        poll_fn(|task| {
-            while let Poll::Ready(unit) = coop::poll_proceed(task) {
-                unit.made_progress();
-            }
-            assert!(Pin::new(&mut connection).poll(task).is_pending());
-            Poll::Ready(())
-        })
-        .await;
-        connection.await
-    });
-    let end = timeout(Duration::from_secs(20), peer.read(&mut [0])).await;
+    let connect = |accepted_at| {
+        let origin = Origin::new(([127, 0, 0, 1], 1).into(), 0);
+        let (peer, stream) = duplex(64);
+        tokio::spawn(Connection::new(stream, Client::new(broker.clone(), origin, accepted_at)));
+        peer
+    };
+    let context = broker.context.clone();
+    tokio::spawn(async move { ring_alarms(&context.clock).await });
+    let _patient = connect(Time::ZERO.after_seconds(3600));
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    let end = timeout(Duration::from_secs(20), connect(Time::ZERO).read(&mut [0])).await;
     assert_eq!(end.expect("the connection was never closed").unwrap(), 0);
+}
+
+/// Tokio adds 104 bytes to a task, and rounds up to a multiple of 128.
+#[test]
+fn a_plain_connection_fits_a_task_of_256_bytes() {
+    assert!(size_of::<Connection<Socket>>() <= 152, "{}", size_of::<Connection<Socket>>());
 }
 
 /// A task that yields runs again when its thread looks for ready sockets, as a bystander's would.

@@ -9,13 +9,17 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tokio::net::{TcpListener, TcpStream};
+use mio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
+use tokio::task::coop::consume_budget;
 
+use super::alarms::ring_alarms;
 use super::descriptors::ClientDescriptors;
+use super::readable::Readable;
 use super::rounds::end_round;
+use super::socket::{Socket, SocketWatcher};
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::context::Context;
@@ -35,9 +39,9 @@ impl Workers {
     pub fn start(context: &Arc<Context>) -> io::Result<Self> {
         let mut workers = Self { runtimes: Vec::new(), threads: Vec::new(), acceptors: Vec::new() };
         for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
-            let context = context.clone();
+            let (context, of_rounds) = (context.clone(), context.clone());
             let runtime = Builder::new_current_thread()
-                .on_thread_park(move || end_round(&context))
+                .on_thread_park(move || end_round(&of_rounds))
                 .event_interval(POLLS_PER_LOOK)
                 .enable_io()
                 .enable_time()
@@ -45,9 +49,9 @@ impl Workers {
             let (stop, stopped) = oneshot::channel();
             workers.runtimes.push(runtime.handle().clone());
             let thread = thread::Builder::new().name(format!("network-{number}"));
-            workers
-                .threads
-                .push((stop, thread.spawn(move || runtime.block_on(run_until(stopped)))?));
+            let sockets = SocketWatcher::new(runtime.handle())?;
+            let run = move || runtime.block_on(run_until(stopped, sockets, &context));
+            workers.threads.push((stop, thread.spawn(run)?));
         }
         Ok(workers)
     }
@@ -55,9 +59,10 @@ impl Workers {
     pub fn serve(&mut self, listener: Listener, entrance: Arc<Entrance>) -> io::Result<()> {
         let home = &self.runtimes[self.acceptors.len() % self.runtimes.len()];
         let _entered = home.enter();
-        let socket = TcpListener::from_std(listener.socket)?;
+        let socket = TcpListener::from_std(listener.socket);
+        let has_clients = Readable::new(&socket)?;
         let descriptors = ClientDescriptors::measure(&socket)?;
-        let acceptor = Acceptor { socket, descriptors };
+        let acceptor = Acceptor { socket, has_clients, descriptors };
         let acceptor = acceptor.run(listener.index, entrance, self.runtimes.clone());
         self.acceptors.push(home.spawn(acceptor).abort_handle());
         Ok(())
@@ -90,14 +95,25 @@ impl Drop for Workers {
     }
 }
 
-async fn run_until(mut stopped: oneshot::Receiver<()>) {
-    while tokio::time::timeout(RELEASE_INTERVAL, &mut stopped).await.is_err() {
-        release_free_memory();
+async fn run_until(stopped: oneshot::Receiver<()>, sockets: SocketWatcher, context: &Context) {
+    let release_memory = async {
+        loop {
+            tokio::time::sleep(RELEASE_INTERVAL).await;
+            release_free_memory();
+        }
+    };
+    tokio::select! {
+        biased;
+        () = sockets.run() => {}
+        () = ring_alarms(&context.clock) => {}
+        _ = stopped => {}
+        () = release_memory => {}
     }
 }
 
 struct Acceptor {
     socket: TcpListener,
+    has_clients: Readable,
     descriptors: ClientDescriptors,
 }
 
@@ -105,9 +121,10 @@ impl Acceptor {
     /// Hands connections to the threads in turn.
     async fn run(mut self, index: usize, entrance: Arc<Entrance>, runtimes: Vec<Handle>) {
         for runtime in runtimes.iter().cycle() {
-            let accepted = self.accept().await;
-            match accepted.and_then(|(stream, address)| Ok((move_to(runtime, stream)?, address))) {
-                Ok((stream, address)) => entrance.admit(runtime, stream, address, index),
+            match self.accept().await {
+                Ok((stream, address)) => {
+                    entrance.admit(runtime, Socket::new(stream), address, index)
+                }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Out of file descriptors or memory. Those who are connected go on as before.
                 Err(error) => pause(error).await,
@@ -117,10 +134,11 @@ impl Acceptor {
 
     /// A client that got a spare descriptor waits for an ordinary one, and all others behind it.
     async fn accept(&mut self) -> io::Result<(TcpStream, SocketAddr)> {
-        let (mut stream, address) = self.socket.accept().await?;
+        consume_budget().await;
+        let (mut stream, address) = self.has_clients.take(|| self.socket.accept()).await?;
         while !self.descriptors.contain(&stream) {
             pause("clients have all the open files that `ulimit -n` leaves them").await;
-            stream = self.descriptors.renumber(stream)?;
+            stream = self.descriptors.renumber(stream);
         }
         Ok((stream, address))
     }
@@ -129,13 +147,4 @@ impl Acceptor {
 async fn pause(error: impl Display) {
     tracing::warn!(%error, "cannot accept connections for now");
     tokio::time::sleep(ACCEPT_PAUSE).await;
-}
-
-/// Has `runtime` watch the socket, so that its events arrive on the thread that serves it.
-fn move_to(runtime: &Handle, stream: TcpStream) -> io::Result<TcpStream> {
-    if runtime.id() == Handle::current().id() {
-        return Ok(stream);
-    }
-    let (stream, _entered) = (stream.into_std()?, runtime.enter());
-    TcpStream::from_std(stream)
 }
