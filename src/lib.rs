@@ -67,6 +67,9 @@ pub mod auth;
 pub mod store;
 
 #[doc(hidden)]
+pub mod cluster;
+
+#[doc(hidden)]
 pub mod read_queue;
 
 mod shared_bodies;

@@ -34,8 +34,8 @@ pub const MAX_PADDING_BYTES: u64 = 64 << 10;
 /// when it is full, and starts the next.
 ///
 /// Frames are written in the order of their tickets, each only after the one before it is synced.
-/// Nothing else advances a ticket or changes the ledger. `writer` stays locked during I/O, so only
-/// the store's own two threads take it, and a backup for a moment.
+/// Nothing else changes the ledger, and only a cluster advances tickets too. `writer` stays locked
+/// during I/O, so only the store's own threads take it, and a backup for a moment.
 pub struct Committer {
     writer: Mutex<Writer>,
     tickets: Tickets,
@@ -117,11 +117,16 @@ impl Committer {
 
     /// Commits the frame that found no space last time, if any, and then the journal's.
     pub fn commit(&self) -> io::Result<()> {
+        self.commit_from(|frame| self.buffer.take(frame))
+    }
+
+    /// Like [`Committer::commit`], for a frame that `take` fills.
+    pub fn commit_from(&self, take: impl FnOnce(&mut Frame) -> Option<Ticket>) -> io::Result<()> {
         self.stopwatch.start();
         let writer = &mut *self.writer.lock();
         self.volume.check()?;
         self.commit_frame(writer)?;
-        writer.unwritten = self.buffer.take(&mut writer.frame);
+        writer.unwritten = take(&mut writer.frame);
         drop_released_entries(&mut writer.frame);
         self.commit_frame(writer)?;
         if !self.has_failed_to_roll() {
@@ -260,7 +265,7 @@ pub fn draft_segment(
 }
 
 /// Leaves out the entries that the frame itself releases. Only their seqs are still recorded.
-fn drop_released_entries(frame: &mut Frame) {
+pub fn drop_released_entries(frame: &mut Frame) {
     let mut released = AHashMap::<QueueId, RangeSet>::new();
     for change in Change::decode_all(&frame.directory.changes) {
         if let Change::Released(span) = change {

@@ -378,6 +378,13 @@ impl JournalBuffer {
         self.publish_pressure(&pending);
     }
 
+    /// For a store that takes the next frame before the last is written: the size of them all.
+    pub fn set_taken_bytes(&self, bytes: usize) {
+        let mut pending = self.pending.lock();
+        pending.taken_bytes = bytes;
+        self.publish_pressure(&pending);
+    }
+
     pub fn set_shares(&self, shares: Shares) {
         let mut pending = self.pending.lock();
         pending.shares = shares;

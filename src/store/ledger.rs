@@ -199,6 +199,10 @@ impl Ledger {
         self.queues.get(&key.queue).is_some_and(|queue| queue.live.contains(key.seq))
     }
 
+    pub fn live_entries(&self) -> u64 {
+        self.queues.values().fold(0, |count, queue| count.saturating_add(queue.live.len()))
+    }
+
     pub fn count_live(&self, queue: QueueId, seqs: Range<u64>) -> u64 {
         self.queues.get(&queue).map_or(0, |queue| queue.live.count_in(seqs))
     }

@@ -12,6 +12,7 @@
 //! | `reader` | Finds entries again, through each segment's `index`. |
 //! | `sweeper` | Deletes and compacts segments. |
 //! | `snapshot` | The log at one commit, for a backup. |
+//! | `replica` | In a cluster: sends commits by way of the stream, and builds a log from it. |
 //! | `space` | Says how much room is left, and `shares` who may use it. |
 //! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
@@ -37,6 +38,7 @@ mod name;
 mod range_set;
 mod reader;
 mod recovery;
+mod replica;
 mod reserve;
 mod scan;
 mod segment;
@@ -69,6 +71,7 @@ pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
 pub use self::range_set::RangeSet;
 pub use self::reader::{BodyId, Found, Visitor};
+pub use self::replica::{Base, MemberFolder, Membership, Position, Rebuild, Replica, Standing};
 pub use self::shares::{Attendance, Share, Shares};
 pub use self::snapshot::SnapshotFile;
 pub use self::threads::Threads;
@@ -79,10 +82,12 @@ use self::journal::JournalBuffer;
 use self::log::Log;
 use self::reader::Reader;
 use self::recovery::FoundLog;
+use self::replica::Pipeline;
 use self::space::Space;
 use self::sweeper::Sweeper;
 use self::threads::Signal;
 use self::volume::Volume;
+use crate::clock::Time;
 
 /// No working disk takes this long over a commit.
 const STUCK_AFTER: Duration = Duration::from_secs(15);
@@ -165,6 +170,11 @@ pub enum OpenError {
         "the data folder has format {found}, from a newer divvy; this one reads up to {supported}"
     )]
     NewerFormat { found: u32, supported: u32 },
+    #[error(
+        "the data folder belongs to a cluster; restore the [cluster] table, or run \
+         `divvy cluster leave` to use it alone"
+    )]
+    InCluster,
     #[error("cannot open the data folder: {0}")]
     Io(#[from] io::Error),
 }
@@ -176,6 +186,8 @@ pub enum OpenError {
 pub struct Store {
     buffer: Arc<JournalBuffer>,
     committer: Committer,
+    /// Only in a cluster.
+    pipeline: Option<Arc<Pipeline>>,
     log: Arc<Log>,
     reader: Reader,
     sweeper: Sweeper,
@@ -188,6 +200,17 @@ pub struct Store {
 impl Store {
     /// Opens the store on `disk`, or creates one there.
     pub fn open(disk: impl Disk, options: Options) -> Result<(Arc<Self>, Recovered), OpenError> {
+        if Membership::find(&disk)?.is_some() {
+            return Err(OpenError::InCluster);
+        }
+        Self::open_with(Arc::new(disk), options, None)
+    }
+
+    fn open_with(
+        disk: Arc<dyn Disk>,
+        options: Options,
+        pipeline: Option<Arc<Pipeline>>,
+    ) -> Result<(Arc<Self>, Recovered), OpenError> {
         let volume = Arc::new(Volume::open(disk)?);
         let first_segment_size =
             options.segment_size.min(options.max_size.unwrap_or(u64::MAX) / 16);
@@ -208,6 +231,7 @@ impl Store {
                 space.clone(),
                 volume.clone(),
             ),
+            pipeline,
             reader: Reader::new(log.clone()),
             sweeper: Sweeper::new(buffer.clone(), log.clone(), space.clone(), volume.clone()),
             maintenance_due: Signal::default(),
@@ -241,7 +265,7 @@ impl Store {
     /// Writes and syncs all that is pending, deferred entries too.
     ///
     /// After an error of kind `StorageFull` or `QuotaExceeded` the work stays pending. Any other
-    /// error is final.
+    /// error is final. In a cluster it only hands the work to the stream, if that has room.
     pub fn commit(&self) -> io::Result<()> {
         self.journal().write_deferred();
         self.commit_undeferred()
@@ -249,7 +273,20 @@ impl Store {
 
     /// Like [`Store::commit`], but entries that are still deferred stay so.
     pub fn commit_undeferred(&self) -> io::Result<()> {
-        let outcome = self.committer.commit();
+        match &self.pipeline {
+            None => self.ask_for_maintenance(self.committer.commit()),
+            Some(pipeline) => pipeline.offer(&self.buffer, &self.volume),
+        }
+    }
+
+    /// In a cluster, writes and syncs the commits that the stream has. It fails as a commit does.
+    pub fn write_confirmed(&self) -> io::Result<()> {
+        let Some(pipeline) = &self.pipeline else { return Ok(()) };
+        self.ask_for_maintenance(pipeline.write(&self.committer, &self.buffer, &self.volume))
+    }
+
+    /// If there is cause, after a write with this outcome.
+    fn ask_for_maintenance(&self, outcome: io::Result<()>) -> io::Result<()> {
         let is_short = self.pressure() == Pressure::Full || self.space.reserve_is_small();
         if outcome.is_err()
             || is_short
@@ -280,6 +317,7 @@ impl Store {
     /// Frees the memory that only makes a busy store faster.
     fn trim(&self) {
         self.committer.trim();
+        self.pipeline.iter().for_each(|pipeline| pipeline.trim());
         self.buffer.trim();
         self.reader.trim();
         self.log.trim();
@@ -355,8 +393,7 @@ impl Store {
     /// When to repeat a read that would block. It grows while a commit takes long, so that many
     /// waiting readers do not spin.
     pub fn read_retry_delay(&self) -> Duration {
-        (self.committer.delay(Instant::now()) / 4)
-            .clamp(Duration::from_millis(1), Duration::from_secs(1))
+        (self.delay(Instant::now()) / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))
     }
 
     /// Locks the journal. The lock is never held during I/O.
@@ -397,6 +434,19 @@ impl Store {
         self.journal().ticket_with_deferred()
     }
 
+    /// What any acknowledgement has to wait for, even of a message that is not stored: nothing,
+    /// unless another node may lead the cluster by `now`. Then only a commit can show that none does.
+    #[inline]
+    pub fn fence(&self, now: Time) -> Ticket {
+        if self.pipeline.as_ref().is_none_or(|pipeline| pipeline.has_lease(now)) {
+            return Ticket::default();
+        }
+        let mut journal = self.journal();
+        // No such mark is ever set.
+        journal.clear_mark(QueueId::LAST_RESERVED, 3);
+        journal.ticket()
+    }
+
     pub fn is_synced(&self, ticket: Ticket) -> bool {
         self.committer.tickets().is_synced(ticket)
     }
@@ -423,7 +473,12 @@ impl Store {
     }
 
     fn is_stuck_at(&self, now: Instant) -> bool {
-        self.committer.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
+        self.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
+    }
+
+    fn delay(&self, now: Instant) -> Duration {
+        let in_stream = self.pipeline.as_ref().map(|pipeline| pipeline.delay(now));
+        self.committer.delay(now).max(in_stream.unwrap_or_default())
     }
 
     /// How long the commit thread lets the pending work wait, if there is any.
@@ -502,6 +557,7 @@ impl Store {
     /// The files of a data folder that holds all that is synced now. Waits for a commit that is
     /// under way, and holds up no later one.
     pub fn snapshot(&self) -> io::Result<Vec<SnapshotFile>> {
+        self.write_confirmed()?;
         let list = || SnapshotFile::list(&self.log.segments());
         let files = self.committer.between_commits(STUCK_AFTER, list);
         files.ok_or_else(|| io::Error::new(io::ErrorKind::TimedOut, "the store is stuck"))

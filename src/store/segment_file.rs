@@ -157,6 +157,7 @@ impl SegmentFile {
     pub fn report_damage(&self, what: Arguments<'_>) {
         let mut status = self.status.lock();
         self.damaged.store(true, Relaxed);
+        self.volume.note_damage();
         if *status == Status::Sound
             && let Err(error) = self.rename(&mut status, Status::Damaged)
         {

@@ -95,6 +95,10 @@ impl Holdings {
         (*sizes, *portions) = (apply(*sizes, holding.size), apply(*portions, holding.portion));
     }
 
+    pub fn total(&self) -> u64 {
+        self.others.saturating_add(self.dormant_up_to(u64::MAX))
+    }
+
     /// How much of the log the dormant queues are charged with: only what the others cannot account
     /// for, so a body that many share counts once. Sizes make it too little while the others share
     /// bodies, and portions once a sharer has let go, so the larger holds.

@@ -39,6 +39,8 @@ pub struct Space {
 
 struct Settings {
     max_size: Option<u64>,
+    /// What a cluster's stream has room for.
+    ceiling: u64,
     peak_default: u64,
     /// The free space when the disk last said what it was.
     available_bytes: u64,
@@ -56,6 +58,7 @@ impl Space {
         let space = Self {
             settings: Mutex::new(Settings {
                 max_size: options.max_size,
+                ceiling: u64::MAX,
                 peak_default,
                 available_bytes,
             }),
@@ -82,6 +85,11 @@ impl Space {
 
     pub fn set_max_size(&self, max_size: Option<u64>) {
         self.settings.lock().max_size = max_size;
+        self.measure();
+    }
+
+    pub fn set_ceiling(&self, bytes: u64) {
+        self.settings.lock().ceiling = bytes;
         self.measure();
     }
 
@@ -156,8 +164,10 @@ impl Space {
             settings.peak_default = max_size;
             self.buffer.journal().set_mark(PEAK_MARK.0, PEAK_MARK.1, max_size.into());
         }
+        let max_size = max_size.min(settings.ceiling);
         self.max_size.store(max_size, Relaxed);
-        self.steady_max_size.store(settings.max_size.unwrap_or(settings.peak_default), Relaxed);
+        let steady = settings.max_size.unwrap_or(settings.peak_default).min(settings.ceiling);
+        self.steady_max_size.store(steady, Relaxed);
         self.capacity.store(max_size.min(within_reach), Relaxed);
 
         // Half of the reserve is kept for releases and compaction. Only half of the rest is

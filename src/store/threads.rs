@@ -1,4 +1,4 @@
-//! The two threads that drive a store: one commits, one maintains.
+//! The threads that drive a store: one commits, one maintains. In a cluster a third writes.
 
 use std::io;
 use std::mem;
@@ -14,6 +14,8 @@ use crate::allocator::release_free_memory;
 
 /// From the start of one commit to that of the next, when many publishers share them.
 const COMMIT_SPACING: Duration = Duration::from_millis(5);
+/// From the start of one write of confirmed commits to that of the next. Only reads wait for them.
+const WRITE_SPACING: Duration = Duration::from_millis(10);
 /// How often to look again when a step failed or the store is full.
 const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// Maintenance rests for as long as it worked, within these bounds.
@@ -56,17 +58,37 @@ fn keep_committing(store: &Store) {
         release_free_memory();
     };
     while store.buffer.wait_until_due(give_memory_back) {
-        let (mut failures, started) = (FailureLog::default(), Instant::now());
-        while failures.report("commit", store.commit_undeferred()) {
-            if store.volume.check().is_err() || store.buffer.is_closed() {
-                return;
-            }
-            thread::park_timeout(RETRY_DELAY);
+        store.pipeline.iter().for_each(|pipeline| pipeline.wait_for_room());
+        let started = Instant::now();
+        if !keep_trying(store, Store::commit_undeferred) {
+            return;
         }
         if store.spaces_next_commit.swap(false, Relaxed) {
             thread::park_timeout(COMMIT_SPACING.saturating_sub(started.elapsed()));
         }
     }
+}
+
+fn keep_writing(store: &Store) {
+    while store.pipeline.as_ref().is_some_and(|pipeline| pipeline.wait_for_confirmed()) {
+        let started = Instant::now();
+        if !keep_trying(store, Store::write_confirmed) {
+            return;
+        }
+        thread::park_timeout(WRITE_SPACING.saturating_sub(started.elapsed()));
+    }
+}
+
+/// Returns false if the store has failed or is closed before the commit succeeds.
+fn keep_trying(store: &Store, commit: fn(&Store) -> io::Result<()>) -> bool {
+    let mut failures = FailureLog::default();
+    while failures.report("commit", commit(store)) {
+        if store.volume.check().is_err() || store.buffer.is_closed() {
+            return false;
+        }
+        thread::park_timeout(RETRY_DELAY);
+    }
+    true
 }
 
 fn keep_maintaining(store: &Store) {
@@ -103,6 +125,9 @@ impl Threads {
         let mut threads = Self { store, handles: Vec::new() };
         threads.spawn("store-commit", keep_committing)?;
         threads.spawn("store-maintain", keep_maintaining)?;
+        if threads.store.pipeline.is_some() {
+            threads.spawn("store-write", keep_writing)?;
+        }
         Ok(threads)
     }
 
@@ -123,6 +148,7 @@ impl Threads {
 impl Drop for Threads {
     fn drop(&mut self) {
         self.store.buffer.close();
+        self.store.pipeline.iter().for_each(|pipeline| pipeline.close());
         self.store.maintenance_due.raise();
         for handle in self.handles.drain(..) {
             handle.thread().unpark();

@@ -39,7 +39,7 @@ impl Tickets {
     }
 
     pub fn advance(&self, synced: Ticket) {
-        self.synced.store(synced.0, Ordering::Release);
+        self.synced.fetch_max(synced.0, Ordering::Release);
         let due: Vec<_> = self.waiters.lock().extract_if(|key, _| key.0 <= synced).collect();
         due.into_iter().for_each(|(_, waker)| waker.wake());
     }

@@ -1,8 +1,8 @@
 //! The disk as the store uses it: a full one draws on the reserve, and a failed sync is final.
 
 use std::io;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -14,21 +14,23 @@ type FailureHandler = Box<dyn Fn(&io::Error) + Send + Sync>;
 
 /// Every sync of the log goes through this, so that after one has failed no other can succeed.
 pub struct Volume {
-    pub disk: Box<dyn Disk>,
+    pub disk: Arc<dyn Disk>,
     pub reserve: Reserve,
     syncs: AtomicU64,
     sync_nanoseconds: AtomicU64,
+    has_damage: AtomicBool,
     failure: OnceLock<io::Error>,
     on_failure: Mutex<Option<FailureHandler>>,
 }
 
 impl Volume {
-    pub fn open(disk: impl Disk) -> io::Result<Self> {
+    pub fn open(disk: Arc<dyn Disk>) -> io::Result<Self> {
         Ok(Self {
-            reserve: Reserve::open(&disk)?,
-            disk: Box::new(disk),
+            reserve: Reserve::open(&*disk)?,
+            disk,
             syncs: AtomicU64::new(0),
             sync_nanoseconds: AtomicU64::new(0),
+            has_damage: AtomicBool::new(false),
             failure: OnceLock::new(),
             on_failure: Mutex::new(None),
         })
@@ -74,6 +76,15 @@ impl Volume {
 
     pub fn sync_time(&self) -> Duration {
         Duration::from_nanos(self.sync_nanoseconds.load(Relaxed))
+    }
+
+    pub fn note_damage(&self) {
+        self.has_damage.store(true, SeqCst);
+    }
+
+    /// Whether any was found since it was opened.
+    pub fn has_damage(&self) -> bool {
+        self.has_damage.load(SeqCst)
     }
 
     /// Stops the store for good. Returns the error that [`Volume::check`] gives from now on.

@@ -31,10 +31,11 @@ impl PendingAcks {
     }
 
     /// Sends `acks` once `wait` is over and all earlier ones have gone.
-    pub(super) fn send(&mut self, acks: Vec<u8>, wait: Wait, env: &Env<'_>) {
+    pub(super) fn send(&mut self, acks: Vec<u8>, mut wait: Wait, env: &Env<'_>) {
         if acks.is_empty() {
             return;
         }
+        wait.add_sync(env.store().fence(env.now));
         if self.0.is_none() && wait.is_over(env.store()) {
             return env.lock_outbox().reply(&acks, Ticket::default());
         }
