@@ -27,6 +27,8 @@ enum State {
     /// A single broker's data, until it is known whether the stream is free for it.
     Candidate(Replica),
     Building(Box<Rebuild>),
+    /// It was damaged before it was whole.
+    Spoiled,
     Whole {
         replica: Replica,
         _threads: Option<Threads>,
@@ -53,7 +55,7 @@ impl LocalCopy {
                 copy.follow(replica, env)?;
                 return Ok((copy, cursor));
             }
-            _ => copy.discard_damaged(env)?,
+            _ => copy = Self::for_damaged_folder(env)?,
         }
         Ok((copy, None))
     }
@@ -68,6 +70,10 @@ impl LocalCopy {
     /// `None` unless it is whole.
     pub fn replica(&self) -> Option<&Replica> {
         if let State::Whole { replica, .. } = &self.state { Some(replica) } else { None }
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.state, State::Spoiled) || self.replica().is_some_and(Replica::is_damaged)
     }
 
     pub fn is_candidate(&self) -> bool {
@@ -87,13 +93,12 @@ impl LocalCopy {
     }
 
     /// Fails if the folder is a seed, which may be the only one of its data.
-    pub fn discard_damaged(&mut self, env: &mut Env) -> Result<(), Halt> {
+    pub fn for_damaged_folder(env: &mut Env) -> Result<Self, Halt> {
         if env.folder.membership().is_none_or(|it| it.standing == Standing::Seeding) {
             return Err(Halt::DamagedSeed);
         }
         env.report("the data folder is damaged, and is rebuilt from the stream");
-        *self = Self::default();
-        Ok(())
+        Ok(Self::default())
     }
 
     /// `cursor` has just passed the record.
@@ -150,8 +155,10 @@ impl LocalCopy {
 
     fn finish(&mut self, cursor: Cursor, env: &mut Env) -> Result<(), Halt> {
         if let State::Building(rebuild) = mem::take(&mut self.state) {
-            let replica = rebuild.finish(&mut env.folder, cursor.position())?;
-            self.follow(replica, env)?;
+            match rebuild.finish(&mut env.folder, cursor.position())? {
+                Some(replica) => self.follow(replica, env)?,
+                None => self.state = State::Spoiled,
+            }
         }
         Ok(())
     }

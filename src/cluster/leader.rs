@@ -48,12 +48,11 @@ enum Phase {
 
 impl Leader {
     /// `cursor` has just passed its claim, and the folder has all commits before that.
-    pub fn open(cursor: Cursor, env: &mut Env) -> Result<Self, Halt> {
-        let (replica, recovered) = env.folder.open()?;
+    pub fn new(cursor: Cursor, replica: Replica, recovered: Recovered, env: &mut Env) -> Self {
         tracing::info!(epoch = cursor.epoch(), "this node leads the cluster");
         env.led_epoch = cursor.epoch();
         env.counts.elections += 1;
-        Ok(Self {
+        Self {
             replica,
             appender: Appender::new(cursor, env.now),
             trimmer: Trimmer::new(is_seeding(env)),
@@ -62,7 +61,7 @@ impl Leader {
             heartbeat_at: env.now,
             behind_since: None,
             vouched_at: None,
-        })
+        }
     }
 
     pub fn cursor(&self) -> Cursor {

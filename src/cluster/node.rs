@@ -271,24 +271,26 @@ impl Node {
             self.env.may_lead = false;
             self.announce();
         }
-        let is_damaged = match mem::replace(&mut self.state, State::Ended) {
-            State::Leader(leader) => leader.replica().is_damaged(),
-            State::Standby(standby) => {
-                // Its threads may find damage until they have stopped.
-                let replica = standby.replica().cloned();
-                drop(standby);
-                replica.is_some_and(|replica| replica.is_damaged())
-            }
-            State::Ended => false,
+        let left = match mem::replace(&mut self.state, State::Ended) {
+            State::Leader(leader) => Some(leader.replica().clone()),
+            // This stops its threads, which may write or find damage until then.
+            State::Standby(standby) => standby.replica().cloned(),
+            State::Ended => None,
         };
-        let env = &mut self.env;
-        match victory {
-            _ if self.is_stopping => env.act(Action::Stopped),
-            _ if is_damaged => {
-                self.state = State::Standby(Standby::for_damaged_folder(env)?.into())
-            }
-            Some(cursor) => self.state = State::Leader(Leader::open(cursor, env)?.into()),
-            None => self.state = State::Standby(Standby::open(false, env)?.into()),
+        let position = left.as_ref().and_then(Replica::position);
+        let (is_damaged, env) = (left.is_some_and(|replica| replica.is_damaged()), &mut self.env);
+        if self.is_stopping {
+            env.act(Action::Stopped);
+        } else if is_damaged {
+            self.state = State::Standby(Standby::for_damaged_folder(env)?.into());
+        } else if let Some(cursor) = victory
+            && let (replica, recovered) = env.folder.open()?
+            // Damage to the last frame passes for an unfinished write, and is cut off.
+            && replica.position() == position
+        {
+            self.state = State::Leader(Leader::new(cursor, replica, recovered, env).into());
+        } else {
+            self.state = State::Standby(Standby::open(false, env)?.into());
         }
         Ok(())
     }

@@ -60,9 +60,7 @@ impl Standby {
     }
 
     pub fn for_damaged_folder(env: &mut Env) -> Result<Self, Halt> {
-        let mut copy = LocalCopy::default();
-        copy.discard_damaged(env)?;
-        Ok(Self::new(copy, None, env.now))
+        Ok(Self::new(LocalCopy::for_damaged_folder(env)?, None, env.now))
     }
 
     fn new(copy: LocalCopy, cursor: Option<Cursor>, now: Time) -> Self {
@@ -112,12 +110,9 @@ impl Standby {
     }
 
     pub fn poll(&mut self, env: &mut Env) -> Result<(), Halt> {
-        if let Some(replica) = self.replica() {
-            replica.check()?;
-            if replica.is_damaged() {
-                self.copy.discard_damaged(env)?;
-                *self = Self::new(LocalCopy::default(), None, env.now);
-            }
+        self.replica().map(Replica::check).transpose()?;
+        if self.copy.is_damaged() {
+            *self = Self::for_damaged_folder(env)?;
         }
         self.poll_read(env);
         if env.may_lead && (self.is_caught_up || self.election.is_invited()) {

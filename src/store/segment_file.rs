@@ -31,6 +31,9 @@ pub struct SegmentFile {
 impl SegmentFile {
     /// Creates the file if it is missing.
     pub fn open(volume: &Arc<Volume>, name: Name, status: Status) -> io::Result<Self> {
+        if status == Status::Damaged {
+            volume.note_damage();
+        }
         Ok(Self {
             name,
             file: volume.create(&name.file(status))?,

@@ -82,7 +82,7 @@ impl Volume {
         self.has_damage.store(true, SeqCst);
     }
 
-    /// Whether any was found since it was opened.
+    /// Whether any has been found, or a damaged file opened.
     pub fn has_damage(&self) -> bool {
         self.has_damage.load(SeqCst)
     }

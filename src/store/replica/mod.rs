@@ -129,13 +129,11 @@ impl Replica {
     /// Whether the log is undamaged and has every live entry. It reads all indexes.
     pub fn is_whole(&self) -> io::Result<bool> {
         let (log, mut found) = (&self.store.log, 0);
-        let segments = log.segments();
-        for segment in segments.iter() {
+        for segment in log.segments().iter() {
             segment
                 .visit_all_entries(|entry| found += u64::from(log.ledger().is_live(entry.key)))?;
         }
-        let is_damaged = self.is_damaged() || segments.iter().any(|it| it.file.is_damaged());
-        Ok(!is_damaged && found == log.ledger().live_entries())
+        Ok(!self.is_damaged() && found == log.ledger().live_entries())
     }
 
     pub fn has_entries(&self) -> bool {

@@ -54,22 +54,26 @@ impl Rebuild {
         if self.draft.as_ref().is_some_and(is_full) { self.seal() } else { Ok(()) }
     }
 
+    /// `None` if the new log was damaged meanwhile.
     pub fn finish(
         mut self,
         folder: &mut MemberFolder,
         position: Position,
-    ) -> Result<Replica, OpenError> {
+    ) -> Result<Option<Replica>, OpenError> {
         self.write_frame()?;
         self.seal()?;
         self.tail.pass(position);
         self.tail.store.write_confirmed()?;
         drop(self);
         let (replica, _) = folder.open()?;
-        if !replica.is_whole()? {
-            return Err(io::Error::other("the copy from the cluster's stream is not whole").into());
+        if replica.position() != Some(position) {
+            return Ok(None);
+        } else if !replica.is_whole()? {
+            let lacking = io::Error::other("the base in the cluster's stream lacks entries");
+            return if replica.is_damaged() { Ok(None) } else { Err(lacking.into()) };
         }
         folder.set_standing(Standing::Whole)?;
-        Ok(replica)
+        Ok(Some(replica))
     }
 
     fn write_frame(&mut self) -> io::Result<()> {
