@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::model::GroupSums;
+use super::trends::FOLLOWED;
 use crate::broker::Broker;
 use crate::clock::Time;
 use crate::group::{Group, GroupReport};
@@ -21,6 +22,8 @@ pub struct Census {
     pub sums: GroupSums,
     /// By backlog, then by dead letters.
     pub largest: Vec<Arc<Group>>,
+    /// By the messages that they hold and are given. Their past is kept.
+    pub busiest: Vec<Arc<Group>>,
     /// Those that get metrics of their own.
     pub exported: Vec<Arc<Group>>,
 }
@@ -30,6 +33,7 @@ struct Tally {
     is_kept: bool,
     backlog: u64,
     dead: u64,
+    in_per_second: u64,
 }
 
 impl Census {
@@ -39,11 +43,13 @@ impl Census {
             let report = group.report();
             sums.add(&report);
             let is_kept = report.is_declared || report.settings.keep;
-            Tally { group, is_kept, backlog: report.backlog, dead: report.dead }
+            let in_per_second = report.totals.received.per_second(now).ceil() as u64;
+            Tally { group, is_kept, backlog: report.backlog, dead: report.dead, in_per_second }
         };
         let mut tallies: Vec<_> = broker.router.groups.all().into_iter().map(tally).collect();
 
         let largest = foremost(&mut tallies, LARGEST, |it| (it.backlog, it.dead));
+        let busiest = foremost(&mut tallies, FOLLOWED, |it| it.backlog + it.in_per_second);
         tallies.retain(|Tally { group, .. }| {
             group.name.share_name.len() + group.name.filter.len() <= MAX_EXPORTED_NAME_SIZE
         });
@@ -52,7 +58,8 @@ impl Census {
         let exported = foremost(&mut tallies, limit, |it| (it.is_kept, it.backlog + it.dead));
 
         let reuse_factor = if sums.count > MANY_GROUPS { REUSE_FACTOR } else { 0 };
-        Self { good_until: now + (broker.now() - now) * reuse_factor, sums, largest, exported }
+        let good_until = now + (broker.now() - now) * reuse_factor;
+        Self { good_until, sums, largest, busiest, exported }
     }
 }
 

@@ -16,8 +16,10 @@ mod http;
 pub mod model;
 mod prometheus;
 mod reloads;
+mod selections;
 mod state;
 mod sys;
+mod trends;
 
 use std::io;
 use std::net::SocketAddr;
@@ -28,7 +30,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::runtime;
 use tokio::sync::oneshot;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use self::contact::{Contact, Notice, Token};
 pub use self::http::Certificate;
@@ -37,6 +39,7 @@ pub(crate) use self::reloads::Reloads;
 pub use self::reloads::{ReloadOutcome, ReloadRequest};
 use self::state::Shared;
 use self::sys::Announcer;
+use self::trends::Reading;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::health::Health;
@@ -96,6 +99,7 @@ impl Admin {
 
         let mut announcer = Announcer::default();
         announcer.announce_if_due(&shared, shared.broker.now());
+        runtime.spawn(follow_groups(shared.clone()));
         runtime.spawn(keep_watch(shared, announcer));
 
         let (stop, stopped) = oneshot::channel();
@@ -132,15 +136,36 @@ async fn post_later(post: impl Fn() -> io::Result<Notice>) {
     }
 }
 
-/// The only work that is done while nobody is looking: reading a few counters.
-async fn keep_watch(shared: Arc<Shared>, mut announcer: Announcer) {
+fn ticks() -> Interval {
     let mut ticks = interval(history::INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
+}
+
+/// Apart from `keep_watch`, since it has to wait for the groups' locks.
+async fn follow_groups(shared: Arc<Shared>) {
+    let record = |shared: &Shared, now| {
+        let census = shared.census(now);
+        let readings = census.busiest.iter().map(|it| (it.clone(), Reading::of(it, now))).collect();
+        shared.trends.lock().record(readings);
+        Ok(())
+    };
+    let mut ticks = ticks();
+    loop {
+        ticks.tick().await;
+        _ = shared.look(record).await;
+    }
+}
+
+/// Reads a few counters, also while nobody is looking.
+async fn keep_watch(shared: Arc<Shared>, mut announcer: Announcer) {
+    let mut ticks = ticks();
     ticks.tick().await;
     loop {
         ticks.tick().await;
         let now = shared.broker.now();
         shared.history.lock().record(&shared.broker, now);
+        shared.selections.expire(now);
         announcer.announce_if_due(&shared, now);
     }
 }

@@ -33,6 +33,35 @@ pub struct Page<T> {
     pub total: Option<u64>,
     /// The `cursor` of the next page, if there is one.
     pub next: Option<String>,
+    /// `None` where finding it would mean reading everything before.
+    pub place: Option<Place>,
+}
+
+/// Where a page is in its list.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Place {
+    /// How many items come before it.
+    pub offset: u64,
+    /// The `cursor` of the page before, if there is one.
+    pub previous: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Now {
+    pub time: Timestamp,
+}
+
+/// Messages that have been counted, so that a change can be made to those and no others.
+#[derive(Debug, Serialize)]
+pub struct Selected {
+    pub selection: String,
+    pub count: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Published {
+    /// `None` for a message to `$delayed/`.
+    pub has_subscribers: Option<bool>,
 }
 
 /// How many things a change touched.
@@ -79,6 +108,15 @@ pub struct Sample {
     pub per_second: Traffic<f64>,
 }
 
+#[derive(Debug, Serialize)]
+pub struct GroupSample {
+    pub time: Timestamp,
+    pub backlog: u64,
+    pub in_per_second: f64,
+    pub out_per_second: f64,
+    pub dropped_per_second: f64,
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct GroupSums {
     pub count: usize,
@@ -107,7 +145,11 @@ pub struct Bridge {
     pub last_error: Option<Trouble>,
     /// The `subscription` of the group that holds its outgoing messages, if it has one.
     pub queue: Option<String>,
+    /// That group, and those of its shared `out` rules.
+    pub groups: Vec<String>,
+    /// Of all these.
     pub backlog: u64,
+    pub keep_alive_seconds: u64,
     pub connections: u64,
     pub sent: u64,
     pub received: u64,
@@ -145,11 +187,25 @@ pub struct Group {
     pub dead: u64,
     pub in_per_second: f64,
     pub out_per_second: f64,
+    /// `None` for a group that is new, or is not among the busiest 2,000.
+    pub trend: Option<Trend>,
     pub received: u64,
     pub completed: u64,
     pub redelivered: u64,
     pub dead_lettered: u64,
     pub duplicates: u64,
+    /// Expired while they waited, or dropped to keep a limit.
+    pub dropped: u64,
+}
+
+/// How a group's backlog has lately been changing.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Trend {
+    /// Negative if it shrinks. One burst is not growth.
+    pub growth_per_second: f64,
+    pub dropped_per_second: f64,
+    /// A second apart, oldest first.
+    pub backlogs: Vec<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -162,6 +218,8 @@ pub struct Member {
     pub window: u32,
     pub adaptive_window: bool,
     pub in_flight: u32,
+    /// How long ago it was dealt the oldest job that it has not answered.
+    pub oldest_job_seconds: Option<f64>,
     pub completed: u64,
     pub per_second: f64,
     /// Its part, from 0 to 1, of what the members are completing now.
@@ -190,7 +248,10 @@ pub struct Message {
     pub content_type: Option<String>,
     pub correlation_data: Option<String>,
     pub correlation_data_encoding: Option<Encoding>,
+    /// The Payload Format Indicator.
+    pub claims_utf8: bool,
     pub user_properties: Vec<(String, String)>,
+    pub user_properties_omitted: usize,
     /// Of the whole payload.
     pub size: usize,
     pub payload: String,
@@ -250,6 +311,8 @@ pub struct TreeEntry {
     pub path: String,
     /// `None` for a branch.
     pub message: Option<Message>,
+    /// How many messages a branch holds, if that was asked for.
+    pub count: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -265,6 +328,8 @@ pub struct Client {
     pub backlog: u64,
     pub backlog_bytes: u64,
     pub in_flight: usize,
+    /// Those of `in_flight` that are not jobs of a group, and so end with the session.
+    pub own_in_flight: usize,
     pub overflowed: bool,
 }
 

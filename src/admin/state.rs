@@ -11,6 +11,8 @@ use super::contact::Token;
 use super::error::ApiError;
 use super::history::History;
 use super::reloads::Reloads;
+use super::selections::Selections;
+use super::trends::Trends;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::clock::{Offset, Time};
@@ -29,6 +31,8 @@ pub struct Shared {
     pub token: Token,
     pub started_at: Time,
     pub history: Mutex<History>,
+    pub trends: Mutex<Trends>,
+    pub selections: Selections,
     last_census: Mutex<Arc<Census>>,
 }
 
@@ -51,6 +55,8 @@ impl Shared {
             token,
             started_at,
             history,
+            trends: Mutex::default(),
+            selections: Selections::default(),
             last_census: Mutex::default(),
         }
     }

@@ -413,8 +413,13 @@ impl Jobs {
 
     /// See [`super::Group::snapshot`].
     pub fn snapshot(&mut self, listing: Listing, skip: u64, count: usize) -> Vec<Snapshot> {
+        let waiting = self.backlog.waiting();
         match listing {
             Listing::Backlog => self.backlog.snapshot(skip, count),
+            Listing::Waiting => {
+                self.backlog.snapshot(skip, count.min(waiting.saturating_sub(skip) as usize))
+            }
+            Listing::Delayed => self.backlog.snapshot(waiting.saturating_add(skip), count),
             Listing::DeadLetters => vec![self.dead.snapshot(skip, count)],
         }
     }
@@ -425,8 +430,8 @@ impl Jobs {
 
     pub fn delete(&mut self, listing: Listing, jobs: &[Entry]) -> usize {
         let taken = match listing {
-            Listing::Backlog => self.backlog.take_all(jobs),
             Listing::DeadLetters => self.dead.take_all(jobs),
+            _ => self.backlog.take_all(jobs),
         };
         queue::release(&self.context.store, &taken);
         taken.len()
@@ -452,6 +457,7 @@ impl Jobs {
             completed: *progress.completed(),
             redelivered: self.outcomes.redelivered(),
             dead_lettered: self.dead.added(),
+            dropped: self.backlog.dropped(),
             duplicates: self.intake.duplicates(),
             ack_times: progress.ack_times().clone(),
         }

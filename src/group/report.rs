@@ -17,6 +17,8 @@ pub struct GroupTotals {
     pub completed: Meter,
     pub redelivered: u64,
     pub dead_lettered: u64,
+    /// Expired while they waited, or dropped to keep a limit.
+    pub dropped: u64,
     /// Not taken, because of their `divvy-id`.
     pub duplicates: u64,
     pub ack_times: Histogram,
@@ -59,6 +61,8 @@ pub struct MemberReport {
     pub window: u32,
     pub is_window_adaptive: bool,
     pub in_flight: u32,
+    /// When it was dealt the oldest job that it has not answered.
+    pub oldest_dealt_at: Option<Time>,
     pub completed: Meter,
     /// A moving average. `None` before its first acknowledgement.
     pub ack_time: Option<Duration>,
@@ -69,5 +73,7 @@ pub struct MemberReport {
 pub enum Listing {
     /// Waiting and delayed.
     Backlog,
+    Waiting,
+    Delayed,
     DeadLetters,
 }

@@ -235,6 +235,12 @@ impl DeliveryTable {
         old.into_iter().map(|(_, id)| id).chain(recent.map(|offset| self.id_at(offset))).collect()
     }
 
+    /// In no order.
+    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        let stragglers = self.stragglers.iter().flat_map(|old| old.deliveries.values());
+        stragglers.map(|(_, delivery)| delivery).chain(self.recent.iter().flatten())
+    }
+
     pub fn reserve(&mut self, count: usize) {
         self.recent.reserve(count);
     }

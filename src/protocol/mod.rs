@@ -19,14 +19,14 @@ pub use connect::{Connect, Disconnect, Will};
 pub use mqttbytes::QoS;
 pub use packet::{Frame, Packet};
 pub use properties::{
-    AddedProperties, content_type, correlation_data, response_topic, user_properties,
+    AddedProperties, claims_utf8, content_type, correlation_data, response_topic, user_properties,
     user_property, without_user_properties,
 };
-pub use publish::{Part, Publish, PublishHeader};
+pub use publish::{Part, Publish, PublishHeader, check_topic_name};
 pub use response::{Response, ServerLimits, Verdict};
 pub use subscribe::{RetainHandling, Subscribe, SubscriptionOptions, Unsubscribe};
 pub use violation::{Reason, Violation};
-pub use wire::{MAX_PACKET_SIZE, Reader, put_binary};
+pub use wire::{MAX_PACKET_SIZE, Reader, check_text, put_binary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {

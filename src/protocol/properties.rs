@@ -198,6 +198,12 @@ pub fn content_type(block: &[u8]) -> Option<&[u8]> {
     bytes_of(block, CONTENT_TYPE)
 }
 
+/// Whether the Payload Format Indicator says that the payload is UTF-8.
+pub fn claims_utf8(block: &[u8]) -> bool {
+    let mut reader = Reader::new(block);
+    skip_to_value(&mut reader, PAYLOAD_FORMAT).is_some() && reader.rest().first() == Some(&1)
+}
+
 fn bytes_of(block: &[u8], id: u8) -> Option<&[u8]> {
     let mut reader = Reader::new(block);
     skip_to_value(&mut reader, id)?;
@@ -245,6 +251,11 @@ impl AddedProperties {
         self.0.push(USER_PROPERTY);
         self.put_string(name);
         self.put_string(value);
+    }
+
+    pub fn content_type(&mut self, text: &str) {
+        self.0.push(CONTENT_TYPE);
+        self.put_string(text);
     }
 
     pub fn response_topic(&mut self, topic: &str) {

@@ -66,7 +66,7 @@ impl<'a> Publish<'a> {
 
 /// Control characters are refused, as section 5.4.9.2 advises: many clients hang up on a topic
 /// that has one, so one publisher could cut off every subscriber.
-pub(super) fn check_topic_name(name: &[u8]) -> Result<(), Violation> {
+pub fn check_topic_name(name: &[u8]) -> Result<(), Violation> {
     let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') & (*byte != b'+') & (*byte != b'#');
     let invalid = |detail| Err(Violation::new(Reason::TopicNameInvalid, detail));
     if name.is_empty() {

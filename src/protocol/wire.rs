@@ -152,7 +152,7 @@ pub fn put_binary(out: &mut Vec<u8>, bytes: &[u8]) {
 
 /// Like `text`, and quicker for ASCII.
 #[inline]
-pub(super) fn check_text(bytes: &[u8]) -> Result<(), Violation> {
+pub fn check_text(bytes: &[u8]) -> Result<(), Violation> {
     let is_ascii = bytes.iter().fold(true, |ascii, byte| ascii & (1..0x80).contains(byte));
     if is_ascii { Ok(()) } else { text(bytes).map(drop) }
 }

@@ -14,6 +14,7 @@ mod saved;
 mod stored;
 mod tail;
 
+use std::cell::Cell;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -71,6 +72,8 @@ pub struct Queue {
     lent_bytes: usize,
     paging: Paging,
     qos0: Qos0Allowance,
+    /// How many entries have expired or been dropped.
+    dropped: Cell<u64>,
     is_blocked: bool,
     is_marked_expiring: bool,
     /// Since `end_change`.
@@ -90,6 +93,7 @@ impl Queue {
             lent_bytes: 0,
             paging: Paging::default(),
             qos0: Qos0Allowance::default(),
+            dropped: Cell::new(0),
             is_blocked: false,
             is_marked_expiring: false,
             has_changed: false,
@@ -169,7 +173,7 @@ impl Queue {
         } else if self.admission.is_dropping(now)
             && self.qos0.turns_away(self.contents.head(), &self.context)
         {
-            return self.context.metrics.add(Counter::DroppedSlow, 1);
+            return self.count_dropped(Counter::DroppedSlow, 1);
         }
         // One that is not stored was admitted before the tail began. Its publisher has nothing
         // there for it to overtake.
@@ -299,7 +303,16 @@ impl Queue {
     /// Releases and counts an entry that was popped and will not be delivered.
     pub fn discard(&self, entry: &Entry, counter: Counter) {
         release(&self.context.store, [entry]);
-        self.context.metrics.add(counter, 1);
+        self.count_dropped(counter, 1);
+    }
+
+    fn count_dropped(&self, counter: Counter, count: usize) {
+        self.dropped.update(|dropped| dropped + count as u64);
+        self.context.metrics.add(counter, count);
+    }
+
+    pub fn dropped(&self) -> u64 {
+        self.dropped.get()
     }
 
     /// Removes the entries in memory that `is_unwanted`. Returns how many.
@@ -319,17 +332,17 @@ impl Queue {
     pub fn expire(&mut self, now: Time) {
         if let Some(start) = self.qos0.cut_if_stalled(self.contents.head(), &self.context, now) {
             let count = self.drop_from(start, Entry::is_qos0);
-            self.context.metrics.add(Counter::DroppedSlow, count);
+            self.count_dropped(Counter::DroppedSlow, count);
         }
         let (of_head, of_tail) = self.contents.take_expired(&self.context, now);
         release(&self.context.store, &of_head);
-        self.context.metrics.add(Counter::Expired, of_head.len());
+        self.count_dropped(Counter::Expired, of_head.len());
         self.forget(of_tail);
     }
 
     fn forget(&mut self, gone: Gone) {
         self.release_seqs(&gone.seqs, gone.bytes);
-        self.context.metrics.add(Counter::Expired, gone.expired as usize);
+        self.count_dropped(Counter::Expired, gone.expired as usize);
         self.has_changed = true;
     }
 

@@ -129,6 +129,7 @@ impl Visitor for Collector<'_> {
     }
 }
 
+#[derive(Clone)]
 pub struct Read {
     store: Arc<Store>,
     /// Weak, since the context holds the reads that wait.
@@ -247,6 +248,7 @@ impl Page {
 }
 
 /// Some entries of a queue, for an operator to look at.
+#[derive(Clone)]
 pub struct Snapshot {
     in_memory: Vec<Entry>,
     on_disk: Option<Read>,

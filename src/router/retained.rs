@@ -128,10 +128,27 @@ impl Retained {
             .map(|kept| kept.message.clone())
     }
 
+    /// The seq of the newest message.
+    pub fn newest(&self) -> u64 {
+        self.state.read().newest
+    }
+
+    /// Up to `count` messages from the topic `first` on, each with its seq. Some may have expired.
+    pub fn slice(&self, first: &[u8], count: usize) -> Vec<(Message, u64)> {
+        let state = self.state.read();
+        state.from(first).take(count).map(|kept| (kept.message.clone(), kept.seq)).collect()
+    }
+
     /// Returns whether there was one. Subscribers are not told.
     pub fn delete(&self, topic: &str) -> bool {
+        self.delete_unless_newer(topic.as_bytes(), u64::MAX)
+    }
+
+    /// Likewise, but leaves a message whose seq is past `newest`.
+    pub fn delete_unless_newer(&self, topic: &[u8], newest: u64) -> bool {
         let mut state = self.state.write();
-        let old = state.remove(topic.as_bytes());
+        let is_old = state.messages.get(topic).is_some_and(|kept| kept.seq <= newest);
+        let old = is_old.then(|| state.remove(topic)).flatten();
         old.inspect(|old| old.release(&mut state.context.store.journal())).is_some()
     }
 

@@ -34,10 +34,24 @@ pub fn delete(schedule: &Schedule, id: Id) -> io::Result<bool> {
     Ok(delete_between(schedule, id, id, |_| true)? > 0)
 }
 
+/// The messages that had been scheduled by some moment.
+#[derive(Clone, Copy)]
+pub struct SoFar(u64);
+
+impl SoFar {
+    pub fn of(schedule: &Schedule) -> Self {
+        Self(schedule.lanes.lock().last_number())
+    }
+
+    pub fn contains(self, entry: &Entry) -> bool {
+        entry.id.number() <= self.0
+    }
+}
+
 /// Deletes those that `is_unwanted`, of the messages that are scheduled by now. Returns how many.
 pub fn delete_where(schedule: &Schedule, is_unwanted: impl Fn(&Entry) -> bool) -> io::Result<u64> {
-    let newest = schedule.lanes.lock().last_number();
-    delete_between(schedule, Id::MIN, Id::MAX, |it| it.id.number() <= newest && is_unwanted(it))
+    let so_far = SoFar::of(schedule);
+    delete_between(schedule, Id::MIN, Id::MAX, |it| so_far.contains(it) && is_unwanted(it))
 }
 
 /// A message only ever moves to a newer timed lane or to a waiting one. So going through the lanes

@@ -23,6 +23,8 @@ pub struct ClientReport {
     pub backlog_bytes: u64,
     /// Jobs from groups included.
     pub in_flight: usize,
+    /// Without them.
+    pub own_in_flight: usize,
     /// It is past `sessions.max_backlog` or its share of the store, and collects no more.
     pub has_overflowed: bool,
 }
@@ -65,6 +67,7 @@ impl ClientReport {
             backlog: outbox.backlog.len(),
             backlog_bytes: outbox.backlog.bytes(),
             in_flight: outbox.in_flight_count(),
+            own_in_flight: outbox.own_in_flight_count(),
             has_overflowed: outbox.backlog.admission().is_closed(),
         }
     }

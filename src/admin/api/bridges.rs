@@ -3,6 +3,7 @@
 use crate::admin::model::{Bridge, Timestamp, Trouble};
 use crate::admin::state::Shared;
 use crate::bridge::{BridgeReport, LinkState};
+use crate::config;
 use crate::group::GroupName;
 
 pub fn describe_all(shared: &Shared) -> Vec<Bridge> {
@@ -10,7 +11,11 @@ pub fn describe_all(shared: &Shared) -> Vec<Bridge> {
 }
 
 fn describe(shared: &Shared, report: BridgeReport) -> Bridge {
-    let queue = shared.broker.router.groups.get(&GroupName::of_internal_client(&report.name));
+    let (config, table) = (shared.broker.context.config(), &shared.broker.router.groups);
+    let settings = config.bridges.iter().find(|bridge| bridge.name == report.name);
+    let queue = table.get(&GroupName::of_internal_client(&report.name));
+    let of_rules = settings.into_iter().flat_map(shared_groups).filter_map(|it| table.get(&it));
+    let groups: Vec<_> = queue.clone().into_iter().chain(of_rules).collect();
     let state = match report.state {
         LinkState::Connecting => "connecting",
         LinkState::Connected => "connected",
@@ -25,10 +30,17 @@ fn describe(shared: &Shared, report: BridgeReport) -> Bridge {
         last_error: report
             .last_error
             .map(|(time, cause)| Trouble { time: Timestamp::new(time, offset), cause }),
-        backlog: queue.as_ref().map_or(0, |queue| queue.report().backlog),
+        backlog: groups.iter().map(|group| group.report().backlog).sum(),
+        groups: groups.iter().map(|group| group.name.to_string()).collect(),
+        keep_alive_seconds: settings.map_or(0, |bridge| bridge.keep_alive.as_secs()),
         queue: queue.map(|queue| queue.name.to_string()),
         connections: report.connections,
         sent: report.sent,
         received: report.received,
     }
+}
+
+fn shared_groups(bridge: &config::Bridge) -> impl Iterator<Item = GroupName> {
+    let rules = bridge.outgoing.iter();
+    rules.filter_map(|rule| Some(GroupName::new(rule.share_name.as_ref()?, &rule.pattern)))
 }

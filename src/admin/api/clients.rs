@@ -98,6 +98,7 @@ impl Client {
             backlog: report.backlog,
             backlog_bytes: report.backlog_bytes,
             in_flight: report.in_flight,
+            own_in_flight: report.own_in_flight,
             overflowed: report.has_overflowed,
         }
     }

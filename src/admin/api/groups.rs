@@ -10,7 +10,7 @@ use super::paging::Paging;
 use super::{Answer, Given, Routes, State};
 use crate::admin::census::oldest_age_seconds;
 use crate::admin::error::ApiError;
-use crate::admin::model::{self, Affected, Member, Page};
+use crate::admin::model::{self, Affected, GroupSample, Member, Page};
 use crate::admin::state::Shared;
 use crate::clock::Time;
 use crate::config::Strategy;
@@ -19,8 +19,8 @@ use crate::topic::{self, Filter};
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/groups", get(list))
         .route("/group", get(show).put(add).delete(remove))
+        .route("/group/history", get(history))
         .route("/group/members", get(members))
         .route("/group/pause", post(|shared, named| set_paused(shared, named, true)))
         .route("/group/resume", post(|shared, named| set_paused(shared, named, false)))
@@ -50,17 +50,13 @@ impl Named {
     }
 }
 
-async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<model::Group>> {
-    let list = move |shared: &Shared, now| {
-        let groups = shared.broker.router.groups.all().into_iter();
-        let named = groups.map(|group| (group.name.to_string(), group)).collect();
-        Ok(Json(paging.select(named, |(name, _)| name, |(_, group)| Some(describe(&group, now)))))
-    };
-    shared.look(list).await
+async fn show(shared: State, Given(named): Given<Named>) -> Answer<model::Group> {
+    shared.look(move |shared, now| Ok(Json(describe(shared, &*named.find(shared)?, now)))).await
 }
 
-async fn show(shared: State, Given(named): Given<Named>) -> Answer<model::Group> {
-    shared.look(move |shared, now| Ok(Json(describe(&*named.find(shared)?, now)))).await
+async fn history(shared: State, Given(named): Given<Named>) -> Answer<Vec<GroupSample>> {
+    let group = named.find(&shared)?;
+    Ok(Json(shared.trends.lock().samples(&group, shared.offset())))
 }
 
 async fn add(shared: State, Given(named): Given<Named>) -> Answer<model::Group> {
@@ -77,7 +73,7 @@ async fn add(shared: State, Given(named): Given<Named>) -> Answer<model::Group> 
         }
         broker.router.declare_group(&name, now);
         tracing::info!(group = ?name, "an operator added a group");
-        Ok(Json(describe(&*named.find(shared)?, now)))
+        Ok(Json(describe(shared, &*named.find(shared)?, now)))
     };
     shared.change(add).await
 }
@@ -118,7 +114,7 @@ async fn set_paused(shared: State, named: Given<Named>, is_paused: bool) -> Answ
         group.set_paused(is_paused, now);
         let verb = if is_paused { "paused" } else { "resumed" };
         tracing::info!(group = ?group.name, "an operator {verb} a group");
-        Ok(Json(describe(&group, now)))
+        Ok(Json(describe(shared, &group, now)))
     };
     shared.change(set).await
 }
@@ -128,9 +124,9 @@ pub(super) fn affected(group: &Group, deed: &str, count: u64) -> Json<Affected> 
     Json(Affected { count })
 }
 
-pub fn describe(group: &Group, now: Time) -> model::Group {
+pub fn describe(shared: &Shared, group: &Group, now: Time) -> model::Group {
     let report = group.report();
-    let totals = &report.totals;
+    let (totals, trend) = (&report.totals, shared.trends.lock().trend(group));
     let out_per_second = totals.completed.per_second(now);
     let state = match report {
         GroupReport { is_paused: true, .. } => "paused",
@@ -165,11 +161,13 @@ pub fn describe(group: &Group, now: Time) -> model::Group {
         dead: report.dead,
         in_per_second: totals.received.per_second(now),
         out_per_second,
+        trend,
         received: totals.received.total(),
         completed: totals.completed.total(),
         redelivered: totals.redelivered,
         dead_lettered: totals.dead_lettered,
         duplicates: totals.duplicates,
+        dropped: totals.dropped,
     }
 }
 
@@ -190,6 +188,7 @@ fn describe_member(member: MemberReport, joint_rate: f64, now: Time) -> Member {
         window: member.window,
         adaptive_window: member.is_window_adaptive,
         in_flight: member.in_flight,
+        oldest_job_seconds: member.oldest_dealt_at.map(|time| (now - time).as_secs_f64()),
         completed: member.completed.total(),
         per_second,
         share: if joint_rate > 0.0 { per_second / joint_rate } else { 0.0 },

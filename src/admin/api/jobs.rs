@@ -1,6 +1,6 @@
 //! Single jobs of a group: listing, fetching, deleting and replaying those that a request chooses.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -11,92 +11,67 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 
 use super::groups::{Named, affected};
-use super::messages::{Excerpt, once_committed, page_of_queue};
-use super::paging::{Paging, holds_text};
+use super::job_choice::{Choice, ChosenJobs};
+use super::messages::{Excerpt, once_committed};
+use super::paging::{MAX_SEARCHED, MAX_SEARCHED_BYTES, PAGE_BYTES, Paging};
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
-use crate::admin::model::{Affected, Death, Message, Page, Timestamp};
+use crate::admin::model::{Affected, Death, Message, Page, Selected, Timestamp};
 use crate::admin::state::{Shared, in_time};
 use crate::clock::Offset;
 use crate::group::{Group, GroupReport, Listing, Priority};
-use crate::queue::{Cause, DeadLetterInfo, Entry, JobId};
+use crate::queue::{Cause, DeadLetterInfo, Entry};
 use crate::store::Pressure;
 
 const PAUSE: Duration = Duration::from_millis(10);
+const LISTINGS: [(&str, Listing); 4] = [
+    ("backlog", Listing::Backlog),
+    ("waiting", Listing::Waiting),
+    ("delayed", Listing::Delayed),
+    ("dead", Listing::DeadLetters),
+];
 
 pub fn routes() -> Routes {
-    let routes_of = |listing| {
-        get(move |shared, named, choice, paging, excerpt| {
+    let add = |routes: Routes, (name, listing)| {
+        let list = move |shared, named, choice, paging, excerpt| {
             list(shared, named, choice, paging, excerpt, listing)
-        })
-        .delete(move |shared, named, choice| purge(shared, named, choice, listing))
-    };
-    Routes::new()
-        .route("/group/backlog", routes_of(Listing::Backlog))
-        .route("/group/dead", routes_of(Listing::DeadLetters))
-        .route("/group/payload", get(payload))
-        .route("/group/replay", post(replay))
-}
-
-/// Which jobs a request is for. One that gives both is for the jobs that match both.
-#[derive(Deserialize)]
-struct Choice {
-    id: Option<Ids>,
-    search: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Ids(HashSet<JobId>);
-
-impl TryFrom<String> for Ids {
-    type Error = &'static str;
-
-    fn try_from(list: String) -> Result<Self, Self::Error> {
-        let parse = |id: &str| u64::from_str_radix(id, 16).ok().filter(|_| id.len() == 16);
-        let ids: Option<_> = list.split(',').map(|id| parse(id).map(JobId)).collect();
-        ids.map(Self).ok_or("a job's id is 16 hexadecimal digits, and commas separate several")
-    }
-}
-
-impl Choice {
-    fn is_of(&self, job: &Entry) -> bool {
-        let is_named = |Ids(ids): &Ids| job.id().is_some_and(|id| ids.contains(&id));
-        let is_found = |text: &String| {
-            let reason = job.options.dead_letter().map(|info| info.reason.as_bytes());
-            let places = [job.content().topic(), job.content().payload()];
-            places.into_iter().chain(reason).any(|place| holds_text(place, text))
         };
-        self.id.as_ref().is_none_or(is_named) && self.search.as_ref().is_none_or(is_found)
+        let purge = move |shared, named, target| purge(shared, named, target, listing);
+        let select = move |shared, named, choice| select(shared, named, choice, listing);
+        routes
+            .route(&format!("/group/{name}"), get(list).delete(purge))
+            .route(&format!("/group/{name}/selection"), post(select))
+    };
+    let routes = LISTINGS.into_iter().fold(Routes::new(), add);
+    routes.route("/group/payload", get(payload)).route("/group/replay", post(replay))
+}
+
+/// Which jobs a change is for.
+#[derive(Deserialize)]
+struct Target {
+    selection: Option<String>,
+    #[serde(flatten)]
+    choice: Choice,
+}
+
+impl Target {
+    fn is_all(&self) -> Result<bool, ApiError> {
+        Ok(self.choice.is_of_all()? && self.selection.is_none())
     }
 
-    /// For a change. An empty search is more likely an unset variable than a wish to change all.
-    fn is_of_all(&self) -> Result<bool, ApiError> {
-        match self.search.as_deref() {
-            Some("") => Err(ApiError::invalid("the search is empty; leave it out to mean all")),
-            search => Ok(search.is_none() && self.id.is_none()),
+    fn jobs(
+        self,
+        shared: &Shared,
+        group: &Arc<Group>,
+        listing: Listing,
+    ) -> Result<ChosenJobs, ApiError> {
+        let Some(id) = self.selection else { return Ok(self.choice.among(group.clone(), listing)) };
+        if !self.choice.is_of_all()? {
+            return Err(ApiError::invalid("a selection takes no `id` or `search`"));
         }
-    }
-
-    /// Shows `take` the chosen jobs, some at a time. Blocks while it reads the disk.
-    fn scan(
-        &self,
-        (group, listing): (&Group, Listing),
-        mut take: impl FnMut(Vec<Entry>) -> Result<(), ApiError>,
-    ) -> Result<(), ApiError> {
-        let mut left = self.id.as_ref().map_or(usize::MAX, |Ids(ids)| ids.len());
-        for mut part in group.snapshot(listing, 0, usize::MAX) {
-            while left > 0
-                && let Some(mut jobs) = once_committed(|| part.next_page())?
-            {
-                jobs.retain(|job| self.is_of(job));
-                left = left.saturating_sub(jobs.len());
-                if !jobs.is_empty() {
-                    take(jobs)?;
-                }
-            }
-        }
-        Ok(())
+        let jobs = Some(shared.selections.take::<ChosenJobs>(&id)?);
+        jobs.filter(|jobs| jobs.are_in(group, listing))
+            .ok_or_else(|| ApiError::conflict("the selection is of other jobs"))
     }
 }
 
@@ -131,23 +106,59 @@ async fn list(
     let list = move |shared: &Shared, _| {
         let (group, offset) = (named.find(shared)?, shared.offset());
         let describe = |job: &Entry| describe(job, excerpt, offset);
-        if choice.id.is_some() {
-            let mut items = Vec::new();
-            choice.scan((&group, listing), |jobs| {
-                items.extend(jobs.iter().map(describe));
-                Ok(())
-            })?;
-            return Ok(Json(Page { total: Some(items.len() as u64), items, next: None }));
+        if choice.id_count().is_none() {
+            return page(&group, listing, (&choice, &paging), describe).map(Json);
         }
-        let GroupReport { backlog, delayed, dead, .. } = group.report();
-        let length = if listing == Listing::Backlog { backlog + delayed } else { dead };
-        let read = |skip, count| {
-            let jobs = group.peek(listing, skip, count)?;
-            Ok(jobs.iter().filter(|job| choice.is_of(job)).map(describe).collect())
-        };
-        page_of_queue(&paging, length, read).map(Json)
+        let (mut chosen, mut items) = (choice.among(group, listing), Vec::new());
+        while let Some(jobs) = chosen.next_page()? {
+            items.extend(jobs.iter().map(describe));
+        }
+        Ok(Json(Page { total: Some(items.len() as u64), items, next: None, place: None }))
     };
     shared.look(list).await
+}
+
+/// The cursor is a position in the queue. A search reads on past what does not match, but not for
+/// ever.
+fn page(
+    group: &Group,
+    listing: Listing,
+    (choice, paging): (&Choice, &Paging),
+    describe: impl Fn(&Entry) -> Message,
+) -> Result<Page<Message>, ApiError> {
+    let GroupReport { backlog, delayed, dead, .. } = group.report();
+    let length = match listing {
+        Listing::Backlog => backlog + delayed,
+        Listing::Waiting => backlog,
+        Listing::Delayed => delayed,
+        Listing::DeadLetters => dead,
+    };
+    let start = paging.position()?.min(length);
+    let most = if paging.has_search() { MAX_SEARCHED } else { paging.limit() };
+    let (mut items, mut weight, mut searched_bytes) = (Vec::new(), 0, 0);
+    let (mut position, mut end) = (start, start + most as u64);
+    'reading: for mut part in group.snapshot(listing, start, most) {
+        while let Some(jobs) = once_committed(|| part.next_page())? {
+            for job in &jobs {
+                let is_full = items.len() == paging.limit() || weight >= PAGE_BYTES;
+                if is_full || searched_bytes >= MAX_SEARCHED_BYTES {
+                    end = position;
+                    break 'reading;
+                }
+                (position, searched_bytes) = (position + 1, searched_bytes + job.size());
+                items.extend(choice.is_of(job).then(|| describe(job)).inspect(|it| {
+                    weight += it.weight();
+                }));
+            }
+        }
+    }
+    let is_whole = !paging.has_search();
+    Ok(Page {
+        items,
+        total: is_whole.then_some(length),
+        next: (end < length).then(|| end.to_string()),
+        place: is_whole.then(|| paging.place_at(start, length)),
+    })
 }
 
 async fn payload(
@@ -155,18 +166,14 @@ async fn payload(
     Given(named): Given<Named>,
     Given(choice): Given<Choice>,
 ) -> Result<impl IntoResponse, ApiError> {
-    if choice.id.as_ref().is_none_or(|Ids(ids)| ids.len() != 1) {
+    if choice.id_count() != Some(1) {
         return Err(ApiError::invalid("give the `id` of one job"));
     }
     let find = move |shared: &Shared, _| {
-        let (group, mut found) = (named.find(shared)?, Vec::new());
+        let group = named.find(shared)?;
         for listing in [Listing::DeadLetters, Listing::Backlog] {
-            choice.scan((&group, listing), |jobs| {
-                found = jobs;
-                Ok(())
-            })?;
-            if let Some(job) = found.first() {
-                return Ok(job.content().payload().to_vec());
+            if let Some(jobs) = choice.clone().among(group.clone(), listing).next_page()? {
+                return Ok(jobs[0].content().payload().to_vec());
             }
         }
         Err(ApiError::not_found("no waiting, delayed or dead job has this id"))
@@ -179,23 +186,40 @@ async fn payload(
     Ok((headers, shared.look(find).await?))
 }
 
-async fn purge(
+async fn select(
     shared: State,
     Given(named): Given<Named>,
     Given(choice): Given<Choice>,
     listing: Listing,
+) -> Answer<Selected> {
+    let select = move |shared: &Shared, now| {
+        let jobs = choice.among(named.find(shared)?, listing);
+        let count = jobs.count()?;
+        Ok(Json(shared.selections.add(jobs, count, now)))
+    };
+    shared.look(select).await
+}
+
+async fn purge(
+    shared: State,
+    Given(named): Given<Named>,
+    Given(target): Given<Target>,
+    listing: Listing,
 ) -> Answer<Affected> {
     let purge = move |shared: &Shared, now| {
         let (group, mut count) = (named.find(shared)?, 0);
-        match listing {
-            _ if !choice.is_of_all()? => choice.scan((&group, listing), |jobs| {
-                count += group.delete(listing, &jobs, shared.broker.now()) as u64;
-                Ok(())
-            })?,
-            Listing::Backlog => count = group.purge(now),
-            Listing::DeadLetters => count = group.purge_dead_letters(now),
+        match (target.is_all()?, listing) {
+            (true, Listing::Backlog) => count = group.purge(now),
+            (true, Listing::DeadLetters) => count = group.purge_dead_letters(now),
+            _ => {
+                let mut chosen = target.jobs(shared, &group, listing)?;
+                while let Some(jobs) = chosen.next_page()? {
+                    count += group.delete(listing, &jobs, shared.broker.now()) as u64;
+                }
+            }
         }
-        let what = if listing == Listing::Backlog { "waiting messages" } else { "dead letters" };
+        let what =
+            if listing == Listing::DeadLetters { "dead letters" } else { "waiting messages" };
         Ok(affected(&group, &format!("purged {what}"), count))
     };
     shared.change(purge).await
@@ -204,21 +228,21 @@ async fn purge(
 async fn replay(
     shared: State,
     named: Given<Named>,
-    Given(choice): Given<Choice>,
+    Given(target): Given<Target>,
 ) -> Answer<Affected> {
-    if choice.is_of_all()? {
+    if target.is_all()? {
         return replay_all(shared, named).await;
     }
     let replay = move |shared: &Shared, _| {
         let (group, mut count) = (named.0.find(shared)?, 0);
-        choice.scan((&group, Listing::DeadLetters), |letters| {
+        let mut chosen = target.jobs(shared, &group, Listing::DeadLetters)?;
+        while let Some(letters) = chosen.next_page()? {
             if !has_room(shared) {
                 let cause = format!("the store is full; {count} dead letters were replayed");
                 return Err(ApiError::conflict(cause));
             }
             count += group.replay(&letters, shared.broker.now()) as u64;
-            Ok(())
-        })?;
+        }
         Ok(affected(&group, "replayed dead letters", count))
     };
     shared.change(replay).await

@@ -7,18 +7,16 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::paging::{PAGE_BYTES, Paging};
-use crate::admin::error::ApiError;
-use crate::admin::model::{Encoding, Message, Page, Timestamp};
+use crate::admin::model::{Encoding, Message, Timestamp};
 use crate::clock::{Offset, Time};
 use crate::message::Content;
-use crate::protocol::{content_type, correlation_data, response_topic, user_properties};
+use crate::protocol::{
+    claims_utf8, content_type, correlation_data, response_topic, user_properties,
+};
 
 const DEFAULT_PAYLOAD_LIMIT: usize = 4096;
-const MAX_USER_PROPERTIES: usize = 64;
-/// A message is read from the disk whole, and may be huge.
-const READ_AT_ONCE: usize = 4;
-const MAX_SEARCHED: u64 = 2000;
+/// More are included only if they fit in the payload's limit.
+const USER_PROPERTIES: usize = 64;
 
 /// How much of each payload is wanted.
 #[derive(Clone, Copy, Deserialize)]
@@ -33,6 +31,9 @@ impl Excerpt {
         let (payload, encoding) = encode(whole, limit);
         let correlation_data =
             correlation_data(content.properties()).map(|it| encode(it, usize::MAX));
+        let all_fit = content.properties().len() <= limit;
+        let mut properties = user_properties(content.properties());
+        let included = properties.by_ref().take(if all_fit { usize::MAX } else { USER_PROPERTIES });
         Message {
             id: None,
             topic: text(content.topic()),
@@ -44,9 +45,9 @@ impl Excerpt {
             content_type: content_type(content.properties()).map(text),
             correlation_data: correlation_data.as_ref().map(|(data, _)| data.clone()),
             correlation_data_encoding: correlation_data.map(|(_, encoding)| encoding),
-            user_properties: (user_properties(content.properties()).take(MAX_USER_PROPERTIES))
-                .map(|(name, value)| (text(name), text(value)))
-                .collect(),
+            claims_utf8: claims_utf8(content.properties()),
+            user_properties: included.map(|(name, value)| (text(name), text(value))).collect(),
+            user_properties_omitted: properties.count(),
             size: whole.len(),
             payload,
             encoding,
@@ -81,7 +82,7 @@ fn encode(payload: &[u8], limit: usize) -> (String, Encoding) {
 }
 
 impl Message {
-    /// What it counts for against [`PAGE_BYTES`].
+    /// What it counts for against [`super::paging::PAGE_BYTES`].
     pub(super) fn weight(&self) -> usize {
         let properties = self.user_properties.iter().map(|(name, value)| name.len() + value.len());
         let optional = [&self.response_topic, &self.content_type, &self.correlation_data];
@@ -99,29 +100,6 @@ pub fn once_committed<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<
         }
     }
     read()
-}
-
-/// A page of a queue that holds `length` messages. The cursor is a position in it. `read` leaves
-/// out those that a search does not find.
-pub fn page_of_queue(
-    paging: &Paging,
-    length: u64,
-    read: impl Fn(u64, usize) -> io::Result<Vec<Message>>,
-) -> Result<Page<Message>, ApiError> {
-    let cursor = paging.cursor.as_deref().map_or(Ok(0), str::parse::<u64>);
-    let mut position = cursor.map_err(|_| ApiError::invalid("the cursor must be a number"))?;
-    // A search reads on past what does not match, but not for ever.
-    let end = length.min(position.saturating_add(MAX_SEARCHED));
-    let (mut items, mut weight) = (Vec::new(), 0);
-    while position < end && items.len() < paging.limit() && weight < PAGE_BYTES {
-        let count = READ_AT_ONCE.min(paging.limit() - items.len());
-        let found = once_committed(|| read(position, count))?;
-        weight += found.iter().map(Message::weight).sum::<usize>();
-        items.extend(found);
-        position += count as u64;
-    }
-    let next = (position < length).then(|| position.to_string());
-    Ok(Page { items, total: (!paging.has_search()).then_some(length), next })
 }
 
 #[cfg(test)]

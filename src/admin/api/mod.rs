@@ -7,12 +7,16 @@ mod backup;
 mod bridges;
 mod clients;
 mod exchanges;
+mod group_list;
 mod groups;
+mod job_choice;
 mod jobs;
 mod messages;
 mod paging;
+mod publish;
 mod reload;
 mod retained;
+mod retained_walk;
 mod scheduled;
 mod status;
 
@@ -34,7 +38,9 @@ type Answer<T> = Result<Json<T>, ApiError>;
 pub fn routes() -> Routes {
     status::routes()
         .merge(groups::routes())
+        .merge(group_list::routes())
         .merge(jobs::routes())
+        .merge(publish::routes())
         .merge(clients::routes())
         .merge(retained::routes())
         .merge(scheduled::routes())

@@ -3,13 +3,17 @@
 
 use serde::Deserialize;
 
-use crate::admin::model::Page;
+use crate::admin::error::ApiError;
+use crate::admin::model::{Page, Place};
 
 const DEFAULT_LIMIT: usize = 100;
 /// Each page of names looks at all of them, so a long list is quick only in long pages.
 const MAX_LIMIT: usize = 10_000;
 /// A page ends early once it holds this much.
 pub const PAGE_BYTES: usize = 4 << 20;
+/// A page of a search ends after this many messages or bytes, however few it has found.
+pub const MAX_SEARCHED: usize = 200_000;
+pub const MAX_SEARCHED_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
 pub struct Paging {
@@ -44,6 +48,34 @@ impl Paging {
         holds_text(text.as_ref(), &self.search)
     }
 
+    /// The cursor of a list that has no names to go by, and so counts its items.
+    pub fn position(&self) -> Result<u64, ApiError> {
+        let position = self.cursor.as_deref().map_or(Ok(0), str::parse);
+        position.map_err(|_| ApiError::invalid("the cursor must be a number"))
+    }
+
+    /// For such a list. Past its end, the page before is its last.
+    pub fn place_at(&self, position: u64, length: u64) -> Place {
+        let offset = position.min(length);
+        let previous = (offset > 0).then(|| offset.saturating_sub(self.limit() as u64).to_string());
+        Place { offset, previous }
+    }
+
+    /// The asked-for page of a list that is in its order already.
+    pub fn cut<T, Item>(
+        &self,
+        all: Vec<T>,
+        describe: impl FnMut(T) -> Item,
+    ) -> Result<Page<Item>, ApiError> {
+        let length = all.len() as u64;
+        let place = self.place_at(self.position()?, length);
+        let page = all.into_iter().skip(place.offset as usize).take(self.limit());
+        let items: Vec<_> = page.map(describe).collect();
+        let end = place.offset + items.len() as u64;
+        let next = (end < length).then(|| end.to_string());
+        Ok(Page { items, total: Some(length), next, place: Some(place) })
+    }
+
     /// The asked-for page of `all`, by `name`. Only that page is sorted and described.
     pub fn select<T, Item>(
         &self,
@@ -54,9 +86,14 @@ impl Paging {
         let order = |left: &T, right: &T| name(left).cmp(name(right));
         all.retain(|item| self.finds(name(item)));
         let total = Some(all.len() as u64);
-        if let Some(cursor) = &self.cursor {
-            all.retain(|item| name(item) >= cursor.as_str());
-        }
+        let cursor = self.cursor.as_deref().unwrap_or_default();
+        let mut earlier: Vec<_> = all.extract_if(.., |item| name(item) < cursor).collect();
+        let offset = earlier.len();
+        let previous = (offset > 0).then(|| {
+            let first = earlier.select_nth_unstable_by(offset.saturating_sub(self.limit()), order);
+            name(first.1).to_owned()
+        });
+        let place = Some(Place { offset: offset as u64, previous });
         // One more than the page, which names the next.
         if all.len() > self.limit() {
             all.select_nth_unstable_by(self.limit(), order);
@@ -72,7 +109,7 @@ impl Paging {
         let length = page.count();
         let next = all.get(length).map(|item| name(item).to_owned());
         all.truncate(length);
-        Page { items: all.into_iter().filter_map(describe).collect(), total, next }
+        Page { items: all.into_iter().filter_map(describe).collect(), total, next, place }
     }
 }
 

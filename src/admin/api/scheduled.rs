@@ -1,31 +1,36 @@
 //! Messages that were published to `$delayed/` and wait for their time.
 
 use axum::Json;
-use axum::routing::{delete, get};
+use axum::routing::{delete, get, post};
 use serde::Deserialize;
 
 use super::messages::Excerpt;
-use super::paging::{PAGE_BYTES, Paging};
+use super::paging::{MAX_SEARCHED, MAX_SEARCHED_BYTES, PAGE_BYTES, Paging, holds_text};
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
-use crate::admin::model::{Affected, Page, Scheduled, Timestamp};
+use crate::admin::model::{Affected, Page, Scheduled, Selected, Timestamp};
 use crate::admin::state::Shared;
-use crate::scheduled::{Entry, Id, inspect};
+use crate::scheduled::inspect::{self, SoFar};
+use crate::scheduled::{Entry, Id};
 use crate::topic::{Trie, check_filter};
-
-/// A page of a search ends after this many messages or bytes, however few it has found.
-const MAX_SEARCHED: usize = 200_000;
-const MAX_SEARCHED_BYTES: usize = 256 << 20;
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/scheduled", get(list).delete(purge))
+        .route("/scheduled/selection", post(select))
         .route("/scheduled/message", delete(delete_one))
 }
 
 #[derive(Deserialize)]
 struct Matching {
     filter: Option<String>,
+    #[serde(default)]
+    search: String,
+}
+
+#[derive(Deserialize)]
+struct Counted {
+    selection: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,29 +38,34 @@ struct Named {
     id: String,
 }
 
-/// The messages that a request's `filter` and `search` select.
-struct Selection<'a> {
+/// The messages that a request's `filter` and `search` choose, of those that were there then.
+struct Choice {
     filter: Option<Trie<()>>,
-    paging: &'a Paging,
+    search: String,
+    so_far: SoFar,
 }
 
-impl<'a> Selection<'a> {
-    fn new(Matching { filter }: &Matching, paging: &'a Paging) -> Result<Self, ApiError> {
-        let Some(filter) = filter else { return Ok(Self { filter: None, paging }) };
-        check_filter(filter).map_err(|error| ApiError::invalid(error.0))?;
+impl Choice {
+    fn new(Matching { filter, search }: Matching, shared: &Shared) -> Result<Self, ApiError> {
+        let so_far = SoFar::of(&shared.broker.schedule);
+        let Some(filter) = filter else { return Ok(Self { filter: None, search, so_far }) };
+        check_filter(&filter).map_err(|error| ApiError::invalid(error.0))?;
         let mut trie = Trie::default();
-        trie.update(filter, |value| *value = Some(Box::default()));
-        Ok(Self { filter: Some(trie), paging })
+        trie.update(&filter, |value| *value = Some(Box::default()));
+        Ok(Self { filter: Some(trie), search, so_far })
     }
 
     fn is_all(&self) -> bool {
-        self.filter.is_none() && !self.paging.has_search()
+        self.filter.is_none() && self.search.is_empty()
     }
 
     fn contains(&self, entry: &Entry) -> bool {
         let (content, mut matches) = (entry.message.content(), self.filter.is_none());
         self.filter.as_ref().inspect(|trie| _ = trie.find(content.topic(), |()| matches = true));
-        matches && (self.paging.finds(content.topic()) || self.paging.finds(content.payload()))
+        let is_found = |place| holds_text(place, &self.search);
+        matches
+            && self.so_far.contains(entry)
+            && (is_found(content.topic()) || is_found(content.payload()))
     }
 }
 
@@ -67,11 +77,11 @@ async fn list(
 ) -> Answer<Page<Scheduled>> {
     let list = move |shared: &Shared, _| {
         let (schedule, offset) = (&shared.broker.schedule, shared.offset());
-        let selection = Selection::new(&matching, &paging)?;
+        let choice = Choice::new(matching, shared)?;
         let first = paging.cursor.as_deref().map_or(Ok(Id::MIN), str::parse);
         let first = first.map_err(|_| ApiError::invalid("the cursor must be an id"))?;
-        let total = selection.is_all().then(|| schedule.totals().count);
-        let mut page = Page { items: Vec::new(), total, next: None };
+        let total = choice.is_all().then(|| schedule.totals().count);
+        let mut page = Page { items: Vec::new(), total, next: None, place: None };
         let (mut weight, mut searched, mut searched_bytes) = (0, 0, 0);
         inspect::visit(schedule, first, |entry| {
             let (id, content) = (entry.id, entry.message.content());
@@ -81,7 +91,7 @@ async fn list(
                 return false;
             }
             (searched, searched_bytes) = (searched + 1, searched_bytes + content.size());
-            if selection.contains(entry) {
+            if choice.contains(entry) {
                 let message = excerpt.of(content, offset);
                 weight += message.weight();
                 let (due_at, retain) =
@@ -95,15 +105,33 @@ async fn list(
     shared.look(list).await
 }
 
+async fn select(shared: State, Given(matching): Given<Matching>) -> Answer<Selected> {
+    let select = move |shared: &Shared, now| {
+        let (choice, mut count) = (Choice::new(matching, shared)?, 0);
+        inspect::visit(&shared.broker.schedule, Id::MIN, |entry| {
+            count += u64::from(choice.contains(entry));
+            true
+        })?;
+        Ok(Json(shared.selections.add(choice, count, now)))
+    };
+    shared.look(select).await
+}
+
 async fn purge(
     shared: State,
     Given(matching): Given<Matching>,
-    Given(paging): Given<Paging>,
+    Given(Counted { selection }): Given<Counted>,
 ) -> Answer<Affected> {
     let purge = move |shared: &Shared, _| {
-        let selection = Selection::new(&matching, &paging)?;
-        let count = inspect::delete_where(&shared.broker.schedule, |it| selection.contains(it))?;
-        tracing::info!(filter = matching.filter, count, "an operator purged scheduled messages");
+        let filter = matching.filter.clone();
+        let mut choice = Choice::new(matching, shared)?;
+        match selection {
+            Some(id) if choice.is_all() => choice = shared.selections.take(&id)?,
+            Some(_) => return Err(ApiError::invalid("a selection takes no `filter` or `search`")),
+            None => {}
+        }
+        let count = inspect::delete_where(&shared.broker.schedule, |it| choice.contains(it))?;
+        tracing::info!(filter, count, "an operator purged scheduled messages");
         Ok(Json(Affected { count }))
     };
     shared.change(purge).await

@@ -5,7 +5,7 @@ use axum::routing::get;
 
 use super::{Answer, Routes, State, bridges, groups};
 use crate::admin::causes::{DROPS, REFUSALS};
-use crate::admin::model::{ClientSums, Sample, ScheduledSums, Status, Storage};
+use crate::admin::model::{ClientSums, Now, Sample, ScheduledSums, Status, Storage, Timestamp};
 use crate::admin::state::Shared;
 use crate::admin::{history, sys};
 use crate::clock::Time;
@@ -13,7 +13,15 @@ use crate::scheduled::Totals;
 use crate::store::{Pressure, Store};
 
 pub fn routes() -> Routes {
-    Routes::new().route("/status", get(status)).route("/history", get(history))
+    Routes::new()
+        .route("/status", get(status))
+        .route("/history", get(history))
+        .route("/time", get(time))
+}
+
+/// It takes its turn among the requests that look at the broker, so it also shows that they are served.
+async fn time(shared: State) -> Answer<Now> {
+    shared.look(|shared, now| Ok(Json(Now { time: Timestamp::new(now, shared.offset()) }))).await
 }
 
 async fn status(shared: State) -> Answer<Status> {
@@ -41,7 +49,7 @@ fn describe(shared: &Shared, now: Time) -> Status {
         refused: REFUSALS.total(broker),
         dropped: DROPS.total(broker),
         groups: census.sums,
-        largest_groups: census.largest.iter().map(|group| groups::describe(group, now)).collect(),
+        largest_groups: census.largest.iter().map(|it| groups::describe(shared, it, now)).collect(),
         bridges: bridges::describe_all(shared),
         exchanges: broker.exchanges.count(),
         retained: sys::retained_by_clients(broker, now),

@@ -113,6 +113,11 @@ impl Backlog {
         self.delayed.len()
     }
 
+    /// Messages that have expired, or were dropped to keep a limit.
+    pub fn dropped(&self) -> u64 {
+        self.lanes.iter().map(Queue::dropped).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting() == 0 && self.delayed() == 0
     }

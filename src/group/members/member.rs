@@ -621,6 +621,14 @@ impl Member {
         assert!(unanswered <= self.in_flight as usize && (self.is_online || unanswered == 0));
     }
 
+    fn oldest_dealt_at(&self, now: Time) -> Option<Time> {
+        if self.in_flight + self.recalled == 0 {
+            return None;
+        }
+        let in_outbox = self.spec.outbox.lock(now).oldest_sent_at(self.spec.source);
+        self.unanswered.iter().flat_map(|jobs| jobs.sending_times()).chain(in_outbox).min()
+    }
+
     pub(super) fn report(&self, now: Time) -> MemberReport {
         MemberReport {
             client_id: self.spec.outbox.account.client_id().clone(),
@@ -632,6 +640,7 @@ impl Member {
             window: self.credit.aged(now).window(now),
             is_window_adaptive: self.credit.is_adaptive(),
             in_flight: self.in_flight,
+            oldest_dealt_at: self.oldest_dealt_at(now),
             completed: self.completed,
             ack_time: self.ack_time,
         }

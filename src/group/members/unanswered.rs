@@ -81,6 +81,10 @@ impl Unanswered {
         self.jobs.len()
     }
 
+    pub fn sending_times(&self) -> impl Iterator<Item = Time> {
+        self.jobs.iter().map(|(_, job)| job.delivery.sent_at)
+    }
+
     #[inline]
     pub fn has_room(&self) -> bool {
         !self.has_suspect && self.bytes < self.context.buffer_limit(MAX_BYTES)

@@ -100,6 +100,18 @@ impl State {
         self.in_flight.table().count()
     }
 
+    /// The messages in flight that are not jobs of a group.
+    pub fn own_in_flight_count(&self) -> usize {
+        let deliveries = self.in_flight.table().deliveries();
+        deliveries.filter(|it| it.source == Source::OWN && it.entry.is_some()).count()
+    }
+
+    /// When the oldest unfinished delivery from `source` was sent.
+    pub fn oldest_sent_at(&self, source: Source) -> Option<Time> {
+        let deliveries = self.in_flight.table().deliveries();
+        deliveries.filter(|it| it.source == source).map(|it| it.sent_at).min()
+    }
+
     /// Whether nothing is waiting for room.
     #[inline]
     pub fn is_caught_up(&self) -> bool {

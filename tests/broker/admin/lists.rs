@@ -28,6 +28,10 @@ fn clients_come_sorted_in_pages_and_can_be_searched() {
     assert_eq!(by_two, ["Pump-1,a", "c,d", "pump-2"]);
     let found = api.get("clients", &[("search", "PUMP"), ("limit", "1")]);
     assert_eq!(json!([found["total"], found["next"]]), json!([2, "pump-2"]));
+    let place = |cursor| api.get("clients", &[("limit", "2"), ("cursor", cursor)])["place"].clone();
+    assert_eq!(place(""), json!({"offset": 0, "previous": null}));
+    assert_eq!(place("d"), json!({"offset": 3, "previous": "a"}));
+    assert_eq!(place("z"), json!({"offset": 5, "previous": "d"}));
 }
 
 #[test]
@@ -61,10 +65,42 @@ fn the_tree_has_one_entry_for_each_message_or_branch_of_a_level() {
     let api = Api::of(&broker);
     retain(&broker, &["/x", "a", "a.b", "a/", "a//x", "a/b/c", "a/b/d", "a/é", "a0"]);
     let level = |path| pages(&api, "retained/tree", &[("path", path), ("limit", "3")], "path");
-    assert_eq!(level(""), ["/,a,a.b", "a/,a0"]);
+    assert_eq!(level(""), ["$SYS/,/,a", "a.b,a/,a0"]);
     assert_eq!(level("a/"), ["a/,a//,a/b/", "a/é"]);
     assert_eq!(level("/"), ["/x"]);
     assert_eq!(level("none/"), [""]);
+}
+
+#[test]
+fn retained_messages_are_counted_across_slices_and_a_prefix_finds_dollar_topics() {
+    let broker = Broker::start();
+    let api = Api::of(&broker);
+    let many: Vec<_> = (100..300).map(|number| format!("a/{number}/t")).collect();
+    retain(&broker, &Vec::from_iter(many.iter().map(String::as_str).chain(["$aws/t", "a", "a0"])));
+    let query = [("filter", "+/+/t"), ("count", "true"), ("limit", "50"), ("cursor", "a/220")];
+    let page = api.get("retained", &query);
+    assert_eq!(page["total"], 200);
+    assert_eq!(page["place"], json!({"offset": 120, "previous": "a/170/t"}));
+    let tree = api.get("retained/tree", &[("count", "true"), ("cursor", "a/")]);
+    assert_eq!(tree["items"][0]["count"], 200);
+    assert_eq!(pages(&api, "retained", &[("search", "aws")], "topic"), [""]);
+    assert_eq!(pages(&api, "retained", &[("search", "aws"), ("prefix", "")], "topic"), ["$aws/t"]);
+}
+
+#[test]
+fn groups_are_sorted_and_filtered_over_all_pages() {
+    let broker = Broker::start();
+    let api = Api::of(&broker);
+    for (name, backlog) in [("a", 1), ("b", 0), ("c", 3), ("d", 1)] {
+        api.call("PUT", "group", &[("subscription", &format!("$queue/{name}"))]);
+        broker.publish_all(numbered(name, backlog));
+    }
+    let list = |query: &[_]| pages(&api, "groups", &[query, &[("limit", "2")]].concat(), "filter");
+    assert_eq!(list(&[("sort", "backlog")]), ["c,a", "d,b"]);
+    assert_eq!(list(&[("only", "backlog")]), ["a,c", "d"]);
+    assert_eq!(list(&[("only", "backlog"), ("above", "1"), ("sort", "age")]), ["c"]);
+    assert_eq!(list(&[("only", "dead")]), [""]);
+    assert_eq!(api.attempt("GET", "groups", &[("sort", "colour")]).0, 400);
 }
 
 #[test]

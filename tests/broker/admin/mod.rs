@@ -5,7 +5,9 @@ mod backup;
 mod commands;
 mod lists;
 mod metrics;
+mod publishing;
 mod reload;
+mod selections;
 mod steering;
 
 use std::path::Path;
