@@ -2,8 +2,14 @@
 
 /**
  * @template Item
- * @typedef {{ items: Item[], total: number | null, next: string | null }} Page
+ * @typedef {object} Page
+ * @property {Item[]} items
+ * @property {number | null} total
+ * @property {string | null} next
+ * @property {{ offset: number, previous: string | null } | null} place
  */
+
+/** @typedef {{ selection: string, count: number }} Selected */
 
 /**
  * @typedef {Record<"messages_in" | "messages_out" | "bytes_in" | "bytes_out", number>} Traffic
@@ -24,6 +30,7 @@
  * @property {Bridge[]} bridges
  * @property {number} exchanges
  * @property {number} retained
+ * @property {{ count: number, bytes: number, waiting: number }} scheduled
  * @property {{ bytes: number, max_bytes: number, full: boolean }} storage
  */
 
@@ -33,7 +40,10 @@
  * @property {string} url
  * @property {string} state
  * @property {{ time: number, cause: string } | null} last_error
- * @property {string | null} queue
+ * @property {number} since
+ * @property {number} keep_alive_seconds
+ * @property {number} connections
+ * @property {string[]} groups
  * @property {number} backlog
  * @property {number} sent
  * @property {number} received
@@ -42,6 +52,8 @@
 /**
  * @typedef {object} Group
  * @property {string} subscription
+ * @property {string} name
+ * @property {string} filter
  * @property {string} strategy
  * @property {string} state
  * @property {string | null} kept_by
@@ -62,6 +74,17 @@
  * @property {number} completed
  * @property {number} redelivered
  * @property {number} dead_lettered
+ * @property {number} dropped
+ * @property {{ growth_per_second: number, dropped_per_second: number, backlogs: number[] } | null} trend
+ */
+
+/**
+ * @typedef {object} GroupSample
+ * @property {number} time
+ * @property {number} backlog
+ * @property {number} in_per_second
+ * @property {number} out_per_second
+ * @property {number} dropped_per_second
  */
 
 /**
@@ -74,6 +97,7 @@
  * @property {number} per_second
  * @property {number} share
  * @property {number | null} ack_seconds
+ * @property {number | null} oldest_job_seconds
  */
 
 /**
@@ -83,16 +107,25 @@
  * @property {number} received_at
  * @property {number | null} expires_at
  * @property {string | null} response_topic
+ * @property {string | null} content_type
+ * @property {string | null} correlation_data
+ * @property {"utf8" | "base64" | null} correlation_data_encoding
+ * @property {boolean} claims_utf8
  * @property {[string, string][]} user_properties
+ * @property {number} user_properties_omitted
  * @property {number} size
  * @property {string} payload
  * @property {"utf8" | "base64"} encoding
  * @property {boolean} truncated
+ * @property {string} [id]
+ * @property {number} [priority]
+ * @property {number} [due_at]
+ * @property {boolean} [retain]
  * @property {number} [attempt]
  * @property {{ cause: string, member: string | null, time: number }} [dead]
  */
 
-/** @typedef {{ path: string, message: Message | null }} TreeEntry */
+/** @typedef {{ path: string, message: Message | null, count: number | null }} TreeEntry */
 
 /**
  * @typedef {object} Client
@@ -106,6 +139,7 @@
  * @property {number} backlog
  * @property {number} backlog_bytes
  * @property {number} in_flight
+ * @property {number} own_in_flight
  * @property {boolean} overflowed
  */
 

@@ -1,64 +1,54 @@
-// One group: how it keeps up, and how its members share the work.
+// One group: how it keeps up, who works on it, and its jobs.
 
-import { actionButton } from "../actions.js";
-import { call, get } from "../api.js";
-import { chart } from "../chart.js";
-import { element } from "../dom.js";
-import { age, count, counted, latency, rate, size } from "../format.js";
-import { PAGE_SIZE, pager, table } from "../lists.js";
-import { growth, observe, pointsOf } from "../trend.js";
-import {
-  badge,
-  card,
-  clientLink,
-  controls,
-  empty,
-  heading,
-  name,
-  notice,
-  tiles,
-} from "../widgets.js";
-import { queues } from "./group-queues.js";
+import { call } from "../core/api.js";
+import { element } from "../core/dom.js";
+import { read } from "../core/live.js";
+import { href, replace } from "../core/route.js";
+import { changeButton, questionButton } from "../parts/actions.js";
+import { chart } from "../parts/chart.js";
+import { age, count, counted, rate, size } from "../parts/format.js";
+import { longName, name } from "../parts/names.js";
+import { badge, heading, notice, paragraph, part, tiles } from "../parts/widgets.js";
+import { jobs } from "./jobs.js";
+import { members } from "./members.js";
+import { publishButton } from "./publish.js";
 
-/** @import { Column } from "../lists.js" */
-/** @import { Group, Member, Page } from "../model.js" */
-/** @import { Route } from "../route.js" */
+/** @import { Parameters } from "../core/route.js" */
+/** @import { Group, GroupSample } from "../model.js" */
 
-/** @type {Column<Member>[]} */
-const COLUMNS = [
-  { title: "Member", cell: (member) => clientLink(member.client_id) },
-  { title: "State", style: "optional", cell: (member) => badge(member.state) },
-  { title: "Share", cell: shareBar },
-  { title: "Speed", style: "number", cell: (member) => rate(member.per_second) },
-  { title: "Ack time", style: "number", cell: (member) => latency(member.ack_seconds) },
-  { title: "In flight", style: "number optional", cell: (member) => count(member.in_flight) },
-  { title: "Window", style: "number optional", cell: (member) => count(member.window) },
-  { title: "Done", style: "number optional", cell: (member) => count(member.completed) },
-];
-
-/** @param {Route["query"]} query */
-export async function group(query) {
-  const { subscription, member: cursor } = query;
-  /** @type {[Group, Page<Member>]} */
-  const [group, members] = await Promise.all([
-    get("group", { subscription }),
-    get("group/members", { subscription, cursor, limit: PAGE_SIZE }),
-  ]);
-  observe([group]);
+/** @param {Parameters} query */
+export function group(query) {
+  /** @type {Group} */
+  const group = read("group", { subscription: query.subscription });
   const traits = [
     group.strategy.replace("_", " "),
     group.durable ? "durable" : "not durable",
     group.kept_by && `kept by the ${group.kept_by}`,
   ];
-  const subtitle = [badge(group.state), traits.filter(Boolean).join(" · ")];
   return [
-    heading(name(group.subscription), subtitle, controls(pauseButton(group))),
+    heading(
+      name(group.subscription),
+      [badge(group.state), traits.filter(Boolean).join(" · ")],
+      publishButton(sampleTopic(group)),
+      pauseButton(group),
+      group.kept_by === null && keepButton(group),
+      group.kept_by !== "configuration" && removeButton(group),
+    ),
+    longName(group.subscription),
     stateNotice(group),
     figures(group),
-    charts(group),
-    card("Members", null, memberTable(members.items), pager(members, "member")),
-    await queues(group, query),
+    part(() => charts(group)),
+    members(group.subscription),
+    jobs(group, query),
   ];
+}
+
+/**
+ * A topic that the group collects. The filter of a bridge's queue is only a name.
+ * @param {Group} group
+ */
+function sampleTopic({ name, filter }) {
+  return name === "$bridge" ? "" : filter.replace(/^\$match\//, "").replace(/[+#]/g, "test");
 }
 
 /** @param {Group} group */
@@ -76,13 +66,42 @@ function stateNotice({ state, collecting, ends_in_seconds }) {
 /** @param {Group} group */
 function pauseButton({ subscription, state }) {
   const [label, path] = state === "paused" ? ["Resume", "group/resume"] : ["Pause", "group/pause"];
-  const run = () => call("POST", path, { subscription }).then(() => `${label}d the group.`);
-  return actionButton({ label, run });
+  return changeButton(label, async () => {
+    await call("POST", path, { subscription });
+    return `${label}d the group.`;
+  });
+}
+
+/** @param {Group} group */
+function keepButton({ subscription }) {
+  return changeButton("Keep", async () => {
+    await call("PUT", "group", { subscription });
+    return "The group now collects jobs even with no member.";
+  });
+}
+
+/** @param {Group} group */
+function removeButton({ subscription }) {
+  const body = () => {
+    /** @type {Group} */
+    const { backlog, delayed, dead, members } = read("group", { subscription });
+    const held = `${counted(backlog + delayed, "job")} and ${counted(dead, "dead letter")}`;
+    const rest = members > 0 && " Its members stay subscribed, so it lasts until they leave.";
+    return paragraph("All that ", name(subscription), ` holds is deleted: now ${held}.`, rest);
+  };
+  const run = async () => {
+    const { count } = await call("DELETE", "group", { subscription });
+    replace(href("groups"));
+    return `Removed the group, and deleted ${counted(count, "message")}.`;
+  };
+  const question = { title: "Remove this group?", body, verb: "Remove", run };
+  return questionButton("Remove", () => question, { style: "bad" });
 }
 
 /** @param {Group} group */
 function figures(group) {
-  const { backlog, dead, oldest_age_seconds, members } = group;
+  const { backlog, dead, trend } = group;
+  const dropRate = trend?.dropped_per_second ?? 0;
   return tiles([
     {
       label: "Backlog",
@@ -92,15 +111,25 @@ function figures(group) {
     },
     {
       label: "Oldest",
-      figure: age(oldest_age_seconds),
+      figure: age(group.oldest_age_seconds),
       note: `${size(group.backlog_bytes)} waiting`,
     },
     {
       label: "In flight",
       figure: count(group.in_flight),
-      note: `${count(group.redelivered)} redelivered, ${count(group.delayed)} delayed`,
+      note: `${count(group.redelivered)} redelivered`,
     },
-    { label: "Serving", figure: count(group.serving), note: `of ${counted(members, "member")}` },
+    {
+      label: "Serving",
+      figure: count(group.serving),
+      note: `of ${counted(group.members, "member")}`,
+    },
+    {
+      label: "Dropped",
+      figure: count(group.dropped),
+      note: dropRate > 0 ? `dropping ${rate(dropRate)}` : "expired or over the limit",
+      tone: dropRate > 0 && "bad",
+    },
     {
       label: "Dead letters",
       figure: count(dead),
@@ -110,37 +139,45 @@ function figures(group) {
   ]);
 }
 
+/**
+ * By how many messages a second the backlog grows.
+ * @param {Group} group
+ */
+export function growth({ backlog, trend }) {
+  return backlog > 0 ? (trend?.growth_per_second ?? 0) : 0;
+}
+
 /** @param {Group} group */
 function outlook(group) {
   const perSecond = growth(group);
   if (perSecond > 0) return `growing by ${rate(perSecond)}`;
   if (perSecond < 0) return `empty in about ${age(Math.ceil(group.backlog / -perSecond))}`;
-  return group.backlog > 0 ? "steady" : "nothing waiting";
+  if (group.backlog === 0) return "nothing waiting";
+  return group.trend ? "steady" : "no trend yet";
 }
 
 /** @param {Group} group */
 function charts(group) {
+  /** @type {GroupSample[]} */
+  const samples = read("group/history", { subscription: group.subscription });
   /**
    * @param {string} label
    * @param {string} tone
-   * @param {Parameters<typeof pointsOf>[1]} figure
+   * @param {keyof GroupSample} figure
+   * @param {string} current
    */
-  const series = (label, tone, figure, format = rate) => {
-    return { label, tone, current: format(group[figure]), points: pointsOf(group, figure) };
+  const series = (label, tone, figure, current) => {
+    const points = samples.map((sample) => ({ time: sample.time, value: sample[figure] }));
+    return { label, tone, current, points };
   };
-  const rates = [series("In", "accent", "in_per_second"), series("Out", "good", "out_per_second")];
-  const backlog = series("Waiting", "accent", "backlog", count);
+  const rates = [
+    series("In", "accent", "in_per_second", rate(group.in_per_second)),
+    series("Out", "good", "out_per_second", rate(group.out_per_second)),
+  ];
+  if (samples.some((sample) => sample.dropped_per_second > 0)) {
+    const current = rate(group.trend?.dropped_per_second ?? 0);
+    rates.push(series("Dropped", "bad", "dropped_per_second", current));
+  }
+  const backlog = series("Waiting", "accent", "backlog", count(group.backlog));
   return element("div.columns", {}, chart("Backlog", [backlog]), chart("Messages", rates));
-}
-
-/** @param {Member[]} members */
-function memberTable(members) {
-  if (members.length > 0) return table(COLUMNS, members, (member) => member.client_id);
-  return empty("No members", "Nothing is dealt until a client subscribes to this group.");
-}
-
-/** @param {Member} member */
-function shareBar({ share }) {
-  const bar = element("progress", { value: share, "aria-hidden": true });
-  return element("div.share", {}, bar, element("span", {}, `${Math.round(share * 100)}%`));
 }

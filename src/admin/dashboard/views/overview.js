@@ -1,19 +1,20 @@
 // The broker at a glance.
 
-import { get } from "../api.js";
-import { chart } from "../chart.js";
-import { element } from "../dom.js";
-import { age, count, counted, rate, size } from "../format.js";
-import { href } from "../route.js";
-import { card, heading, notice, tiles } from "../widgets.js";
+import { element } from "../core/dom.js";
+import { read } from "../core/live.js";
+import { href } from "../core/route.js";
+import { chart } from "../parts/chart.js";
+import { age, count, counted, rate, size } from "../parts/format.js";
+import { card, heading, notice, tiles } from "../parts/widgets.js";
 import { bridgeTable } from "./bridges.js";
 import { groupTable } from "./groups.js";
+import { publishButton } from "./publish.js";
 
 /** @import { Sample, Status, Traffic } from "../model.js" */
 
-export async function overview() {
+export function overview() {
   /** @type {[Status, Sample[]]} */
-  const [status, history] = await Promise.all([get("status"), get("history")]);
+  const [status, history] = [read("status"), read("history")];
   /**
    * @param {keyof Traffic} inward
    * @param {keyof Traffic} outward
@@ -32,7 +33,11 @@ export async function overview() {
   const bytes = series("bytes_in", "bytes_out", (perSecond) => `${size(perSecond)}/s`);
   const all = `All ${counted(status.groups.count, "group")}`;
   return [
-    heading("Overview", `divvy ${status.version}, up for ${age(status.uptime_seconds)}`),
+    heading(
+      "Overview",
+      `divvy ${status.version}, up for ${age(status.uptime_seconds)}`,
+      publishButton(),
+    ),
     status.storage.full &&
       notice("bad", "Storage is full. Publishes that must be stored are held, and then refused."),
     figures(status),
@@ -52,7 +57,7 @@ export async function overview() {
 }
 
 /** @param {Status} status */
-function figures({ clients, groups, refused, dropped, storage }) {
+function figures({ clients, groups, refused, dropped, retained, scheduled, storage }) {
   return tiles([
     {
       label: "Clients",
@@ -67,10 +72,11 @@ function figures({ clients, groups, refused, dropped, storage }) {
     {
       label: "Dead letters",
       figure: count(groups.dead),
-      note: groups.dead > 0 ? "to replay or purge" : "none parked",
+      note: groups.dead > 0 ? "to replay or purge" : "none",
       tone: groups.dead > 0 && "bad",
     },
     { label: "Dropped", figure: count(dropped), note: `${count(refused)} refused` },
+    { label: "Retained", figure: count(retained), note: `${count(scheduled.count)} scheduled` },
     {
       label: "Storage",
       figure: size(storage.bytes),

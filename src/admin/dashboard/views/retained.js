@@ -1,91 +1,96 @@
 // Retained messages as a tree of topics. Only the open branches are loaded.
 
-import { actionButton } from "../actions.js";
-import { ApiError, call, get } from "../api.js";
-import { element } from "../dom.js";
-import { PAGE_SIZE, noMatch, pager, searchBox } from "../lists.js";
-import { messageDetails, preview } from "../message.js";
-import { hrefWith, refresh } from "../route.js";
-import { card, empty, heading, name } from "../widgets.js";
+import { call } from "../core/api.js";
+import { element, redraw } from "../core/dom.js";
+import { Pending, peek } from "../core/live.js";
+import { currentRoute, go, hrefWith, memory } from "../core/route.js";
+import { questionButton, select } from "../parts/actions.js";
+import { count, counted } from "../parts/format.js";
+import {
+  isTyping,
+  noMatch,
+  pager,
+  readPage,
+  searchBox,
+  searchOrFilter,
+  searchText,
+  toolbar,
+} from "../parts/lists.js";
+import { closeSheet, withOpenMessage } from "../parts/message.js";
+import { name } from "../parts/names.js";
+import { preview } from "../parts/payload.js";
+import { tree } from "../parts/tree.js";
+import { card, empty, heading, paragraph, part } from "../parts/widgets.js";
+import { publishButton } from "./publish.js";
 
+/** @import { Query } from "../core/api.js" */
+/** @import { Content } from "../core/dom.js" */
+/** @import { Parameters } from "../core/route.js" */
 /** @import { Message, Page, TreeEntry } from "../model.js" */
-/** @import { Route } from "../route.js" */
+/** @import { Row } from "../parts/tree.js" */
 
+/** The broker's own topics, which cannot be deleted. */
 const OWN_BRANCH = "$SYS/";
-const PREVIEW_BYTES = 160;
-const PAYLOAD_BYTES = 65_536;
+const LISTING = { count: true, payload_limit: 160 };
 
-/**
- * How many pages of each open branch are shown.
- * @type {Map<string, number>}
- */
-const openBranches = new Map();
-
-/** @param {Route["query"]} query */
-export async function retained({ search, cursor, topic }) {
-  const [topics, chosen] = await Promise.all([
-    search ? matches(search, cursor, topic) : tree(topic),
-    inspector(topic),
-  ]);
+/** @param {Parameters} query */
+export function retained({ open: topic }) {
+  const search = searchText();
+  const tools = toolbar(
+    searchBox("Search, or filter with + and #"),
+    search && deleteMatches(search),
+  );
+  const subject = {
+    path: "retained/message",
+    query: { topic },
+    pick: (/** @type {Message} */ message) => message,
+    gone: "Nothing is retained on this topic now. It was deleted, or has expired.",
+    actions: deleteOne,
+  };
   return [
-    heading("Retained", "The last message kept on each topic", searchBox("Search topics", search)),
-    element("div.columns", {}, card(null, null, topics), chosen),
+    heading("Retained", "The last message kept on each topic", publishButton()),
+    withOpenMessage(
+      card(null, null, tools, part(search ? matches : topics)),
+      topic ? subject : null,
+    ),
   ];
 }
 
-/**
- * @param {string} search
- * @param {string | undefined} cursor
- * @param {string | undefined} chosen
- */
-async function matches(search, cursor, chosen) {
-  /** @type {Page<Message>} */
-  const page = await get("retained", {
-    search,
-    cursor,
-    limit: PAGE_SIZE,
-    payload_limit: PREVIEW_BYTES,
-  });
-  if (page.items.length === 0) return noMatch(search);
-  const rows = page.items.map((message) => leaf(message, "", chosen));
-  return [element("div.tree", {}, element("ul", {}, rows)), pager(page)];
+/** The empty prefix has a search find the topics that start with `$` too. */
+function matching() {
+  return { ...searchOrFilter(), prefix: "" };
 }
 
-/** @param {string | undefined} chosen */
-async function tree(chosen) {
-  const rows = await children("", chosen);
-  const own = await branch(OWN_BRANCH, "", chosen);
+function matches() {
+  /** @type {Page<Message>} */
+  const page = readPage("retained", { ...matching(), ...LISTING });
+  if (page.items.length === 0) return noMatch();
+  const rows = page.items.map((message) => leaf(message, "", 1));
+  return [tree("Matching topics", rows), pager(page)];
+}
+
+function topics() {
+  if (level("", undefined) === undefined) throw new Pending();
+  const rows = children("", 1);
+  const isBare = rows.every(({ key }) => key.includes(` ${OWN_BRANCH}`));
   return [
-    rows.length === 0 &&
-      empty("Nothing is retained", "Messages published with the retain flag appear here."),
-    element("div.tree", {}, element("ul", {}, rows, own)),
+    tree("Topics", rows),
+    isBare && empty("Nothing is retained", "Messages published with the retain flag appear here."),
   ];
 }
 
 /**
  * @param {string} path
- * @param {string | undefined} chosen
- * @returns {Promise<Element[]>}
+ * @param {string | undefined} cursor
+ * @returns {Page<TreeEntry> | undefined}
  */
-async function children(path, chosen) {
-  const pages = openBranches.get(path) ?? 1;
-  /** @type {TreeEntry[]} */
-  const entries = [];
-  /** @type {string | null} */
-  let cursor = "";
-  for (let loaded = 0; loaded < pages && cursor !== null; loaded++) {
-    /** @type {Page<TreeEntry>} */
-    const page = await get("retained/tree", { path, cursor, payload_limit: PREVIEW_BYTES });
-    entries.push(...page.items);
-    cursor = page.next;
-  }
-  const rows = await Promise.all(
-    entries.map((entry) =>
-      entry.message ? leaf(entry.message, path, chosen) : branch(entry.path, path, chosen),
-    ),
-  );
-  const more = element("button.quiet", { onclick: () => show(path, pages + 1) }, "Show more");
-  return cursor === null ? rows : [...rows, element("li", {}, more)];
+function level(path, cursor) {
+  return peek("retained/tree", { path, cursor, ...LISTING });
+}
+
+/** @param {string} path */
+function pagesShown(path) {
+  return new Map(memory().branches).get(path) ?? 0;
 }
 
 /**
@@ -93,79 +98,114 @@ async function children(path, chosen) {
  * @param {number} pages Zero closes the branch.
  */
 function show(path, pages) {
-  if (pages > 0) openBranches.set(path, pages);
-  else openBranches.delete(path);
-  refresh();
+  const others = memory().branches.filter(([other]) => other !== path);
+  memory().branches = pages > 0 ? [...others, [path, pages]] : others;
+  redraw();
 }
 
 /**
  * @param {string} path
- * @param {string} parent
- * @param {string | undefined} chosen
+ * @param {number} depth
+ * @returns {Row[]}
  */
-async function branch(path, parent, chosen) {
-  const isOpen = openBranches.has(path);
-  const attributes = { "aria-expanded": String(isOpen), onclick: () => show(path, isOpen ? 0 : 1) };
-  const toggle = element("button.row", attributes, name(path.slice(parent.length)));
-  const inside = isOpen && element("ul", {}, await children(path, chosen));
-  return element("li", { "data-key": `branch ${path}` }, toggle, inside);
+function children(path, depth) {
+  const pages = Math.max(pagesShown(path), 1);
+  /** @type {Row[]} */
+  const rows = [];
+  /** @type {string | undefined} */
+  let cursor;
+  for (let loaded = 0; ; loaded++) {
+    const page = loaded < pages ? level(path, cursor) : undefined;
+    if (!page) {
+      const words = element("span.more", {}, loaded < pages ? "Loading…" : "Show more");
+      const press = () => show(path, loaded + 1);
+      return [
+        ...rows,
+        { key: `more ${path} ${loaded}`, level: depth, content: () => words, press },
+      ];
+    }
+    for (const entry of page.items) {
+      rows.push(
+        ...(entry.message ? [leaf(entry.message, path, depth)] : branch(entry, path, depth)),
+      );
+    }
+    if (page.next === null) return rows;
+    cursor = page.next;
+  }
+}
+
+/**
+ * @param {TreeEntry} entry
+ * @param {string} parent
+ * @param {number} depth
+ * @returns {Row[]}
+ */
+function branch({ path, count: total }, parent, depth) {
+  const isExpanded = pagesShown(path) > 0;
+  /** @param {number} tabindex */
+  const content = (tabindex) => [
+    element("span.label", {}, name(path.slice(parent.length, -1)), "/"),
+    element("span.tally", {}, count(total ?? 0)),
+    !path.startsWith(OWN_BRANCH) &&
+      questionButton("Delete branch", () => askToDelete({ prefix: path }, ["under ", name(path)]), {
+        style: "bad.quiet",
+        tabindex,
+      }),
+  ];
+  const press = () => show(path, isExpanded ? 0 : 1);
+  const row = { key: `branch ${path}`, level: depth, isExpanded, content, press };
+  return [row, ...(isExpanded ? children(path, depth + 1) : [])];
 }
 
 /**
  * @param {Message} message
  * @param {string} parent
- * @param {string | undefined} chosen
+ * @param {number} depth
+ * @returns {Row}
  */
-function leaf(message, parent, chosen) {
+function leaf(message, parent, depth) {
   const { topic } = message;
-  const attributes = { href: hrefWith({ topic }), "aria-current": topic === chosen };
-  const label = name(topic.slice(parent.length) || "(empty level)");
-  return element(
-    "li",
-    { "data-key": `leaf ${topic}` },
-    element("a.row", attributes, label, preview(message)),
-  );
+  const isSelected = topic === currentRoute().query.open;
+  return {
+    key: `leaf ${topic}`,
+    level: depth,
+    isSelected,
+    content: () => [element("span.label", {}, name(topic.slice(parent.length))), preview(message)],
+    press: () => isSelected || go(hrefWith({ open: topic })),
+  };
 }
 
-/** @param {string | undefined} topic */
-async function inspector(topic) {
-  if (!topic) {
-    return element(
-      "section.card.optional",
-      {},
-      empty("No topic chosen", "Choose one to see its message."),
-    );
-  }
-  /** @type {Message | null} */
-  const message = await get("retained/message", { topic, payload_limit: PAYLOAD_BYTES }).catch(
-    (error) => {
-      if (error instanceof ApiError && error.status === 404) return null;
-      throw error;
-    },
-  );
-  const details = message
-    ? messageDetails(message)
-    : empty("Nothing is retained here", "It was deleted, or has expired.");
-  const shown = card(
-    name(topic),
-    message && !topic.startsWith(OWN_BRANCH) && deleteButton(topic),
-    details,
-  );
-  shown.classList.add("inspector");
-  return shown;
-}
-
-/** @param {string} topic */
-function deleteButton(topic) {
+/** @param {Message} message */
+function deleteOne({ topic }) {
   const run = async () => {
     await call("DELETE", "retained/message", { topic });
-    location.replace(hrefWith({ topic: null }));
+    closeSheet();
     return "Deleted the retained message.";
   };
-  const detail = ["New subscribers to ", name(topic), " will no longer get it."];
-  return actionButton({
-    label: "Delete",
-    run,
-    question: { title: "Delete this message?", detail },
-  });
+  const body = () => paragraph("New subscribers to ", name(topic), " will no longer get it.");
+  const question = { title: "Delete this message?", body, verb: "Delete", run };
+  return (
+    !topic.startsWith(OWN_BRANCH) && questionButton("Delete", () => question, { style: "bad" })
+  );
+}
+
+/** @param {string} search */
+function deleteMatches(search) {
+  const ask = () => askToDelete(matching(), ["that match ", name(search)]);
+  return questionButton("Delete matches", ask, { style: "bad", disabled: isTyping() });
+}
+
+/**
+ * @param {Query} query
+ * @param {Content} which
+ */
+async function askToDelete(query, which) {
+  const { count, selection } = await select("retained", query);
+  const run = async () => {
+    const deleted = await call("DELETE", "retained", { selection });
+    return `Deleted ${counted(deleted.count, "retained message")}.`;
+  };
+  const body = () =>
+    paragraph("The messages ", which, " are deleted for good. Any that come later are left.");
+  return { title: `Delete ${counted(count, "retained message")}?`, body, verb: "Delete", run };
 }

@@ -1,24 +1,17 @@
 // What is shown without a token.
 
-import { signIn } from "../api.js";
-import { element } from "../dom.js";
-import { refresh } from "../route.js";
-import { code, notice } from "../widgets.js";
+import { element } from "../core/dom.js";
+import { signIn } from "../core/token.js";
+import { textField } from "../parts/fields.js";
+import { button, code, notice } from "../parts/widgets.js";
 
 /** @param {boolean} wasRefused */
 export function signInForm(wasRefused) {
-  /** @param {Event} event */
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    signIn(String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token")));
-    refresh();
+    signIn(String(new FormData(event.target).get("token")));
   };
-  const field = element("input", {
-    name: "token",
-    type: "password",
-    autocomplete: "off",
-    required: true,
-  });
   return element(
     "form.card.sign-in",
     { onsubmit },
@@ -26,12 +19,15 @@ export function signInForm(wasRefused) {
     element(
       "p.muted",
       {},
-      ["Run ", code("divvy dashboard"), " on the broker's machine and open the link, or paste "],
-      [code("admin.token"), " from its data folder."],
+      ["Run ", code("divvy dashboard"), " on the broker's machine, and open or paste the link."],
+      " A token by itself works too.",
     ),
-    element("label", {}, "Token", field),
-    wasRefused &&
-      element("div", { role: "alert" }, notice("bad", "The broker refused that token.")),
-    element("button.solid.accent", {}, "Sign in"),
+    textField("Link or token", "token", { type: "password", required: true }),
+    element(
+      "div",
+      { role: "alert" },
+      wasRefused && notice("bad", "The broker refused that token."),
+    ),
+    button("Sign in", "submit", { style: "solid.accent" }),
   );
 }

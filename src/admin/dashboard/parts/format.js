@@ -1,5 +1,7 @@
 // Numbers and times as people read them.
 
+import { now } from "../core/live.js";
+
 export const NONE = "–";
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
@@ -56,9 +58,14 @@ export function latency(seconds) {
   return seconds < 1 ? `${short(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
 }
 
-/** @param {number | null} time */
+/** @param {number} time */
 export function since(time) {
-  return age(time === null ? null : (Date.now() - time) / 1000);
+  return age((now() - time) / 1000);
+}
+
+/** @param {number} time */
+export function until(time) {
+  return time > now() ? `in ${age(Math.ceil((time - now()) / 1000))}` : "now";
 }
 
 /** @param {number} time */

@@ -1,6 +1,6 @@
 // Line charts over time, as SVG that stretches to its box.
 
-import { element } from "./dom.js";
+import { element } from "../core/dom.js";
 import { age, short } from "./format.js";
 import { card } from "./widgets.js";
 
@@ -15,6 +15,8 @@ import { card } from "./widgets.js";
 const SPANS_MS = [30_000, 60_000, 120_000, 300_000];
 /** Keeps a stray message or two from looking like a surge. */
 const MIN_TOP = 10;
+/** Points come a second apart. Nothing is known of a longer time between two, so no line spans it. */
+const MAX_STEP_MS = 3500;
 const BOX = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
 
 /**
@@ -43,7 +45,7 @@ export function chart(title, series, unit = { base: 1000, format: short }) {
     "svg",
     { ...BOX, role: "img", "aria-label": `${title} over the last ${span}` },
     element("path.grid", { d: "M0 0H100M0 50H100M0 100H100" }),
-    series.flatMap(({ points, tone }) => trace(points, tone, frame)),
+    series.map(({ points, tone }) => trace(points, tone, frame)),
   );
   const scale = axis("scale", [frame.top, frame.top / 2, 0].map(unit.format));
   const figure = element("figure.chart", {}, scale, plot, axis("times", [`${span} ago`, "now"]));
@@ -51,19 +53,14 @@ export function chart(title, series, unit = { base: 1000, format: short }) {
 }
 
 /**
- * @param {Point[]} points
+ * For beside words that say the same.
+ * @param {number[]} values
  * @param {string} tone
- * @param {string} label
  */
-export function sparkline(points, tone, label) {
-  const attributes = { ...BOX, role: "img", "aria-label": label };
-  const track = element("path.grid", { d: "M0 100H100" });
-  return element(
-    "svg.sparkline",
-    attributes,
-    track,
-    trace(points, tone, frameAround(points, 1000)),
-  );
+export function sparkline(values, tone) {
+  const points = values.map((value, time) => ({ time, value }));
+  const frame = { ...frameAround(points, 1000), span: Math.max(values.length - 1, 1) };
+  return element("svg.sparkline", { ...BOX, "aria-hidden": true }, trace(points, tone, frame));
 }
 
 /**
@@ -92,17 +89,21 @@ function frameAround(points, base) {
  * @param {Frame} frame
  */
 function trace(points, tone, { end, span, top }) {
-  const corners = points
-    .map(({ time, value }) => ({
-      x: 100 - ((end - time) / span) * 100,
-      y: 100 - (value / top) * 100,
-    }))
-    .filter(({ x }) => x >= 0);
-  if (!corners[0]) return [];
-  // The stroke of no length at the end makes a lone point show as a dot.
-  const line = `M${corners.map(({ x, y }) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}h0`;
-  return [
-    element(`path.area.${tone}`, { d: `${line}V100H${corners[0].x}Z` }),
-    element(`path.line.${tone}`, { d: line }),
-  ];
+  /** @type {{ x: string, y: string }[][]} */
+  const runs = [];
+  let last = -Infinity;
+  for (const { time, value } of points.filter(({ time }) => time >= end - span)) {
+    if (time - last > MAX_STEP_MS) runs.push([]);
+    const [x, y] = [1 - (end - time) / span, 1 - value / top];
+    runs.at(-1)?.push({ x: (100 * x).toFixed(2), y: (100 * y).toFixed(2) });
+    last = time;
+  }
+  return runs.map((corners) => {
+    // The stroke of no length at the end makes a lone point show as a dot.
+    const line = `M${corners.map(({ x, y }) => `${x} ${y}`).join("L")}h0`;
+    return [
+      element(`path.area.${tone}`, { d: `${line}V100H${corners[0]?.x}Z` }),
+      element(`path.line.${tone}`, { d: line }),
+    ];
+  });
 }

@@ -1,0 +1,5 @@
+// What the token may do.
+
+export function mayChange() {
+  return true;
+}

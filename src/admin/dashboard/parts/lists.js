@@ -1,0 +1,158 @@
+// Tables, and searching and paging through them.
+
+import { element } from "../core/dom.js";
+import { Pending, read } from "../core/live.js";
+import { currentRoute, go, hrefWith, replace } from "../core/route.js";
+import { VERBATIM, options } from "./fields.js";
+import { count } from "./format.js";
+import { name } from "./names.js";
+import { button, controls, empty } from "./widgets.js";
+
+/** @import { Query } from "../core/api.js" */
+/** @import { Content } from "../core/dom.js" */
+/** @import { Page } from "../model.js" */
+
+/**
+ * @template Item
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(item: Item) => Content} cell
+ * @property {string} [style] `number` aligns right, `prose` wraps, and a phone omits `optional`.
+ */
+
+const PAGE_SIZE = 50;
+const TYPING_PAUSE_MS = 200;
+
+/**
+ * What has been typed into the search box, and is not in the route yet.
+ * @type {{ text: string, timer: number } | null}
+ */
+let draft = null;
+
+function dropDraft() {
+  clearTimeout(draft?.timer);
+  draft = null;
+}
+
+addEventListener("arrive", dropDraft);
+
+/**
+ * @template Item
+ * @param {Column<Item>[]} columns
+ * @param {Item[]} items
+ * @param {(item: Item) => string} key
+ */
+export function table(columns, items, key) {
+  const titles = columns.map(({ title, style }) =>
+    element("th", { scope: "col", class: style }, title),
+  );
+  const rows = items.map((item) => {
+    const cells = columns.map(({ title, cell, style }) =>
+      element("td", { class: style, "data-title": title }, cell(item)),
+    );
+    return element("tr", { key: key(item) }, cells);
+  });
+  const head = element("thead", {}, element("tr", {}, titles));
+  return element("div.scroller", {}, element("table", {}, head, element("tbody", {}, rows)));
+}
+
+/** @param {Content[]} content */
+export function toolbar(...content) {
+  return element("div.toolbar", {}, ...content);
+}
+
+/** What is searched for, without the spaces around it. */
+export function searchText() {
+  return currentRoute().query.search?.trim() || undefined;
+}
+
+/**
+ * For a search that takes an MQTT filter too. A wildcard that is a whole level makes it one.
+ * @returns {{ search?: string, filter?: string }}
+ */
+export function searchOrFilter() {
+  const text = searchText();
+  return /(^|\/)(\+(\/|$)|#$)/.test(text ?? "") ? { filter: text } : { search: text };
+}
+
+/** @param {string} label */
+export function searchBox(label) {
+  /** @param {Event & { target: HTMLInputElement }} event */
+  const oninput = ({ target: { value: search } }) => {
+    dropDraft();
+    const apply = () => replace(hrefWith({ search, cursor: null }));
+    draft = { text: search, timer: setTimeout(apply, TYPING_PAUSE_MS) };
+  };
+  const value = draft?.text ?? currentRoute().query.search ?? "";
+  const words = { placeholder: label, "aria-label": label };
+  return element("input", { type: "search", ...words, ...VERBATIM, value, oninput });
+}
+
+/** Whether the box shows another search than the list does. */
+export function isTyping() {
+  return draft !== null;
+}
+
+/**
+ * @param {string} label
+ * @param {string} parameter Where the route keeps the choice.
+ * @param {[value: string, label: string][]} choices
+ */
+export function picker(label, parameter, choices) {
+  /** @param {Event & { target: HTMLSelectElement }} event */
+  const oninput = ({ target }) => replace(hrefWith({ [parameter]: target.value, cursor: null }));
+  const value = currentRoute().query[parameter] ?? "";
+  return element("select", { "aria-label": label, value, oninput }, options(choices));
+}
+
+export function noMatch() {
+  const text = searchText();
+  return empty("Nothing matches", text && ["Nothing here matches ", name(text), "."]);
+}
+
+/**
+ * The page that the route names. If the list has shrunk since, the route moves back to one that
+ * has items.
+ * @param {string} path
+ * @param {Query} query
+ * @param {string} parameter Where the route keeps this list's cursor.
+ * @returns {Page<any>}
+ */
+export function readPage(path, query = {}, parameter = "cursor") {
+  const cursor = currentRoute().query[parameter];
+  /** @type {Page<unknown>} */
+  const page = read(path, { limit: PAGE_SIZE, ...query, cursor });
+  if (!cursor || page.items.length > 0 || page.next !== null) return page;
+  replace(hrefWith({ [parameter]: page.place?.previous }));
+  throw new Pending();
+}
+
+/**
+ * @param {Page<unknown>} page
+ * @param {{ parameter?: string, position?: string }} [options] `position` is for a page that does
+ *   not know its place.
+ */
+export function pager({ items, total, next, place }, { parameter = "cursor", position } = {}) {
+  const isFirst = place ? place.offset === 0 : !currentRoute().query[parameter];
+  if (isFirst && next === null) return null;
+  /** @param {string} label @param {string | null | undefined} cursor @param {boolean} disabled */
+  const turn = (label, cursor, disabled) => {
+    const press = () => {
+      const list = document.activeElement?.closest(".card");
+      go(hrefWith({ [parameter]: cursor }));
+      if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
+    };
+    return button(label, press, { disabled });
+  };
+  const range = place && `${count(place.offset + 1)}–${count(place.offset + items.length)}`;
+  return element(
+    "footer",
+    {},
+    element("span", {}, range ? `${range} of ${count(total ?? 0)}` : position),
+    controls(
+      turn("First", null, isFirst),
+      place && turn("Previous", place.previous, isFirst),
+      turn("Next", next, next === null),
+    ),
+  );
+}
