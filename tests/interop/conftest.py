@@ -43,10 +43,10 @@ def serve(divvy, tmp_path_factory, cleanup):
 def connect(cleanup):
     """Connects a `Client` to anything that has a `host` and a `port`."""
 
-    def start(target, **options):
+    def start(target, keepalive=60, **options):
         client = Client(**options)
         cleanup.callback(client.close)
-        client.connect(target.host, target.port)
+        client.connect(target.host, target.port, keepalive=keepalive)
         return client
 
     return start

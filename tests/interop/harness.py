@@ -139,7 +139,7 @@ class Client:
         self._endings.put(reason)
         self._answers.put(None)
 
-    def _answer(self):
+    def answer(self):
         if (answer := self._answers.get(timeout=PATIENCE)) is None:
             raise ConnectionError("the connection ended")
         return answer
@@ -148,16 +148,16 @@ class Client:
         self.paho.connect_timeout = PATIENCE
         self.paho.connect(host, port, **options)
         self.paho.loop_start()
-        if (reason := self._answer()).is_failure:
+        if (reason := self.answer()).is_failure:
             raise Refused(str(reason))
 
     def subscribe(self, topic_filter, qos=1):
         self.paho.subscribe(topic_filter, qos)
-        return self._answer()[0]
+        return self.answer()[0]
 
     def publish(self, topic, payload, qos=1, retain=False):
         self.paho.publish(topic, payload, qos, retain)
-        return self._answer()
+        return self.answer()
 
     def receive(self):
         return self._messages.get(timeout=PATIENCE)

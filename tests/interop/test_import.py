@@ -180,7 +180,7 @@ def test_clients_go_on_with_nothing_lost(site, authority, cleanup, tmp_path):
     new = site.connect("display", "new", version=mqtt.MQTTv5)
     (identified := Properties(PacketTypes.SUBSCRIBE)).SubscriptionIdentifier = 300
     new.paho.subscribe("plant/jobs", 2, properties=identified)
-    new._answer()
+    new.answer()
     pump = site.connect(client_id="pump", port=tls_port, tls=device)
     pump.subscribe("plant/pump")
     for client in old, new, pump:
@@ -193,7 +193,7 @@ def test_clients_go_on_with_nothing_lost(site, authority, cleanup, tmp_path):
     rich.UserProperty, rich.MessageExpiryInterval = ("unit", "°C"), 1000
     modern = site.connect("sensor", version=mqtt.MQTTv5)
     modern.paho.publish("plant/jobs", "rich", 1, properties=rich)
-    modern._answer()
+    modern.answer()
     sensor.publish("plant/pump", "start")
     sensor.publish("plant/payroll", "secret", retain=True)
 
