@@ -42,6 +42,8 @@ pub mod timer;
 #[doc(hidden)]
 pub mod budget;
 
+mod bucket;
+
 mod crowd;
 
 #[doc(hidden)]
@@ -92,6 +94,8 @@ mod router;
 
 #[doc(hidden)]
 pub mod scheduled;
+
+mod trace;
 
 mod session;
 

@@ -64,8 +64,14 @@ _divvy() {
             divvy,status)
                 cmd="divvy__subcmd__status"
                 ;;
+            divvy,trace)
+                cmd="divvy__subcmd__trace"
+                ;;
             divvy,work)
                 cmd="divvy__subcmd__work"
+                ;;
+            divvy__subcmd__clients,departures)
+                cmd="divvy__subcmd__clients__subcmd__departures"
                 ;;
             divvy__subcmd__clients,forget)
                 cmd="divvy__subcmd__clients__subcmd__forget"
@@ -76,8 +82,14 @@ _divvy() {
             divvy__subcmd__clients,kick)
                 cmd="divvy__subcmd__clients__subcmd__kick"
                 ;;
+            divvy__subcmd__clients,refusals)
+                cmd="divvy__subcmd__clients__subcmd__refusals"
+                ;;
             divvy__subcmd__clients,show)
                 cmd="divvy__subcmd__clients__subcmd__show"
+                ;;
+            divvy__subcmd__clients__subcmd__help,departures)
+                cmd="divvy__subcmd__clients__subcmd__help__subcmd__departures"
                 ;;
             divvy__subcmd__clients__subcmd__help,forget)
                 cmd="divvy__subcmd__clients__subcmd__help__subcmd__forget"
@@ -87,6 +99,9 @@ _divvy() {
                 ;;
             divvy__subcmd__clients__subcmd__help,kick)
                 cmd="divvy__subcmd__clients__subcmd__help__subcmd__kick"
+                ;;
+            divvy__subcmd__clients__subcmd__help,refusals)
+                cmd="divvy__subcmd__clients__subcmd__help__subcmd__refusals"
                 ;;
             divvy__subcmd__clients__subcmd__help,show)
                 cmd="divvy__subcmd__clients__subcmd__help__subcmd__show"
@@ -223,14 +238,23 @@ _divvy() {
             divvy__subcmd__help,status)
                 cmd="divvy__subcmd__help__subcmd__status"
                 ;;
+            divvy__subcmd__help,trace)
+                cmd="divvy__subcmd__help__subcmd__trace"
+                ;;
             divvy__subcmd__help,work)
                 cmd="divvy__subcmd__help__subcmd__work"
+                ;;
+            divvy__subcmd__help__subcmd__clients,departures)
+                cmd="divvy__subcmd__help__subcmd__clients__subcmd__departures"
                 ;;
             divvy__subcmd__help__subcmd__clients,forget)
                 cmd="divvy__subcmd__help__subcmd__clients__subcmd__forget"
                 ;;
             divvy__subcmd__help__subcmd__clients,kick)
                 cmd="divvy__subcmd__help__subcmd__clients__subcmd__kick"
+                ;;
+            divvy__subcmd__help__subcmd__clients,refusals)
+                cmd="divvy__subcmd__help__subcmd__clients__subcmd__refusals"
                 ;;
             divvy__subcmd__help__subcmd__clients,show)
                 cmd="divvy__subcmd__help__subcmd__clients__subcmd__show"
@@ -341,7 +365,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -443,12 +467,82 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients)
-            opts="-s -n -c -d -h --search --limit --config --data-dir --set --json --help show kick forget help"
+            opts="-s -n -c -d -h --state --user --address --search --limit --config --data-dir --set --json --help show departures refusals kick forget help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --state)
+                    COMPREPLY=($(compgen -W "connected offline" -- "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --address)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__clients__subcmd__departures)
+            opts="-s -n -c -d -h --user --address --search --limit --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --address)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --search)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -527,8 +621,22 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients__subcmd__help)
-            opts="show kick forget help"
+            opts="show departures refusals kick forget help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__clients__subcmd__help__subcmd__departures)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
@@ -582,6 +690,20 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__clients__subcmd__help__subcmd__refusals)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__clients__subcmd__help__subcmd__show)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
@@ -603,6 +725,64 @@ _divvy() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__clients__subcmd__refusals)
+            opts="-s -n -c -d -h --user --address --search --limit --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --address)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --search)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -s)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1569,7 +1749,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd import status reload backup groups clients retained scheduled exchanges spout drain work dashboard help"
+            opts="serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1611,8 +1791,22 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__clients)
-            opts="show kick forget"
+            opts="show departures refusals kick forget"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__clients__subcmd__departures)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
@@ -1639,6 +1833,20 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__clients__subcmd__kick)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__clients__subcmd__refusals)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -2073,6 +2281,20 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__status)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__trace)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -2737,6 +2959,48 @@ _divvy() {
                 return 0
             fi
             case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__trace)
+            opts="-c -d -h --client --topic --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --client)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --topic)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -320,7 +320,14 @@ pub struct Client {
     pub client_id: String,
     pub user: Option<String>,
     pub connection: Option<Connection>,
+    /// Of its latest connection, as are `traffic` and `denials`.
+    pub address: Option<String>,
     pub offline_since: Option<Timestamp>,
+    pub left_because: Option<String>,
+    pub traffic: Traffic<u64>,
+    pub denials: u32,
+    /// It is being slowed to its publish rate.
+    pub throttled: bool,
     /// `None` is for ever.
     pub session_expiry_seconds: Option<u32>,
     pub has_will: bool,
@@ -335,10 +342,41 @@ pub struct Client {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Connection {
+    /// The number that its events have.
+    pub id: u64,
     pub address: String,
     pub protocol: String,
     pub keep_alive_seconds: u16,
     pub since: Timestamp,
+}
+
+/// A departure or a refusal.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Farewell {
+    pub time: Timestamp,
+    pub client_id: Option<String>,
+    pub user: Option<String>,
+    pub address: String,
+    pub cause: String,
+    pub detail: Option<String>,
+    /// How often this client has had this cause from this host. The rest is of the latest time.
+    pub count: u64,
+    /// A refusal has neither of these.
+    pub connected_at: Option<Timestamp>,
+    pub traffic: Option<Traffic<u64>>,
+    pub denials: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TraceLine {
+    pub time: Timestamp,
+    pub client_id: Option<String>,
+    /// Of a packet: `in` from the client, or `out`.
+    pub direction: Option<String>,
+    /// The name of a packet, or `refused`, `disconnected`, `denied` or `dropped`.
+    pub kind: String,
+    pub size: Option<usize>,
+    pub fields: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 #[rustfmt::skip]
 const COUNTERS: &[(&str, &str, Counter)] = &[
     ("connections_accepted", "Connections that were accepted.", Counter::ConnectionsAccepted),
+    ("connections_delayed", "Those that waited for a rate.", Counter::ConnectionsDelayed),
+    ("clients_throttled", "Times that a publisher began to be slowed.", Counter::ClientsThrottled),
     ("messages_received", "Messages from publishers.", Counter::MessagesReceived),
     ("messages_sent", "Messages to subscribers.", Counter::MessagesSent),
     ("received_bytes", "Bytes from clients.", Counter::BytesReceived),

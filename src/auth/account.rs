@@ -2,10 +2,10 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use super::{AclScope, Auth, Permissions};
-use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
+use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME, UserId};
 use crate::lock::RwLock;
 use crate::lock::rank::ACCOUNT;
 use crate::topic::{self, Filter};
@@ -38,8 +38,9 @@ pub struct Account {
     kind: ClientKind,
     /// Whether it has permissions. Without an ACL, asking for them takes no lock.
     has_acl: AtomicBool,
-    /// On its latest connection.
-    has_been_denied: AtomicBool,
+    /// These two are of its latest connection.
+    has_denied_publish: AtomicBool,
+    denials: AtomicU32,
     access: RwLock<Access, ACCOUNT>,
 }
 
@@ -55,7 +56,8 @@ impl Account {
         let kind = ClientKind::of(&client_id);
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
         let access = RwLock::new(Access { address, user: None, permissions: None });
-        Self { client_id, kind, has_acl: false.into(), has_been_denied: false.into(), access }
+        let (has_acl, has_denied_publish, denials) = Default::default();
+        Self { client_id, kind, has_acl, has_denied_publish, denials, access }
     }
 
     #[inline]
@@ -76,17 +78,30 @@ impl Account {
 
     pub fn begin_connection(&self, address: SocketAddr) {
         self.access.write().address = address;
-        self.has_been_denied.store(false, Relaxed);
+        self.has_denied_publish.store(false, Relaxed);
+        self.denials.store(0, Relaxed);
     }
 
-    /// Of its latest connection. It is unspecified if there has been none since the broker started.
+    /// Of its latest connection. It is unspecified if that is not known.
     pub fn address(&self) -> SocketAddr {
         self.access.read().address
     }
 
-    /// Notes that a publish was denied. Returns whether it is the first on this connection.
-    pub fn note_denial(&self) -> bool {
-        !self.has_been_denied.swap(true, Relaxed)
+    pub fn count_denial(&self) {
+        self.denials.store(self.denials().saturating_add(1), Relaxed);
+    }
+
+    pub fn denials(&self) -> u32 {
+        self.denials.load(Relaxed)
+    }
+
+    /// Returns whether it is the first on this connection.
+    pub fn note_denied_publish(&self) -> bool {
+        !self.has_denied_publish.swap(true, Relaxed)
+    }
+
+    pub fn user_id(&self) -> UserId {
+        UserId::of(self.access.read().user.as_deref())
     }
 
     /// Whose session it is. `None` is anonymous.

@@ -1,6 +1,6 @@
 //! What an operator sees of clients, and can do to them.
 
-use super::{Broker, ClientReport, SubscriptionReport};
+use super::{Broker, ClientReport, Farewells, Selector, SubscriptionReport, Trace};
 use crate::clock::Time;
 use crate::protocol::{Reason, Violation};
 use crate::session::{Ending, LockedSession};
@@ -34,6 +34,19 @@ impl Broker {
         now: Time,
     ) -> Option<Vec<SubscriptionReport>> {
         self.with_session(client_id, now, |session| SubscriptionReport::list(session, count))
+    }
+
+    pub fn departures(&self) -> &Farewells {
+        &self.services.departures
+    }
+
+    pub fn refusals(&self) -> &Farewells {
+        &self.services.refusals
+    }
+
+    /// It runs until it is dropped. `None` if too many are running.
+    pub fn trace(&self, selector: Selector) -> Option<Trace> {
+        self.services.traces.start(selector)
     }
 
     /// Ends the client's connection. Returns whether it had one, or `None` if it is unknown.

@@ -23,7 +23,10 @@ use crate::protocol::{Reason, Violation};
 use crate::router::Router;
 use crate::scheduled::Schedule;
 use crate::session::{Attachment, ConnectRequest, Ending, Services, Session};
-pub use crate::session::{ClientReport, ConnectionReport, SubscriptionReport};
+pub use crate::session::{
+    ClientReport, ConnectionReport, Counts, Farewell, Farewells, SubscriptionReport,
+};
+pub use crate::trace::{Direction, Line, Selector, Trace};
 
 const SHUTTING_DOWN: Violation =
     Violation::new(Reason::ServerShuttingDown, "the broker is shutting down");

@@ -107,8 +107,8 @@ impl Api {
     }
 
     /// An answer of any length. The caller has to limit how long it waits.
-    pub fn download(&self, path: &str) -> Result<impl Read + use<>, Box<dyn Error>> {
-        Ok(self.send(Method::GET, path, &[], None)?.into_reader())
+    pub fn download(&self, path: &str, query: &Query) -> Result<impl Read + use<>, Box<dyn Error>> {
+        Ok(self.send(Method::GET, path, query, None)?.into_reader())
     }
 
     fn send(

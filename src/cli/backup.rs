@@ -63,7 +63,7 @@ pub fn run(Arguments { to, target, console }: &Arguments) -> Outcome {
 
 async fn back_up(api: Api, to: &Path) -> Result<Copied, Box<dyn Error>> {
     let draft = Draft::begin(to)?;
-    let open = move || api.download("backup").map_err(|error| error.to_string());
+    let open = move || api.download("backup", &[]).map_err(|error| error.to_string());
     let source = BufReader::new(in_time(spawn_blocking(open)).await??);
     let (mut source, line) = receive(source, |source, line| {
         source.take(MAX_MANIFEST_BYTES).read_until(b'\n', line).map(drop)

@@ -1,21 +1,29 @@
 //! `divvy clients`
 
+use std::error::Error;
+
 use serde::Serialize;
 use ureq::http::Method;
 
 use super::Outcome;
 use super::api::{Api, Selection};
 use super::console::{Consent, Console};
+use super::farewells::{DEPARTURES, REFUSALS};
 use super::locate::Target;
 use super::table::Column::{self, Number, Text};
 use super::table::{fields, table};
 use super::text::{age, counted, or_none, since, size, yes_or_no};
-use crate::admin::model::{Affected, Client, Subscription};
+use crate::admin::model::{Affected, Client, Farewell, Subscription};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
     verb: Option<Verb>,
+    /// List only those in this state.
+    #[arg(long, value_parser = ["connected", "offline"])]
+    state: Option<String>,
+    #[command(flatten)]
+    whose: Whose,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -24,10 +32,48 @@ pub struct Arguments {
     console: Console,
 }
 
+#[derive(clap::Args)]
+struct Whose {
+    /// List only those of this user. '' stands for anonymous clients.
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// List only those from this IP address, or from a network such as 10.0.0.0/24.
+    #[arg(long)]
+    address: Option<String>,
+}
+
+impl Whose {
+    /// With one more parameter, if that is given.
+    fn query<'a>(&'a self, more: (&'a str, &'a Option<String>)) -> Vec<(&'a str, &'a str)> {
+        let all = [("user", &self.user), ("address", &self.address), more];
+        all.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))).collect()
+    }
+}
+
+#[derive(clap::Args)]
+struct Farewells {
+    /// List only those of this client.
+    client_id: Option<String>,
+    #[command(flatten)]
+    whose: Whose,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Farewells {
+    fn list(&self, api: &Api, path: &str) -> Result<Vec<Farewell>, Box<dyn Error>> {
+        api.list(path, &self.whose.query(("id", &self.client_id)), &self.selection)
+    }
+}
+
 #[derive(clap::Subcommand)]
 enum Verb {
-    /// Show a client and its subscriptions.
+    /// Show a client, its subscriptions, and why it last left or was refused.
     Show { client_id: String },
+    /// List the last connections that have ended, newest first.
+    Departures(Farewells),
+    /// List the last connections that were refused, newest first.
+    Refusals(Farewells),
     /// End a client's connection. A stored session stays.
     Kick { client_id: String },
     /// End a client's session, with its subscriptions and waiting messages.
@@ -43,7 +89,7 @@ const CLIENTS: &[Column<Client>] = &[
     Text("STATE", state),
     Number("FOR", time_in_state),
     Text("USER", |client| or_none(client.user.as_ref())),
-    Text("ADDRESS", |client| or_none(client.connection.as_ref().map(|it| &it.address))),
+    Text("ADDRESS", |client| or_none(client.address.as_ref())),
     Text("MQTT", |client| or_none(client.connection.as_ref().map(|it| &it.protocol))),
     Number("SUBSCRIPTIONS", |client| client.subscriptions.to_string()),
     Number("BACKLOG", |client| client.backlog.to_string()),
@@ -58,10 +104,22 @@ const SUBSCRIPTIONS: &[Column<Subscription>] = &[
     Number("IDENTIFIER", |it| or_none(it.identifier)),
 ];
 
-pub fn run(Arguments { verb, selection, target, console }: &Arguments) -> Outcome {
+pub fn run(Arguments { verb, state, whose, selection, target, console }: &Arguments) -> Outcome {
+    let filters = whose.query(("state", state));
+    let is_listing = matches!(verb, Some(Verb::Departures(_) | Verb::Refusals(_)));
+    let has_selection = selection.search.is_some() || selection.limit.is_some();
+    if verb.is_some() && !filters.is_empty() || is_listing && has_selection {
+        return Err("options before the verb narrow the list of clients: put them after it".into());
+    }
     let api = &Api::of(target)?;
     match verb {
-        None => console.list(&api.list("clients", &[], selection)?, CLIENTS, "No clients."),
+        None => console.list(&api.list("clients", &filters, selection)?, CLIENTS, "No clients."),
+        Some(Verb::Departures(it)) => {
+            console.list(&it.list(api, "departures")?, DEPARTURES, "No departures.")
+        }
+        Some(Verb::Refusals(it)) => {
+            console.list(&it.list(api, "refusals")?, REFUSALS, "No refusals.")
+        }
         Some(Verb::Show { client_id }) => show(api, console, client_id),
         Some(Verb::Kick { client_id }) => {
             let kicked: Affected = api.call(Method::POST, "client/kick", &[("id", client_id)])?;
@@ -87,27 +145,43 @@ fn show(api: &Api, console: &Console, client_id: &str) -> Outcome {
         #[serde(flatten)]
         client: Client,
         subscription_list: Vec<Subscription>,
+        departures: Vec<Farewell>,
+        refusals: Vec<Farewell>,
     }
-    let query = &[("id", client_id)];
-    let client = api.get("client", query)?;
+    let (query, latest) = (&[("id", client_id)], &Selection { search: None, limit: Some(10) });
+    let departures = api.list("departures", query, latest)?;
+    let refusals = api.list("refusals", query, latest)?;
+    let tables = [("Departures", DEPARTURES, &departures), ("Refusals", REFUSALS, &refusals)];
+    let tables = tables.into_iter().filter(|(.., rows)| !rows.is_empty());
+    let past: String = tables
+        .map(|(title, columns, rows)| format!("\n\n{title}:\n{}", table(columns, rows)))
+        .collect();
+    // Scripts take a failure to mean that there is no session. People still want to know why.
+    let client = api.get("client", query).inspect_err(|_| {
+        if !past.is_empty() {
+            eprintln!("{}\n", past.trim_start());
+        }
+    })?;
     let subscription_list = api.list("client/subscriptions", query, &Selection::ALL)?;
-    console.show(&Details { client, subscription_list }, |details| {
+    console.show(&Details { client, subscription_list, departures, refusals }, |details| {
         let subscriptions = match details.subscription_list.is_empty() {
             true => "No subscriptions.".into(),
             false => table(SUBSCRIPTIONS, &details.subscription_list),
         };
-        format!("{}\n\n{subscriptions}", describe(&details.client))
+        format!("{}\n\n{subscriptions}{past}", describe(&details.client))
     })
 }
 
 fn describe(client: &Client) -> String {
-    let connection = client.connection.as_ref();
+    let (connection, traffic) = (client.connection.as_ref(), &client.traffic);
+    let passed = |messages, bytes| format!("{} ({})", counted(messages, "message"), size(bytes));
     let expiry = client.session_expiry_seconds.map(|seconds| age(seconds.into()));
     fields(&[
         ("Client", client.client_id.clone()),
         ("State", format!("{} for {}", state(client), time_in_state(client))),
+        ("Left because", or_none(client.left_because.as_ref())),
         ("User", or_none(client.user.as_ref())),
-        ("Address", or_none(connection.map(|it| &it.address))),
+        ("Address", or_none(client.address.as_ref())),
         ("MQTT", or_none(connection.map(|it| &it.protocol))),
         ("Keep alive", or_none(connection.map(|it| age(it.keep_alive_seconds.into())))),
         ("Session expiry", expiry.unwrap_or_else(|| "never".into())),
@@ -115,6 +189,10 @@ fn describe(client: &Client) -> String {
         ("Backlog", format!("{} ({})", client.backlog, size(client.backlog_bytes))),
         ("Overflowed", yes_or_no(client.overflowed)),
         ("In flight", client.in_flight.to_string()),
+        ("In", passed(traffic.messages_in, traffic.bytes_in)),
+        ("Out", passed(traffic.messages_out, traffic.bytes_out)),
+        ("Denials", client.denials.to_string()),
+        ("Throttled", yes_or_no(client.throttled)),
     ])
 }
 

@@ -9,6 +9,7 @@ mod dashboard;
 mod drain;
 mod endpoint;
 mod exchanges;
+mod farewells;
 mod groups;
 mod import;
 mod line;
@@ -29,6 +30,7 @@ mod status;
 mod systemd;
 mod table;
 mod text;
+mod trace;
 mod work;
 
 use std::error::Error;
@@ -68,6 +70,8 @@ enum Command {
     Groups(groups::Arguments),
     /// List clients, look at one, or end its connection or session.
     Clients(clients::Arguments),
+    /// Print the packets of a client or a topic as they pass.
+    Trace(trace::Arguments),
     /// List retained messages, show one, or delete it.
     Retained(retained::Arguments),
     /// List the messages that were published to $delayed/, or delete them.
@@ -101,6 +105,7 @@ pub fn run() -> ExitCode {
         Command::Backup(arguments) => backup::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),
+        Command::Trace(arguments) => trace::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),
         Command::Scheduled(arguments) => scheduled::run(&arguments),
         Command::Exchanges(arguments) => exchanges::run(&arguments),

@@ -85,6 +85,10 @@ pub fn moment(time: Timestamp) -> String {
     humantime::format_rfc3339_seconds(system_time(time)).to_string()
 }
 
+pub fn exact_moment(time: Timestamp) -> String {
+    humantime::format_rfc3339_millis(system_time(time)).to_string()
+}
+
 fn system_time(Timestamp(milliseconds): Timestamp) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds)
 }

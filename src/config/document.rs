@@ -13,6 +13,7 @@ use super::error::{Mistake, is_mosquitto_conf};
 use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
+use super::quotas::{self, QuotaTable};
 use super::values::Tables;
 use super::{Assignment, Auth, Bridge, Config, ConfigError, Limits, Log, memory};
 
@@ -35,6 +36,8 @@ struct Document {
     admin: AdminTable,
     log: Log,
     limits: LimitsTable,
+    quota_defaults: QuotaTable,
+    quota: Tables<Spanned<QuotaTable>>,
     storage: StorageTable,
     sessions: SessionsTable,
     group_defaults: GroupTable,
@@ -99,7 +102,11 @@ impl Config {
         config.bridges = bridges::resolve(&document.bridge.0).map_err(locate)?;
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;
+        let publish_rate = document.limits.publish_rate();
         config.limits = document.limits.resolve(Limits::for_memory(memory)).map_err(locate)?;
+        config.limits.quotas =
+            quotas::resolve(&document.quota_defaults, &document.quota.0, publish_rate)
+                .map_err(locate)?;
         config.storage = document.storage.resolve();
         config.sessions = document.sessions.resolve();
         config.group_defaults = document.group_defaults.resolve_as_defaults().map_err(locate)?;

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::error::Mistake;
 use super::values::{Count, MAX_SECONDS, Period, Seconds, ShortCount, Size, Timeout};
-use super::{Limits, Overflow, Sessions, Storage};
+use super::{Limits, Overflow, PublishRate, Sessions, Storage};
 
 /// MQTT's largest packet: a five-byte fixed header and the largest Remaining Length.
 type PacketSize = Size<usize, { 5 + 268_435_455 }>;
@@ -33,9 +33,18 @@ pub(super) struct LimitsTable {
     max_qos0_backlog: Option<Size<usize>>,
     hold_timeout: Option<Timeout>,
     max_batch_delay: Option<BatchDelay>,
+    max_publish_rate: Option<Count<u64>>,
+    max_publish_bytes: Option<Size<u64>>,
 }
 
 impl LimitsTable {
+    pub fn publish_rate(&self) -> PublishRate {
+        PublishRate {
+            messages: self.max_publish_rate.map(|count| count.0),
+            bytes: self.max_publish_bytes.map(|size| size.0),
+        }
+    }
+
     pub fn resolve(self, default: Limits) -> Result<Limits, Mistake> {
         let max_packet_size = self.max_packet_size.map_or(default.max_packet_size, |size| size.0);
         let max_connect_size = match self.max_connect_size {

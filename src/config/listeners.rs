@@ -21,6 +21,7 @@ pub(super) struct ListenerTable {
     origins: Option<Spanned<Vec<WebOrigin>>>,
     #[serde(default)]
     proxy_protocol: bool,
+    max_connection_rate: Option<Count<u64>>,
 }
 
 impl ListenerTable {
@@ -35,6 +36,7 @@ impl ListenerTable {
             websocket: self.websocket,
             origins: origins.map(|list| list.iter().map(|origin| origin.0.clone()).collect()),
             proxy_protocol: self.proxy_protocol,
+            max_connection_rate: self.max_connection_rate.map(|count| count.0),
             ..Listener::plain(self.bind.get_ref().address)
         };
         if let Some(key) =

@@ -12,6 +12,7 @@ mod groups;
 mod limits;
 mod listeners;
 mod memory;
+mod quotas;
 mod reload;
 mod settings;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 pub use document::Overrides;
 pub use error::ConfigError;
+pub use quotas::{PublishRate, Quota, Quotas, UserId};
 pub use settings::*;
 pub use url::{TlsOptions, Url};
 

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Bridge;
+use super::{Bridge, Quotas};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -69,6 +69,8 @@ pub struct Listener {
     /// The web pages that may connect, in lower case. `*` stands for all.
     pub origins: Option<Vec<String>>,
     pub proxy_protocol: bool,
+    /// How many connections it accepts in a second.
+    pub max_connection_rate: Option<u64>,
 }
 
 impl Listener {
@@ -83,6 +85,7 @@ impl Listener {
             websocket: false,
             origins: None,
             proxy_protocol: false,
+            max_connection_rate: None,
         }
     }
 
@@ -237,6 +240,8 @@ pub struct Limits {
     pub hold_timeout: Duration,
     /// How long the input of many quiet connections may collect before it is read.
     pub max_batch_delay: Duration,
+    /// What each user may have of the above, and how fast its clients may publish.
+    pub quotas: Quotas,
     /// The part of all backlogs that stays in memory; the rest is on disk. It has no key.
     pub backlog_memory: usize,
     /// One client's subscriptions, however long and deep their filters are. It has no key.
@@ -274,6 +279,7 @@ impl Limits {
             max_qos0_backlog: (memory / 32).min(16 * MIB),
             hold_timeout: Duration::from_secs(5),
             max_batch_delay: Duration::from_micros(500),
+            quotas: Quotas::default(),
             backlog_memory: (memory / 16).min(48 * MIB),
             subscription_memory: (memory / 8).min(256 * MIB),
         }

@@ -14,7 +14,7 @@ use crate::metrics::Counter;
 use crate::outbox::Output;
 use crate::protocol::reply::{self, Peer};
 use crate::protocol::{Connect, Frame, Reason, Version, Violation};
-use crate::session::{ConnectRequest, Origin, Session};
+use crate::session::{ConnectRequest, Farewell, Origin, Session};
 
 /// How long past `connect_timeout` a login may wait to be hashed, as when a whole fleet reconnects.
 const HASH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -92,8 +92,8 @@ impl Handshake {
     }
 
     /// Returns the CONNACK, if the client can be told.
-    pub fn give_up(&self, broker: &Broker, cause: Violation) -> Option<Box<Output>> {
-        self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause)
+    pub fn give_up(&self, broker: &Broker, cause: Violation, now: Time) -> Option<Box<Output>> {
+        self.refuse(broker, None, Connect::version(&self.received).map(Peer::new), cause, now)
     }
 
     /// After failed logins an address is throttled, and its clients wait for a turn to try. They
@@ -112,16 +112,16 @@ impl Handshake {
         let outcome = if is_waiting { None } else { self.conclude(broker, waker, now) };
         outcome
             .or_else(|| self.is_abandoned().then_some(Outcome::Refused(None)))
-            .or_else(|| self.refuse_if_out_of_room(broker))
+            .or_else(|| self.refuse_if_out_of_room(broker, now))
     }
 
     /// While memory is short, a connection is refused only as its input grows. So those that add to
     /// the shortage go, and those that only wait for their login stay.
-    fn refuse_if_out_of_room(&mut self, broker: &Broker) -> Option<Outcome> {
+    fn refuse_if_out_of_room(&mut self, broker: &Broker, now: Time) -> Option<Outcome> {
         let has_grown = std::mem::take(&mut self.has_grown);
         let cause = partial::check_room(&self.context, self.received.len()).err();
         let cause = cause.filter(|_| has_grown)?;
-        Some(Outcome::Refused(self.give_up(broker, cause)))
+        Some(Outcome::Refused(self.give_up(broker, cause, now)))
     }
 
     /// Packets that a client sent behind its CONNECT are still served after it has closed, unless
@@ -143,7 +143,13 @@ impl Handshake {
                         let limits = &broker.context.config().limits;
                         ConnectRequest::new(&connect, &self.origin, identity, limits)
                     });
+                    let size = received.len() - rest.len();
+                    let tap = broker.services.traces.tap(connect.client_id, now);
+                    if let Some(tap) = tap.filter(|_| !self.waits_for_session) {
+                        tap.connect(&connect, size, self.origin.address);
+                    }
                     let attached = request.and_then(|mut request| {
+                        request.set_packet_size(size);
                         if self.waits_for_session {
                             request.resume();
                         }
@@ -159,6 +165,7 @@ impl Handshake {
                             Some(&connect),
                             Some(connect.peer),
                             cause,
+                            now,
                         )),
                     })
                 }
@@ -167,7 +174,7 @@ impl Handshake {
                 let fallback = (cause.reason == Reason::UnsupportedVersion)
                     .then(|| Connect::nearest_version(&received));
                 let peer = Connect::version(&received).or(fallback).map(Peer::new);
-                Some(Outcome::Refused(self.refuse(broker, None, peer, cause)))
+                Some(Outcome::Refused(self.refuse(broker, None, peer, cause, now)))
             }
         };
         self.received = received;
@@ -256,10 +263,16 @@ impl Handshake {
         connect: Option<&Connect<'_>>,
         peer: Option<Peer>,
         mut cause: Violation,
+        now: Time,
     ) -> Option<Box<Output>> {
         let client = connect.map(|connect| connect.client_id);
         let user = self.origin.certificate_user.as_deref().or_else(|| connect?.user_name);
         tracing::warn!(client, user, address = %self.origin.address, %cause, "refused a connection");
+        let why = (cause.reason.into(), cause.detail);
+        broker.refusals().add(Farewell::refusal((client, user), self.origin.address, why, now));
+        if let Some(tap) = client.and_then(|client| broker.services.traces.tap(client, now)) {
+            tap.farewell("refused", why.0, Some(why.1));
+        }
         let counter = match cause.reason {
             Reason::BadCredentials => Counter::RefusedCredentials,
             Reason::NotAuthorized => Counter::RefusedNotAuthorized,
@@ -269,7 +282,7 @@ impl Handshake {
         };
         broker.context.metrics.add(counter, 1);
         if cause.reason == Reason::BadCredentials {
-            // Only the log learns which of the two it was.
+            // Only the operator learns which of the two it was.
             cause.detail = "the user name or password is wrong";
         }
         peer.and_then(|peer| {

@@ -34,7 +34,7 @@ pub struct Client {
     phase: Phase,
     /// The start of a packet whose end has not been read yet.
     partial: Option<Box<Partial>>,
-    /// Input that its turn was not long enough for. Nothing is read meanwhile.
+    /// Input that its turn or its rate was not enough for. Nothing is read meanwhile.
     unserved: Option<Box<Unread>>,
     /// The other end has closed. The connection ends once all that it sent is served.
     has_hung_up: bool,
@@ -45,6 +45,7 @@ pub struct Client {
     deadline: Time,
     timeout: Timeout,
     wants_input: bool,
+    is_rate_limited: bool,
     tempo: Tempo,
 }
 
@@ -61,6 +62,7 @@ enum Phase {
 impl Client {
     pub fn new(broker: Arc<Broker>, origin: Origin, now: Time) -> Self {
         let phase = Phase::Handshake(Handshake::new(&broker, origin, now));
+        let is_rate_limited = broker.context.config().limits.quotas.limits_any_rate();
         Self {
             broker,
             phase,
@@ -72,6 +74,7 @@ impl Client {
             deadline: now,
             timeout: Timeout::NONE,
             wants_input: true,
+            is_rate_limited,
             tempo: Tempo::default(),
         }
     }
@@ -93,6 +96,13 @@ impl Client {
     /// As of the last [`Client::poll`].
     pub fn wants_input(&self) -> bool {
         self.wants_input && !self.is_closed()
+    }
+
+    /// The most to read at once. What a client sends beyond its rate should wait in its socket, and
+    /// not in the broker's memory.
+    #[inline]
+    pub fn read_limit(&self) -> usize {
+        if self.is_rate_limited { 16 << 10 } else { usize::MAX }
     }
 
     /// Whether a whole turn's work has been done for it, so that other clients should be served
@@ -126,7 +136,9 @@ impl Client {
         }
         let cause = *self.timeout.cause;
         match &self.phase {
-            Phase::Handshake(it) => self.phase = Phase::Closed(it.give_up(&self.broker, cause)),
+            Phase::Handshake(it) => {
+                self.phase = Phase::Closed(it.give_up(&self.broker, cause, now))
+            }
             _ => self.close(Ending::ByBroker(cause), now),
         }
     }
@@ -275,7 +287,9 @@ impl Client {
             self.wants_input = polled.wants_input && !self.is_behind();
             let partial = self.partial.as_ref().filter(|_| self.wants_input);
             let stalls_at = partial.map_or(Time::NEVER, |partial| partial.deadline());
-            self.deadline = if self.is_behind() { now } else { polled.deadline };
+            let resumes_at = if self.is_behind() { polled.resumes_at } else { Time::NEVER };
+            (self.deadline, self.is_rate_limited) =
+                (polled.deadline.min(resumes_at), polled.is_rate_limited);
             self.timeout = polled.timeout.or_sooner(stalls_at, &STALLED);
             if polled.output.is_some() {
                 return polled.output;

@@ -17,6 +17,10 @@ pub enum Counter {
     RefusedNotAuthorized,
     RefusedQuota,
     RefusedUnavailable,
+    /// Connections that waited for their listener's `max_connection_rate`.
+    ConnectionsDelayed,
+    /// Times that a client began to be slowed to its publish rate.
+    ClientsThrottled,
     BytesReceived,
     BytesSent,
     MessagesReceived,

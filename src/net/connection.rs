@@ -119,7 +119,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Reads once and serves what came. If it returns `Ready`, the task will be polled again.
     fn read(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
         SCRATCH.with_borrow_mut(|scratch| {
-            let mut buffer = ReadBuf::new(scratch);
+            let mut buffer = ReadBuf::new(&mut scratch[..READ_SIZE.min(self.client.read_limit())]);
             let result = ready!(Pin::new(&mut self.stream).poll_read(task, &mut buffer));
             self.is_read_side_open = result.is_ok() && !buffer.filled().is_empty();
             match self.is_read_side_open {

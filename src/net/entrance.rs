@@ -13,10 +13,12 @@ use super::connection::Connection;
 use super::socket::Socket;
 use super::tls::{Acceptor, PeerCertificate, Roots, TlsError};
 use super::{grace, proxy, websocket};
-use crate::broker::Broker;
+use crate::broker::{Broker, Farewell};
+use crate::bucket::Bucket;
 use crate::clock::Time;
 use crate::config::Listener;
 use crate::connection::{CertificateCheck, Client, Origin};
+use crate::events::Cause;
 use crate::metrics::Counter;
 
 /// The TLS settings of each listener, by index.
@@ -51,6 +53,21 @@ impl Entrance {
         if (0..current.0.len()).any(|it| earlier.client_roots(it) != current.client_roots(it)) {
             self.broker.reconfigure_sessions(self.broker.now());
         }
+    }
+
+    /// Waits until the listener may take another connection. The others wait in the kernel's queue.
+    pub(super) async fn keep_to_rate(&self, listener: usize, bucket: &mut Bucket) {
+        let rate = || self.broker.context.config().listeners[listener].max_connection_rate;
+        let mut has_waited = false;
+        while let Some(rate) = rate() {
+            if bucket.refill(rate, self.broker.now()) > 0 {
+                bucket.take(1);
+                break;
+            }
+            has_waited = true;
+            tokio::time::sleep(bucket.wait(rate)).await;
+        }
+        self.broker.context.metrics.add(Counter::ConnectionsDelayed, has_waited.into());
     }
 
     /// Starts serving `stream` on `runtime`. Handshakes run in a task of their own, so that the
@@ -101,6 +118,8 @@ impl Handshake {
         if cause.kind() == io::ErrorKind::InvalidData {
             tracing::warn!(%address, %scheme, %cause, "refused a connection");
             context.metrics.add(Counter::RefusedHandshake, 1);
+            let (broker, why) = (&self.entrance.broker, (Cause::Handshake, &*cause.to_string()));
+            broker.refusals().add(Farewell::refusal((None, None), address, why, broker.now()));
         } else {
             // Most often a load balancer's health check.
             tracing::debug!(%address, %scheme, %cause, "hung up during the handshake");

@@ -22,6 +22,7 @@ use super::rounds::end_round;
 use super::socket::{Socket, SocketWatcher};
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
+use crate::bucket::Bucket;
 use crate::context::Context;
 
 /// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
@@ -120,9 +121,11 @@ struct Acceptor {
 impl Acceptor {
     /// Hands connections to the threads in turn.
     async fn run(mut self, index: usize, entrance: Arc<Entrance>, runtimes: Vec<Handle>) {
+        let mut bucket = Bucket::default();
         for runtime in runtimes.iter().cycle() {
             match self.accept().await {
                 Ok((stream, address)) => {
+                    entrance.keep_to_rate(index, &mut bucket).await;
                     entrance.admit(runtime, Socket::new(stream), address, index)
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}

@@ -6,7 +6,7 @@ use bytes::Buf;
 
 use super::shared_parts::{SharedPart, SharedParts};
 use crate::message::{LARGE_SIZE, Message};
-use crate::protocol::{Part, PublishHeader};
+use crate::protocol::{Frame, Part, PublishHeader};
 use crate::store::Ticket;
 
 /// Whole packets. The small parts of a message are copied in; large ones are shared and written vectored.
@@ -65,6 +65,38 @@ impl Output {
         };
         header.encode_with(&mut self.bytes, &mut put);
         put(&mut self.bytes, Part::Payload, message.content().payload());
+    }
+
+    /// Shows `visit` each packet, or at least its first `most` bytes.
+    pub fn for_each_packet(&self, most: usize, mut visit: impl FnMut(&[u8])) {
+        // The start of a packet that lies in several chunks, and what is passed over of its end.
+        let (mut start, mut skip) = (Vec::new(), 0);
+        for mut chunk in self.chunks() {
+            while !chunk.is_empty() {
+                let size = |bytes: &[u8]| Frame::claimed_size(bytes).ok().flatten();
+                let taken = if skip > 0 {
+                    let taken = chunk.len().min(skip);
+                    skip -= taken;
+                    taken
+                } else if start.is_empty()
+                    && let Some(packet) = size(chunk).and_then(|size| chunk.get(..size))
+                {
+                    visit(packet);
+                    packet.len()
+                } else {
+                    let wanted = size(&start).map_or(1, |size| size.min(most) - start.len());
+                    let taken = chunk.len().min(wanted);
+                    start.extend_from_slice(&chunk[..taken]);
+                    if let Some(size) = size(&start).filter(|&size| size.min(most) == start.len()) {
+                        visit(&start);
+                        skip = size - start.len();
+                        start.clear();
+                    }
+                    taken
+                };
+                chunk = &chunk[taken..];
+            }
+        }
     }
 
     /// What is left to write, in order.

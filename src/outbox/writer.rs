@@ -285,6 +285,11 @@ impl Writer {
         })
     }
 
+    pub fn aliased_topic(&self, alias: u16) -> Option<Box<[u8]>> {
+        let mut aliases = self.aliases.as_ref()?.0.iter();
+        aliases.find(|(_, known)| **known == alias).map(|(topic, _)| topic.clone())
+    }
+
     /// Has the connection woken even if it has nothing new to write.
     pub fn request_wake(&mut self) {
         self.needs_wake = true;

@@ -4,6 +4,7 @@
 
 mod ack;
 mod connect;
+pub mod describe;
 mod packet;
 mod properties;
 mod publish;
@@ -33,6 +34,16 @@ pub enum Version {
     V31,
     V311,
     V5,
+}
+
+impl Version {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::V31 => "3.1",
+            Self::V311 => "3.1.1",
+            Self::V5 => "5.0",
+        }
+    }
 }
 
 /// The QoS that two bits stand for.

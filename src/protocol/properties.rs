@@ -94,6 +94,16 @@ pub(super) fn check<'a>(
     Ok(())
 }
 
+/// Each property's id, its number (0 for text) and the bytes of its value, up to one that is invalid.
+pub(super) fn each(block: &[u8]) -> impl Iterator<Item = (u8, u32, &[u8])> {
+    let mut reader = Reader::new(block);
+    std::iter::from_fn(move || {
+        let (&id, start) = reader.rest().split_first()?;
+        let number = value(&mut reader).ok()?;
+        Some((id, number, &start[..start.len() - reader.rest().len()]))
+    })
+}
+
 /// Takes one property off `reader`.
 fn value(reader: &mut Reader<'_>) -> Result<u32, Violation> {
     let positive = |number, detail| match number {

@@ -25,6 +25,7 @@ pub struct ConnectRequest<'a> {
     packet: &'a Connect<'a>,
     assigned_id: Option<String>,
     address: SocketAddr,
+    packet_size: usize,
     login: Login,
     /// Once an old session may have ended for it, it is too late for a full store to refuse.
     has_been_admitted: bool,
@@ -59,6 +60,7 @@ impl<'a> ConnectRequest<'a> {
             packet,
             assigned_id,
             address: origin.address,
+            packet_size: 0,
             login: Login::new(identity, origin),
             has_been_admitted: false,
             has_found_stored_session: false,
@@ -68,6 +70,14 @@ impl<'a> ConnectRequest<'a> {
     /// For a CONNECT that has waited for its session, which may have ended for it meanwhile.
     pub fn resume(&mut self) {
         self.has_found_stored_session = true;
+    }
+
+    pub fn set_packet_size(&mut self, size: usize) {
+        self.packet_size = size;
+    }
+
+    pub(super) fn packet_size(&self) -> usize {
+        self.packet_size
     }
 
     pub fn client_id(&self) -> &str {

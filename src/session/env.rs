@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Services, WorkBudget};
 use crate::auth::Account;
 use crate::clock::Time;
-use crate::config::{Limits, OnDenied};
+use crate::config::{Limits, OnDenied, PublishRate};
 use crate::context::Context;
 use crate::metrics::Counter;
 use crate::outbox::{Locked, Outbox};
@@ -94,10 +94,27 @@ impl<'a> Env<'a> {
     #[cold]
     pub fn report_denial(&self, topic: &[u8]) {
         self.context().metrics.add(Counter::PublishesDenied, 1);
-        if self.account().note_denial() {
+        self.count_denial(topic);
+        if self.account().note_denied_publish() {
             let topic = String::from_utf8_lossy(topic);
             tracing::warn!(client = self.client_id(), topic = &*topic, "denied a publish");
         }
+    }
+
+    /// For the topic of a publish, or the filter of a subscription.
+    #[cold]
+    pub fn count_denial(&self, topic: &[u8]) {
+        self.account().count_denial();
+        if let Some(tap) = self.services.traces.tap(self.client_id(), self.now) {
+            tap.denial(topic);
+        }
+    }
+
+    /// `None` is no limit.
+    #[inline]
+    pub fn publish_rate(&self) -> Option<PublishRate> {
+        let rate = self.limits.quotas.publish_rate(|| self.account().user_id());
+        rate.filter(|_| !self.account().is_internal())
     }
 
     /// Offline sessions have a common share of the store.

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use super::lifetime::Stage;
 use super::record::{self, SessionRecord, WillRecord};
-use super::{ConnectRequest, LockedSession};
+use super::{ConnectRequest, Farewell, LockedSession};
+use crate::clock::Time;
 use crate::events::Cause;
 use crate::metrics::Counter;
 use crate::protocol::{Reason, Violation};
@@ -110,6 +111,7 @@ impl LockedSession<'_> {
         self.state.lifetime.go_online(expiry_seconds, request.will(env), env);
         self.state.lifetime.set_owned_by_password(request.login().is_from_password());
         env.account().begin_connection(request.address());
+        self.state.traffic.begin_connection(request.packet_size());
         if env.account().set_user(request.login().user().cloned()) || !session_present {
             self.state.outbound.renew_permissions(env);
         }
@@ -147,21 +149,35 @@ impl LockedSession<'_> {
         let is_blameless = |has_worked| is_excused || said_goodbye && has_worked;
         let (mut outbox, mut returned) = (env.lock_outbox(), Vec::new());
         pending_acks.flush(&mut outbox, env.store());
-        if let Some(output) = outbox.detach(ending.violation(), is_blameless, &mut returned) {
+        let messages = outbox.messages_written();
+        let output = outbox.detach(ending.violation(), is_blameless, &mut returned);
+        drop(outbox);
+        if let Some(output) = output {
+            let version = connection.negotiated.peer.version;
+            self.state.traffic.note_output((&output, messages), version, env);
             self.state.final_outputs.put(connection.epoch, output);
         }
-        drop(outbox);
         self.state.outbound.go_offline(returned, is_blameless);
-        env.services.presence.announce_departure(connection.since, ending, env);
+        self.report_departure(connection.since, ending);
 
         if matches!(ending, Ending::ByClient { keeps_will: false }) {
             self.state.lifetime.discard_will();
         }
-        self.state.lifetime.go_offline(env.now);
+        self.state.lifetime.go_offline(ending.cause(), env.now);
         env.tell_store_if_offline(true);
         self.run_timers();
         self.save();
         true
+    }
+
+    fn report_departure(&self, since: Time, ending: Ending) {
+        let (env, services) = (&self.env, self.env.services);
+        services.presence.announce_departure(since, ending, env);
+        let counts = self.state.traffic.counts(env);
+        services.departures.add(Farewell::departure(ending, (since, counts), env));
+        if let Some(tap) = services.traces.tap(env.client_id(), env.now) {
+            tap.farewell("disconnected", ending.cause(), ending.detail());
+        }
     }
 
     /// Goes on with the session's pending tasks, as far as one turn goes.
@@ -266,6 +282,7 @@ impl LockedSession<'_> {
             user: user.as_deref(),
             is_owned_by_password: lifetime.is_owned_by_password(),
             will: lifetime.will().cloned(),
+            last_connection: Some((self.env.account().address(), lifetime.left_because())),
         };
         record.save(&mut self.state.saved, self.env.store());
     }

@@ -5,6 +5,7 @@ use std::sync::Weak;
 use super::Env;
 use super::will::Will;
 use crate::clock::Time;
+use crate::events::Cause;
 use crate::timer::{Timer, TimerTask};
 
 /// A session's stage, and the two delays that run while it has no connection: that of its will, and
@@ -18,6 +19,8 @@ pub(super) struct Lifetime {
     expiry_seconds: u32,
     /// When the last connection ended. `NEVER` while there is one.
     offline_since: Time,
+    /// Why it ended, if that is known.
+    left_because: Option<Cause>,
     will: Option<Box<Will>>,
     timer: Timer,
 }
@@ -42,6 +45,7 @@ impl Lifetime {
             is_owned_by_password: false,
             expiry_seconds,
             offline_since,
+            left_because: None,
             will,
             timer,
         }
@@ -85,8 +89,12 @@ impl Lifetime {
         *self = Self::restored(expiry_seconds, Time::NEVER, will);
     }
 
-    pub fn go_offline(&mut self, now: Time) {
-        self.offline_since = now;
+    pub fn go_offline(&mut self, cause: Cause, now: Time) {
+        (self.left_because, self.offline_since) = (Some(cause), now);
+    }
+
+    pub fn left_because(&self) -> Option<Cause> {
+        self.left_because
     }
 
     pub fn expires_at(&self) -> Time {

@@ -7,6 +7,7 @@
 mod connect;
 mod connection;
 mod env;
+mod farewells;
 mod final_outputs;
 mod inbound;
 mod keep_alive;
@@ -20,6 +21,8 @@ mod report;
 mod restore;
 mod serve;
 mod services;
+mod throttle;
+mod traffic;
 mod unread;
 mod will;
 mod work;
@@ -29,6 +32,7 @@ use std::sync::{Arc, Weak};
 pub use connect::ConnectRequest;
 use connection::ConnectionState;
 use env::Env;
+pub use farewells::{Farewell, Farewells};
 use final_outputs::FinalOutputs;
 use inbound::Inbound;
 pub use keep_alive::Timeout;
@@ -40,6 +44,8 @@ pub use record::{SessionRecord, SubscriptionRecord, WillRecord};
 pub use report::{ClientReport, ConnectionReport, SubscriptionReport};
 pub use restore::{Restoring, publish_stored_will};
 pub use services::Services;
+pub use traffic::Counts;
+use traffic::Traffic;
 pub use unread::Unread;
 pub use work::WorkBudget;
 
@@ -70,6 +76,7 @@ struct State {
     inbound: Inbound,
     outbound: Outbound,
     lifetime: Lifetime,
+    traffic: Traffic,
     /// Its [`SessionRecord`], if it is persistent, and otherwise its [`WillRecord`].
     saved: Saved,
 }

@@ -1,8 +1,11 @@
 //! The stored records of sessions, subscriptions and wills. Only this file reads and writes them.
 //! docs/storage.md describes their forms.
 
+use std::net::{IpAddr, SocketAddr};
+
 use super::will::Will;
 use crate::clock::Time;
+use crate::events::Cause;
 use crate::message::Message;
 use crate::protocol::{Reader, SubscriptionOptions, Version, Violation, put_binary};
 use crate::queue::{Saved, StateKind};
@@ -18,6 +21,8 @@ pub struct SessionRecord<'a> {
     pub(super) user: Option<&'a str>,
     pub(super) is_owned_by_password: bool,
     pub(super) will: Option<Will>,
+    /// Its address, and why it ended if it has.
+    pub(super) last_connection: Option<(SocketAddr, Option<Cause>)>,
 }
 
 /// The will of a connected client whose session is not stored.
@@ -46,6 +51,7 @@ pub(super) struct ScanRecord<'a> {
 }
 
 const OWNED_BY_PASSWORD: u8 = 1;
+const HAS_LAST_CONNECTION: u8 = 0x80;
 const NO_WILL: u8 = 0;
 const WILL: u8 = 1;
 const WILL_WITH_EXPIRY: u8 = 2;
@@ -76,6 +82,7 @@ impl<'a> SessionRecord<'a> {
             user,
             is_owned_by_password: false,
             will: None,
+            last_connection: None,
         };
         record.save(&mut Saved::default(), store);
     }
@@ -88,21 +95,33 @@ impl<'a> SessionRecord<'a> {
         put_binary(&mut record, self.client_id.as_bytes());
         put_binary(&mut record, self.user.unwrap_or_default().as_bytes());
         put_will(&mut record, self.will.as_ref());
-        record.extend(self.is_owned_by_password.then_some(OWNED_BY_PASSWORD));
+        let flag = |is_set, bit| if is_set { bit } else { 0 };
+        record.push(
+            flag(self.is_owned_by_password, OWNED_BY_PASSWORD)
+                | flag(self.last_connection.is_some(), HAS_LAST_CONNECTION),
+        );
+        self.last_connection.inspect(|&last| put_last_connection(&mut record, last));
         saved.replace(StateKind::Session, &record, &mut store.journal());
     }
 
     pub fn decode(record: &'a [u8]) -> Result<Self, Violation> {
         let mut reader = Reader::new(record);
-        Ok(Self {
+        let mut record = Self {
             queue: QueueId(reader.u64()?),
             expiry_seconds: reader.u32()?,
             offline_since: Some(Time(reader.u64()?)).filter(|&since| since != Time::NEVER),
             client_id: reader.string()?,
             user: Some(reader.string()?).filter(|user| !user.is_empty()),
             will: read_will(&mut reader)?,
-            is_owned_by_password: reader.rest().first() == Some(&OWNED_BY_PASSWORD),
-        })
+            is_owned_by_password: false,
+            last_connection: None,
+        };
+        let flags = reader.u8().unwrap_or(0);
+        record.is_owned_by_password = flags & OWNED_BY_PASSWORD != 0;
+        if flags & HAS_LAST_CONNECTION != 0 {
+            record.last_connection = Some(read_last_connection(&mut reader)?);
+        }
+        Ok(record)
     }
 }
 
@@ -124,6 +143,23 @@ impl<'a> WillRecord<'a> {
             will: read_will(&mut reader)?.ok_or(Violation::malformed("a will is missing"))?,
         })
     }
+}
+
+fn put_last_connection(record: &mut Vec<u8>, (address, cause): (SocketAddr, Option<Cause>)) {
+    record.push(cause.map_or(0, |cause| cause as u8));
+    record.extend(address.port().to_be_bytes());
+    match address.ip() {
+        IpAddr::V4(ip) => put_binary(record, &ip.octets()),
+        IpAddr::V6(ip) => put_binary(record, &ip.octets()),
+    }
+}
+
+fn read_last_connection(reader: &mut Reader<'_>) -> Result<(SocketAddr, Option<Cause>), Violation> {
+    let (cause, port, ip) = (Cause::from_number(reader.u8()?), reader.u16()?, reader.binary()?);
+    let ip = (<[u8; 4]>::try_from(ip).map(IpAddr::from))
+        .or_else(|_| <[u8; 16]>::try_from(ip).map(IpAddr::from))
+        .map_err(|_| Violation::malformed("an address has neither 4 nor 16 bytes"))?;
+    Ok(((ip, port).into(), cause))
 }
 
 fn put_will(record: &mut Vec<u8>, will: Option<&Will>) {

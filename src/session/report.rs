@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::LockedSession;
+use super::{Counts, LockedSession};
 use crate::clock::Time;
+use crate::events::Cause;
 use crate::protocol::SubscriptionOptions;
 use crate::protocol::reply::Peer;
 
@@ -13,7 +14,14 @@ pub struct ClientReport {
     pub client_id: Arc<str>,
     pub user: Option<Arc<str>>,
     pub connection: Option<ConnectionReport>,
+    /// Of its latest connection, if that is known and came over the network.
+    pub address: Option<SocketAddr>,
     pub offline_since: Option<Time>,
+    pub left_because: Option<Cause>,
+    /// Of its latest connection, if that was since the broker started.
+    pub counts: Counts,
+    /// It is being slowed to its publish rate.
+    pub is_throttled: bool,
     /// `u32::MAX` is for ever.
     pub session_expiry_seconds: u32,
     pub has_will: bool,
@@ -60,7 +68,11 @@ impl ClientReport {
                 keep_alive_seconds: connection.keep_alive.seconds(),
                 since: connection.since,
             }),
+            address: Some(env.account().address()).filter(|it| !it.ip().is_unspecified()),
             offline_since: state.lifetime.offline_since(),
+            left_because: state.lifetime.left_because(),
+            counts: state.traffic.counts(env),
+            is_throttled: state.connection.is_some() && state.traffic.is_throttled(env.now),
             session_expiry_seconds: state.lifetime.expiry_seconds(),
             has_will: state.lifetime.will().is_some(),
             subscriptions: state.outbound.subscriptions().len(),

@@ -7,6 +7,7 @@ use super::inbound::Inbound;
 use super::lifetime::{Lifetime, Stage};
 use super::{LockedSession, Services, Session, SessionRecord, SubscriptionRecord, WillRecord};
 use crate::clock::Time;
+use crate::events::Cause;
 use crate::group::Group;
 use crate::outbox::Source;
 use crate::queue::marks::{self, DeliveryMark};
@@ -48,6 +49,10 @@ impl Restoring {
             let offline_since = record.offline_since.unwrap_or(Time::NEVER);
             state.lifetime = Lifetime::restored(record.expiry_seconds, offline_since, record.will);
             state.lifetime.set_owned_by_password(record.is_owned_by_password);
+            if let Some((address, cause)) = record.last_connection {
+                env.account().begin_connection(address);
+                cause.inspect(|&cause| state.lifetime.go_offline(cause, offline_since));
+            }
             (state.inbound, state.saved) = (Inbound::restored(marks), std::mem::take(saved));
             env.account().set_user(record.user.map(Arc::from));
             state.outbound.renew_permissions(env);
@@ -90,7 +95,7 @@ impl Restoring {
             session.state.outbound.restore_scans(self.scans, &session.env);
             // When the crash came is not known, and a timer must not fire early.
             if session.state.lifetime.offline_since().is_none() {
-                session.state.lifetime.go_offline(self.now);
+                session.state.lifetime.go_offline(Cause::Crash, self.now);
                 session.save();
             }
             // Damage has cost it its queue, and its records have to name the new one.

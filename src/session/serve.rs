@@ -23,6 +23,10 @@ const MAX_FINISHED: usize = 1024;
 pub struct Polled {
     pub output: Option<Box<Output>>,
     pub wants_input: bool,
+    /// Its input may have to wait, so little should be read at a time.
+    pub is_rate_limited: bool,
+    /// When to serve input again that was left over.
+    pub resumes_at: Time,
     pub deadline: Time,
     pub timeout: Timeout,
 }
@@ -70,17 +74,29 @@ impl LockedSession<'_> {
             // Publishes and acknowledgements come in numbers, so all that stand together are taken.
             if frame.is_publish() {
                 let mut pubacks = Vec::new();
-                let rest = self.state.inbound.receive(input, &mut pubacks, &negotiated, env);
+                let (inbound, traffic) = (&mut self.state.inbound, &mut self.state.traffic);
+                let rest = inbound.receive(input, &mut pubacks, traffic, &negotiated, env);
                 if !pubacks.is_empty() {
                     self.receive_acks(&pubacks, &negotiated)?;
                 }
-                input = rest?;
+                if std::mem::replace(&mut input, rest?).len() == input.len() {
+                    return Ok(input);
+                }
                 continue;
             }
             let (outbound, peer) = (&mut self.state.outbound, negotiated.peer);
-            match Packet::decode(frame, peer.version)? {
+            let packet = Packet::decode(frame, peer.version);
+            if matches!(packet, Ok(Packet::Disconnect(_)))
+                && !self.state.inbound.flush_held(&negotiated, env)
+            {
+                return Ok(input);
+            }
+            self.state.traffic.note_input(&input[..input.len() - rest.len()], peer.version, env);
+            match packet? {
                 Packet::Ack(_) => {
                     input = self.receive_acks(input, &negotiated)?;
+                    let others = &rest[..rest.len() - input.len()];
+                    self.state.traffic.note_input(others, peer.version, &self.env);
                     continue;
                 }
                 Packet::Subscribe(packet) => outbound.begin_subscribe(frame, packet, peer, env)?,
@@ -88,9 +104,6 @@ impl LockedSession<'_> {
                     outbound.begin_unsubscribe(frame, packet, peer, env)?
                 }
                 Packet::PingRequest => env.lock_outbox().answer_ping(),
-                Packet::Disconnect(_) if !self.state.inbound.flush_held(&negotiated, env) => {
-                    return Ok(input);
-                }
                 Packet::Disconnect(packet) => self.receive_disconnect(packet)?,
             }
             self.env.has_request.set(true);
@@ -171,6 +184,8 @@ impl LockedSession<'_> {
         let mut polled = Polled {
             output: None,
             wants_input: false,
+            is_rate_limited: false,
+            resumes_at: Time::ZERO,
             deadline: Time::NEVER,
             timeout: Timeout::NONE,
         };
@@ -199,6 +214,9 @@ impl LockedSession<'_> {
         let silence = connection.keep_alive.timeout();
         let ends_at = connection.login.check_expiry(&env.services.context.clock, env.now)?;
         let retry_at = inbound.poll(waker, &connection.negotiated, env)?;
+        let traffic = &mut self.state.traffic;
+        polled.resumes_at = traffic.poll(connection.keep_alive.seconds(), env).unwrap_or(env.now);
+        polled.is_rate_limited = env.publish_rate().is_some();
 
         let mut outbox = env.lock_outbox();
         if outbox.is_drained_after_overflow() {
@@ -206,6 +224,7 @@ impl LockedSession<'_> {
             return Err(Violation::new(Reason::QuotaExceeded, detail));
         }
         polled.timeout = silence.or_sooner(outbox.stuck_deadline(), &STUCK);
+        let messages = outbox.messages_written();
         polled.output = if takes_output { outbox.take_output() } else { None };
         outbox.set_waker(waker);
         polled.wants_input = !outbox.has_too_many_replies()
@@ -213,6 +232,9 @@ impl LockedSession<'_> {
             && !outbound.has_pending_tasks();
         let is_caught_up = outbound.is_caught_up(&outbox);
         drop(outbox);
+        if let Some(output) = &polled.output {
+            traffic.note_output((output, messages), connection.negotiated.peer.version, env);
+        }
 
         let has_more = !is_caught_up && outbound.fill_outbox(env);
         polled.deadline =

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use arc_swap::{ArcSwap, Guard};
 
+use super::Farewells;
 use super::presence::Presence;
 use crate::auth::Auth;
 use crate::context::Context;
 use crate::exchanges::Exchanges;
 use crate::router::Router;
 use crate::scheduled::Schedule;
+use crate::trace::Traces;
 
 /// Takes the session with this client id out of the registry. It locks no session.
 type Unregister = Box<dyn Fn(&str) + Send + Sync>;
@@ -23,6 +25,9 @@ pub struct Services {
     pub exchanges: Arc<Exchanges>,
     pub schedule: Arc<Schedule>,
     pub presence: Presence,
+    pub departures: Farewells,
+    pub refusals: Farewells,
+    pub traces: Arc<Traces>,
     auth: ArcSwap<Auth>,
     connected: AtomicUsize,
     persistent: AtomicUsize,
@@ -38,6 +43,9 @@ impl Services {
             exchanges: Arc::new(Exchanges::new(context.clone(), router.groups.clone())),
             schedule: Schedule::new(context.clone(), router.clone()),
             presence: Presence::new(context.clone(), router.clone()),
+            departures: Farewells::default(),
+            refusals: Farewells::default(),
+            traces: Arc::default(),
             context,
             router,
             auth: ArcSwap::from_pointee(auth),

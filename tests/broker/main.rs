@@ -26,6 +26,7 @@ mod packet_size;
 mod pauses;
 mod properties;
 mod proxy;
+mod rates;
 mod reload;
 mod retained;
 #[cfg(target_os = "linux")]

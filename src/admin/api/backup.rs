@@ -1,28 +1,21 @@
 //! A copy of the data folder as one answer: a line with a `Manifest`, then each file's bytes.
 
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use futures_core::Stream;
-use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::{Routes, State};
+use super::{Routes, State, stream};
 use crate::admin::error::ApiError;
 use crate::admin::model::{ListedFile, Manifest};
 use crate::store::SnapshotFile;
 
 const PIECE_BYTES: usize = 256 << 10;
-/// A reader that has stopped would keep deleted segments on the disk for ever.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// For a backup that was just given up to be noticed.
 const TURN_TIMEOUT: Duration = Duration::from_secs(1);
 const SYNC_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,7 +43,7 @@ async fn backup(shared: State) -> Result<impl IntoResponse, ApiError> {
     head.extend(small.into_iter().flat_map(|(_, bytes)| bytes));
     let length = head.len() as u64 + log.iter().map(SnapshotFile::length).sum::<u64>();
 
-    let (sender, receiver) = mpsc::channel(2);
+    let (sender, body) = stream::channel();
     tokio::spawn(async move {
         match send(head, log, sender).await {
             Ok(()) => tracing::info!(bytes = length, "sent a backup"),
@@ -63,46 +56,17 @@ async fn backup(shared: State) -> Result<impl IntoResponse, ApiError> {
         (header::CONTENT_TYPE, "application/octet-stream".into()),
         (header::CONTENT_LENGTH, length.to_string()),
     ];
-    Ok((headers, Body::from_stream(Pieces(receiver))))
+    Ok((headers, body))
 }
 
 /// Lets go of each segment as soon as it is sent.
-async fn send(head: Vec<u8>, log: Vec<SnapshotFile>, to: mpsc::Sender<Vec<u8>>) -> io::Result<()> {
-    let pass_on = async |piece| match timeout(STALL_TIMEOUT, to.send(piece)).await {
-        Ok(Ok(())) => Ok(()),
-        Ok(Err(_)) => Err(io::Error::other("its reader has gone")),
-        Err(_) => Err(io::Error::other("its reader has stopped reading")),
-    };
-    pass_on(head).await?;
+async fn send(head: Vec<u8>, log: Vec<SnapshotFile>, to: stream::Sender) -> io::Result<()> {
+    to.send(head).await?;
     for file in log.into_iter().map(Arc::new) {
         for offset in (0..file.length()).step_by(PIECE_BYTES) {
             let file = Arc::clone(&file);
-            pass_on(spawn_blocking(move || file.read(offset, PIECE_BYTES)).await??).await?;
+            to.send(spawn_blocking(move || file.read(offset, PIECE_BYTES)).await??).await?;
         }
     }
     Ok(())
-}
-
-struct Pieces(mpsc::Receiver<Vec<u8>>);
-
-impl Stream for Pieces {
-    type Item = io::Result<Vec<u8>>;
-
-    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_recv(task).map(|piece| piece.map(Ok))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::{Options, SimulatedDisk, Store};
-
-    #[tokio::test(start_paused = true)]
-    async fn a_reader_that_stops_reading_is_given_up() {
-        let (store, _) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();
-        let (sender, _unread) = mpsc::channel(1);
-        let error = send(Vec::new(), store.snapshot().unwrap(), sender).await.unwrap_err();
-        assert_eq!(error.to_string(), "its reader has stopped reading");
-    }
 }

@@ -7,13 +7,13 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 
 use super::paging::Paging;
+use super::whose::Whose;
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
-use crate::admin::model::{Affected, Client, Connection, Page, Subscription, Timestamp};
+use crate::admin::model::{Affected, Client, Connection, Page, Subscription, Timestamp, Traffic};
 use crate::admin::state::Shared;
-use crate::broker::{ClientReport, ConnectionReport, SubscriptionReport};
+use crate::broker::{ClientReport, ConnectionReport, Counts, SubscriptionReport};
 use crate::clock::Offset;
-use crate::protocol::Version;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -34,11 +34,38 @@ impl Named {
     }
 }
 
-async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<Client>> {
+#[derive(Deserialize)]
+struct InState {
+    state: Option<ClientState>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ClientState {
+    Connected,
+    Offline,
+}
+
+async fn list(
+    shared: State,
+    Given(InState { state }): Given<InState>,
+    Given(whose): Given<Whose>,
+    Given(paging): Given<Paging>,
+) -> Answer<Page<Client>> {
     let offset = shared.offset();
     let list = move |Shared { broker, .. }: &Shared, now| {
+        let is_wanted = |it: ClientReport| {
+            let user = it.user.as_deref().unwrap_or_default();
+            state.is_none_or(|state| (state == ClientState::Connected) == it.connection.is_some())
+                && whose.user.as_ref().is_none_or(|wanted| wanted == user)
+                && whose.covers(it.address)
+        };
+        let mut ids = broker.client_ids();
+        if state.is_some() || !whose.is_anyone() {
+            ids.retain(|id| paging.finds(&**id) && broker.client(id, now).is_some_and(is_wanted));
+        }
         let describe = |id: Arc<str>| broker.client(&id, now).map(|it| Client::new(it, offset));
-        Ok(Json(paging.select(broker.client_ids(), |id| id, describe)))
+        Ok(Json(paging.select(ids, |id| id, describe)))
     };
     shared.look(list).await
 }
@@ -91,6 +118,11 @@ impl Client {
             user: report.user.as_deref().map(str::to_owned),
             connection: report.connection.map(|it| Connection::new(it, offset)),
             offline_since: report.offline_since.map(|it| Timestamp::new(it, offset)),
+            address: report.address.map(|it| it.to_string()),
+            left_because: report.left_because.map(|it| it.name().into()),
+            traffic: report.counts.into(),
+            denials: report.counts.denials,
+            throttled: report.is_throttled,
             session_expiry_seconds: Some(report.session_expiry_seconds)
                 .filter(|&seconds| seconds != u32::MAX),
             has_will: report.has_will,
@@ -106,14 +138,10 @@ impl Client {
 
 impl Connection {
     fn new(report: ConnectionReport, offset: Offset) -> Self {
-        let protocol = match report.peer.version {
-            Version::V31 => "3.1",
-            Version::V311 => "3.1.1",
-            Version::V5 => "5.0",
-        };
         Self {
+            id: report.since.0,
             address: report.address.to_string(),
-            protocol: protocol.into(),
+            protocol: report.peer.version.name().into(),
             keep_alive_seconds: report.keep_alive_seconds,
             since: Timestamp::new(report.since, offset),
         }
@@ -129,5 +157,11 @@ impl From<SubscriptionReport> for Subscription {
             retain_as_published: options.retain_as_published,
             identifier: (id != 0).then_some(id),
         }
+    }
+}
+
+impl From<Counts> for Traffic<u64> {
+    fn from(Counts { messages_in, messages_out, bytes_in, bytes_out, .. }: Counts) -> Self {
+        Self { messages_in, messages_out, bytes_in, bytes_out }
     }
 }

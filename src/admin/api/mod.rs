@@ -7,6 +7,7 @@ mod backup;
 mod bridges;
 mod clients;
 mod exchanges;
+mod farewells;
 mod group_list;
 mod groups;
 mod job_choice;
@@ -19,6 +20,9 @@ mod retained;
 mod retained_walk;
 mod scheduled;
 mod status;
+mod stream;
+mod trace;
+mod whose;
 
 use std::sync::Arc;
 
@@ -42,6 +46,8 @@ pub fn routes() -> Routes {
         .merge(jobs::routes())
         .merge(publish::routes())
         .merge(clients::routes())
+        .merge(farewells::routes())
+        .merge(trace::routes())
         .merge(retained::routes())
         .merge(scheduled::routes())
         .merge(exchanges::routes())

@@ -39,6 +39,11 @@ impl Paging {
         self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT)
     }
 
+    /// For a caller that has searched something other than the names.
+    pub fn without_search(self) -> Self {
+        Self { search: String::new(), ..self }
+    }
+
     pub fn has_search(&self) -> bool {
         !self.search.is_empty()
     }

@@ -91,8 +91,9 @@ impl State {
         self.backlog.admission().set_selective(needs_acl_filter);
     }
 
+    /// How many the output holds.
     #[inline]
-    pub(super) fn messages_written(&self) -> u32 {
+    pub fn messages_written(&self) -> u32 {
         self.writer.as_ref().map_or(0, Writer::message_count)
     }
 
@@ -196,6 +197,11 @@ impl State {
     pub fn answer_ping(&mut self) {
         self.reply(&reply::ping_response(), Ticket::default());
         self.writer.iter_mut().for_each(|writer| writer.pace.note_ping());
+    }
+
+    /// The topic that the client has been told an alias stands for.
+    pub fn aliased_topic(&self, alias: u16) -> Option<Box<[u8]>> {
+        self.writer.as_ref()?.aliased_topic(alias)
     }
 
     pub fn has_too_many_replies(&self) -> bool {

@@ -16,6 +16,10 @@ struct Table {
 }
 
 impl TopicAliases {
+    pub fn get(&self, alias: u16) -> Option<&[u8]> {
+        self.0.as_ref()?.topics.get(usize::from(alias).checked_sub(1)?).map(|topic| &**topic)
+    }
+
     /// The topic that `alias` stands for, which from now on is `topic` unless that is empty.
     pub fn resolve(&mut self, alias: u16, topic: &[u8], maximum: u16) -> Result<&[u8], Violation> {
         if alias == 0 || alias > maximum {

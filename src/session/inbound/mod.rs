@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 
 use super::Env;
 use super::connection::Negotiated;
+use super::traffic::Traffic;
 use crate::clock::Time;
 use crate::config::Limits;
 use crate::message::{Envelope, Publication, PublisherId};
@@ -46,17 +47,24 @@ impl Inbound {
         Self { awaiting_pubrel: AwaitingPubrel::restored(marks), ..Self::default() }
     }
 
-    /// Takes the PUBLISH packets at the front of `input`, and returns the rest.
+    /// Takes the PUBLISH packets at the front of `all`, as far as the client's rate allows, and
+    /// returns the rest.
     ///
     /// A worker's publishes alternate with its PUBACKs. So that they still make one batch, those
     /// are moved to `pubacks`, for the caller to take afterwards.
     pub fn receive<'i>(
         &mut self,
-        mut input: &'i [u8],
+        all: &'i [u8],
         pubacks: &mut Vec<u8>,
+        traffic: &mut Traffic,
         negotiated: &Negotiated,
         env: &Env<'_>,
     ) -> Result<&'i [u8], Violation> {
+        let allowed = traffic.allow(all, MAX_BATCH, env);
+        if allowed == 0 {
+            return Ok(all);
+        }
+        let mut input = &all[..allowed];
         let (limits, now, publisher) = (env.limits, env.now, PublisherId::of(env.client_id()));
         let (version, max_size) = (negotiated.peer.version, negotiated.max_packet_size());
         let mut batch = SmallVec::<[Publication<'i>; MAX_BATCH]>::new();
@@ -95,6 +103,9 @@ impl Inbound {
             }
         }
         env.context().metrics.add(Counter::MessagesReceived, batch.len());
+        let (packets, rest) = all.split_at(allowed - input.len());
+        let alias = |alias| self.aliases.get(alias).map(Box::from);
+        traffic.note_publishes((packets, batch.len()), version, alias, env);
 
         let Routed { taken, stop } = match self.held {
             Some(_) => Routed { taken: 0, stop: None },
@@ -107,7 +118,7 @@ impl Inbound {
             let held = self.held.get_or_insert_with(|| HeldPublishes::new(env.context(), now));
             held.extend(batch.drain(taken..).zip(ids.drain(taken..)), max_size, now)?;
         }
-        decoded.map(|()| input)
+        decoded.map(|()| rest)
     }
 
     /// Routes messages in order, and acknowledges them, until one cannot go.

@@ -98,6 +98,9 @@ impl Subscribing {
                     self.codes.push(granted(options.qos));
                 }
                 Err((code, detail)) => {
+                    if code == SubscribeReasonCode::NotAuthorized {
+                        env.count_denial(text.as_bytes());
+                    }
                     self.codes.push(code);
                     self.problem = Some(detail);
                     // A no is as ordinary an answer to an assertion as a yes.

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::*;
 
 /// Always with a data folder, so that no test can reach a broker that is installed here.
-fn command(data_dir: &Path, arguments: &str) -> Command {
+pub(super) fn command(data_dir: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_divvy"));
     command.args(arguments.split(' ')).arg("--data-dir").arg(data_dir).stdin(Stdio::null());
     command
@@ -24,17 +24,17 @@ fn output(command: &mut Command) -> String {
 }
 
 #[track_caller]
-fn divvy(broker: &Broker, arguments: &str) -> String {
+pub(super) fn divvy(broker: &Broker, arguments: &str) -> String {
     output(&mut command(&broker.data_dir(), arguments))
 }
 
 #[track_caller]
-fn divvy_json(broker: &Broker, arguments: &str) -> Value {
+pub(super) fn divvy_json(broker: &Broker, arguments: &str) -> Value {
     serde_json::from_str(&divvy(broker, &format!("{arguments} --json"))).unwrap()
 }
 
 #[track_caller]
-fn complaint(data_dir: &Path, arguments: &str) -> String {
+pub(super) fn complaint(data_dir: &Path, arguments: &str) -> String {
     let Output { status, stdout, stderr } = command(data_dir, arguments).output().unwrap();
     assert!(!status.success() && stdout.is_empty(), "{arguments}");
     String::from_utf8(stderr).unwrap()

@@ -5,6 +5,7 @@ mod backup;
 mod commands;
 mod lists;
 mod metrics;
+mod one_device;
 mod publishing;
 mod reload;
 mod selections;
