@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 const TOKEN_FILE: &str = "admin.token";
 const CONTACT_FILE: &str = "admin.json";
-const TOKEN_BYTES: usize = 32;
+pub(super) const TOKEN_BYTES: usize = 32;
 /// For a token that the operator wrote.
 const MIN_TOKEN_LENGTH: usize = 16;
 
@@ -47,9 +47,7 @@ impl Token {
         if let Some(token) = Self::read_if_present(data_dir)? {
             return Ok(token);
         }
-        let mut secret = [0; TOKEN_BYTES];
-        getrandom::fill(&mut secret).map_err(io::Error::other)?;
-        let text = BASE64_URL_SAFE_NO_PAD.encode(secret);
+        let text = random_secret::<TOKEN_BYTES>()?;
         write_private(&data_dir.join(TOKEN_FILE), &text, File::sync_all)?;
         Ok(Self(text))
     }
@@ -66,6 +64,15 @@ impl Token {
     pub fn reveal(&self) -> &str {
         &self.0
     }
+}
+
+/// Text that needs no quoting in a URL, a header or a shell.
+pub(super) fn random_secret<const BYTES: usize>() -> io::Result<String> {
+    let mut secret = [0; BYTES];
+    getrandom::fill(&mut secret).map_err(io::Error::other)?;
+    // A command would take a leading hyphen for an option.
+    secret[0] &= 0x7F;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(secret))
 }
 
 /// Where the running broker answers.

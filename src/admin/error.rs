@@ -7,6 +7,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::model::Failure;
+use crate::broker::AccessError;
 
 pub struct ApiError {
     status: StatusCode,
@@ -38,6 +39,17 @@ impl ApiError {
 impl From<io::Error> for ApiError {
     fn from(error: io::Error) -> Self {
         Self::internal(&format_args!("cannot read the data folder: {error}"))
+    }
+}
+
+impl From<AccessError> for ApiError {
+    fn from(error: AccessError) -> Self {
+        let status = match error {
+            AccessError::Invalid(_) => StatusCode::BAD_REQUEST,
+            AccessError::StoreFull => StatusCode::INSUFFICIENT_STORAGE,
+            _ => StatusCode::CONFLICT,
+        };
+        Self::new(status, error.to_string())
     }
 }
 

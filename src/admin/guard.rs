@@ -14,7 +14,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::error::ApiError;
+use super::roles;
 use super::state::Shared;
+use crate::broker::AdminToken;
 
 /// Trusted Types with no policy make the browser refuse to turn any string into markup.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -25,14 +27,35 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
 
+/// The token that a request has shown. `None` is `admin.token`, which may do everything.
+#[derive(Clone)]
+pub struct Caller(pub Option<AdminToken>);
+
 pub async fn token(
     State(shared): State<Arc<Shared>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let cause = match bearer_token(request.headers()) {
-        Some(offered) if shared.token.matches(offered) => return Ok(next.run(request).await),
-        Some(_) => "the token is not the one in admin.token in the broker's data folder",
+    let caller = identify(&shared, request.headers())?;
+    if let Caller(Some(AdminToken { role, name, .. })) = &caller
+        && !roles::allows(*role, request.method().as_str(), request.uri().path())
+    {
+        let cause = format!("the role of the token {name} does not allow this");
+        return Err(ApiError::new(StatusCode::FORBIDDEN, cause));
+    }
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+fn identify(shared: &Shared, headers: &HeaderMap) -> Result<Caller, ApiError> {
+    let cause = match bearer_token(headers) {
+        Some(offered) if shared.token.matches(offered) => return Ok(Caller(None)),
+        Some(offered) => match shared.broker.admin_tokens.find(offered) {
+            Some(token) => return Ok(Caller(Some(token))),
+            None => {
+                "the token is neither admin.token in the broker's data folder, nor in `divvy tokens`"
+            }
+        },
         None => "send `Authorization: Bearer TOKEN`, with admin.token from the data folder",
     };
     Err(ApiError::new(StatusCode::UNAUTHORIZED, cause))

@@ -4,6 +4,7 @@
 //! of its own and never on a network thread. A request passes `http`, `guard`, and then `api`,
 //! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it.
 
+pub mod access_model;
 mod api;
 mod causes;
 mod census;
@@ -16,6 +17,7 @@ mod http;
 pub mod model;
 mod prometheus;
 mod reloads;
+mod roles;
 mod selections;
 mod state;
 mod sys;

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use super::{AclScope, Auth, Permissions};
+use super::{AclLines, AclScope, Auth, Permissions};
 use crate::config::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME, UserId};
 use crate::lock::RwLock;
 use crate::lock::rank::ACCOUNT;
@@ -126,15 +126,38 @@ impl Account {
         self.access.read().permissions.as_ref().is_none_or(|it| it.may_read(topic))
     }
 
-    /// Looks its user up in the ACL. Returns false if it was unrestricted and still is.
+    /// The lines that came with its latest login.
+    pub fn login_acl(&self) -> Option<AclLines> {
+        let permissions = self.permissions()?;
+        permissions.grant().filter(|grant| grant.is_of_login).map(|grant| grant.lines.clone())
+    }
+
+    /// Returns whether those are other lines. Its permissions then have to be renewed.
+    pub fn set_login_acl(&self, lines: Option<AclLines>, auth: &Auth) -> bool {
+        let is_other = self.login_acl() != lines;
+        if is_other {
+            self.look_up(lines, auth);
+            // So that the renewal does not take it to have been unrestricted all along.
+            self.has_acl.store(true, Relaxed);
+        }
+        is_other
+    }
+
+    /// Looks its user up in the ACL. Returns false if no one is restricted, and it was not either.
     pub fn renew_permissions(&self, auth: &Auth) -> bool {
         if self.is_internal() {
             return false;
         }
-        let permissions = auth.permissions(self.user().as_deref(), &self.client_id);
-        let has_acl = permissions.is_some();
+        let has_acl = self.look_up(self.login_acl(), auth);
+        self.has_acl.swap(has_acl, Relaxed) || has_acl || auth.may_restrict()
+    }
+
+    /// Returns whether it is restricted.
+    fn look_up(&self, login_acl: Option<AclLines>, auth: &Auth) -> bool {
+        let permissions = auth.permissions_with(self.user().as_deref(), &self.client_id, login_acl);
+        let is_restricted = permissions.is_some();
         self.access.write().permissions = permissions;
-        self.has_acl.swap(has_acl, Relaxed) || has_acl
+        is_restricted
     }
 
     /// How much of what the filter matches the client may receive.

@@ -14,6 +14,10 @@ pub enum AuthError {
     Invalid { file: PathBuf, line: usize, cause: &'static str },
     #[error("{}: {cause}", file.display())]
     UnusableKey { file: PathBuf, cause: &'static str },
+    #[error(
+        "the user {user:?} is in {key}, and was also added with `divvy users`; take it out of one"
+    )]
+    UserInBoth { user: String, key: &'static str },
 }
 
 pub fn read(file: &Path) -> Result<String, AuthError> {

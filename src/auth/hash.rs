@@ -17,6 +17,15 @@ const MAX_ARGON2_KIB: u32 = 256 * 1024;
 const MAX_ARGON2_PASSES: u32 = 16;
 const MAX_ARGON2_LANES: u32 = 16;
 
+/// For a password that a person may have chosen.
+const SHORT_PASSWORD_ITERATIONS: u32 = 210_000;
+/// Fleets have long, generated passwords and all log in at once after a restart. One more random
+/// character makes up for the whole difference.
+const LONG_PASSWORD_ITERATIONS: u32 = 10_000;
+const LONG_PASSWORD_BYTES: usize = 20;
+/// The most that a CONNECT can carry.
+pub const MAX_PASSWORD_BYTES: usize = u16::MAX as usize;
+
 /// The only length that Mosquitto 2.0 reads.
 const NEW_SALT_BYTES: usize = 12;
 
@@ -44,7 +53,19 @@ impl Hash {
         Ok(format!("$7${iterations}${}${}", STANDARD.encode(salt), STANDARD.encode(digest)))
     }
 
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    /// Like [`Hash::encode`], at a cost that suits the password's length unless one is given.
+    pub fn of_password(password: &[u8], iterations: Option<u32>) -> Result<String, &'static str> {
+        let default = match password.len() {
+            0 => return Err("the password is empty"),
+            1..LONG_PASSWORD_BYTES => SHORT_PASSWORD_ITERATIONS,
+            LONG_PASSWORD_BYTES..=MAX_PASSWORD_BYTES => LONG_PASSWORD_ITERATIONS,
+            _ => return Err("the password is longer than MQTT allows"),
+        };
+        let iterations = NonZeroU32::new(iterations.unwrap_or(default)).unwrap_or(NonZeroU32::MIN);
+        Self::encode(password, iterations).map_err(|_| "the system has no randomness for a salt")
+    }
+
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
         let (scheme, salt, digest) = match text.split('$').collect::<Vec<_>>()[..] {
             ["", "6", salt, digest] => (Scheme::Sha512, salt, digest),
             ["", "7", iterations, salt, digest] => (parse_pbkdf2(iterations)?, salt, digest),
@@ -69,7 +90,7 @@ impl Hash {
     }
 
     /// Slow by design. The time taken says nothing about how near the password came.
-    pub(super) fn matches(&self, password: &[u8]) -> bool {
+    pub fn matches(&self, password: &[u8]) -> bool {
         let Self { scheme, salt, digest: expected } = self;
         match scheme {
             Scheme::Sha512 => {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::AclLines;
 use super::hash::Hash;
 use super::token::TokenProof;
 use crate::clock::WallTime;
@@ -23,6 +24,8 @@ pub(super) enum Proof {
     Certificate,
     Password(Arc<Hash>),
     Token(Arc<TokenProof>),
+    /// The login service has allowed it.
+    Service(Arc<Option<AclLines>>),
 }
 
 impl Identity {
@@ -32,6 +35,15 @@ impl Identity {
 
     pub fn claimed(user: &str) -> Self {
         Self { user: user.into(), expires_at: WallTime::NEVER, proof: Proof::Claim }
+    }
+
+    /// The lines that came with the login. They are all that the client may do.
+    pub fn acl(&self) -> Option<&AclLines> {
+        match &self.proof {
+            Proof::Token(proof) => proof.acl.as_ref(),
+            Proof::Service(acl) => (**acl).as_ref(),
+            _ => None,
+        }
     }
 
     pub fn is_claimed(&self) -> bool {
@@ -64,4 +76,7 @@ pub enum Denial {
     BadCredentials(&'static str),
     #[error("too many logins are waiting")]
     Busy,
+    /// Whoever has to be asked has not answered. It says nothing about the credentials.
+    #[error("{0}")]
+    Unavailable(&'static str),
 }

@@ -1,13 +1,12 @@
 //! Mosquitto's password file: a `USER:HASH` line for each user.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::file::{self, AuthError, BYTE_ORDER_MARK};
 use super::hash::Hash;
-use super::identity::{Denial, Identity, Proof};
+use super::identity::{Identity, Proof};
 use crate::clock::WallTime;
 use crate::collections::{Map, Seeded};
 
@@ -17,6 +16,7 @@ pub struct Passwords {
     positions: Map<Arc<str>, usize>,
 }
 
+#[derive(Clone)]
 pub struct Account {
     pub user: Arc<str>,
     pub hash: Arc<Hash>,
@@ -55,19 +55,8 @@ impl Passwords {
         self.positions.get(user).map(|&position| &self.accounts[position])
     }
 
-    pub fn holds(&self, user: &str, hash: &Hash) -> bool {
-        self.account(user).is_some_and(|account| *account.hash == *hash)
-    }
-
-    pub fn verify(&self, user: &str, password: &[u8]) -> Result<&Account, Denial> {
-        match self.account(user) {
-            Some(account) if account.hash.matches(password) => Ok(account),
-            Some(_) => Err(Denial::BadCredentials("wrong password")),
-            None => {
-                black_box(self.stand_in(user).map(|account| account.hash.matches(password)));
-                Err(Denial::BadCredentials("unknown user"))
-            }
-        }
+    pub fn users(&self) -> impl Iterator<Item = &str> {
+        self.accounts.iter().map(|account| &*account.user)
     }
 
     /// The account whose hashing time an unknown name borrows. A name keeps its stand-in, so even

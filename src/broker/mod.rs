@@ -1,5 +1,6 @@
 //! The broker as a whole: the registry of sessions, recovery, and what an operator can see and do.
 
+mod access;
 mod clock_watch;
 mod inspect;
 mod memos;
@@ -9,6 +10,10 @@ mod storage_watch;
 
 use std::sync::{Arc, Weak};
 
+use access::KeyWatch;
+pub use access::{
+    AccessError, AdminToken, AdminTokens, Password, Role, StoredBans, StoredUsers, UserChange,
+};
 pub use clock_watch::{ClockWatch, StoredClock};
 use memos::Memos;
 use registry::Registry;
@@ -26,6 +31,7 @@ use crate::session::{Attachment, ConnectRequest, Ending, Services, Session};
 pub use crate::session::{
     ClientReport, ConnectionReport, Counts, Farewell, Farewells, SubscriptionReport,
 };
+use crate::timer::TimerTask;
 pub use crate::trace::{Direction, Line, Selector, Trace};
 
 const SHUTTING_DOWN: Violation =
@@ -41,14 +47,19 @@ pub struct Broker {
     pub memos: Memos,
     pub(crate) services: Arc<Services>,
     pub(crate) gatekeeper: Gatekeeper,
+    pub admin_tokens: AdminTokens,
+    /// Held to change users, bans or the files that they must agree with, and before any session.
+    access_changes: parking_lot::Mutex<()>,
+    key_watch: Arc<KeyWatch>,
     sessions: Registry,
     storage_watch: Arc<StorageWatch>,
 }
 
 impl Broker {
-    fn new(context: Arc<Context>, auth: Auth) -> Arc<Self> {
+    fn new(context: Arc<Context>, auth: Auth, admin_tokens: AdminTokens) -> Arc<Self> {
         Arc::new_cyclic(|broker: &Weak<Self>| {
             let storage_watch = StorageWatch::new(broker.clone());
+            let key_watch = KeyWatch::new(broker.clone());
             let broker = broker.clone();
             let unregister =
                 move |id: &str| _ = broker.upgrade().inspect(|broker| broker.sessions.remove(id));
@@ -61,6 +72,9 @@ impl Broker {
                 schedule: services.schedule.clone(),
                 services,
                 gatekeeper: Gatekeeper::new(),
+                admin_tokens,
+                access_changes: Default::default(),
+                key_watch,
                 sessions: Registry::default(),
                 storage_watch,
             }
@@ -71,6 +85,14 @@ impl Broker {
     #[inline]
     pub fn now(&self) -> Time {
         self.context.clock.now()
+    }
+
+    pub fn users(&self) -> StoredUsers<'_> {
+        StoredUsers(self)
+    }
+
+    pub fn bans(&self) -> StoredBans<'_> {
+        StoredBans(self)
     }
 
     pub fn session_count(&self) -> usize {
@@ -111,7 +133,10 @@ impl Broker {
 
     /// Puts new settings in force, or on an error leaves the old ones.
     pub fn reload(&self, config: Config, now: Time) -> Result<(), AuthError> {
-        self.services.set_auth(Auth::load(&config.auth)?);
+        let (auth, alone) = (Auth::load(&config.auth)?, self.access_changes.lock());
+        self.services.set_auth(auth.after(&self.services.auth())?);
+        drop(alone);
+        self.key_watch.on_timer(now);
         self.context.store.set_max_size(config.storage.max_size);
         self.context.set_config(config);
         self.router.reconfigure_groups(now);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::Broker;
+use super::access::Found;
+use super::{AdminTokens, Broker};
 use crate::auth::Auth;
 use crate::clock::{Clock, Time};
 use crate::config::Config;
@@ -43,8 +44,12 @@ impl Broker {
     ) -> io::Result<Arc<Self>> {
         let clock = clock.into();
         let now = clock.started_at();
-        let auth = Auth::load(&config.auth).map_err(io::Error::other)?;
-        let broker = Self::new(Context::new(config, store.clone(), clock), auth);
+        let Found { users, bans, tokens } = Found::read(&store, &mut recovered)?;
+        let auth = Auth::load(&config.auth).and_then(|auth| auth.with_users(users.into()));
+        let (auth, tokens) =
+            (auth.map_err(io::Error::other)?, AdminTokens::new(store.clone(), tokens));
+        let broker = Self::new(Context::new(config, store.clone(), clock), auth, tokens);
+        broker.bans().recover(bans, now);
         broker.schedule.recover(&mut recovered, now);
         broker.services.presence.recover(&recovered);
         let mut live =
@@ -79,7 +84,7 @@ impl Broker {
     }
 }
 
-fn unreadable(error: Violation) -> io::Error {
+pub(super) fn unreadable(error: Violation) -> io::Error {
     io::Error::new(
         io::ErrorKind::InvalidData,
         format!("a stored record is unreadable: {}", error.detail),
@@ -190,6 +195,7 @@ impl Recovery {
             saved.discard(&mut broker.context.store.journal());
         }
         broker.storage_watch.on_timer(now);
+        broker.key_watch.on_timer(now);
         Ok(broker)
     }
 }

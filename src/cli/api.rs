@@ -4,6 +4,7 @@ use std::error::Error;
 use std::io::Read;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, header};
 use ureq::{Agent, Body};
@@ -100,7 +101,19 @@ impl Api {
         path: &str,
         query: &Query,
     ) -> Result<T, Box<dyn Error>> {
-        let mut body = self.send(method, path, query, Some(TIMEOUT))?;
+        self.read(self.send(method, path, query, &[], Some(TIMEOUT))?)
+    }
+
+    pub fn put<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &Query,
+        body: &impl Serialize,
+    ) -> Result<T, Box<dyn Error>> {
+        self.read(self.send(Method::PUT, path, query, &serde_json::to_vec(body)?, Some(TIMEOUT))?)
+    }
+
+    fn read<T: DeserializeOwned>(&self, mut body: Body) -> Result<T, Box<dyn Error>> {
         let body = body.with_config().read_to_vec().map_err(|error| self.silent(error))?;
         let foreign = |error| format!("the broker's answer is of another version: {error}");
         Ok(serde_json::from_slice(&body).map_err(foreign)?)
@@ -108,7 +121,7 @@ impl Api {
 
     /// An answer of any length. The caller has to limit how long it waits.
     pub fn download(&self, path: &str, query: &Query) -> Result<impl Read + use<>, Box<dyn Error>> {
-        Ok(self.send(Method::GET, path, query, None)?.into_reader())
+        Ok(self.send(Method::GET, path, query, &[], None)?.into_reader())
     }
 
     fn send(
@@ -116,6 +129,7 @@ impl Api {
         method: Method,
         path: &str,
         query: &Query,
+        body: &[u8],
         timeout: Option<Duration>,
     ) -> Result<Body, Box<dyn Error>> {
         let Located { local_url, token, .. } = &self.broker;
@@ -124,7 +138,7 @@ impl Api {
             .uri(format!("{local_url}/api/v1/{path}"))
             .header(QUERY_HEADER, serde_urlencoded::to_string(query)?)
             .header(header::AUTHORIZATION, format!("Bearer {}", token.reveal()))
-            .body(())?;
+            .body(body)?;
         let request = self.agent.configure_request(request).timeout_global(timeout).build();
         let mut response = self.agent.run(request).map_err(|error| self.silent(error))?;
         if response.status().is_success() {

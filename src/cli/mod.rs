@@ -2,6 +2,7 @@
 
 mod api;
 mod backup;
+mod bans;
 mod check;
 mod clients;
 mod console;
@@ -30,7 +31,9 @@ mod status;
 mod systemd;
 mod table;
 mod text;
+mod tokens;
 mod trace;
+mod users;
 mod work;
 
 use std::error::Error;
@@ -72,6 +75,12 @@ enum Command {
     Clients(clients::Arguments),
     /// Print the packets of a client or a topic as they pass.
     Trace(trace::Arguments),
+    /// List the running broker's users, look at one, add or change one, or remove it.
+    Users(users::Arguments),
+    /// List who is kept out, ban a client id, a user or a network, or lift a ban.
+    Bans(bans::Arguments),
+    /// List the API tokens with less power than admin.token, make one, or remove it.
+    Tokens(tokens::Arguments),
     /// List retained messages, show one, or delete it.
     Retained(retained::Arguments),
     /// List the messages that were published to $delayed/, or delete them.
@@ -106,6 +115,9 @@ pub fn run() -> ExitCode {
         Command::Groups(arguments) => groups::run(&arguments),
         Command::Clients(arguments) => clients::run(&arguments),
         Command::Trace(arguments) => trace::run(&arguments),
+        Command::Users(arguments) => users::run(&arguments),
+        Command::Bans(arguments) => bans::run(&arguments),
+        Command::Tokens(arguments) => tokens::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),
         Command::Scheduled(arguments) => scheduled::run(&arguments),
         Command::Exchanges(arguments) => exchanges::run(&arguments),

@@ -3,23 +3,14 @@
 use std::error::Error;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
-use std::num::NonZeroU32;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{self, Path, PathBuf};
 
 use super::Outcome;
 use crate::auth::{
-    Hash, MAX_ITERATIONS, check_line_ends, check_user_name, with_user, without_user,
+    Hash, MAX_ITERATIONS, MAX_PASSWORD_BYTES, check_line_ends, check_user_name, with_user,
+    without_user,
 };
-
-/// For a password that a person may have chosen.
-const SHORT_PASSWORD_ITERATIONS: u32 = 210_000;
-/// Fleets have long, generated passwords and all log in at once after a restart. One more random
-/// character makes up for the whole difference.
-const LONG_PASSWORD_ITERATIONS: u32 = 10_000;
-const LONG_PASSWORD_BYTES: usize = 20;
-/// The most that a CONNECT can carry.
-const MAX_PASSWORD_BYTES: usize = u16::MAX as usize;
 
 const OWNER_ONLY: u32 = 0o600;
 const GROUP_ACCESS: u32 = 0o060;
@@ -46,13 +37,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
         let missing = || io::Error::other(format!("there is no user {user:?}"));
         rewrite(file, |text| without_user(text, user).ok_or_else(missing))
     } else {
-        let hash = hash(&ask_for_password()?, *iterations)?;
+        let hash = Hash::of_password(&ask_for_password()?, *iterations)?;
         rewrite(file, |text| Ok(with_user(text, user, &hash)))
     };
     Ok(outcome.map_err(|cause| format!("cannot update {}: {cause}", file.display()))?)
 }
 
-fn ask_for_password() -> Result<Vec<u8>, Box<dyn Error>> {
+pub fn ask_for_password() -> Result<Vec<u8>, Box<dyn Error>> {
     if !io::stdin().is_terminal() {
         return Ok(first_line(io::stdin().lock())?);
     }
@@ -68,17 +59,6 @@ fn first_line(input: impl BufRead) -> io::Result<Vec<u8>> {
     let mut line = bounded.split(b'\n').next().transpose()?.unwrap_or_default();
     line.pop_if(|last| *last == b'\r');
     Ok(line)
-}
-
-fn hash(password: &[u8], iterations: Option<u32>) -> Result<String, &'static str> {
-    let default = match password.len() {
-        0 => return Err("the password is empty"),
-        1..LONG_PASSWORD_BYTES => SHORT_PASSWORD_ITERATIONS,
-        LONG_PASSWORD_BYTES..=MAX_PASSWORD_BYTES => LONG_PASSWORD_ITERATIONS,
-        _ => return Err("the password is longer than MQTT allows"),
-    };
-    let iterations = NonZeroU32::new(iterations.unwrap_or(default)).unwrap_or(NonZeroU32::MIN);
-    Hash::encode(password, iterations).map_err(|_| "the system has no randomness for a salt")
 }
 
 /// Replaces the file atomically: a reader sees the old text or the new, even after a crash.
@@ -168,6 +148,7 @@ mod tests {
 
     #[test]
     fn the_cost_follows_the_length_unless_it_is_given() {
+        let hash = Hash::of_password;
         assert!(hash(&[b'x'; 19], None).unwrap().starts_with("$7$210000$"));
         assert!(hash(&[b'x'; 20], None).unwrap().starts_with("$7$10000$"));
         assert!(hash(b"x", Some(7)).unwrap().starts_with("$7$7$"));

@@ -44,7 +44,10 @@ impl Assignment {
 
     fn from_variable((name, value): (OsString, OsString)) -> Option<Result<Self, ConfigError>> {
         let source = name.to_string_lossy().into_owned();
-        let key = source.strip_prefix(PREFIX)?.to_ascii_lowercase();
+        let Some(key) = source.strip_prefix(PREFIX).map(str::to_ascii_lowercase) else {
+            let message = format!("this sets nothing; did you mean {}?", respell(&source)?);
+            return Some(Err(ConfigError::Assignment { name: source, message }));
+        };
         Some(match value.to_str() {
             Some(value) => Self::new(source, key.split("__"), value),
             None => Err(ConfigError::Assignment { name: source, message: "is not UTF-8".into() }),
@@ -129,6 +132,15 @@ impl Assignment {
             Some(value) => value,
         })
     }
+}
+
+/// The right spelling of a name such as `DIVVY_LOG__LEVEL`, which can only be meant to set a key.
+fn respell(name: &str) -> Option<String> {
+    let name = name.to_ascii_uppercase();
+    let key = name.strip_prefix("DIVVY_")?;
+    // `divvy work` passes on a job's properties under names that their publisher has chosen.
+    let is_meant = (key.starts_with('_') || key.contains("__")) && !key.starts_with("PROPERTY_");
+    is_meant.then(|| format!("{PREFIX}{}", key.trim_start_matches('_')))
 }
 
 fn position(part: &str) -> Option<usize> {

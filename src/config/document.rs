@@ -89,7 +89,7 @@ impl Config {
         let folder = file.parent().unwrap_or(Path::new(""));
         let mut config = Config::new(choose_data_dir(document.data_dir, folder, overrides)?);
         config.auth = document.auth;
-        let has_logins = config.auth.password_file.is_some() || config.auth.jwt.is_some();
+        let has_logins = config.auth.has_logins();
         if !overrides.listen.is_empty() {
             config.listeners = listeners::from_command_line(&overrides.listen, has_logins)?;
         } else if !document.listener.0.is_empty() {
@@ -118,14 +118,16 @@ impl Config {
 
     /// The other files that the configuration names.
     fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let Auth { password_file, acl_file, jwt, .. } = &mut self.auth;
         (self.listeners.iter_mut().filter_map(|listener| listener.tls.as_mut()))
             .chain(&mut self.admin.tls)
-            .flat_map(|tls| [&mut tls.cert, &mut tls.key].into_iter().chain(&mut tls.client_ca))
-            .chain(password_file)
-            .chain(acl_file)
+            .flat_map(|tls| {
+                [&mut tls.cert, &mut tls.key]
+                    .into_iter()
+                    .chain(&mut tls.client_ca)
+                    .chain(&mut tls.crl)
+            })
+            .chain(self.auth.files_mut())
             .chain(self.bridges.iter_mut().flat_map(Bridge::files_mut))
-            .chain(jwt.as_mut().map(|jwt| &mut jwt.key_file))
     }
 }
 

@@ -32,6 +32,7 @@ impl ListenerTable {
         let origins = self.origins.as_ref().map(Spanned::get_ref);
         let mut listener = Listener {
             certificate_login: self.certificate_login.as_ref().map(|it| *it.get_ref()),
+            states_anonymous: self.allow_anonymous.is_some(),
             tls: self.tls.clone(),
             websocket: self.websocket,
             origins: origins.map(|list| list.iter().map(|origin| origin.0.clone()).collect()),
@@ -50,7 +51,8 @@ impl ListenerTable {
             Some(allow) if *allow.get_ref() || has_logins => *allow.get_ref(),
             Some(denied) => {
                 let message = "nobody could connect with `allow_anonymous = false`, as there are \
-                               no logins; set `password_file` or `jwt` in [auth]";
+                               no logins; set `password_file`, `users = true`, `jwt` or `http` \
+                               in [auth]";
                 return Err(Mistake::at(denied, message));
             }
             None => anonymous_by_default(&listener, has_logins)
@@ -96,9 +98,9 @@ fn anonymous_by_default(listener: &Listener, has_logins: bool) -> Result<bool, S
     }
     let proxy = if listener.proxy_protocol { "the proxy in front of " } else { "" };
     Err(format!(
-        "anyone who can reach {proxy}{} could connect without a login; set `password_file` or \
-         `jwt` in [auth], or permit it with `allow_anonymous = true` in a [[listener]] table for \
-         this address",
+        "anyone who can reach {proxy}{} could connect without a login; set `password_file`, \
+         `users = true`, `jwt` or `http` in [auth], or permit it with `allow_anonymous = true` in \
+         a [[listener]] table for this address",
         listener.bind
     ))
 }

@@ -5,7 +5,9 @@
 //! defaults and refuses keys that contradict each other. The result is a [`Config`].
 
 mod assignment;
+mod auth;
 mod bridges;
+mod client_ids;
 mod document;
 mod error;
 mod groups;
@@ -21,9 +23,11 @@ mod url;
 mod values;
 
 pub use assignment::Assignment;
+pub use auth::{Auth, HttpUrl, Jwt, JwtAlgorithm, JwtKeys, LoginService, OnDenied};
 pub(crate) use bridges::overlap;
 pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
+pub use client_ids::ClientIds;
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use quotas::{PublishRate, Quota, Quotas, UserId};

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Bridge, Quotas};
+use super::{Auth, Bridge, Quotas};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -60,6 +60,8 @@ impl Config {
 pub struct Listener {
     pub bind: SocketAddr,
     pub allow_anonymous: bool,
+    /// Whether the file says `allow_anonymous`. If not, it holds only while there are no logins.
+    pub states_anonymous: bool,
     /// Whether a client's certificate is its login. With `None` it is if it has a common name.
     pub certificate_login: Option<bool>,
     /// Skipped on a machine without this address, as `::1` is where IPv6 is off.
@@ -79,6 +81,7 @@ impl Listener {
         Self {
             bind,
             allow_anonymous: true,
+            states_anonymous: false,
             certificate_login: None,
             optional: false,
             tls: None,
@@ -87,6 +90,11 @@ impl Listener {
             proxy_protocol: false,
             max_connection_rate: None,
         }
+    }
+
+    /// The first stored user turns logins on without any change to the file.
+    pub fn admits_anonymous(&self, has_logins: bool) -> bool {
+        self.allow_anonymous && (self.states_anonymous || !has_logins)
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -117,51 +125,8 @@ pub struct Tls {
     pub key: PathBuf,
     /// Clients must show a certificate that one of these has issued.
     pub client_ca: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an [auth] table")]
-pub struct Auth {
-    pub password_file: Option<PathBuf>,
-    pub acl_file: Option<PathBuf>,
-    pub jwt: Option<Jwt>,
-    #[serde(default)]
-    pub on_denied: OnDenied,
-}
-
-/// What becomes of a publish or a will that is denied, where MQTT has no way to refuse just that.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum OnDenied {
-    #[default]
-    Drop,
-    Disconnect,
-}
-
-#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `algorithm` and `key_file`")]
-pub struct Jwt {
-    pub algorithm: JwtAlgorithm,
-    /// A PEM public key, or for the HS algorithms the secret.
-    pub key_file: PathBuf,
-    pub issuer: Option<String>,
-    pub audience: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
-pub enum JwtAlgorithm {
-    HS256,
-    HS384,
-    HS512,
-    RS256,
-    RS384,
-    RS512,
-    PS256,
-    PS384,
-    PS512,
-    ES256,
-    ES384,
-    EdDSA,
+    /// Revocation lists for those certificates.
+    pub crl: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -208,22 +208,30 @@ impl Handshake {
             let detail = "no authentication method is supported";
             return Poll::Ready(Err(Violation::new(Reason::BadAuthenticationMethod, detail)));
         }
-        let auth = broker.services.auth();
+        let (auth, address) = (broker.services.auth(), self.origin.address);
+        // Before any hash is made or service asked. Its user is not known yet.
+        let ban = || broker.services.bans.find(connect.client_id, None, address.ip(), now);
+        if let Some(cause) = self.origin.is_from_network().then(ban).flatten() {
+            return Poll::Ready(Err(Violation::new(Reason::Banned, cause)));
+        }
         let user = connect.user_name.filter(|name| !name.is_empty());
         let password = connect.password.unwrap_or_default();
         let certified = self.origin.certificate_login(&broker.context.config());
         if certified.is_none() && auth.believes_names() {
             return Poll::Ready(Ok(user.map(Identity::claimed)));
         }
-        if certified.is_some() || !auth.has_logins() || user.is_none() && password.is_empty() {
+        let certificate_name = self.origin.certificate_user.as_ref().filter(|_| auth.has_service());
+        let offers_nothing = user.is_none() && password.is_empty() && certificate_name.is_none();
+        if certified.is_some() || !auth.has_logins() || offers_nothing {
             return Poll::Ready(Ok(certified.map(Identity::from_certificate)));
         }
-        let address = self.origin.address;
         self.login.get_or_insert_with(|| {
             let attempt = Attempt {
+                client_id: connect.client_id.into(),
                 user: user.map(String::from),
                 password: password.into(),
                 address: address.ip(),
+                certificate_name: certificate_name.cloned(),
                 sent_at: broker.context.clock.read_offset().to_wall(now),
             };
             broker.gatekeeper.check(&auth, attempt, now)
@@ -251,6 +259,7 @@ impl Handshake {
         };
         verdict.map_ok(Some).map_err(|denial| match denial {
             Denial::BadCredentials(why) => Violation::new(Reason::BadCredentials, why),
+            Denial::Unavailable(why) => Violation::new(Reason::ServerUnavailable, why),
             Denial::Busy => {
                 Violation::new(Reason::ServerUnavailable, "too many logins are waiting")
             }
@@ -275,7 +284,7 @@ impl Handshake {
         }
         let counter = match cause.reason {
             Reason::BadCredentials => Counter::RefusedCredentials,
-            Reason::NotAuthorized => Counter::RefusedNotAuthorized,
+            Reason::NotAuthorized | Reason::Banned => Counter::RefusedNotAuthorized,
             Reason::QuotaExceeded => Counter::RefusedQuota,
             Reason::ServerUnavailable => Counter::RefusedUnavailable,
             _ => Counter::RefusedProtocol,

@@ -70,6 +70,7 @@ impl From<Reason> for Cause {
             Reason::SessionTakenOver => Self::TakenOver,
             Reason::AdministrativeAction => Self::Kicked,
             Reason::NotAuthorized => Self::NotAuthorized,
+            Reason::Banned => Self::Banned,
             Reason::MaximumConnectTime => Self::TokenExpired,
             Reason::QuotaExceeded => Self::QuotaExceeded,
             Reason::ServerShuttingDown => Self::Shutdown,

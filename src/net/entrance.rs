@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use super::batching::{Filling, ReadAhead};
 use super::connection::Connection;
 use super::socket::Socket;
-use super::tls::{Acceptor, PeerCertificate, Roots, TlsError};
+use super::tls::{Acceptor, PeerCertificate, Roots, TlsError, Trust};
 use super::{grace, proxy, websocket};
 use crate::broker::{Broker, Farewell};
 use crate::bucket::Bucket;
@@ -33,6 +33,10 @@ impl Certificates {
     fn client_roots(&self, listener: usize) -> Option<&Arc<Roots>> {
         self.0.get(listener)?.as_ref()?.client_roots()
     }
+
+    fn trust(&self, listener: usize) -> Option<Trust> {
+        self.client_roots(listener).map(|roots| roots.trust())
+    }
 }
 
 /// Turns accepted sockets into connection tasks. All listeners share one.
@@ -46,11 +50,11 @@ impl Entrance {
         Arc::new(Self { broker, certificates: ArcSwap::from_pointee(certificates).into() })
     }
 
-    /// For the handshakes from now on. Drops the clients whose authority is no longer trusted.
+    /// For the handshakes from now on. Drops the clients whose certificate is no longer trusted.
     pub fn set_certificates(&self, certificates: Certificates) {
         let earlier = self.certificates.swap(certificates.into());
         let current = self.certificates.load();
-        if (0..current.0.len()).any(|it| earlier.client_roots(it) != current.client_roots(it)) {
+        if (0..current.0.len()).any(|it| earlier.trust(it) != current.trust(it)) {
             self.broker.reconfigure_sessions(self.broker.now());
         }
     }
@@ -151,11 +155,11 @@ impl Handshake {
     /// Returns a check of whether `certificate` is still trusted after a reload.
     fn check_for(&self, certificate: PeerCertificate, used: &Acceptor) -> CertificateCheck {
         let (current, listener) = (self.entrance.certificates.clone(), self.listener);
-        let passed = used.client_roots().cloned();
+        let passed = used.client_roots().map(|roots| roots.trust());
         Arc::new(move || {
             let current = current.load();
-            let roots = current.client_roots(listener);
-            roots == passed.as_ref() || roots.is_some_and(|roots| roots.still_trust(&certificate))
+            let roots = current.client_roots(listener).zip(passed);
+            roots.is_some_and(|(roots, passed)| roots.still_trust(&certificate, passed))
         })
     }
 

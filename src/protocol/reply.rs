@@ -84,7 +84,7 @@ pub fn refusal(out: &mut Vec<u8>, peer: Peer, cause: Violation) {
         Reason::UnsupportedVersion => v4::ConnectReturnCode::RefusedProtocolVersion,
         Reason::ClientIdInvalid => v4::ConnectReturnCode::BadClientId,
         Reason::BadCredentials => v4::ConnectReturnCode::BadUserNamePassword,
-        Reason::NotAuthorized => v4::ConnectReturnCode::NotAuthorized,
+        Reason::NotAuthorized | Reason::Banned => v4::ConnectReturnCode::NotAuthorized,
         Reason::ServerUnavailable | Reason::QuotaExceeded => {
             v4::ConnectReturnCode::ServiceUnavailable
         }
@@ -96,7 +96,10 @@ pub fn refusal(out: &mut Vec<u8>, peer: Peer, cause: Violation) {
 /// A DISCONNECT, which servers send only in MQTT 5.
 pub fn disconnect(out: &mut Vec<u8>, peer: Peer, cause: Violation) {
     if peer.version == Version::V5 {
-        put_with_reason(out, 0xE0, &[cause.reason as u8], cause.detail, peer);
+        // Only a CONNACK has a code for a ban.
+        let is_ban = cause.reason == Reason::Banned;
+        let reason = if is_ban { Reason::NotAuthorized } else { cause.reason };
+        put_with_reason(out, 0xE0, &[reason as u8], cause.detail, peer);
     }
 }
 

@@ -13,6 +13,7 @@ pub enum Reason {
     BadCredentials = 0x86,
     NotAuthorized = 0x87,
     ServerUnavailable = 0x88,
+    Banned = 0x8A,
     ServerShuttingDown = 0x8B,
     BadAuthenticationMethod = 0x8C,
     KeepAliveTimeout = 0x8D,

@@ -86,6 +86,11 @@ impl<'a> Reader<'a> {
     pub fn string(&mut self) -> Result<&'a str, Violation> {
         text(self.binary()?)
     }
+
+    /// A stored string that did not come in a packet, so any UTF-8 may be in it.
+    pub fn any_string(&mut self) -> Result<&'a str, Violation> {
+        str::from_utf8(self.binary()?).map_err(|_| Violation::malformed("a string is not UTF-8"))
+    }
 }
 
 /// Checks the rules for every string [MQTT-1.5.4-1, -2].

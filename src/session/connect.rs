@@ -134,12 +134,16 @@ impl<'a> ConnectRequest<'a> {
     }
 
     fn check_access(&self, session: &Lifetime, env: &Env<'_>) -> Result<(), Violation> {
-        self.login.check(env.services)?;
-        if self.is_stranger_to(session, env) && !is_owner_deleted(session, env) {
+        self.login.check(self.address, env)?;
+        if self.is_stranger_to(session, env)
+            && !is_owner_deleted(session, env)
+            && owner_may_keep_id(env)
+        {
             return Err(not_authorized("the client id belongs to another user"));
         }
         let user = self.login.user().map(|user| &**user);
-        let permissions = || env.services.auth().permissions(user, env.client_id());
+        let permissions =
+            || env.services.auth().permissions_with(user, env.client_id(), self.login.acl());
         match &self.packet.will {
             Some(will)
                 if env.disconnects_on_denial()
@@ -248,11 +252,17 @@ impl<'a> ConnectRequest<'a> {
     }
 }
 
-/// Only a password file lists its users. One who came with a token or a certificate may come again.
+/// It may have taken the id before `auth.client_id` was set, or before the id's own user was added.
+fn owner_may_keep_id(env: &Env<'_>) -> bool {
+    env.services.auth().allows_client_id(env.client_id(), env.account().user().as_deref())
+}
+
+/// Only users with a password here are listed. Any other may come again.
 fn is_owner_deleted(session: &Lifetime, env: &Env<'_>) -> bool {
     let auth = env.services.auth();
-    let has_only_passwords =
-        auth.has_logins() && !auth.has_tokens() && !has_certificate_logins(&env.context().config());
+    let has_only_passwords = auth.has_logins()
+        && !auth.has_unlisted_users()
+        && !has_certificate_logins(&env.context().config());
     session.offline_since().is_some()
         && (session.is_owned_by_password() || has_only_passwords)
         && env.account().user().is_some_and(|owner| !auth.has_password_of(&owner))

@@ -1,8 +1,10 @@
 //! How connections and sessions begin and end.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use super::lifetime::Stage;
+use super::login::NOT_THE_USERS_ID;
 use super::record::{self, SessionRecord, WillRecord};
 use super::{ConnectRequest, Farewell, LockedSession};
 use crate::clock::Time;
@@ -74,8 +76,26 @@ impl LockedSession<'_> {
         self.state.lifetime.stage() == Stage::Begun
     }
 
+    pub fn is_owned_by(&self, user: &str) -> bool {
+        self.owner().as_deref() == Some(user)
+    }
+
+    fn owner(&self) -> Option<Arc<str>> {
+        self.env.account().user().filter(|_| self.is_live())
+    }
+
     /// Gives the session to a new connection, in place of any that has it [MQTT-3.1.4-3].
     pub fn connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Attachment, Violation> {
+        // Listed before its login is checked, so that a change to its user cannot miss it.
+        let (owners, users) =
+            (&self.env.services.owners, [self.owner(), request.login().user().cloned()]);
+        owners.add(users[1].clone(), self.itself);
+        let (outcome, owner) = (self.judge_connect(request), self.owner());
+        users.into_iter().filter(|it| *it != owner).for_each(|it| owners.remove(it, self.itself));
+        outcome
+    }
+
+    fn judge_connect(&mut self, request: &mut ConnectRequest<'_>) -> Result<Attachment, Violation> {
         if self.state.connection.is_none() && self.state.outbound.has_pending_tasks() {
             self.run_timers();
             return Ok(Attachment::Busy);
@@ -88,8 +108,8 @@ impl LockedSession<'_> {
             return Err(refusal);
         }
         if request.is_stranger_to(&self.state.lifetime, &self.env) {
-            // Its user has been deleted. Nothing of it is passed on, or published in that name.
-            self.state.lifetime.discard_will();
+            // Its user has lost the right to it. Nothing of it is passed on.
+            self.shut_out(NOT_THE_USERS_ID);
             self.end();
         } else if self.is_live() {
             self.run_timers();
@@ -112,7 +132,10 @@ impl LockedSession<'_> {
         self.state.lifetime.set_owned_by_password(request.login().is_from_password());
         env.account().begin_connection(request.address());
         self.state.traffic.begin_connection(request.packet_size());
-        if env.account().set_user(request.login().user().cloned()) || !session_present {
+        let is_other_user = env.account().set_user(request.login().user().cloned());
+        let has_other_acl =
+            env.account().set_login_acl(request.login().acl(), &env.services.auth());
+        if is_other_user || has_other_acl || !session_present {
             self.state.outbound.renew_permissions(env);
         }
         if expiry_seconds > 0 && !env.is_persistent() {
@@ -232,6 +255,7 @@ impl LockedSession<'_> {
         if !self.state.lifetime.end(env) {
             return;
         }
+        env.services.owners.remove(env.account().user(), self.itself);
         // First, so that after a crash the rest is known to belong to no one.
         record::discard(&mut self.state.saved, env.store());
         if env.is_persistent() {
@@ -249,12 +273,23 @@ impl LockedSession<'_> {
             self.on_timer();
         }
         if let Some(connection) = &self.state.connection
-            && let Err(cause) = connection.login.check(self.env.services)
+            && let Err(cause) = connection.login.check(self.env.account().address(), &self.env)
         {
-            // Its will would be a publish by someone who may no longer make one.
-            self.state.lifetime.discard_will();
-            self.disconnect(Ending::ByBroker(cause));
+            self.shut_out(cause);
         }
+    }
+
+    /// Drops the client if it is banned. Returns whether it was.
+    pub fn apply_bans(&mut self) -> bool {
+        let (connection, address) = (self.state.connection.as_ref(), self.env.account().address());
+        let cause = connection.and_then(|it| it.login.check_bans(address, &self.env).err());
+        cause.map(|cause| self.shut_out(cause)).is_some()
+    }
+
+    /// Ends any connection. The will is not published: its client may no longer publish.
+    pub fn shut_out(&mut self, cause: Violation) {
+        self.state.lifetime.discard_will();
+        self.disconnect(Ending::ByBroker(cause));
     }
 
     /// Has the connection work out its deadlines again, since a token's follows the wall clock.
@@ -281,6 +316,7 @@ impl LockedSession<'_> {
             client_id: self.env.client_id(),
             user: user.as_deref(),
             is_owned_by_password: lifetime.is_owned_by_password(),
+            login_acl: self.env.account().login_acl(),
             will: lifetime.will().cloned(),
             last_connection: Some((self.env.account().address(), lifetime.left_because())),
         };
@@ -296,6 +332,7 @@ impl LockedSession<'_> {
             let record = WillRecord {
                 client_id: env.client_id(),
                 user: user.as_deref(),
+                login_acl: env.account().login_acl(),
                 will: will.clone(),
             };
             record.save(&mut self.state.saved, env.store());

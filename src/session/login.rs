@@ -3,11 +3,14 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::Services;
-use crate::auth::{ClientKind, Identity};
+use super::Env;
+use crate::auth::{AclLines, ClientKind, Identity};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::protocol::{Reason, Violation};
+
+pub(super) const NOT_THE_USERS_ID: Violation =
+    not_authorized("auth.client_id does not give this user the client id");
 
 pub(super) const fn not_authorized(detail: &'static str) -> Violation {
     Violation::new(Reason::NotAuthorized, detail)
@@ -50,6 +53,10 @@ impl Origin {
         let listener = || config.listeners.get(usize::from(self.listener?));
         let user = self.certificate_user.as_deref();
         user.filter(|_| listener().is_none_or(|it| it.certificate_login != Some(false)))
+    }
+
+    pub(crate) fn is_from_network(&self) -> bool {
+        self.listener.is_some()
     }
 
     pub(super) fn kind(&self) -> ClientKind {
@@ -98,16 +105,24 @@ impl Login {
         self.identity().is_some_and(Identity::is_from_password)
     }
 
+    /// The lines that came with it.
+    pub fn acl(&self) -> Option<AclLines> {
+        self.identity()?.acl().cloned()
+    }
+
     fn identity(&self) -> Option<&Identity> {
         self.credentials.as_ref()?.identity.as_ref()
     }
 
     /// Whether the settings in force let the client in. An internal client needs no login.
-    pub fn check(&self, services: &Services) -> Result<(), Violation> {
+    pub fn check(&self, address: SocketAddr, env: &Env<'_>) -> Result<(), Violation> {
         let Some(listener) = self.listener() else { return Ok(()) };
+        self.check_bans(address, env)?;
+        let (services, auth) = (env.services, env.services.auth());
         let certificate = self.credentials.as_ref().and_then(|it| it.certificate_check.as_ref());
         let allows_anonymous = || {
-            services.context.config().listeners.get(listener).is_some_and(|it| it.allow_anonymous)
+            let listeners = &services.context.config().listeners;
+            listeners.get(listener).is_some_and(|it| it.admits_anonymous(auth.has_logins()))
         };
         let is_wrong_kind = || {
             let wanted = services.context.config().listeners.get(listener)?.certificate_login?;
@@ -118,7 +133,7 @@ impl Login {
                 Err(not_authorized("the login does not meet the listener's `certificate_login`"))
             }
             _ if certificate.is_some_and(|is_trusted| !is_trusted()) => {
-                Err(not_authorized("the certificate is no longer trusted"))
+                Err(not_authorized("the certificate is revoked, or no longer trusted"))
             }
             _ if !self.is_verified() && !allows_anonymous() => {
                 Err(not_authorized("this listener needs a login"))
@@ -127,11 +142,21 @@ impl Login {
             Some(it) if it.is_claimed() && has_certificate_logins(&services.context.config()) => {
                 Err(not_authorized("a user name needs a certificate, as there is no password_file"))
             }
-            Some(identity) if !services.auth().still_admits(identity) => {
+            Some(identity) if !auth.still_admits(identity) => {
                 Err(not_authorized("the login is no longer valid"))
+            }
+            _ if !auth.allows_client_id(env.client_id(), self.user().map(|user| &**user)) => {
+                Err(NOT_THE_USERS_ID)
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn check_bans(&self, address: SocketAddr, env: &Env<'_>) -> Result<(), Violation> {
+        let ban = || env.services.bans.find(env.client_id(), self.user(), address.ip(), env.now);
+        self.listener
+            .and_then(|_| ban())
+            .map_or(Ok(()), |it| Err(Violation::new(Reason::Banned, it)))
     }
 
     /// Returns when the client's token expires.

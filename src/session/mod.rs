@@ -15,6 +15,7 @@ mod lifecycle;
 mod lifetime;
 mod login;
 mod outbound;
+mod owners;
 mod presence;
 mod record;
 mod report;
@@ -49,6 +50,7 @@ use traffic::Traffic;
 pub use unread::Unread;
 pub use work::WorkBudget;
 
+use crate::auth::Account;
 use crate::clock::Time;
 use crate::lock::Mutex;
 use crate::lock::rank::SESSION;
@@ -100,6 +102,10 @@ impl Session {
             outbox: Outbox::new(services.context.clone(), client_id),
             state: Mutex::default(),
         })
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.outbox.account
     }
 
     /// Locks the session for as long as `work` takes.

@@ -4,6 +4,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::will::Will;
+use crate::auth::AclLines;
 use crate::clock::Time;
 use crate::events::Cause;
 use crate::message::Message;
@@ -20,6 +21,7 @@ pub struct SessionRecord<'a> {
     pub(super) offline_since: Option<Time>,
     pub(super) user: Option<&'a str>,
     pub(super) is_owned_by_password: bool,
+    pub(super) login_acl: Option<AclLines>,
     pub(super) will: Option<Will>,
     /// Its address, and why it ended if it has.
     pub(super) last_connection: Option<(SocketAddr, Option<Cause>)>,
@@ -29,6 +31,7 @@ pub struct SessionRecord<'a> {
 pub struct WillRecord<'a> {
     pub(super) client_id: &'a str,
     pub(super) user: Option<&'a str>,
+    pub(super) login_acl: Option<AclLines>,
     pub(super) will: Will,
 }
 
@@ -51,6 +54,7 @@ pub(super) struct ScanRecord<'a> {
 }
 
 const OWNED_BY_PASSWORD: u8 = 1;
+const HAS_LOGIN_ACL: u8 = 2;
 const HAS_LAST_CONNECTION: u8 = 0x80;
 const NO_WILL: u8 = 0;
 const WILL: u8 = 1;
@@ -81,6 +85,7 @@ impl<'a> SessionRecord<'a> {
             offline_since,
             user,
             is_owned_by_password: false,
+            login_acl: None,
             will: None,
             last_connection: None,
         };
@@ -98,8 +103,10 @@ impl<'a> SessionRecord<'a> {
         let flag = |is_set, bit| if is_set { bit } else { 0 };
         record.push(
             flag(self.is_owned_by_password, OWNED_BY_PASSWORD)
+                | flag(self.login_acl.is_some(), HAS_LOGIN_ACL)
                 | flag(self.last_connection.is_some(), HAS_LAST_CONNECTION),
         );
+        put_acl(&mut record, self.login_acl.as_ref());
         self.last_connection.inspect(|&last| put_last_connection(&mut record, last));
         saved.replace(StateKind::Session, &record, &mut store.journal());
     }
@@ -111,13 +118,17 @@ impl<'a> SessionRecord<'a> {
             expiry_seconds: reader.u32()?,
             offline_since: Some(Time(reader.u64()?)).filter(|&since| since != Time::NEVER),
             client_id: reader.string()?,
-            user: Some(reader.string()?).filter(|user| !user.is_empty()),
+            user: Some(reader.any_string()?).filter(|user| !user.is_empty()),
             will: read_will(&mut reader)?,
             is_owned_by_password: false,
+            login_acl: None,
             last_connection: None,
         };
         let flags = reader.u8().unwrap_or(0);
         record.is_owned_by_password = flags & OWNED_BY_PASSWORD != 0;
+        if flags & HAS_LOGIN_ACL != 0 {
+            record.login_acl = Some(read_acl(&mut reader)?);
+        }
         if flags & HAS_LAST_CONNECTION != 0 {
             record.last_connection = Some(read_last_connection(&mut reader)?);
         }
@@ -132,6 +143,7 @@ impl<'a> WillRecord<'a> {
         put_binary(&mut record, self.client_id.as_bytes());
         put_binary(&mut record, self.user.unwrap_or_default().as_bytes());
         put_will(&mut record, Some(&self.will));
+        put_acl(&mut record, self.login_acl.as_ref());
         saved.replace(StateKind::Will, &record, &mut store.journal());
     }
 
@@ -139,8 +151,9 @@ impl<'a> WillRecord<'a> {
         let mut reader = Reader::new(record);
         Ok(Self {
             client_id: reader.string()?,
-            user: Some(reader.string()?).filter(|user| !user.is_empty()),
+            user: Some(reader.any_string()?).filter(|user| !user.is_empty()),
             will: read_will(&mut reader)?.ok_or(Violation::malformed("a will is missing"))?,
+            login_acl: (!reader.is_empty()).then(|| read_acl(&mut reader)).transpose()?,
         })
     }
 }
@@ -160,6 +173,14 @@ fn read_last_connection(reader: &mut Reader<'_>) -> Result<(SocketAddr, Option<C
         .or_else(|_| <[u8; 16]>::try_from(ip).map(IpAddr::from))
         .map_err(|_| Violation::malformed("an address has neither 4 nor 16 bytes"))?;
     Ok(((ip, port).into(), cause))
+}
+
+fn put_acl(record: &mut Vec<u8>, lines: Option<&AclLines>) {
+    lines.into_iter().for_each(|lines| put_binary(record, lines.text().as_bytes()));
+}
+
+fn read_acl(reader: &mut Reader<'_>) -> Result<AclLines, Violation> {
+    reader.any_string().map(AclLines::from_stored)
 }
 
 fn put_will(record: &mut Vec<u8>, will: Option<&Will>) {

@@ -42,7 +42,7 @@ impl Restoring {
         let marks = recovered.queues.get(&record.queue).map_or(&[][..], |queue| &queue.marks);
         let last_packet_id = marks.iter().rfind(|(key, _)| *key == marks::NEXT_PACKET_ID);
         let last_packet_id = last_packet_id.map_or(0, |&(_, id)| id as u16);
-        let is_new = session.with(services, now, |LockedSession { env, state, .. }| {
+        let is_new = session.with(services, now, |LockedSession { env, state, itself }| {
             if state.lifetime.stage() != Stage::New {
                 return false;
             }
@@ -55,6 +55,8 @@ impl Restoring {
             }
             (state.inbound, state.saved) = (Inbound::restored(marks), std::mem::take(saved));
             env.account().set_user(record.user.map(Arc::from));
+            env.account().set_login_acl(record.login_acl, &services.auth());
+            services.owners.add(env.account().user(), itself);
             state.outbound.renew_permissions(env);
             true
         });
@@ -114,6 +116,7 @@ pub fn publish_stored_will(record: WillRecord<'_>, services: &Arc<Services>, now
     // It is in no registry, and only lends the will its client's permissions.
     Session::new(services, record.client_id.into()).with(services, now, |session| {
         session.env.account().set_user(record.user.map(Arc::from));
+        session.env.account().set_login_acl(record.login_acl, &services.auth());
         session.env.account().renew_permissions(&services.auth());
         record.will.publish(&session.env);
     });

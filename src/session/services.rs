@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::{ArcSwap, Guard};
 
 use super::Farewells;
+use super::owners::Owners;
 use super::presence::Presence;
-use crate::auth::Auth;
+use crate::auth::{Auth, Bans};
 use crate::context::Context;
 use crate::exchanges::Exchanges;
 use crate::router::Router;
@@ -18,7 +19,7 @@ use crate::trace::Traces;
 /// Takes the session with this client id out of the registry. It locks no session.
 type Unregister = Box<dyn Fn(&str) + Send + Sync>;
 
-/// The parts of the broker that all sessions share. It gives no way from one session to another.
+/// The parts of the broker that all sessions share. No session looks up another through it.
 pub struct Services {
     pub context: Arc<Context>,
     pub router: Arc<Router>,
@@ -28,6 +29,8 @@ pub struct Services {
     pub departures: Farewells,
     pub refusals: Farewells,
     pub traces: Arc<Traces>,
+    pub owners: Owners,
+    pub bans: Bans,
     auth: ArcSwap<Auth>,
     connected: AtomicUsize,
     persistent: AtomicUsize,
@@ -48,6 +51,8 @@ impl Services {
             traces: Arc::default(),
             context,
             router,
+            owners: Owners::default(),
+            bans: Bans::default(),
             auth: ArcSwap::from_pointee(auth),
             connected: AtomicUsize::new(0),
             persistent: AtomicUsize::new(0),

@@ -22,6 +22,8 @@ mod delivery;
 mod durability;
 mod groups;
 mod limits;
+#[cfg(target_os = "linux")]
+mod logins;
 mod packet_size;
 mod pauses;
 mod properties;

@@ -47,19 +47,67 @@ fn plain_mqtt_on_a_tls_port_is_closed_and_harms_nobody() {
     assert!(is_answered(&broker, &authority, None));
 }
 
+pub fn log_in(
+    broker: &Broker,
+    (authority, own): (&Authority, &Credentials),
+    connect: &Connect,
+) -> Result<Client, u8> {
+    Client::over(dial(broker.address()), V5, |it| authority.secure(it, Some(own))).log_in(connect)
+}
+
+#[test]
+fn a_reload_drops_the_revoked_and_a_new_certificate_of_the_same_name_works() {
+    let authority = Authority::new();
+    let [stolen, other, new] = ["pump", "valve", "pump"].map(|name| authority.issue(name));
+    authority.revoke(&[], false);
+    let file = listener(&authority.revocable_tls(), "");
+    let broker = Broker::configured(&file);
+    let connect = |own, id| log_in(&broker, (&authority, own), &Connect::persistent(id)).unwrap();
+    let (mut thief, mut valve) = (connect(&stolen, "pump"), connect(&other, "valve"));
+
+    authority.revoke(&[stolen.serial], false);
+    broker.reload(&file).unwrap();
+    assert_eq!(thief.expect_disconnect(), reason::NOT_AUTHORIZED);
+    assert!(!is_answered(&broker, &authority, Some(&stolen)));
+    assert!(connect(&new, "pump").session_present);
+    valve.ping();
+
+    fs::write(authority.path("revoked.crl"), "").unwrap();
+    assert!(broker.reload(&file).unwrap_err().contains("revoked.crl: expected revocation lists"));
+    assert!(!is_answered(&broker, &authority, Some(&stolen)));
+
+    authority.revoke(&[], true);
+    broker.reload(&file).unwrap();
+    assert_eq!(valve.expect_disconnect(), reason::NOT_AUTHORIZED);
+    assert!(!is_answered(&broker, &authority, Some(&new)));
+}
+
+#[test]
+fn a_revocation_list_that_could_have_no_effect_is_refused() {
+    let (authority, namesake) = (Authority::new(), Authority::new());
+    namesake.revoke(&[], false);
+    let foreign = Tls { crl: Some(namesake.path("revoked.crl")), ..files(&authority) };
+    let error = |tls| Acceptor::load(&tls).err().unwrap().to_string();
+    assert!(error(foreign.clone()).contains("not signed by the authority"));
+    assert!(error(Tls { client_ca: None, ..foreign }).contains("needs `tls.client_ca`"));
+}
+
 fn files(authority: &Authority) -> Tls {
     let [cert, key, root] = ["server.pem", "server.key", "root.pem"].map(|it| authority.path(it));
-    Tls { cert, key, client_ca: Some(root) }
+    Tls { cert, key, client_ca: Some(root), crl: None }
 }
 
 #[test]
 fn pem_files_saved_on_windows_load() {
     let authority = Authority::new();
-    for file in ["server.pem", "server.key", "root.pem"].map(|name| authority.path(name)) {
+    authority.revoke(&[7], false);
+    for file in
+        ["server.pem", "server.key", "root.pem", "revoked.crl"].map(|name| authority.path(name))
+    {
         let text = fs::read_to_string(&file).unwrap().replace('\n', " \r\n");
         fs::write(file, format!("\u{feff}{text}\r\n")).unwrap();
     }
-    Acceptor::load(&files(&authority)).unwrap();
+    Acceptor::load(&Tls { crl: Some(authority.path("revoked.crl")), ..files(&authority) }).unwrap();
 }
 
 #[test]

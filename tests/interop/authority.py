@@ -45,6 +45,15 @@ class Authority:
         chain.write_text(chain.read_text() + (self.folder / "intermediate.pem").read_text())
         return chain, key
 
+    def revoke(self, *names):
+        """Returns the intermediate's revocation list, with these names' latest certificates."""
+        (self.folder / "index").write_text("")
+        (self.folder / "ca.cnf").write_text("[own]\ndatabase = index\ndefault_md = sha256\n")
+        ca = "ca -config ca.cnf -name own -cert intermediate.pem -keyfile intermediate.key"
+        for name in names:
+            self._openssl(f"{ca} -revoke {name}.pem")
+        return self._openssl(f"{ca} -gencrl -crldays 1")
+
     def listener(self, key_kind="EC PRIVATE KEY", mutual=False):
         """A listener's keys for serving TLS."""
         chain, key = self.issue("server", key_kind)

@@ -1,13 +1,18 @@
 """paho with every kind of login."""
 
+import json
+import socket
+import ssl
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jwt
 import paho.mqtt.client as mqtt
 import pytest
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from harness import Refused, assert_round_trip
 
@@ -84,3 +89,90 @@ def test_a_certificate_admits_its_common_name(serve, connect, authority, acl, we
     assert_is_user(connect(broker, websocket=websocket, tls=authority.context("pump")), "pump")
     with pytest.raises((OSError, mqtt.WebsocketConnectionError)):
         connect(broker, websocket=websocket, tls=authority.context())
+
+
+@pytest.fixture
+def https(authority):
+    """Serves JSON that a function makes from each request's body, and returns the address."""
+    servers = []
+
+    def start(answer):
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+
+            def do_GET(self):
+                request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                body = json.dumps(answer(request)).encode()
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def do_POST(self):
+                self.do_GET()
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*authority.issue("service"))
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        servers.append(server)
+        return f"https://127.0.0.1:{server.server_port}/"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_a_login_service_is_asked_over_https_only_if_trusted(serve, connect, authority, https):
+    asked = []
+
+    def answer(request):
+        asked.append(login := json.loads(request))
+        result = "allow" if login["password"] == PASSWORD else "deny"
+        return {"result": result, "acl": [f"topic home/{login['username']}"]}
+
+    url = https(answer)
+    with pytest.raises(Refused, match="Server unavailable"):
+        connect(serve(settings=f"auth.http.url = '{url}'"), login=(USER, PASSWORD))
+    assert not asked
+    broker = serve(settings=f"auth.http = {{ url = '{url}', ca = '{authority.root}' }}")
+    assert_is_user(connect(broker, login=(USER, PASSWORD)), USER)
+    with pytest.raises(Refused, match="Bad user name or password"):
+        connect(broker, login=(USER, "wrong"))
+    assert PASSWORD not in broker.log.read_text()
+
+
+def test_a_key_set_over_https_has_keys_of_every_kind(serve, connect, authority, https):
+    keys = {
+        "RS256": rsa.generate_private_key(65537, 2048),
+        "ES384": ec.generate_private_key(ec.SECP384R1()),
+        "EdDSA": ed25519.Ed25519PrivateKey.generate(),
+    }
+    members = [
+        jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), as_dict=True) | {"kid": name}
+        for name, key in keys.items()
+    ]
+    url = https(lambda _: {"keys": [{"kty": "unknown"}, *members]})
+    broker = serve(settings=f"auth.jwt = {{ jwks_url = '{url}', jwks_ca = '{authority.root}' }}")
+    claims = {"sub": USER, "exp": int(time.time()) + 600, "acl": ["pattern home/%u"]}
+    for name, key in keys.items():
+        token = jwt.encode(claims, key, name, headers={"kid": name})
+        assert_is_user(connect(broker, login=("ignored", token)), USER)
+
+
+def test_a_list_from_openssl_revokes_a_certificate(serve, connect, authority, tmp_path):
+    crl = tmp_path / "devices.crl"
+    crl.write_bytes(authority.revoke())
+    broker = serve(authority.listener(mutual=True).replace(" }", f", crl = '{crl}' }}"))
+    stolen = authority.context("stolen")
+    thief, other = (connect(broker, tls=tls) for tls in (stolen, authority.context("other")))
+    crl.write_bytes(authority.revoke("stolen"))
+    broker.reload()
+    thief.wait_for_end()
+    assert_round_trip(other)
+    assert_round_trip(connect(broker, tls=authority.context("stolen")))
+    with pytest.raises(ssl.SSLError), socket.create_connection((broker.host, broker.port)) as raw:
+        stolen.wrap_socket(raw, server_hostname=broker.host).recv(1)
+    assert "revoked" in broker.logged("refused a connection")["cause"]

@@ -12,7 +12,7 @@ fn join(world: &World, user: &'static str) -> Link {
 }
 
 /// Whether the publisher is told that its job has a subscriber.
-fn collects(world: &World, topic: &str) -> bool {
+pub fn collects(world: &World, topic: &str) -> bool {
     let mut publisher = world.connect(&Connect::new("publisher"));
     publisher.start_publishing(numbered(topic, [0]));
     publisher.step(Step::PubAck) == Some(0)

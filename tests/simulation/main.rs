@@ -36,3 +36,4 @@ mod stored_format;
 mod strategies;
 mod timers;
 mod turns;
+mod users;

@@ -158,6 +158,15 @@ impl Broker {
         Ok(String::from_utf8(output.stdout)?)
     }
 
+    /// For divvy with `Setup::users`: empties the password file, so that the same logins have to be
+    /// known in another way, and reloads with `settings` after the keys of `[auth]`.
+    pub fn replace_logins(&self, settings: &str) -> Result<()> {
+        let file = self.home().join(settings::DIVVY_FILE);
+        fs::write(self.home().join(credentials::PASSWORD_FILE), "")?;
+        fs::write(&file, fs::read_to_string(&file)? + settings)?;
+        self.command(&["reload"]).map(drop)
+    }
+
     pub fn kill_and_restart(&mut self) -> Result<()> {
         self.running.kill();
         self.running = Running::spawn(&mut self.command, self.cores)?;

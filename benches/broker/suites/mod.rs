@@ -1,5 +1,6 @@
 //! The workloads. Each run starts a fresh broker.
 
+mod access;
 mod commands;
 mod controls;
 mod core;
@@ -45,6 +46,7 @@ pub fn all() -> Vec<Suite> {
         Suite { name: "controls", has_peers: false, workloads: controls::workloads() },
         Suite { name: "storage", has_peers: false, workloads: storage::workloads() },
         Suite { name: "features", has_peers: true, workloads: features::workloads() },
+        Suite { name: "access", has_peers: false, workloads: access::workloads() },
         Suite { name: "commands", has_peers: false, workloads: commands::workloads() },
     ]
 }

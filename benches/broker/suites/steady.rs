@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Workload;
-use crate::brokers::{Kind, Rig, Setup};
+use crate::brokers::{Broker, Kind, Rig, Setup};
 use crate::generator::Traffic;
 use crate::process::Cost;
 use crate::reading::{Reading, voided_by};
@@ -35,8 +35,11 @@ pub fn workload(name: &str, setup: Setup, traffic: Traffic, figures: &[Figure]) 
 
 impl Steady {
     pub fn run(rig: &Rig, kind: Kind, setup: &Setup, traffic: Traffic) -> Result<Self> {
+        Self::run_on(&rig.start(kind, setup)?, rig, traffic)
+    }
+
+    pub fn run_on(broker: &Broker, rig: &Rig, traffic: Traffic) -> Result<Self> {
         let traffic = traffic.scaled(&rig.options);
-        let broker = rig.start(kind, setup)?;
         let (process, mut load) = (broker.process(), broker.load(traffic)?);
         let empty_bytes = process.resident_bytes()?;
         let subscribing = process.cost_of(|| load.subscribe(0..traffic.subscribers))?;

@@ -4,6 +4,7 @@
 //! browsers and proxies rewrite in a path even when it is escaped.
 
 mod backup;
+mod bans;
 mod bridges;
 mod clients;
 mod exchanges;
@@ -21,7 +22,9 @@ mod retained_walk;
 mod scheduled;
 mod status;
 mod stream;
+mod tokens;
 mod trace;
+mod users;
 mod whose;
 
 use std::sync::Arc;
@@ -51,6 +54,9 @@ pub fn routes() -> Routes {
         .merge(retained::routes())
         .merge(scheduled::routes())
         .merge(exchanges::routes())
+        .merge(users::routes())
+        .merge(bans::routes())
+        .merge(tokens::routes())
         .merge(reload::routes())
         .merge(backup::routes())
 }

@@ -3,6 +3,7 @@
 //! An attempt waits for its turn if attempts like it keep failing. Then it is either recognised
 //! at a glance or queued for a pool thread. A refusal may be held back before it is given.
 
+mod errand;
 mod fair_queue;
 mod login;
 mod pool;
@@ -14,10 +15,11 @@ mod ticket;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+pub use errand::Errand;
 pub use login::Attempt;
 use login::{Glance, Login, Records, Verdict};
 use parking_lot::Mutex;
-use pool::Pool;
+use pool::{Pool, Work};
 use recent::RecentLogins;
 use throttle::Turn;
 use ticket::{Answer, Ticket};
@@ -27,20 +29,39 @@ use crate::clock::Time;
 
 /// Outlives reloads. Its threads start on first use and stop when it is dropped.
 pub struct Gatekeeper {
-    pool: Arc<Pool>,
+    hashing: Arc<Pool>,
+    /// Apart, so that a login service that hangs holds up no local login.
+    asking: Arc<Pool>,
     records: Arc<Records>,
 }
 
 impl Gatekeeper {
     pub fn new() -> Self {
         let records = Records { throttle: Mutex::default(), recent: RecentLogins::new() };
-        Self { pool: Pool::new().into(), records: records.into() }
+        let [hashing, asking] = [Work::Hashing, Work::Asking].map(|it| Pool::new(it).into());
+        Self { hashing, asking, records: records.into() }
     }
 
     pub fn check(&self, auth: &Arc<Auth>, attempt: Attempt, now: Time) -> PendingLogin {
         let login = Arc::new(Login::new(auth.clone(), self.records.clone(), attempt));
-        let stage = Stage::begin(&login, &self.pool, now);
-        PendingLogin { login, pool: self.pool.clone(), stage }
+        let pool = if login.has_to_ask() { &self.asking } else { &self.hashing }.clone();
+        let stage = Stage::begin(&login, &pool, now);
+        PendingLogin { login, pool, stage }
+    }
+
+    /// Runs `work` where it gives way to traffic.
+    pub fn hash<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Errand<T> {
+        Errand::start(&self.hashing, work)
+    }
+
+    /// Runs `work` where it may wait for another machine.
+    pub fn ask<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Errand<T> {
+        Errand::start(&self.asking, work)
+    }
+
+    /// For a stored user that has been removed.
+    pub fn forget(&self, user: &str) {
+        self.records.recent.forget(user);
     }
 }
 
@@ -52,7 +73,8 @@ impl Default for Gatekeeper {
 
 impl Drop for Gatekeeper {
     fn drop(&mut self) {
-        self.pool.stop();
+        self.hashing.stop();
+        self.asking.stop();
     }
 }
 

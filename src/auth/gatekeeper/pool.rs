@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::fair_queue::FairQueue;
 use super::source::Source;
+use crate::auth::remote::MAX_REQUESTS;
 
 /// One address gets half of this at most.
 const QUEUE_CAPACITY: usize = 100_000;
@@ -24,7 +25,16 @@ pub trait Job: Send + Sync {
     fn abandon(&self);
 }
 
+/// What a pool's jobs spend their time on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Hashing,
+    /// Waiting for another machine's answer.
+    Asking,
+}
+
 pub struct Pool {
+    work: Work,
     state: Mutex<State>,
     work_arrived: Condvar,
 }
@@ -37,10 +47,10 @@ struct State {
 }
 
 impl Pool {
-    pub fn new() -> Self {
+    pub fn new(work: Work) -> Self {
         let queue = FairQueue::new(QUEUE_CAPACITY);
         let state = State { queue, threads: Vec::new(), is_stopped: false };
-        Self { state: state.into(), work_arrived: Condvar::new() }
+        Self { work, state: state.into(), work_arrived: Condvar::new() }
     }
 
     /// Whether the job was taken.
@@ -63,7 +73,8 @@ impl Pool {
         drop(state);
         self.work_arrived.notify_all();
         waiting.into_items().filter_map(|job| job.upgrade()).for_each(|job| job.abandon());
-        for thread in threads {
+        // An errand may have held the last reference to the broker.
+        for thread in threads.into_iter().filter(|it| it.thread().id() != thread::current().id()) {
             // A panic has already been reported.
             let _ = thread.join();
         }
@@ -71,17 +82,22 @@ impl Pool {
 
     fn start_threads(self: &Arc<Self>) -> Vec<JoinHandle<()>> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
+        let (name, count) = match self.work {
+            Work::Hashing => ("divvy-login", (cores - 1).clamp(1, MAX_THREADS)),
+            Work::Asking => ("divvy-ask", MAX_REQUESTS),
+        };
         let start = |_| {
             let pool = self.clone();
-            let thread =
-                thread::Builder::new().name("divvy-login".into()).spawn(move || pool.work());
+            let thread = thread::Builder::new().name(name.into()).spawn(move || pool.work());
             thread.inspect_err(|error| tracing::error!(%error, "cannot start a login thread")).ok()
         };
-        (0..(cores - 1).clamp(1, MAX_THREADS)).map_while(start).collect()
+        (0..count).map_while(start).collect()
     }
 
     fn work(&self) {
-        give_way_to_traffic();
+        if self.work == Work::Hashing {
+            give_way_to_traffic();
+        }
         let mut state = self.state.lock();
         while !state.is_stopped {
             let Some(source) = state.queue.next_turn() else {

@@ -7,8 +7,9 @@ use aws_lc_rs::hmac::{self, HMAC_SHA256};
 use parking_lot::Mutex;
 
 use super::source::Source;
+use crate::auth::Auth;
 use crate::auth::hash::Hash;
-use crate::auth::passwords::{Account, Passwords};
+use crate::auth::passwords::Account;
 use crate::collections::Map;
 
 pub struct RecentLogins {
@@ -44,14 +45,18 @@ impl RecentLogins {
         Some(Recollection { is_right, last_source: known.source })
     }
 
-    pub fn remember(&self, file: &Passwords, account: &Account, password: &[u8], source: Source) {
+    pub fn remember(&self, auth: &Auth, account: &Account, password: &[u8], source: Source) {
         let Some(tag) = self.tag(account, password) else { return };
         let mut logins = self.logins.lock();
         // Only users whom reloads have removed can make it this large.
-        if logins.len() > 2 * file.user_count() {
-            logins.retain(|user, known| file.holds(user, &known.hash));
+        if logins.len() > 2 * auth.account_count() {
+            logins.retain(|user, known| auth.holds(user, &known.hash));
         }
         logins.insert(account.user.clone(), Remembered { hash: account.hash.clone(), tag, source });
+    }
+
+    pub fn forget(&self, user: &str) {
+        self.logins.lock().remove(user);
     }
 
     /// Salted, so that equal passwords do not show.

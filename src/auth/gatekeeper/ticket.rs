@@ -55,7 +55,7 @@ impl Job for Ticket {
         if !self.has_turn && self.penalty.is_none() && self.login.needs_turn() {
             return self.send(Answer::WaitForTurn);
         }
-        let result = self.login.verify();
+        let result = self.login.verify(self.issued_at);
         self.send(Answer::Judged(match self.penalty {
             Some(delay) => Verdict { result, delay },
             None => self.login.record(result, self.issued_at),

@@ -50,6 +50,8 @@ fn account(user: &str, password: &str) -> String {
 
 fn attempt(user: &str, password: &str, host: u8) -> Attempt {
     Attempt {
+        client_id: "id".into(),
+        certificate_name: None,
         sent_at: WallTime(NOW.0),
         user: Some(user.into()),
         password: password.into(),

@@ -5,12 +5,13 @@ use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
 use super::*;
-use crate::config::{Jwt, JwtAlgorithm};
+use crate::config::{Jwt, JwtAlgorithm, JwtKeys};
 
 const SECRET: &str = include_str!("../../../tests/data/auth/secret.txt");
 
 fn settings(algorithm: JwtAlgorithm, key_file: impl Into<PathBuf>) -> Jwt {
-    Jwt { algorithm, key_file: key_file.into(), issuer: None, audience: None }
+    let keys = JwtKeys::File(key_file.into());
+    Jwt { algorithm: Some(algorithm), keys, issuer: None, audience: None }
 }
 
 fn with_parties(issuer: Option<&str>, audience: Option<&str>) -> Jwt {
@@ -94,8 +95,8 @@ fn a_reload_ends_only_the_tokens_that_would_no_longer_pass() {
     assert!(admits(with_parties(Some("us"), Some("web"))));
     assert!(!admits(with_parties(Some("them"), Some("mqtt"))));
     assert!(!admits(with_parties(None, None)));
-    assert!(!admits(Jwt { algorithm: JwtAlgorithm::HS512, ..before.clone() }));
-    assert!(!admits(Jwt { key_file: other_key.path().into(), ..before }));
+    assert!(!admits(Jwt { algorithm: Some(JwtAlgorithm::HS512), ..before.clone() }));
+    assert!(!admits(Jwt { keys: JwtKeys::File(other_key.path().into()), ..before }));
 }
 
 #[test]
@@ -116,12 +117,57 @@ fn a_key_that_cannot_work_is_refused_at_once() {
         (JwtAlgorithm::HS256, short.path().into(), "32 bytes"),
         (JwtAlgorithm::HS256, sample("rsa.pem"), "shared secret"),
         (JwtAlgorithm::ES256, private.path().into(), "private key"),
-        (JwtAlgorithm::ES256, sample("p384.pem"), "not a PEM public key"),
-        (JwtAlgorithm::RS256, sample("p256.pem"), "not a PEM public key"),
+        (JwtAlgorithm::ES256, sample("p384.pem"), "not a public key"),
+        (JwtAlgorithm::RS256, sample("p256.pem"), "not a public key"),
         (JwtAlgorithm::RS256, sample("rsa-1024.pem"), "2048"),
-        (JwtAlgorithm::EdDSA, sample("secret.txt"), "not a PEM public key"),
+        (JwtAlgorithm::EdDSA, sample("secret.txt"), "PEM format"),
     ] {
         let message = load(settings(algorithm, file)).err().unwrap().to_string();
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_key_set_gives_each_key_one_algorithm_and_passes_over_those_for_encryption() {
+    let pem = std::fs::read(sample("rsa.pem")).unwrap();
+    let rsa = openssl::rsa::Rsa::public_key_from_pem(&pem).unwrap();
+    let [n, e] = [rsa.n(), rsa.e()].map(|number| URL_SAFE_NO_PAD.encode(number.to_vec()));
+    let key = |more: &str| format!(r#"{{"kty":"RSA","n":"{n}","e":"{e}"{more}}}"#);
+    let secret = format!(r#"{{"kty":"oct","k":"{}"}}"#, URL_SAFE_NO_PAD.encode(SECRET.trim()));
+    let admitted = |members: &[&str], algorithm| {
+        let file = file_holding(&format!(r#"{{"keys":[{}]}}"#, members.join(",")));
+        let keys = JwtKeys::SetFile(file.path().into());
+        let auth = load(Jwt { algorithm, keys, issuer: None, audience: None });
+        let auth = auth.map_err(|error| error.to_string())?;
+        let samples = include_str!("../../../tests/data/auth/tokens.txt").lines();
+        let passed = samples.filter(|it| log_in(&auth, "", it.rsplit(' ').next().unwrap()).is_ok());
+        Ok::<_, String>(sorted_names(passed))
+    };
+    let (plain, encrypting) = (key(""), key(r#","use":"enc","alg":"RSA-OAEP""#));
+    assert_eq!(admitted(&[&encrypting, &plain, &secret], None).unwrap(), ["HS256", "RS256"]);
+    assert_eq!(admitted(&[&key(r#","alg":"PS384""#)], None).unwrap(), ["PS384"]);
+    assert_eq!(admitted(&[&plain, &secret], Some(JwtAlgorithm::RS512)).unwrap(), ["RS512"]);
+    for (member, cause) in [
+        (encrypting, "no key"),
+        (key(r#","alg":"HS256""#), "not a public key"),
+        (key(r#","d":"AQAB""#), "private key"),
+        (r#"{"kty":"oct","k":"AQAB"}"#.into(), "32 bytes"),
+    ] {
+        assert!(admitted(&[&member], None).unwrap_err().contains(cause), "{cause}");
+    }
+    let set = file_holding(&format!(r#"{{"keys":[{plain}]}}"#));
+    let as_secret = load(settings(JwtAlgorithm::HS256, set.path())).err().unwrap();
+    assert!(as_secret.to_string().contains("jwks_file"));
+}
+
+fn sorted_names<'a>(samples: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut names = Vec::from_iter(samples.filter_map(|line| line.split(' ').next()));
+    names.sort_unstable();
+    names
+}
+
+#[test]
+fn a_bad_second_key_is_not_ignored() {
+    let text = ["p256.pem", "p384.pem"].map(|name| std::fs::read_to_string(sample(name)).unwrap());
+    assert!(load(settings(JwtAlgorithm::ES256, file_holding(&text.concat()).path())).is_err());
 }

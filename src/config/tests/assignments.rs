@@ -90,3 +90,12 @@ fn the_variables_of_a_kubernetes_service_named_divvy_set_nothing() {
     let variables = [("DIVVY_PORT", "tcp://10.0.0.1:1883"), ("DIVVY_SERVICE_HOST", "10.0.0.1")];
     assert!(gather(&variables, &[]).unwrap().set.is_empty());
 }
+
+#[test]
+fn a_variable_with_one_underscore_too_few_names_its_right_spelling() {
+    for name in ["DIVVY_LOG__LEVEL", "divvy__log__level"] {
+        let error = with("", &[(name, "debug")], &[]).unwrap_err();
+        assert_eq!(error, format!("{name}: this sets nothing; did you mean DIVVY__LOG__LEVEL?"));
+    }
+    assert!(with("", &[("DIVVY_PROPERTY_A__B", "1"), ("DIVVY_LOG", "debug")], &[]).is_ok());
+}

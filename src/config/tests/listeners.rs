@@ -56,14 +56,19 @@ fn logins_transports_and_the_log_are_read() {
     let path = |name| Path::new("/etc/divvy").join(name);
     let listener = Listener {
         allow_anonymous: false,
-        tls: Some(Tls { cert: path("c"), key: "/k".into(), client_ca: Some(path("a")) }),
+        tls: Some(Tls { cert: path("c"), key: "/k".into(), client_ca: Some(path("a")), crl: None }),
         websocket: true,
         origins: Some(vec!["https://app.example".into()]),
         proxy_protocol: true,
         ..Listener::plain("[::]:1".parse().unwrap())
     };
     let (issuer, audience) = (Some("i".into()), Some("u".into()));
-    let jwt = Some(Jwt { algorithm: JwtAlgorithm::EdDSA, key_file: path("j"), issuer, audience });
+    let jwt = Some(Jwt {
+        algorithm: Some(JwtAlgorithm::EdDSA),
+        keys: JwtKeys::File(path("j")),
+        issuer,
+        audience,
+    });
     assert_eq!(config.listeners.pop(), Some(listener));
     assert_eq!(
         config.auth,
@@ -117,4 +122,24 @@ fn an_origin_loses_its_default_port() {
         config.listeners[0].origins.as_ref().unwrap(),
         &["https://a", "http://a", "http://a:443"]
     );
+}
+
+#[test]
+fn login_settings_that_cannot_work_or_are_unsafe_are_refused() {
+    for (line, cause) in [
+        ("auth.http.url = 'http://id.example/'", "https://"),
+        ("auth.http.url = 'http://localhost.example/'", "https://"),
+        ("auth.http.url = 'https://a:b@id.example/'", "may not hold a login"),
+        ("auth.http.url = 'https://id.example:99999/'", "port"),
+        ("auth.http.url = 'id.example'", "expected a URL"),
+        ("auth.http = { url = 'http://[::1]/', ca = 'c' }", "`ca` needs"),
+        ("auth.http = { url = 'http://[::1]/', timeout = '2m' }", "60 s"),
+        ("auth.jwt.jwks_url = 'http://192.0.2.1/'", "https://"),
+        ("auth.jwt.key_file = 'k'", "needs `algorithm`"),
+        ("auth.jwt = { jwks_file = 'a', jwks_url = 'https://a/' }", "takes one of"),
+        ("auth.jwt = { jwks_file = 'a', jwks_refresh = '1m' }", "need `jwks_url`"),
+        ("auth.client_id = []", "a list of 1 to 16"),
+    ] {
+        assert_refused(line, 1, cause);
+    }
 }

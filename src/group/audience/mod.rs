@@ -25,7 +25,7 @@ const MAX_LEFT_USERS: usize = 1 << 16;
 /// A sweep looks at every reader, so there is at most one in this time.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A group's readers. It has one only while there is an ACL, and it lives under the group's lock.
+/// A group's readers. It has one only while clients can be restricted, and it lives under the group's lock.
 ///
 /// Every reader has a stored record, since a restart ends the sessions of most workers.
 pub(super) struct Audience {
@@ -93,7 +93,7 @@ impl Selection {
 }
 
 impl Audience {
-    /// `None` without an ACL.
+    /// `None` if no client can be restricted.
     pub fn new(
         context: &Arc<Context>,
         name: &GroupName,
@@ -147,13 +147,18 @@ impl Audience {
     /// A member has joined, or may now be another user.
     pub fn set_member(&mut self, index: usize, account: &Account, now: Time) {
         let (user, client_id) = (account.user(), account.client_id());
-        let who = if account.is_internal() {
+        let permissions = account.permissions();
+        let grant = permissions.as_ref().and_then(|permissions| permissions.grant());
+        let mut who = if account.is_internal() || !self.acl.has_file() && grant.is_none() {
             Who::Anyone
-        } else if self.acl.uses_client_id() {
+        } else if self.acl.uses_client_id() || grant.is_some_and(|it| it.lines.uses_client_id()) {
             Who::client(user, client_id)
         } else {
             Who::User(user)
         };
+        if let Some(grant) = grant {
+            who = Who::Granted(who.into(), grant.clone());
+        }
         if self.members.get(&index) != Some(&who) {
             self.remove_member(index, now);
             let reader = self.reader(who.clone(), now);
@@ -172,9 +177,9 @@ impl Audience {
             return;
         }
         (self.left, self.oldest_departure) = (self.left + 1, self.oldest_departure.min(now));
-        let wider = match &who {
-            Who::Client(..) | Who::User(_) if self.left > MAX_LEFT_USERS => Who::Anyone,
-            Who::Client(user, _) if self.left > MAX_LEFT_CLIENTS => Who::User(user.clone()),
+        let wider = match who.any_client() {
+            _ if self.left > MAX_LEFT_USERS && who != Who::Anyone => Who::Anyone,
+            Some(user) if self.left > MAX_LEFT_CLIENTS => user,
             _ => return,
         };
         // First, so that a crash finds at least one of the two records.

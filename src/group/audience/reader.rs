@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::auth::{Acl, AclScope, Permissions};
+use crate::auth::{Acl, AclLines, AclScope, Grant, Permissions};
 use crate::clock::Time;
 use crate::group::GroupName;
 use crate::protocol::{self, Violation, put_binary};
@@ -17,18 +17,41 @@ const MAX_CLIENT_ID_BYTES: usize = 256;
 /// Whom to look up in the ACL. A `user` of `None` is anonymous.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Who {
-    /// An internal client, or members that are not known by name. It may read everything.
+    /// An internal or unrestricted client, or members that are not known by name. It may read everything.
     Anyone,
     /// Under any client id.
     User(Option<Arc<str>>),
     /// An id that is longer than `MAX_CLIENT_ID_BYTES` stands for all that start with it.
     Client(Option<Arc<str>>, Arc<str>),
+    /// A user or a client with lines of its own. They are kept here, as they may go with its session.
+    Granted(Box<Who>, Grant),
 }
 
 impl Who {
     pub fn client(user: Option<Arc<str>>, client_id: &Arc<str>) -> Self {
         let cut = (MAX_CLIENT_ID_BYTES + 1..client_id.len()).find_map(|end| client_id.get(..end));
         Self::Client(user, cut.map_or_else(|| client_id.clone(), Arc::from))
+    }
+
+    /// Its user under any client id, if it is one client.
+    pub fn any_client(&self) -> Option<Self> {
+        match self {
+            Self::Client(user, _) => Some(Self::User(user.clone())),
+            Self::Granted(who, grant) => {
+                Some(Self::Granted(who.any_client()?.into(), grant.clone()))
+            }
+            Self::Anyone | Self::User(_) => None,
+        }
+    }
+
+    /// Its user, its client id and its grant. `None` for anyone.
+    fn parts(&self) -> Option<(Option<&str>, Option<&str>, Option<&Grant>)> {
+        match self {
+            Self::Anyone => None,
+            Self::User(user) => Some((user.as_deref(), None, None)),
+            Self::Client(user, client_id) => Some((user.as_deref(), Some(client_id), None)),
+            Self::Granted(who, grant) => who.parts().map(|(user, id, _)| (user, id, Some(grant))),
+        }
     }
 }
 
@@ -41,14 +64,13 @@ enum Rights {
 
 impl Rights {
     fn of(who: &Who, acl: &Acl, group: &GroupName) -> Self {
-        let permissions = match who {
-            Who::Anyone => return Self::Everything,
-            Who::User(user) => acl.permissions_of_any_client(user.as_deref(), ""),
-            Who::Client(user, start) if start.len() > MAX_CLIENT_ID_BYTES => {
-                acl.permissions_of_any_client(user.as_deref(), start)
+        let permissions = who.parts().and_then(|(user, client_id, grant)| match client_id {
+            Some(id) if id.len() <= MAX_CLIENT_ID_BYTES => {
+                acl.permissions(user, id, grant.cloned())
             }
-            Who::Client(user, client_id) => acl.permissions(user.as_deref(), client_id),
-        };
+            start => acl.permissions_of_any_client(user, start.unwrap_or_default(), grant.cloned()),
+        });
+        let Some(permissions) = permissions else { return Self::Everything };
         match permissions.read_scope(&group.filter) {
             _ if !permissions.may_join(&group.share_name) => Self::Nothing,
             AclScope::Nothing => Self::Nothing,
@@ -148,15 +170,19 @@ const CLIENT: u8 = 2;
 
 impl ReaderRecord {
     pub(super) fn save(&self, store: &Store) -> Saved {
-        let (kind, user, client_id) = match &self.who {
-            Who::Anyone => (ANYONE, None, ""),
-            Who::User(user) => (USER, user.as_deref(), ""),
-            Who::Client(user, client_id) => (CLIENT, user.as_deref(), &**client_id),
+        let (kind, user, client_id, grant) = match self.who.parts() {
+            None => (ANYONE, None, "", None),
+            Some((user, None, grant)) => (USER, user, "", grant),
+            Some((user, Some(client_id), grant)) => (CLIENT, user, client_id, grant),
         };
         let (mut record, mut saved) = (self.backlog.0.to_be_bytes().to_vec(), Saved::default());
         record.push(kind);
         put_binary(&mut record, user.unwrap_or_default().as_bytes());
         put_binary(&mut record, client_id.as_bytes());
+        if let Some(Grant { lines, is_of_login }) = grant {
+            record.push((*is_of_login).into());
+            put_binary(&mut record, lines.text().as_bytes());
+        }
         saved.replace(StateKind::Reader, &record, &mut store.journal());
         saved
     }
@@ -164,13 +190,19 @@ impl ReaderRecord {
     pub fn decode(record: &[u8]) -> Result<Self, Violation> {
         let mut fields = protocol::Reader::new(record);
         let (backlog, kind) = (QueueId(fields.u64()?), fields.u8()?);
-        let user = Some(fields.string()?).filter(|user| !user.is_empty()).map(Arc::from);
-        let who = match kind {
+        let user = Some(fields.any_string()?).filter(|user| !user.is_empty()).map(Arc::from);
+        let client_id = fields.string()?;
+        let mut who = match kind {
             ANYONE => Who::Anyone,
             USER => Who::User(user),
-            CLIENT => Who::Client(user, fields.string()?.into()),
+            CLIENT => Who::Client(user, client_id.into()),
             _ => return Err(Violation::malformed("the kind of a group's reader is unknown")),
         };
+        if !fields.is_empty() {
+            let (is_of_login, lines) =
+                (fields.u8()? != 0, AclLines::from_stored(fields.any_string()?));
+            who = Who::Granted(who.into(), Grant { lines, is_of_login });
+        }
         Ok(Self { backlog, who })
     }
 }

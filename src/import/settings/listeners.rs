@@ -212,6 +212,9 @@ impl<'a> Listener<'a> {
             {
                 let bundle = certificates::only_rooted(&bundle);
                 shared.set("tls.client_ca", files.add("client-ca.pem", bundle, Some(source)));
+                if let Some(list) = section.get("crlfile") {
+                    shared.set("tls.crl", files.copy("client.crl", conf.path(list)?)?);
+                }
                 shared.set("certificate_login", certificate == Certificate::NamesUser);
             }
         }

@@ -55,7 +55,6 @@ pub(super) fn unmatched_restriction<'a>(
     conf: &'a Conf,
     listener: &'a Section,
 ) -> Result<Option<&'a Setting>, ImportError> {
-    let checks_certificates = listener.is_on("require_certificate")?;
     let names_by_subject = !listener.is_on("use_identity_as_username")?;
     let restrictions = [
         conf.broker.get("global_plugin"),
@@ -65,7 +64,6 @@ pub(super) fn unmatched_restriction<'a>(
         listener.get("mount_point"),
         listener.get("bind_interface"),
         listener.get("psk_hint"),
-        listener.get("crlfile").filter(|_| checks_certificates),
         listener.if_on("use_subject_as_username")?.filter(|_| names_by_subject),
         listener.if_on("use_username_as_clientid")?,
         listener.if_on("proxy_protocol_v2_require_tls")?,

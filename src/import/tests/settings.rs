@@ -52,7 +52,6 @@ fn a_listener_that_would_admit_more_is_left_off() {
         ("require_certificate true", "client certificates"),
         ("cafile cert.pem", "TLS needs"),
         (&format!("{TLS}use_identity_as_username true"), "admits no one"),
-        (&format!("{mutual}crlfile other"), "crlfile"),
         (&format!("{mutual}use_subject_as_username true"), "use_subject_as_username"),
     ] {
         let conf = format!(

@@ -10,6 +10,7 @@ use openssl::x509::{X509PurposeId, X509StoreContextRef, X509VerifyResult};
 use openssl_sys::X509_V_ERR_IP_ADDRESS_MISMATCH;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::revocations::Revocations;
 use super::{Roots, TlsError, TlsStream, common_name, context, files};
 use crate::config::TlsOptions;
 
@@ -22,7 +23,7 @@ pub struct Connector {
 impl Connector {
     pub fn load(options: &TlsOptions) -> Result<Self, TlsError> {
         let roots = options.ca.as_deref().map_or_else(files::system_roots, files::certificates)?;
-        let roots = Arc::new(Roots::new(roots, X509PurposeId::SSL_SERVER)?);
+        let roots = Arc::new(Roots::new(roots, Revocations::default(), X509PurposeId::SSL_SERVER)?);
         let mut context = context(SslMethod::tls_client())?;
         context.set_verify_cert_store(roots.store()?)?;
         if let Some((cert, key)) = &options.identity {

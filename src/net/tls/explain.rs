@@ -42,6 +42,8 @@ fn distrust(verdict: X509VerifyResult) -> &'static str {
         sys::X509_V_ERR_INVALID_PURPOSE => "its key usage is not for this side of a connection",
         sys::X509_V_ERR_EE_KEY_TOO_SMALL | sys::X509_V_ERR_CA_KEY_TOO_SMALL => SMALL_KEY,
         sys::X509_V_ERR_CA_MD_TOO_WEAK => WEAK_SIGNATURE,
+        // The one check that divvy makes itself.
+        sys::X509_V_ERR_APPLICATION_VERIFICATION => "it is revoked, or an issuer's certificate is",
         _ => verdict.error_string(),
     }
 }

@@ -52,7 +52,7 @@ fn private_key(file: &Path) -> Result<PKey<Private>, TlsError> {
     })
 }
 
-fn read(file: &Path) -> Result<Vec<u8>, TlsError> {
+pub fn read(file: &Path) -> Result<Vec<u8>, TlsError> {
     let bytes = fs::read(file).map_err(|cause| TlsError::in_file(file, cause))?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }

@@ -3,6 +3,7 @@
 mod client;
 mod explain;
 mod files;
+mod revocations;
 mod roots;
 mod server;
 mod stream;
@@ -16,7 +17,7 @@ use openssl::ssl::{SslContextBuilder, SslMethod, SslMode, SslOptions, SslVersion
 use openssl::x509::X509Ref;
 
 pub use client::Connector;
-pub use roots::{PeerCertificate, Roots};
+pub use roots::{PeerCertificate, Roots, Trust};
 pub use server::Acceptor;
 pub use stream::TlsStream;
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::slice;
 
 use openssl::error::ErrorStack;
+use openssl::sha::Sha256;
 use openssl::ssl::SslRef;
 use openssl::stack::{Stack, StackRef};
 use openssl::x509::store::{X509Store, X509StoreBuilder, X509StoreRef};
@@ -14,6 +15,7 @@ use openssl::x509::{
 use openssl_sys::X509_V_ERR_CERT_SIGNATURE_FAILURE;
 
 use super::MIN_SECURITY_LEVEL;
+use super::revocations::Revocations;
 
 /// Bounds the signature checks that one bad certificate can cause.
 const MAX_NAMESAKES: usize = 16;
@@ -25,10 +27,26 @@ pub struct Roots {
     for_handshakes: Namesakes,
     /// These two ignore dates, so that only a change of roots can drop a connected peer.
     undated: (X509Store, Namesakes),
+    revocations: Revocations,
+    trust: Trust,
+}
+
+/// Equal for [`Roots`] that trust the same. A connection keeps this, and not the old lists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Trust {
+    certificates: [u8; 32],
+    revocations: [u8; 32],
 }
 
 impl Roots {
-    pub(super) fn new(certificates: Vec<X509>, peer: X509PurposeId) -> Result<Self, ErrorStack> {
+    pub(super) fn new(
+        mut certificates: Vec<X509>,
+        revocations: Revocations,
+        peer: X509PurposeId,
+    ) -> Result<Self, ErrorStack> {
+        certificates.retain(|certificate| !revocations.names(certificate));
+        let mut digest = Sha256::new();
+        certificates.iter().try_for_each(|it| it.to_der().map(|der| digest.update(&der)))?;
         let (dated, undated) = (X509VerifyFlags::empty(), X509VerifyFlags::NO_CHECK_TIME);
         Ok(Self {
             for_handshakes: Namesakes::among(&certificates, peer, dated)?,
@@ -36,9 +54,15 @@ impl Roots {
                 store(&certificates, peer, undated)?,
                 Namesakes::among(&certificates, peer, undated)?,
             ),
+            trust: Trust { certificates: digest.finish(), revocations: revocations.digest() },
+            revocations,
             certificates,
             peer,
         })
+    }
+
+    pub fn trust(&self) -> Trust {
+        self.trust
     }
 
     pub(super) fn certificates(&self) -> &[X509] {
@@ -63,16 +87,25 @@ impl Roots {
         has_passed
     }
 
-    /// Whether a certificate that has passed a handshake would pass under these roots too.
-    pub fn still_trust(&self, PeerCertificate { own, issuers }: &PeerCertificate) -> bool {
-        let (all, namesakes) = &self.undated;
-        verify(all, own, issuers) || namesakes.verify(own, issuers)
+    /// For each certificate of a handshake's chain: fails the check if it is revoked.
+    pub(super) fn is_unrevoked(&self, check: &mut X509StoreContextRef) -> bool {
+        let is_revoked = check.current_cert().is_some_and(|it| self.revocations.names(it));
+        if is_revoked {
+            check.set_error(X509VerifyResult::APPLICATION_VERIFICATION);
+        }
+        !is_revoked
     }
-}
 
-impl PartialEq for Roots {
-    fn eq(&self, other: &Self) -> bool {
-        self.certificates == other.certificates
+    /// Whether a certificate that has `passed` a handshake would pass under these roots too. If only
+    /// the revocations have changed, no signature is checked.
+    pub fn still_trust(&self, certificate: &PeerCertificate, passed: Trust) -> bool {
+        let (PeerCertificate { own, issuers }, (all, namesakes)) = (certificate, &self.undated);
+        let is_unrevoked = passed.revocations == self.trust.revocations
+            || !issuers.iter().chain([&**own]).any(|it| self.revocations.names(it));
+        is_unrevoked
+            && (passed.certificates == self.trust.certificates
+                || verify(all, own, issuers)
+                || namesakes.verify(own, issuers))
     }
 }
 

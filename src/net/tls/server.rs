@@ -8,6 +8,7 @@ use openssl::ssl::{Ssl, SslContext, SslContextBuilder, SslMethod, SslOptions, Ss
 use openssl::x509::X509PurposeId;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::revocations::Revocations;
 use super::{Roots, TlsError, TlsStream, context, files};
 use crate::config::Tls;
 
@@ -35,8 +36,13 @@ impl Acceptor {
         context.set_num_tickets(1)?;
         let mut client_roots = None;
         if let Some(file) = &settings.client_ca {
-            let roots = Roots::new(files::certificates(file)?, X509PurposeId::SSL_CLIENT)?;
+            let trusted = files::certificates(file)?;
+            let revoked = settings.crl.as_ref().map(|crl| Revocations::load(crl, &trusted));
+            let revoked = revoked.transpose()?.unwrap_or_default();
+            let roots = Roots::new(trusted, revoked, X509PurposeId::SSL_CLIENT)?;
             require_certificate(&mut context, client_roots.insert(Arc::new(roots)).clone())?;
+        } else if let Some(crl) = &settings.crl {
+            return Err(TlsError::in_file(crl, "`tls.crl` needs `tls.client_ca`"));
         }
         files::identify(&mut context, &settings.cert, &settings.key)?;
         Ok(Self { context: context.build(), client_roots })
@@ -65,6 +71,8 @@ fn require_certificate(
     }
     context.set_verify_cert_store(roots.store()?)?;
     let mode = SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT;
-    context.set_verify_callback(mode, move |has_passed, check| has_passed || roots.retry(check));
+    context.set_verify_callback(mode, move |has_passed, check| {
+        (has_passed || roots.retry(check)) && roots.is_unrevoked(check)
+    });
     Ok(())
 }

@@ -229,7 +229,7 @@ mod tests {
         std::fs::write(&cert, identity.cert.pem()).unwrap();
         std::fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
         let options = TlsOptions { ca: Some(cert.clone()), ..TlsOptions::default() };
-        let acceptor = Acceptor::load(&Tls { cert, key, client_ca: None }).unwrap();
+        let acceptor = Acceptor::load(&Tls { cert, key, client_ca: None, crl: None }).unwrap();
         let (connector, (near, far)) = (Connector::load(&options).unwrap(), duplex(room));
         tokio::try_join!(acceptor.accept(near), connector.connect("localhost", far)).unwrap()
     }

@@ -2,14 +2,18 @@
 
 mod access;
 mod backup;
+mod bans;
 mod commands;
+mod fleet;
 mod lists;
 mod metrics;
 mod one_device;
 mod publishing;
 mod reload;
+mod roles;
 mod selections;
 mod steering;
+mod users;
 
 use std::path::Path;
 
@@ -43,17 +47,37 @@ impl Api {
 
     /// Sends these headers and no token.
     fn send(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Response<String> {
+        self.send_body(method, path, headers, "")
+    }
+
+    fn send_body(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Response<String> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         let request = headers.iter().fold(request, |it, &(name, value)| it.header(name, value));
         let config = Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = Agent::from(config.timeout_global(Some(PATIENCE)).build());
-        let response = agent.run(request.body(()).unwrap()).unwrap();
+        let response = agent.run(request.body(body).unwrap()).unwrap();
         response.map(|mut body| body.read_to_string().unwrap())
     }
 
     fn attempt(&self, method: &str, path: &str, query: &[(&str, &str)]) -> (u16, Value) {
+        self.attempt_with(method, path, query, "")
+    }
+
+    fn attempt_with(
+        &self,
+        method: &str,
+        path: &str,
+        query: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, Value) {
         let path = format!("/api/v1/{path}?{}", serde_urlencoded::to_string(query).unwrap());
-        let response = self.send(method, &path, &[("authorization", &self.bearer())]);
+        let response = self.send_body(method, &path, &[("authorization", &self.bearer())], body);
         (response.status().into(), serde_json::from_str(response.body()).unwrap())
     }
 
@@ -67,6 +91,15 @@ impl Api {
     #[track_caller]
     fn get(&self, path: &str, query: &[(&str, &str)]) -> Value {
         self.call("GET", path, query)
+    }
+
+    /// Returns the password, if one was generated.
+    #[track_caller]
+    fn put_user(&self, name: &str, settings: Value) -> String {
+        let (status, answer) =
+            self.attempt_with("PUT", "user", &[("name", name)], &settings.to_string());
+        assert_eq!(status, 200, "{answer}");
+        answer["password"].as_str().unwrap_or_default().into()
     }
 
     fn bearer(&self) -> String {

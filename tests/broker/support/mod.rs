@@ -11,6 +11,7 @@ mod property;
 pub mod reason;
 mod rules;
 mod standards;
+mod web;
 mod websocket;
 mod wire;
 
@@ -26,6 +27,7 @@ pub use packet::{Connect, Message, Packet, Step, VERSIONS, option};
 pub use property::Property::{self, *};
 pub(crate) use property::find;
 pub use standards::in_both_standards;
+pub use web::WebServer;
 pub use websocket::{WebSocket, opcode};
 pub use wire::{Field, frame, read_frame};
 
