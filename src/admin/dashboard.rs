@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = embed![
     "sections.js",
     "core/api.js",
     "core/dom.js",
+    "core/feed.js",
     "core/focus.js",
     "core/live.js",
     "core/rights.js",
@@ -41,9 +42,13 @@ const FILES: &[(&str, &str)] = embed![
     "styles/widgets.css",
     "vendor/preact.LICENSE",
     "vendor/preact.mjs",
+    "views/bans.js",
     "views/bridges.js",
+    "views/client-tabs.js",
     "views/client.js",
     "views/clients.js",
+    "views/cluster.js",
+    "views/endings.js",
     "views/group.js",
     "views/groups.js",
     "views/jobs.js",
@@ -53,6 +58,10 @@ const FILES: &[(&str, &str)] = embed![
     "views/retained.js",
     "views/scheduled.js",
     "views/sign-in.js",
+    "views/tokens.js",
+    "views/trace.js",
+    "views/user.js",
+    "views/users.js",
 ];
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

@@ -4,6 +4,7 @@ import { ApiError } from "./core/api.js";
 import { element, redraw } from "./core/dom.js";
 import { focus, keepingFocus } from "./core/focus.js";
 import { follow, isLive, now } from "./core/live.js";
+import { identity, mayRead } from "./core/rights.js";
 import { currentPage, currentRoute, followRoute, href, restoreScroll } from "./core/route.js";
 import { signOut, token, tokenLack } from "./core/token.js";
 import { dialog, showOrHideDialog, toast } from "./parts/actions.js";
@@ -11,6 +12,7 @@ import { badge, part } from "./parts/widgets.js";
 import { SECTIONS } from "./sections.js";
 import { render } from "./vendor/preact.mjs";
 import { signInForm } from "./views/sign-in.js";
+import { ROLES } from "./views/tokens.js";
 
 /** @import { Content } from "./core/dom.js" */
 
@@ -46,21 +48,25 @@ function signedOut() {
 }
 
 function signedIn() {
-  const { view: name, query } = currentRoute();
-  const section = SECTIONS.find(({ views }) => Object.hasOwn(views, name));
-  document.title = section ? `${section.title} · divvy` : "divvy";
+  /** @type {Content} */
+  let tabs = null;
+  /** @type {string | false} */
+  let limits = false;
   const view = part(() => {
-    // Nothing is shown before the broker has said what time it is.
+    // Nothing is shown before the broker has said what the token may do, and what time it is.
+    const { role } = identity();
     now();
-    return (section?.views[name] ?? nowhere)(query);
-  });
-  const tabs = SECTIONS.map(({ title, views }) => {
-    const current = title === section?.title ? "page" : null;
-    return element(
-      "a",
-      { href: href(Object.keys(views)[0] ?? ""), "aria-current": current },
-      title,
-    );
+    const sections = SECTIONS.filter(({ path }) => mayRead(path));
+    const route = currentRoute();
+    const name = route.view || firstView(sections[0]);
+    const section = sections.find(({ views }) => Object.hasOwn(views, name));
+    document.title = section ? `${section.title} · divvy` : "divvy";
+    limits = role !== "admin" && ROLES[role];
+    tabs = sections.map((it) => {
+      const current = it === section ? "page" : null;
+      return element("a", { href: href(firstView(it)), "aria-current": current }, it.title);
+    });
+    return (section?.views[name] ?? nowhere)(route.query);
   });
   const trouble = "The broker does not answer. What you see may be out of date.";
   return [
@@ -69,6 +75,7 @@ function signedIn() {
       element(
         "div.session",
         {},
+        limits && badge(limits),
         badge(isLive() ? "live" : "no answer"),
         element("button.quiet", { onclick: signOut }, "Sign out"),
       ),
@@ -80,6 +87,11 @@ function signedIn() {
   ];
 }
 
+/** @param {(typeof SECTIONS)[number] | undefined} section */
+function firstView(section) {
+  return Object.keys(section?.views ?? {})[0] ?? "";
+}
+
 /** @param {Content[]} content */
 function masthead(...content) {
   const logo = element("img", { src: "icon.svg", alt: "", width: 26, height: 26 });
@@ -88,7 +100,7 @@ function masthead(...content) {
 
 /** @returns {Content} */
 function nowhere() {
-  throw new ApiError(404, "the dashboard has no such page");
+  throw new ApiError(404, "the dashboard has no such page, or none for this token");
 }
 
 document.body.replaceChildren();

@@ -133,6 +133,11 @@
  * @property {string | null} user
  * @property {Connection | null} connection
  * @property {number | null} offline_since
+ * @property {string | null} address
+ * @property {string | null} left_because
+ * @property {Traffic} traffic
+ * @property {number} denials
+ * @property {boolean} throttled
  * @property {number | null} session_expiry_seconds
  * @property {boolean} has_will
  * @property {number} subscriptions
@@ -146,6 +151,69 @@
 /**
  * @typedef {{ address: string, protocol: string, keep_alive_seconds: number, since: number }} Connection
  * @typedef {{ filter: string, qos: number }} Subscription
+ */
+
+/**
+ * @typedef {object} Ending
+ * @property {number} time
+ * @property {string | null} client_id
+ * @property {string | null} user
+ * @property {string} address
+ * @property {string} cause
+ * @property {string | null} detail
+ * @property {number} count
+ * @property {number | null} connected_at
+ * @property {Traffic | null} traffic
+ */
+
+/**
+ * @typedef {object} Traced
+ * @property {number} time
+ * @property {string | null} client_id
+ * @property {"in" | "out" | null} direction
+ * @property {string} kind
+ * @property {Record<string, string | number | boolean | string[]>} fields
+ */
+
+/**
+ * @typedef {object} Ban
+ * @property {"client" | "user" | "network"} kind
+ * @property {string} value
+ * @property {string | null} reason
+ * @property {number} added_at
+ * @property {number | null} expires_at
+ */
+
+/**
+ * @typedef {{ name: string, acl: string[] | null, changed_at: number, sessions: number }} User
+ * @typedef {{ password: string | null, closed_listeners: string[], open_listeners: string[] }} SavedUser
+ * @typedef {"connections" | "sessions" | "groups" | "retained_bytes" | "stored_bytes"} Resource
+ * @typedef {Record<Resource, { used: number, max: number | null }>} Quotas
+ */
+
+/**
+ * @typedef {{ name: string, role: "read" | "users", added_at: number }} Token
+ * @typedef {{ role: "admin" | Token["role"], routes: string[] | null }} Identity
+ */
+
+/**
+ * @typedef {object} Cluster
+ * @property {string} name
+ * @property {string} node
+ * @property {string | null} leader
+ * @property {string | null} problem
+ * @property {{ bytes: number, replicas: number, current_replicas: number } | null} stream
+ * @property {Node[]} nodes
+ */
+
+/**
+ * @typedef {object} Node
+ * @property {string} node
+ * @property {"leader" | "standby"} role
+ * @property {number} lag
+ * @property {string} version
+ * @property {boolean} ready
+ * @property {string[]} config_differs
  */
 
 export {};

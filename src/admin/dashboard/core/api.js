@@ -5,7 +5,7 @@ import { forgetToken, token } from "./token.js";
 /**
  * `null` and `undefined` leave a parameter out, and an array repeats it.
  * @typedef {Record<string, string | string[] | number | boolean | null | undefined>} Query
- * @typedef {{ signal?: AbortSignal, body?: string }} Options
+ * @typedef {{ signal?: AbortSignal, body?: string, json?: object }} Options
  */
 
 /** Proxies refuse long URIs sooner than long headers. */
@@ -23,6 +23,12 @@ export class ApiError extends Error {
   }
 }
 
+/** @param {unknown} error Any other than a 404 is thrown again. */
+export function nullIfNotFound(error) {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+}
+
 /** @param {Query} query */
 export function queryString(query) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
@@ -37,10 +43,14 @@ export function queryString(query) {
  * @param {Query} [query]
  * @param {Options} [options]
  */
-export async function request(method, path, query = {}, options = {}) {
+export async function request(method, path, query = {}, { json, ...options } = {}) {
   const [text, offered] = [queryString(query), token()];
   const headers = new Headers({ authorization: `Bearer ${offered}` });
   if (text.length > MAX_QUERY_IN_URI) headers.set("divvy-query", text);
+  if (json) {
+    headers.set("content-type", "application/json");
+    options.body = JSON.stringify(json);
+  }
   const uri = `api/v1/${path}${text && !headers.has("divvy-query") ? `?${text}` : ""}`;
   const response = await fetch(uri, { method, headers, ...options });
   if (response.ok) return response;

@@ -4,7 +4,7 @@
 // asked for again every second, and all else is forgotten, so nothing from an earlier view or
 // search can come back as if it were new.
 
-import { ApiError, call, queryString } from "./api.js";
+import { ApiError, call, nullIfNotFound, queryString } from "./api.js";
 import { redraw } from "./dom.js";
 
 /** @import { Query } from "./api.js" */
@@ -129,6 +129,19 @@ export function read(path, query) {
   const value = peek(path, query);
   if (value === undefined) throw new Pending();
   return value;
+}
+
+/**
+ * Like `read`, but `null` if there is no such thing.
+ * @param {string} path
+ * @param {Query} [query]
+ */
+export function readIfFound(path, query) {
+  try {
+    return read(path, query);
+  } catch (error) {
+    return nullIfNotFound(error);
+  }
 }
 
 /**

@@ -30,8 +30,8 @@ export function choiceField(label, name, choices) {
  * @param {string} label
  * @param {string} name
  */
-export function flagField(label, name) {
-  const box = element("input", { type: "checkbox", name, defaultValue: "true" });
+export function flagField(label, name, defaultChecked = false) {
+  const box = element("input", { type: "checkbox", name, defaultValue: "true", defaultChecked });
   return element("label.flag", {}, box, label);
 }
 

@@ -6,6 +6,13 @@ export const NONE = "–";
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const CLOCK = new Intl.DateTimeFormat(undefined, {
+  hourCycle: "h23",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  fractionalSecondDigits: 3,
+});
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 /** @param {number} value */
@@ -71,4 +78,14 @@ export function until(time) {
 /** @param {number} time */
 export function moment(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+}
+
+/** @param {number} time */
+export function timeOfDay(time) {
+  return CLOCK.format(time);
+}
+
+/** @param {string} identifier Such as `keep_alive`. */
+export function words(identifier) {
+  return identifier.charAt(0).toUpperCase() + identifier.slice(1).replaceAll("_", " ");
 }

@@ -1,7 +1,8 @@
 // Tables, and searching and paging through them.
 
-import { element } from "../core/dom.js";
+import { element, redraw } from "../core/dom.js";
 import { Pending, read } from "../core/live.js";
+import { mayChange } from "../core/rights.js";
 import { currentRoute, go, hrefWith, replace } from "../core/route.js";
 import { VERBATIM, options } from "./fields.js";
 import { count } from "./format.js";
@@ -24,8 +25,8 @@ const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 200;
 
 /**
- * What has been typed into the search box, and is not in the route yet.
- * @type {{ text: string, timer: number } | null}
+ * What has been typed into the boxes, and is not in the route yet.
+ * @type {{ texts: Record<string, string>, timer: number } | null}
  */
 let draft = null;
 
@@ -56,14 +57,31 @@ export function table(columns, items, key) {
   return element("div.scroller", {}, element("table", {}, head, element("tbody", {}, rows)));
 }
 
+/**
+ * A last column for a row's buttons, unless the token may press none.
+ * @template Item
+ * @param {(item: Item) => Content} cell
+ * @returns {Column<Item>[]}
+ */
+export function actionColumn(cell) {
+  return mayChange() ? [{ title: "Actions", style: "number actions", cell }] : [];
+}
+
 /** @param {Content[]} content */
 export function toolbar(...content) {
   return element("div.toolbar", {}, ...content);
 }
 
-/** What is searched for, without the spaces around it. */
+/**
+ * What is in a box, without the spaces around it.
+ * @param {string} parameter
+ */
+export function typed(parameter) {
+  return currentRoute().query[parameter]?.trim() || undefined;
+}
+
 export function searchText() {
-  return currentRoute().query.search?.trim() || undefined;
+  return typed("search");
 }
 
 /**
@@ -77,15 +95,25 @@ export function searchOrFilter() {
 
 /** @param {string} label */
 export function searchBox(label) {
+  return filterBox(label, "search", "search");
+}
+
+/**
+ * @param {string} label
+ * @param {string} parameter Where the route keeps its text.
+ */
+export function filterBox(label, parameter, type = "text") {
   /** @param {Event & { target: HTMLInputElement }} event */
-  const oninput = ({ target: { value: search } }) => {
+  const oninput = ({ target }) => {
+    const texts = { ...draft?.texts, [parameter]: target.value };
+    const apply = () => replace(hrefWith({ ...texts, cursor: null }));
     dropDraft();
-    const apply = () => replace(hrefWith({ search, cursor: null }));
-    draft = { text: search, timer: setTimeout(apply, TYPING_PAUSE_MS) };
+    draft = { texts, timer: setTimeout(apply, TYPING_PAUSE_MS) };
+    redraw();
   };
-  const value = draft?.text ?? currentRoute().query.search ?? "";
+  const value = draft?.texts[parameter] ?? currentRoute().query[parameter] ?? "";
   const words = { placeholder: label, "aria-label": label };
-  return element("input", { type: "search", ...words, ...VERBATIM, value, oninput });
+  return element("input", { type, ...words, ...VERBATIM, value, oninput });
 }
 
 /** Whether the box shows another search than the list does. */
@@ -100,7 +128,8 @@ export function isTyping() {
  */
 export function picker(label, parameter, choices) {
   /** @param {Event & { target: HTMLSelectElement }} event */
-  const oninput = ({ target }) => replace(hrefWith({ [parameter]: target.value, cursor: null }));
+  const oninput = ({ target }) =>
+    replace(hrefWith({ ...draft?.texts, [parameter]: target.value, cursor: null }));
   const value = currentRoute().query[parameter] ?? "";
   return element("select", { "aria-label": label, value, oninput }, options(choices));
 }

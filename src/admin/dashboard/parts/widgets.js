@@ -3,20 +3,23 @@
 import { ApiError } from "../core/api.js";
 import { element } from "../core/dom.js";
 import { Pending, isLive } from "../core/live.js";
-import { hrefWith } from "../core/route.js";
+import { currentRoute, href } from "../core/route.js";
+import { words } from "./format.js";
 
 /** @import { Content } from "../core/dom.js" */
-/** @import { Changes } from "../core/route.js" */
 
 /** @type {Record<string, string>} */
 const STATE_TONES = {
   connected: "good",
+  leader: "good",
   live: "good",
   working: "good",
   holding: "warning",
   leaving: "warning",
   lingering: "warning",
+  "not ready": "warning",
   paused: "warning",
+  throttled: "warning",
   unserved: "warning",
   disconnected: "bad",
   "no answer": "bad",
@@ -63,7 +66,7 @@ export function button(label, press, { style = "", disabled, once, tabindex } = 
  * @param {string} [detail]
  */
 export function badge(state, detail) {
-  const label = state.charAt(0).toUpperCase() + state.slice(1).replaceAll("_", " ");
+  const label = words(state);
   return element(
     `span.badge.${STATE_TONES[state] ?? "neutral"}`,
     {},
@@ -78,8 +81,8 @@ export function badge(state, detail) {
  * @param {Content[]} buttons
  */
 export function heading(title, subtitle, ...buttons) {
-  const words = element("div", {}, element("h1", {}, title), element("p", {}, subtitle));
-  return element("div.heading", {}, words, controls(...buttons));
+  const text = element("div", {}, element("h1", {}, title), element("p", {}, subtitle));
+  return element("div.heading", {}, text, controls(...buttons));
 }
 
 /** @param {Content[]} buttons */
@@ -98,16 +101,26 @@ export function card(title, beside, ...content) {
 }
 
 /**
- * Each begins afresh, with no search, page or open item.
  * @param {string} label
- * @param {{ title: Content, changes: Changes, isCurrent: boolean }[]} choices
+ * @param {{ title: Content, href: string, isCurrent: boolean }[]} choices
  */
 export function tabs(label, choices) {
-  const links = choices.map(({ title, changes, isCurrent }) => {
-    const href = hrefWith({ search: null, cursor: null, open: null, ...changes });
-    return element("a", { href, "aria-current": isCurrent ? "page" : null }, title);
-  });
+  const links = choices.map(({ title, href, isCurrent }) =>
+    element("a", { href, "aria-current": isCurrent ? "page" : null }, title),
+  );
   return element("nav.tabs", { "aria-label": label }, links);
+}
+
+/**
+ * The header of a card that several views share.
+ * @param {string} label
+ * @param {([view: string, title: string] | false)[]} views
+ */
+export function viewTabs(label, views) {
+  const choices = views
+    .filter((view) => view !== false)
+    .map(([view, title]) => ({ title, href: href(view), isCurrent: view === currentRoute().view }));
+  return element("header", {}, tabs(label, choices));
 }
 
 /** @param {{ label: string, figure: string, note: string, tone?: string | false }[]} figures */
@@ -156,4 +169,10 @@ export function paragraph(...content) {
 /** @param {string} text */
 export function code(text) {
   return element("code", {}, text);
+}
+
+/** @param {string} text One click selects all of it. */
+export function secret(text) {
+  const onfocus = (/** @type {{ target: HTMLInputElement }} */ { target }) => target.select();
+  return element("input.secret", { readonly: true, value: text, "aria-label": "Secret", onfocus });
 }

@@ -1,16 +1,19 @@
-// One client: its session and its subscriptions.
+// One client: its session and subscriptions if it has any, and how its connections have ended.
 
 import { call } from "../core/api.js";
 import { element } from "../core/dom.js";
-import { read } from "../core/live.js";
-import { href, replace } from "../core/route.js";
+import { read, readIfFound } from "../core/live.js";
+import { mayRead } from "../core/rights.js";
+import { href } from "../core/route.js";
 import { changeButton, questionButton } from "../parts/actions.js";
-import { age, count, counted, size } from "../parts/format.js";
+import { age, count, counted, moment, size, words } from "../parts/format.js";
 import { pager, readPage, table } from "../parts/lists.js";
 import { BRIDGE_PREFIX, groupLink, longName, name } from "../parts/names.js";
 import { card, empty, facts, heading, notice, paragraph, part } from "../parts/widgets.js";
+import { banButton } from "./bans.js";
 import { bridge } from "./bridges.js";
 import { clientState } from "./clients.js";
+import { endingsOf } from "./endings.js";
 
 /** @import { Parameters } from "../core/route.js" */
 /** @import { Client, Page, Subscription } from "../model.js" */
@@ -31,36 +34,59 @@ const COLUMNS = [
 export function client({ id = "" }) {
   // Its session has no address or keep-alive. Those that matter are the link's.
   if (id.startsWith(BRIDGE_PREFIX)) return bridge({ name: id.slice(BRIDGE_PREFIX.length) });
-  /** @type {Client} */
-  const client = read("client", { id });
+  /** @type {Client | null} */
+  const client = readIfFound("client", { id });
   return [
-    heading(name(id), clientState(client), disconnectButton(client), endButton(id)),
+    heading(
+      name(id),
+      client ? clientState(client) : "No client with this id has a session.",
+      mayRead("trace") && element("a.button", { href: href("trace", { client: id }) }, "Trace"),
+      banButton({ kind: "client", value: id }),
+      client && [disconnectButton(client), endButton(id)],
+    ),
     longName(id),
-    client.overflowed &&
+    client?.overflowed &&
       notice("bad", "This session is past its backlog limit and collects no more."),
-    element(
-      "div.columns",
-      {},
-      card("Session", null, session(client)),
+    client &&
+      element(
+        "div.columns",
+        {},
+        card(client.connection ? "Connection" : "Last connection", null, connection(client)),
+        card("Session", null, session(client)),
+      ),
+    client &&
       card(
         "Subscriptions",
         null,
         part(() => subscriptions(id)),
       ),
-    ),
+    part(() => endingsOf("refusals", id)),
+    part(() => endingsOf("departures", id)),
   ];
 }
 
 /** @param {Client} client */
-function session(client) {
-  const { user, connection, session_expiry_seconds: expiry } = client;
+function connection({ connection, address, offline_since, left_because, traffic, denials }) {
   const keepAlive = connection?.keep_alive_seconds;
   return facts([
-    ["User", user ? name(user) : "anonymous"],
-    ["Address", connection?.address],
+    ["Address", address],
+    ["Since", connection && moment(connection.since)],
+    ["Left", offline_since !== null && moment(offline_since)],
+    ["Because", left_because && words(left_because)],
     ["MQTT", connection?.protocol],
     ["Keep alive", connection && (keepAlive ? age(keepAlive) : "off")],
-    ["Session expiry", expiry === null ? "never" : expiry ? age(expiry) : "with its connection"],
+    ["From it", `${counted(traffic.messages_in, "message")}, ${size(traffic.bytes_in)}`],
+    ["To it", `${counted(traffic.messages_out, "message")}, ${size(traffic.bytes_out)}`],
+    ["Denied by the ACL", count(denials)],
+  ]);
+}
+
+/** @param {Client} client */
+function session(client) {
+  const { user, session_expiry_seconds: expiry } = client;
+  return facts([
+    ["User", user ? element("a", { href: href("clients", { user }) }, name(user)) : "anonymous"],
+    ["Expiry", expiry === null ? "never" : expiry ? age(expiry) : "with its connection"],
     ["Will", client.has_will ? "yes" : "no"],
     ["Backlog", `${counted(client.backlog, "message")}, ${size(client.backlog_bytes)}`],
     ["In flight", count(client.in_flight)],
@@ -97,7 +123,6 @@ function disconnectButton({ client_id: id, connection, session_expiry_seconds })
   const endsSession = session_expiry_seconds === 0;
   const run = async () => {
     const { count } = await call("POST", "client/kick", { id });
-    if (endsSession) replace(href("clients"));
     return count > 0 ? "Disconnected the client." : "The client was not connected.";
   };
   if (!endsSession) return changeButton("Disconnect", run, { disabled: !connection });
@@ -114,7 +139,6 @@ function disconnectButton({ client_id: id, connection, session_expiry_seconds })
 function endButton(id) {
   const run = async () => {
     await call("DELETE", "client", { id });
-    replace(href("clients"));
     return "Ended the session.";
   };
   const question = { title: "End this session?", body: () => loss(id), verb: "End session", run };

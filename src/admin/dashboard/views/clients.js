@@ -1,10 +1,12 @@
-// All clients, connected or not.
+// All clients that have a session, connected or not.
 
-import { NONE, count, counted, since } from "../parts/format.js";
-import { noMatch, pager, readPage, searchBox, searchText, table, toolbar } from "../parts/lists.js";
+import { NONE, count, counted, since, words } from "../parts/format.js";
+import { noMatch, pager, picker, readPage, table } from "../parts/lists.js";
 import { BRIDGE_PREFIX, clientLink, name } from "../parts/names.js";
 import { badge, card, empty, heading, part } from "../parts/widgets.js";
+import { clientFilters, clientQuery, clientTabs } from "./client-tabs.js";
 
+/** @import { Parameters } from "../core/route.js" */
 /** @import { Client, Page } from "../model.js" */
 /** @import { Column } from "../parts/lists.js" */
 
@@ -12,37 +14,47 @@ import { badge, card, empty, heading, part } from "../parts/widgets.js";
 const COLUMNS = [
   { title: "Client", cell: (client) => clientLink(client.client_id) },
   { title: "State", cell: clientState },
+  {
+    title: "Left because",
+    style: "optional",
+    cell: ({ left_because: why }) => (why ? words(why) : NONE),
+  },
   { title: "User", style: "optional", cell: ({ user }) => (user ? name(user) : NONE) },
   { title: "Address", cell: address },
-  { title: "Subscriptions", style: "number optional", cell: (it) => count(it.subscriptions) },
+  { title: "In", style: "number optional", cell: ({ traffic }) => count(traffic.messages_in) },
+  { title: "Out", style: "number optional", cell: ({ traffic }) => count(traffic.messages_out) },
   { title: "In flight", style: "number optional", cell: (client) => count(client.in_flight) },
   { title: "Backlog", style: "number", cell: (client) => count(client.backlog) },
 ];
 
-export function clients() {
-  const search = searchText();
+/** @param {Parameters} query */
+export function clients({ state }) {
+  const filters = { ...clientQuery(), state };
   let total = "…";
   const list = part(() => {
     /** @type {Page<Client>} */
-    const page = readPage("clients", { search });
+    const page = readPage("clients", filters);
     total = counted(page.total ?? 0, "client");
     if (page.total !== 0) return [table(COLUMNS, page.items, (it) => it.client_id), pager(page)];
     const advice = "Clients appear here when they connect, and stay while a session is stored.";
-    return search ? noMatch() : empty("No clients", advice);
+    return Object.values(filters).some(Boolean) ? noMatch() : empty("No clients", advice);
   });
-  return [
-    heading("Clients", total),
-    card(null, null, toolbar(searchBox("Search client ids")), list),
-  ];
+  const states = picker("State", "state", [
+    ["", "Any state"],
+    ["connected", "Connected"],
+    ["offline", "Offline"],
+  ]);
+  return [heading("Clients", total), card(null, null, clientTabs(), clientFilters(states), list)];
 }
 
 /** @param {Client} client */
-export function clientState({ connection, offline_since }) {
+export function clientState({ connection, offline_since, throttled }) {
   const time = connection?.since ?? offline_since;
+  if (connection && throttled) return badge("throttled");
   return badge(connection ? "connected" : "offline", time === null ? "" : `for ${since(time)}`);
 }
 
 /** @param {Client} client */
-function address({ client_id, connection }) {
-  return client_id.startsWith(BRIDGE_PREFIX) ? "a bridge" : (connection?.address ?? NONE);
+function address({ client_id, address }) {
+  return client_id.startsWith(BRIDGE_PREFIX) ? "a bridge" : (address ?? NONE);
 }

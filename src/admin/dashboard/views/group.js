@@ -127,7 +127,7 @@ function figures(group) {
     {
       label: "Dropped",
       figure: count(group.dropped),
-      note: dropRate > 0 ? `dropping ${rate(dropRate)}` : "expired or over the limit",
+      note: dropRate > 0 ? `dropping ${rate(dropRate)}` : "since the start",
       tone: dropRate > 0 && "bad",
     },
     {

@@ -56,7 +56,7 @@ export function jobs(group, { jobs: chosen, cursor, open }) {
   const list = { ...kind, subscription, path: `group/${kind.key}`, length: group[kind.figure] };
   const choices = LISTS.map(({ key, title, figure }) => ({
     title: [title, " ", element("span.tally", {}, count(group[figure]))],
-    changes: { jobs: key },
+    href: hrefWith({ jobs: key, search: null, cursor: null, open: null }),
     isCurrent: key === list.key,
   }));
   /** @type {Listed[]} */

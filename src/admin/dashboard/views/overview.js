@@ -1,18 +1,30 @@
 // The broker at a glance.
 
+import { ApiError } from "../core/api.js";
 import { element } from "../core/dom.js";
 import { read } from "../core/live.js";
 import { href } from "../core/route.js";
 import { chart } from "../parts/chart.js";
 import { age, count, counted, rate, size } from "../parts/format.js";
-import { card, heading, notice, tiles } from "../parts/widgets.js";
+import { card, heading, notice, part, tiles } from "../parts/widgets.js";
 import { bridgeTable } from "./bridges.js";
+import { clusterCard } from "./cluster.js";
 import { groupTable } from "./groups.js";
 import { publishButton } from "./publish.js";
 
 /** @import { Sample, Status, Traffic } from "../model.js" */
 
 export function overview() {
+  try {
+    return ofServingBroker();
+  } catch (error) {
+    // A node that stands by has no figures, only the cluster.
+    if (!(error instanceof ApiError && error.status === 503)) throw error;
+    return [heading("Overview", error.message), part(clusterCard)];
+  }
+}
+
+function ofServingBroker() {
   /** @type {[Status, Sample[]]} */
   const [status, history] = [read("status"), read("history")];
   /**
@@ -47,6 +59,7 @@ export function overview() {
       chart("Messages", series("messages_in", "messages_out", rate)),
       chart("Network", bytes, { base: 1024, format: size }),
     ),
+    part(clusterCard),
     status.bridges.length > 0 && card("Bridges", null, bridgeTable(status.bridges)),
     card(
       "Largest backlogs",

@@ -1,6 +1,6 @@
 // Messages to `$delayed/` that wait for their time.
 
-import { ApiError, call } from "../core/api.js";
+import { call, nullIfNotFound } from "../core/api.js";
 import { read } from "../core/live.js";
 import { go, hrefWith } from "../core/route.js";
 import { questionButton, select } from "../parts/actions.js";
@@ -86,14 +86,9 @@ function rows(page) {
  * @param {() => void} [afterwards]
  */
 function deleteSome(label, ids, afterwards) {
-  /** @param {unknown} error */
-  const noneIfGone = (error) => {
-    if (error instanceof ApiError && error.status === 404) return { count: 0 };
-    throw error;
-  };
   const run = async () => {
-    const each = ids.map((id) => call("DELETE", "scheduled/message", { id }).catch(noneIfGone));
-    const total = (await Promise.all(each)).reduce((sum, { count }) => sum + count, 0);
+    const each = ids.map((id) => call("DELETE", "scheduled/message", { id }).catch(nullIfNotFound));
+    const total = (await Promise.all(each)).filter(Boolean).length;
     afterwards?.();
     return `Deleted ${counted(total, NOUN)}.`;
   };
