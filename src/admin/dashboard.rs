@@ -48,7 +48,7 @@ const FILES: &[(&str, &str)] = embed![
     "views/client.js",
     "views/clients.js",
     "views/cluster.js",
-    "views/endings.js",
+    "views/farewells.js",
     "views/group.js",
     "views/groups.js",
     "views/jobs.js",

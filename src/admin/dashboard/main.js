@@ -4,7 +4,7 @@ import { ApiError } from "./core/api.js";
 import { element, redraw } from "./core/dom.js";
 import { focus, keepingFocus } from "./core/focus.js";
 import { follow, isLive, now } from "./core/live.js";
-import { identity, mayRead } from "./core/rights.js";
+import { powers, mayRead } from "./core/rights.js";
 import { currentPage, currentRoute, followRoute, href, restoreScroll } from "./core/route.js";
 import { signOut, token, tokenLack } from "./core/token.js";
 import { dialog, showOrHideDialog, toast } from "./parts/actions.js";
@@ -54,7 +54,7 @@ function signedIn() {
   let limits = false;
   const view = part(() => {
     // Nothing is shown before the broker has said what the token may do, and what time it is.
-    const { role } = identity();
+    const { role } = powers();
     now();
     const sections = SECTIONS.filter(({ path }) => mayRead(path));
     const route = currentRoute();

@@ -1,4 +1,4 @@
-// The API's JSON, as in model.rs. Only the type checker reads this file.
+// The API's JSON, as in model.rs and access_model.rs. Only the type checker reads this file.
 
 /**
  * @template Item
@@ -154,7 +154,7 @@
  */
 
 /**
- * @typedef {object} Ending
+ * @typedef {object} Farewell
  * @property {number} time
  * @property {string | null} client_id
  * @property {string | null} user
@@ -167,7 +167,7 @@
  */
 
 /**
- * @typedef {object} Traced
+ * @typedef {object} TraceLine
  * @property {number} time
  * @property {string | null} client_id
  * @property {"in" | "out" | null} direction
@@ -193,7 +193,7 @@
 
 /**
  * @typedef {{ name: string, role: "read" | "users", added_at: number }} Token
- * @typedef {{ role: "admin" | Token["role"], routes: string[] | null }} Identity
+ * @typedef {{ role: "admin" | Token["role"], routes: string[] | null }} Powers
  */
 
 /**

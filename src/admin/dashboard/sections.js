@@ -4,7 +4,7 @@ import { bans } from "./views/bans.js";
 import { bridge } from "./views/bridges.js";
 import { client } from "./views/client.js";
 import { clients } from "./views/clients.js";
-import { endings } from "./views/endings.js";
+import { farewells } from "./views/farewells.js";
 import { group } from "./views/group.js";
 import { groups } from "./views/groups.js";
 import { overview } from "./views/overview.js";
@@ -18,8 +18,8 @@ import { users } from "./views/users.js";
 /** @import { Content } from "./core/dom.js" */
 /** @import { Parameters } from "./core/route.js" */
 
-const departures = () => endings("departures");
-const refusals = () => endings("refusals");
+const departures = () => farewells("departures");
+const refusals = () => farewells("refusals");
 
 /**
  * The first view of a section is the one that its tab leads to. A token that may not read the

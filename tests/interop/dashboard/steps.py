@@ -45,7 +45,7 @@ def confirm(page, question):
 def fill_in(page, opener, fields):
     press(page, opener)
     for label, text in fields.items():
-        page.get_by_role("dialog").get_by_label(label, exact=True).fill(text)
+        page.get_by_role("dialog").get_by_role("textbox", name=label, exact=True).fill(text)
 
 
 def search(page, text):
@@ -111,6 +111,12 @@ def answer_jobs(broker, connect, payloads, verb, detail):
 
 def add_dead_letters(broker, connect, payloads):
     answer_jobs(broker, connect, payloads, "fail", "no such order")
+
+
+def add_user(broker, name):
+    """Returns its login."""
+    added = broker.command("users", "add", name, "--generate", "--json")
+    return name, json.loads(added)["password"]
 
 
 def add_bridge(broker, port, rule):

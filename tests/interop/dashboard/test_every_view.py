@@ -12,6 +12,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from harness import Refused
+
 from .firefox import Firefox
 from .steps import (
     JOBS,
@@ -19,6 +21,7 @@ from .steps import (
     add_bridge,
     add_dead_letters,
     add_jobs,
+    add_user,
     answer_jobs,
     button,
     follow,
@@ -36,6 +39,18 @@ ORDER = json.dumps({"order": 4812, "currency": "EUR", "lines": [{"sku": "A-17", 
 
 
 @pytest.fixture
+def broker(serve):
+    return serve("allow_anonymous = true")
+
+
+@pytest.fixture
+def reader(broker):
+    """A link with a token that may only read."""
+    token = json.loads(broker.command("tokens", "add", "wall", "--role", "read", "--json"))["token"]
+    return f"{broker.command('dashboard').split('#')[0]}#token={token}"
+
+
+@pytest.fixture
 def views(broker, connect, cleanup):
     """Fills the broker. Each view has a name, a route, and some text that shows it has loaded."""
     add_dead_letters(broker, connect, [ORDER, bytes(range(200))])
@@ -50,6 +65,10 @@ def views(broker, connect, cleanup):
     deaf = cleanup.enter_context(socket.socket())
     deaf.bind(("127.0.0.1", 0))
     add_bridge(broker, deaf.getsockname()[1], "site/#")
+    broker.command("bans", "add", "--client", "flooder", "--reason", "publishes in a loop")
+    with pytest.raises(Refused):
+        connect(broker, client_id="flooder")
+    add_user(broker, "pump")
     dead = json.loads(broker.command("groups", "dead", JOBS, "--json"))
     group = {"subscription": JOBS}
     return [
@@ -61,6 +80,11 @@ def views(broker, connect, cleanup):
         ("dead", "group", {**group, "jobs": "dead", "open": dead[1]["id"]}, "ABCDEFG"),
         ("clients", "clients", {}, "billing-1"),
         ("client", "client", {"id": LONG}, "$queue/"),
+        ("departures", "departures", {}, "Lasted"),
+        ("refusals", "refusals", {}, "flooder"),
+        ("bans", "bans", {}, "in a loop"),
+        ("users", "users", {}, "the broker's"),
+        ("user", "user", {"name": "pump"}, "0 sessions"),
         ("retained", "retained", {"open": "site/hall/temperature"}, '"sku": "A-17",\n'),
         ("matches", "retained", {"search": "site/#"}, "temperature"),
         ("scheduled", "scheduled", {}, "site/lights"),
@@ -88,7 +112,8 @@ def check(page, name):
 
 
 @pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
-def test_each_view_is_accessible_and_fits(broker, views, visit, screen):
+@pytest.mark.usefixtures("reader")
+def test_each_view_is_accessible_and_fits(broker, views, visit, connect, screen):
     page = visit(broker.command("dashboard").strip(), viewport=screen, has_touch=screen == PHONE)
     page.evaluate(AXE.read_text())
     for name, *view in views:
@@ -96,12 +121,26 @@ def test_each_view_is_accessible_and_fits(broker, views, visit, screen):
         check(page, name)
     press(page, "Publish…")
     check(page, "publish")
-    press(page, "Cancel")
+    show(page, "trace", {"client": "pump"}, "Listening")
+    connect(broker, client_id="pump").publish("site/hall", ORDER)
+    expect(page.get_by_text("PUBACK")).to_be_visible()
+    check(page, "trace")
+    show(page, "tokens", {}, "wall")
+    check(page, "tokens")
     page.context.set_offline(True)
     expect(page.get_by_text("does not answer")).to_be_visible()
     check(page, "no-answer")
     press(page, "Sign out")
     check(page, "sign-in")
+
+
+def test_a_token_that_only_reads_sees_every_view_and_no_button_that_changes(views, reader, visit):
+    page, harmless = visit(reader), {"Sign out", "Close", "Download", "First", "Previous", "Next"}
+    for name, *view in views:
+        show(page, *view)
+        assert set(page.locator("button").all_text_contents()) <= harmless, name
+        expect(page.get_by_role("checkbox")).to_have_count(0)
+        expect(page.get_by_text("This cannot be shown")).to_have_count(0)
 
 
 @pytest.mark.usefixtures("views")

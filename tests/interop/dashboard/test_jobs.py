@@ -83,6 +83,16 @@ def test_waiting_and_delayed_jobs_are_searched_and_deleted_apart(page, broker, c
     assert group_of(broker)["backlog"] == 20
 
 
+def test_a_search_that_has_no_more_matches_says_so(page, broker, connect):
+    add_jobs(broker, connect, ["red"] * 10 + ["blue"])
+    go(page, "group", subscription=JOBS, search="red")
+    expect(page.get_by_text("Searched 1–10 of 11")).to_be_visible()
+    press(page, "Next")
+    expect(page.get_by_text("No more matches")).to_be_visible()
+    page.reload()
+    expect(rows(page)).to_have_count(10)
+
+
 def test_a_payload_is_indented_or_dumped_and_can_be_had_whole(page, broker, connect):
     large = bytes(range(256)) * 300 + b"the end"
     add_jobs(broker, connect, ['{"id":12345678901234567890,"2":[],"a":["x, {y}"]}', large])

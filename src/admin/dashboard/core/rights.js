@@ -2,19 +2,19 @@
 
 import { read } from "./live.js";
 
-/** @import { Identity } from "../model.js" */
+/** @import { Powers } from "../model.js" */
 
-/** @returns {Identity} */
-export function identity() {
+/** @returns {Powers} */
+export function powers() {
   return read("whoami");
 }
 
 /** @param {string} path */
 export function mayRead(path) {
-  return identity().routes?.includes(`GET /${path}`) ?? true;
+  return powers().routes?.includes(`GET /${path}`) ?? true;
 }
 
 /** A token for users sees nothing that it may not change. */
 export function mayChange() {
-  return identity().role !== "read";
+  return powers().role !== "read";
 }

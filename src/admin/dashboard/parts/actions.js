@@ -2,6 +2,7 @@
 
 import { ApiError, call } from "../core/api.js";
 import { element, redraw } from "../core/dom.js";
+import { focus } from "../core/focus.js";
 import { isLive, refresh } from "../core/live.js";
 import { mayChange } from "../core/rights.js";
 import { button, controls, notice, part } from "./widgets.js";
@@ -131,6 +132,14 @@ export function showOrHideDialog() {
   if (!shown && box?.open) box.close();
 }
 
+/**
+ * For a receipt that replaces its question. A dialog that opens does this by itself.
+ * @param {HTMLElement | null} form
+ */
+function takeFocus(form) {
+  focus(form?.querySelector("input, button"));
+}
+
 /** @param {Question | Receipt} content */
 function form(content) {
   const question = "run" in content ? content : null;
@@ -144,7 +153,7 @@ function form(content) {
   const style = question?.isHarmless ? "solid.accent" : "solid.bad";
   return element(
     "form",
-    { onsubmit },
+    { key: content.title, ref: takeFocus, onsubmit },
     element("h2", { id: "question" }, content.title),
     part(content.body),
     element("div", { role: "alert" }, trouble && notice("bad", trouble)),

@@ -30,6 +30,12 @@ const TYPING_PAUSE_MS = 200;
  */
 let draft = null;
 
+/**
+ * The cursor that the reader last asked for. A search does not know whether it finds more there.
+ * @type {string | null | undefined}
+ */
+let turnedTo;
+
 function dropDraft() {
   clearTimeout(draft?.timer);
   draft = null;
@@ -134,9 +140,28 @@ export function picker(label, parameter, choices) {
   return element("select", { "aria-label": label, value, oninput }, options(choices));
 }
 
-export function noMatch() {
+/** @param {string | null} [next] The cursor of a search that has stopped short of the end. */
+export function noMatch(next = null) {
   const text = searchText();
+  if (next !== null)
+    return empty(
+      "No match so far",
+      button("Search on", () => turnTo(next)),
+    );
+  if (currentRoute().query.cursor)
+    return empty(
+      "No more matches",
+      button("First", () => turnTo(null)),
+    );
   return empty("Nothing matches", text && ["Nothing here matches ", name(text), "."]);
+}
+
+/** @param {string | null | undefined} cursor */
+function turnTo(cursor, parameter = "cursor") {
+  const list = document.activeElement?.closest(".card");
+  turnedTo = cursor;
+  go(hrefWith({ [parameter]: cursor }));
+  if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
 }
 
 /**
@@ -151,28 +176,23 @@ export function readPage(path, query = {}, parameter = "cursor") {
   const cursor = currentRoute().query[parameter];
   /** @type {Page<unknown>} */
   const page = read(path, { limit: PAGE_SIZE, ...query, cursor });
-  if (!cursor || page.items.length > 0 || page.next !== null) return page;
+  const isEndOfSearch = page.total === null && cursor === turnedTo;
+  if (!cursor || isEndOfSearch || page.items.length > 0 || page.next !== null) return page;
   replace(hrefWith({ [parameter]: page.place?.previous }));
   throw new Pending();
 }
 
 /**
  * @param {Page<unknown>} page
- * @param {{ parameter?: string, position?: string }} [options] `position` is for a page that does
+ * @param {{ parameter?: string, position?: Content }} [options] `position` is for a page that does
  *   not know its place.
  */
 export function pager({ items, total, next, place }, { parameter = "cursor", position } = {}) {
   const isFirst = place ? place.offset === 0 : !currentRoute().query[parameter];
   if (isFirst && next === null) return null;
   /** @param {string} label @param {string | null | undefined} cursor @param {boolean} disabled */
-  const turn = (label, cursor, disabled) => {
-    const press = () => {
-      const list = document.activeElement?.closest(".card");
-      go(hrefWith({ [parameter]: cursor }));
-      if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
-    };
-    return button(label, press, { disabled });
-  };
+  const turn = (label, cursor, disabled) =>
+    button(label, () => turnTo(cursor, parameter), { disabled });
   const range = place && `${count(place.offset + 1)}–${count(place.offset + items.length)}`;
   return element(
     "footer",

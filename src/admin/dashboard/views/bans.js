@@ -72,7 +72,7 @@ export function banButton(target) {
   ];
   /** @param {Record<string, string>} form */
   const run = async ({ duration, reason, ...form }) => {
-    const { kind = "", value } = target ?? form;
+    const { kind = "", value } = target ?? { kind: form.kind, value: form.value?.trim() };
     const query = { [kind]: value, duration: duration || null, reason: reason?.trim() || null };
     const { disconnected } = await call("PUT", "ban", query);
     return `Added the ban, and disconnected ${counted(disconnected, "client")}.`;

@@ -13,7 +13,7 @@ import { card, empty, facts, heading, notice, paragraph, part } from "../parts/w
 import { banButton } from "./bans.js";
 import { bridge } from "./bridges.js";
 import { clientState } from "./clients.js";
-import { endingsOf } from "./endings.js";
+import { farewellsOf } from "./farewells.js";
 
 /** @import { Parameters } from "../core/route.js" */
 /** @import { Client, Page, Subscription } from "../model.js" */
@@ -60,8 +60,8 @@ export function client({ id = "" }) {
         null,
         part(() => subscriptions(id)),
       ),
-    part(() => endingsOf("refusals", id)),
-    part(() => endingsOf("departures", id)),
+    part(() => farewellsOf("refusals", id)),
+    part(() => farewellsOf("departures", id)),
   ];
 }
 

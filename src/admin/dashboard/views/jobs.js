@@ -2,14 +2,14 @@
 
 import { call } from "../core/api.js";
 import { element } from "../core/dom.js";
-import { go, hrefWith } from "../core/route.js";
+import { hrefWith } from "../core/route.js";
 import { changeButton, questionButton, select } from "../parts/actions.js";
 import { count, counted, since, until } from "../parts/format.js";
 import { isTyping, noMatch, pager, readPage, searchBox, searchText } from "../parts/lists.js";
 import { messageList, tickedAmong } from "../parts/message-list.js";
 import { closeSheet, withOpenMessage } from "../parts/message.js";
 import { name } from "../parts/names.js";
-import { button, controls, empty, paragraph, part, tabs } from "../parts/widgets.js";
+import { controls, empty, paragraph, part, tabs } from "../parts/widgets.js";
 
 /** @import { Content } from "../core/dom.js" */
 /** @import { Parameters } from "../core/route.js" */
@@ -88,8 +88,7 @@ function rows(list, page, start) {
     return [messageList(page.items, controls(buttons), remark), pager(page, { position })];
   }
   if (!searchText() || list.length === 0) return empty(`No ${list.noun}s`, list.purpose);
-  const onward = button("Search on", () => go(hrefWith({ cursor: page.next })));
-  return page.next === null ? noMatch() : empty("No match so far", `${position}. `, onward);
+  return noMatch(page.next);
 }
 
 /** @param {Message} job */

@@ -2,7 +2,6 @@
 
 import { call, nullIfNotFound } from "../core/api.js";
 import { read } from "../core/live.js";
-import { go, hrefWith } from "../core/route.js";
 import { questionButton, select } from "../parts/actions.js";
 import { count, counted, moment, size, until } from "../parts/format.js";
 import {
@@ -18,7 +17,7 @@ import {
 import { messageList, tickedAmong } from "../parts/message-list.js";
 import { closeSheet, withOpenMessage } from "../parts/message.js";
 import { name } from "../parts/names.js";
-import { button, card, code, empty, heading, notice, paragraph, part } from "../parts/widgets.js";
+import { card, code, empty, heading, notice, paragraph, part } from "../parts/widgets.js";
 import { publishButton } from "./publish.js";
 
 /** @import { Parameters } from "../core/route.js" */
@@ -70,14 +69,8 @@ function rows(page) {
       pager(page, { position }),
     ];
   }
-  if (next !== null) {
-    return empty(
-      "No match so far",
-      button("Search on", () => go(hrefWith({ cursor: next }))),
-    );
-  }
   const advice = ["A message to ", code("$delayed/SECONDS/TOPIC"), " waits here until it is due."];
-  return searchText() ? noMatch() : empty("Nothing is scheduled", advice);
+  return searchText() ? noMatch(next) : empty("Nothing is scheduled", advice);
 }
 
 /**

@@ -12,12 +12,12 @@ import { button, card, empty, heading, notice } from "../parts/widgets.js";
 import { clientTabs } from "./client-tabs.js";
 
 /** @import { Parameters } from "../core/route.js" */
-/** @import { Traced } from "../model.js" */
+/** @import { TraceLine } from "../model.js" */
 /** @import { Column } from "../parts/lists.js" */
 
 const ARROWS = { in: "→ broker", out: "← broker" };
 
-/** @type {Column<{ number: number, item: Traced }>[]} */
+/** @type {Column<{ number: number, item: TraceLine }>[]} */
 const COLUMNS = [
   { title: "Time", cell: ({ item }) => timeOfDay(item.time) },
   { title: "Client", cell: ({ item: { client_id: id } }) => (id === null ? NONE : name(id)) },
@@ -29,7 +29,7 @@ const COLUMNS = [
   { title: "Fields", style: "prose", cell: ({ item }) => fields(item) },
 ];
 
-/** @type {{ address: string, feed: Feed<Traced> } | null} */
+/** @type {{ address: string, feed: Feed<TraceLine> } | null} */
 let running = null;
 
 addEventListener("redraw", () => {
@@ -55,7 +55,7 @@ export function trace({ client, topic }) {
   ];
 }
 
-/** @param {Feed<Traced> | undefined} feed */
+/** @param {Feed<TraceLine> | undefined} feed */
 function form(feed) {
   const { query } = currentRoute();
   /** @param {SubmitEvent & { target: HTMLFormElement }} event */
@@ -80,7 +80,7 @@ function form(feed) {
   );
 }
 
-/** @param {Feed<Traced> | undefined} feed */
+/** @param {Feed<TraceLine> | undefined} feed */
 function packets(feed) {
   if (!feed) return empty("Nothing is traced", "Give a client id, a topic filter or both.");
   const { latest } = feed;
@@ -91,9 +91,9 @@ function packets(feed) {
   return [table(COLUMNS, latest, ({ number }) => String(number)), element("footer", {}, tally)];
 }
 
-/** @param {Traced} traced */
-function fields(traced) {
-  return Object.entries(traced.fields).map(([key, value]) => [
+/** @param {TraceLine} line */
+function fields(line) {
+  return Object.entries(line.fields).map(([key, value]) => [
     element("span.muted", {}, `${key} `),
     wholeName([value].flat().join(", ")),
     " ",

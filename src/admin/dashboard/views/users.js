@@ -40,9 +40,12 @@ export function users() {
   const list = part(() => {
     /** @type {Page<User>} */
     const page = readPage("users", { search });
-    total = counted(page.total ?? page.items.length, "user");
-    if (page.items.length > 0)
-      return [table(COLUMNS, page.items, (user) => user.name), pager(page)];
+    total = page.total === null ? "Those that match" : counted(page.total, "user");
+    const [first] = page.items;
+    if (first) {
+      const position = [`${count(page.items.length)} from `, name(first.name), " on"];
+      return [table(COLUMNS, page.items, (user) => user.name), pager(page, { position })];
+    }
     return search
       ? noMatch()
       : empty("No users", "Those of the password file are not listed here.");

@@ -9,24 +9,24 @@ import { clientLink, name } from "../parts/names.js";
 import { card, empty, heading, part } from "../parts/widgets.js";
 import { clientFilters, clientQuery, clientTabs } from "./client-tabs.js";
 
-/** @import { Ending, Page } from "../model.js" */
+/** @import { Farewell, Page } from "../model.js" */
 /** @import { Column } from "../parts/lists.js" */
 /** @typedef {keyof typeof LISTS} List */
 
 const SHOWN_OF_ONE = 5;
 
-/** @type {Column<Ending>} */
+/** @type {Column<Farewell>} */
 const CLIENT = { title: "Client", cell: ({ client_id: id }) => (id ? clientLink(id) : "unknown") };
 
-/** @type {Column<Ending>[]} */
+/** @type {Column<Farewell>[]} */
 const COMMON = [
   { title: "When", cell: when },
   { title: "Why", style: "prose", cell: why },
   { title: "User", cell: ({ user }) => (user ? name(user) : NONE) },
-  { title: "Address", cell: (ending) => ending.address },
+  { title: "Address", cell: (farewell) => farewell.address },
 ];
 
-/** @type {Column<Ending>[]} */
+/** @type {Column<Farewell>[]} */
 const OF_CONNECTION = [
   {
     title: "Lasted",
@@ -46,10 +46,10 @@ const LISTS = {
 };
 
 /** @param {List} path */
-export function endings(path) {
+export function farewells(path) {
   const { subtitle, columns } = LISTS[path];
   const list = part(() => {
-    /** @type {Page<Ending>} */
+    /** @type {Page<Farewell>} */
     const page = readPage(path, clientQuery());
     if (page.items.length > 0) return [table([CLIENT, ...columns], page.items, key), pager(page)];
     const isFiltered = Object.values(clientQuery()).some(Boolean);
@@ -63,25 +63,25 @@ export function endings(path) {
  * @param {List} path
  * @param {string} id
  */
-export function endingsOf(path, id) {
-  /** @type {Page<Ending>} */
+export function farewellsOf(path, id) {
+  /** @type {Page<Farewell>} */
   const { items, next } = read(path, { id, limit: SHOWN_OF_ONE });
   const all = next !== null && element("a", { href: href(path, { search: id }) }, `More ${path}`);
   return items.length > 0 && card(`Recent ${path}`, all, table(LISTS[path].columns, items, key));
 }
 
-/** @param {Ending} ending */
+/** @param {Farewell} farewell */
 function key({ time, client_id, address }) {
   return `${time} ${address} ${client_id}`;
 }
 
-/** @param {Ending} ending */
+/** @param {Farewell} farewell */
 function when({ time, count: times }) {
   const repeats = times > 1 && [" ", element("span.tally", {}, `${count(times)} times`)];
   return [element("span", { title: moment(time) }, `${since(time)} ago`), repeats];
 }
 
-/** @param {Ending} ending */
+/** @param {Farewell} farewell */
 function why({ cause, detail }) {
   return [words(cause), detail && element("span.muted", {}, ` · ${detail}`)];
 }
