@@ -26,7 +26,6 @@ const READ: &[&str] = &[
     "GET /groups",
     "GET /history",
     "GET /metrics",
-    "GET /quota",
     "GET /refusals",
     "GET /retained",
     "GET /retained/message",

@@ -159,7 +159,8 @@ def test_a_key_set_over_https_has_keys_of_every_kind(serve, connect, authority, 
     claims = {"sub": USER, "exp": int(time.time()) + 600, "acl": ["pattern home/%u"]}
     for name, key in keys.items():
         token = jwt.encode(claims, key, name, headers={"kid": name})
-        assert_is_user(connect(broker, login=("ignored", token)), USER)
+        assert_is_user(client := connect(broker, login=("ignored", token)), USER)
+        client.close()
 
 
 def test_a_list_from_openssl_revokes_a_certificate(serve, connect, authority, tmp_path):
@@ -172,7 +173,7 @@ def test_a_list_from_openssl_revokes_a_certificate(serve, connect, authority, tm
     broker.reload()
     thief.wait_for_end()
     assert_round_trip(other)
-    assert_round_trip(connect(broker, tls=authority.context("stolen")))
+    assert_round_trip(connect(broker, tls=authority.context("stolen")), "renewed")
     with pytest.raises(ssl.SSLError), socket.create_connection((broker.host, broker.port)) as raw:
         stolen.wrap_socket(raw, server_hostname=broker.host).recv(1)
     assert "revoked" in broker.logged("refused a connection")["cause"]

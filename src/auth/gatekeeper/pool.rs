@@ -64,7 +64,7 @@ impl Pool {
         is_taken
     }
 
-    /// Waits for the jobs that are running, and abandons the rest.
+    /// Abandons the jobs that have not begun. It waits for a running hash, but for no other machine.
     pub fn stop(&self) {
         let mut state = self.state.lock();
         state.is_stopped = true;
@@ -73,8 +73,7 @@ impl Pool {
         drop(state);
         self.work_arrived.notify_all();
         waiting.into_items().filter_map(|job| job.upgrade()).for_each(|job| job.abandon());
-        // An errand may have held the last reference to the broker.
-        for thread in threads.into_iter().filter(|it| it.thread().id() != thread::current().id()) {
+        for thread in threads.into_iter().filter(|_| self.work == Work::Hashing) {
             // A panic has already been reported.
             let _ = thread.join();
         }

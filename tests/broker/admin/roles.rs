@@ -70,3 +70,15 @@ fn a_token_outlives_a_crash_and_not_its_removal() {
     assert_eq!(statuses(), [200, 401]);
     assert_eq!(column(&Api::at(folder.path()).get("tokens", &[]), "name"), ["kept"]);
 }
+
+#[test]
+fn every_route_of_a_role_exists() {
+    let broker = Broker::start();
+    for api in ["read", "users"].map(|role| with_role(&broker, role)) {
+        let routes = api.get("whoami", &[])["routes"].take();
+        for route in routes.as_array().unwrap().iter().filter(|&route| route != "GET /metrics") {
+            let (method, path) = route.as_str().unwrap().split_once(" /").unwrap();
+            assert!(matches!(api.attempt(method, path, &[]).0, 200 | 400), "{route}");
+        }
+    }
+}
