@@ -38,7 +38,7 @@ impl Api {
     pub fn call(&self, method: &str, path: &str, body: &str) -> Result<Value> {
         let request = Request::builder().method(method).uri(format!("{}/{path}", self.url));
         let request = request.header("authorization", &self.authorization).body(body)?;
-        Ok(serde_json::from_reader(self.agent.run(request)?.into_body().into_reader())?)
+        Ok(serde_json::from_slice(&self.agent.run(request)?.body_mut().read_to_vec()?)?)
     }
 
     pub fn add_users(&self, count: usize, user: impl Fn(usize) -> Value) -> Result<()> {

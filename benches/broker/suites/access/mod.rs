@@ -74,7 +74,7 @@ fn million_users(rig: &Rig, kind: Kind) -> Result<Vec<Reading>> {
         Reading::time("a page of the list", started.elapsed()),
         Reading::cpu_rate("users added", count as f64, adding),
         Reading::time("restart to CONNACK", broker.start_time()),
-        Reading::size("memory for each", growth_bytes / count as u64),
+        Reading::size("RSS growth", growth_bytes),
     ])
 }
 
