@@ -195,3 +195,26 @@ fn serving_mosquittos_file_points_to_the_import() {
     site.write("typo.toml", "data_dir 'data'");
     assert!(!load("typo.toml").unwrap_err().to_string().contains("import"));
 }
+
+#[test]
+fn a_revocation_list_is_carried_over() {
+    let (key, day) = (rcgen::KeyPair::generate().unwrap(), rcgen::date_time_ymd(2020, 1, 1));
+    let authority = rcgen::CertifiedIssuer::self_signed(Default::default(), key).unwrap();
+    let list = rcgen::CertificateRevocationListParams {
+        this_update: day,
+        next_update: rcgen::date_time_ymd(4000, 1, 1),
+        crl_number: 1.into(),
+        issuing_distribution_point: None,
+        revoked_certs: Vec::new(),
+        key_identifier_method: rcgen::KeyIdMethod::Sha256,
+    };
+    let list = list.signed_by(&authority).unwrap().pem().unwrap();
+    let site = Site::new(
+        "listener 1\ncertfile cert.pem\nkeyfile key.pem\ncafile ca.pem\ncrlfile ca.crl\n\
+         require_certificate true\nuse_identity_as_username true",
+    );
+    site.write("ca.pem", authority.pem());
+    site.write("ca.crl", &list);
+    let tls = site.import().unwrap().0.listeners.remove(0).tls.unwrap();
+    assert_eq!(fs::read_to_string(tls.crl.unwrap()).unwrap(), list);
+}

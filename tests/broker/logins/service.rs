@@ -58,6 +58,13 @@ fn a_resumed_session_takes_the_lines_of_its_new_login() {
         service.answer(json!({ "result": "allow", "acl": acl }));
         assert_eq!(may_write(&mut broker.connect(&pump("p")), "a"), expected, "{acl}");
     }
+    let mut publisher = broker.connect(&pump("publisher"));
+    broker.subscriber_as(&pump("p"), "#", 1).disconnect();
+    publisher.publish(Message::new("b", "queued"));
+    service.answer(json!({ "result": "allow", "acl": ["topic a"] }));
+    let mut narrowed = broker.connect(&pump("p"));
+    publisher.publish_all(vec![Message::new("b", "live"), Message::new("a", "")]);
+    assert_eq!(topics(&narrowed.take_exactly(1)), ["a"]);
 }
 
 #[test]
