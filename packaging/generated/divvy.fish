@@ -40,6 +40,9 @@ complete -c divvy -n "__fish_divvy_needs_command" -f -a "backup" -d 'Copy the ru
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "groups" -d 'List share groups, look into one, or steer it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "trace" -d 'Print the packets of a client or a topic as they pass'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "users" -d 'List the running broker\'s users, look at one, add or change one, or remove it'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "bans" -d 'List who is kept out, ban a client id, a user or a network, or lift a ban'
+complete -c divvy -n "__fish_divvy_needs_command" -f -a "tokens" -d 'List the API tokens with less power than admin.token, make one, or remove it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "retained" -d 'List retained messages, show one, or delete it'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
 complete -c divvy -n "__fish_divvy_needs_command" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
@@ -238,6 +241,98 @@ complete -c divvy -n "__fish_divvy_using_subcommand trace" -s d -l data-dir -d '
 complete -c divvy -n "__fish_divvy_using_subcommand trace" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand trace" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand trace" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -f -a "add" -d 'Add a user, or change one. The password is asked for, or is the first line of the input'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -f -a "show" -d 'Show a user\'s ACL lines and sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -f -a "remove" -d 'Remove a user, disconnect its clients and end their sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and not __fish_seen_subcommand_from add show remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l hash -d 'Take this hash, as from a password file' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -s a -l acl -d 'What it may do, such as \'topic write pumps/7/#\'. May be repeated, and replaces its lines' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l acl-file -d 'Read its ACL lines from this file' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -s g -l generate -d 'Generate a password, and print it this once'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l keep-password -d 'Change only the ACL lines'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l no-acl -d 'Take its lines away. The broker\'s ACL file then decides, and without one it may do anything'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from show" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from show" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from show" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from show" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from show" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "add" -d 'Add a user, or change one. The password is asked for, or is the first line of the input'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a user\'s ACL lines and sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Remove a user, disconnect its clients and end their sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -f -a "add" -d 'Disconnect clients and keep them out. Their stored sessions stay'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -f -a "remove" -d 'Lift a ban'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and not __fish_seen_subcommand_from add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l client -d 'A client id' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l user -d 'A user, however it logs in' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l network -d 'An address, or a network such as 192.0.2.0/24' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l for -d 'How long, such as 30m or 7d [default: until it is removed]' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l reason -d 'A note for operators. The clients are not told' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -l client -d 'A client id' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -l user -d 'A user, however it logs in' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -l network -d 'An address, or a network such as 192.0.2.0/24' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from help" -f -a "add" -d 'Disconnect clients and keep them out. Their stored sessions stay'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Lift a ban'
+complete -c divvy -n "__fish_divvy_using_subcommand bans; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -s s -l search -d 'List only those that contain this text' -r
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -s n -l limit -d 'List at most this many' -r
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -f -a "add" -d 'Make a token, and print it this once'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -f -a "remove" -d 'Remove a token. It stops working at once'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and not __fish_seen_subcommand_from add remove help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -l role -d 'What it may do: look at the broker and change nothing, or manage users and nothing else' -r -f -a "read\t''
+users\t''"
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from add" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from help" -f -a "add" -d 'Make a token, and print it this once'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Remove a token. It stops working at once'
+complete -c divvy -n "__fish_divvy_using_subcommand tokens; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s s -l search -d 'List only those that contain this text' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s n -l limit -d 'List at most this many' -r
 complete -c divvy -n "__fish_divvy_using_subcommand retained; and not __fish_seen_subcommand_from show delete help" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
@@ -361,24 +456,27 @@ complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s d -l data-dir 
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -l json -d 'Print JSON'
 complete -c divvy -n "__fish_divvy_using_subcommand dashboard" -s h -l help -d 'Print help'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "check" -d 'Check a configuration file without starting'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "import" -d 'Make a configuration and a data folder from another broker\'s'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "status" -d 'Show how the running broker is doing'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "reload" -d 'Have the running broker read its files again, and report whether it took them'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "backup" -d 'Copy the running broker\'s data to a folder, without stopping it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "trace" -d 'Print the packets of a client or a topic as they pass'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "spout" -d 'Send messages to an address'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "work" -d 'Run a command for each job of a share group'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
-complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "serve" -d 'Run the broker. This is the default'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "check" -d 'Check a configuration file without starting'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "passwd" -d 'Add, change or delete a user in a password file'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "import" -d 'Make a configuration and a data folder from another broker\'s'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "status" -d 'Show how the running broker is doing'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "reload" -d 'Have the running broker read its files again, and report whether it took them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "backup" -d 'Copy the running broker\'s data to a folder, without stopping it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "groups" -d 'List share groups, look into one, or steer it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "clients" -d 'List clients, look at one, or end its connection or session'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "trace" -d 'Print the packets of a client or a topic as they pass'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "users" -d 'List the running broker\'s users, look at one, add or change one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "bans" -d 'List who is kept out, ban a client id, a user or a network, or lift a ban'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "tokens" -d 'List the API tokens with less power than admin.token, make one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "retained" -d 'List retained messages, show one, or delete it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "scheduled" -d 'List the messages that were published to $delayed/, or delete them'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "exchanges" -d 'List exchanges, declare one, or remove it'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "spout" -d 'Send messages to an address'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "drain" -d 'Receive messages from an address, and print a line for each'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "work" -d 'Run a command for each job of a share group'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "dashboard" -d 'Print a link that opens the dashboard and signs in'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and not __fish_seen_subcommand_from serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from import" -f -a "mosquitto" -d 'Import the settings, logins, retained messages and sessions of a stopped Mosquitto'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "show" -d 'Show a group, and how fast each member works'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from groups" -f -a "peek" -d 'List the first 20 waiting or delayed messages, and leave them there'
@@ -395,6 +493,13 @@ complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcom
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "refusals" -d 'List the last connections that were refused, newest first'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "kick" -d 'End a client\'s connection. A stored session stays'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from clients" -f -a "forget" -d 'End a client\'s session, with its subscriptions and waiting messages'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from users" -f -a "add" -d 'Add a user, or change one. The password is asked for, or is the first line of the input'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from users" -f -a "show" -d 'Show a user\'s ACL lines and sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from users" -f -a "remove" -d 'Remove a user, disconnect its clients and end their sessions'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from bans" -f -a "add" -d 'Disconnect clients and keep them out. Their stored sessions stay'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from bans" -f -a "remove" -d 'Lift a ban'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from tokens" -f -a "add" -d 'Make a token, and print it this once'
+complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from tokens" -f -a "remove" -d 'Remove a token. It stops working at once'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "show" -d 'Show a topic\'s retained message'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from retained" -f -a "delete" -d 'Delete a topic\'s retained message. Subscribers are not told'
 complete -c divvy -n "__fish_divvy_using_subcommand help; and __fish_seen_subcommand_from scheduled" -f -a "delete" -d 'Delete scheduled messages by their ids'
