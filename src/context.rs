@@ -1,7 +1,7 @@
 //! What every queue, group and session shares.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption, Guard};
@@ -14,9 +14,10 @@ use crate::crowd::Crowd;
 use crate::events::DeadLetterEvents;
 use crate::metrics::Metrics;
 use crate::queue::STATE_QUEUE;
+use crate::quota::{StoredExcess, Usage};
 use crate::read_queue::ReadQueue;
 use crate::shared_bodies::SharedBodies;
-use crate::store::{Pressure, Shares, Store};
+use crate::store::{Pressure, QueueId, Shares, Store};
 use crate::timer::TimerQueue;
 
 /// What each subscriber may have buffered however short memory is.
@@ -43,6 +44,9 @@ pub struct Context {
     pub backlog_memory: Budget,
     /// How many `divvy-id`s all groups remember.
     pub recent_ids: Budget,
+    pub usage: Usage,
+    /// Whether some user has a `max_stored_size`.
+    has_stored_quotas: AtomicBool,
     /// What `has_room_to_spare` has let in since there last was room for it.
     spared_bytes: AtomicU64,
 }
@@ -64,6 +68,8 @@ impl Context {
             output_memory: Budget::new(0, 32 << 10).into(),
             backlog_memory: Budget::new(0, 1 << 10),
             recent_ids: Budget::new(0, 256),
+            usage: Usage::default(),
+            has_stored_quotas: AtomicBool::new(false),
             spared_bytes: AtomicU64::new(0),
         };
         context.set_config(config);
@@ -82,6 +88,7 @@ impl Context {
         self.backlog_memory.set_limit(config.limits.backlog_memory);
         // An id takes 20 to 40 bytes.
         self.recent_ids.set_limit(config.limits.backlog_memory / 16);
+        self.has_stored_quotas.store(config.limits.quotas.limits_any_stored_size(), Relaxed);
         self.config.store(Arc::new(config));
     }
 
@@ -108,6 +115,17 @@ impl Context {
     #[inline]
     pub fn deferral(&self, now: Time) -> Duration {
         Duration::from_millis(10).max(8 * self.crowd.round(now))
+    }
+
+    /// Why `queue` may not grow by `bytes`, as far as its user goes.
+    #[inline]
+    pub fn stored_excess(
+        &self,
+        (queue, bytes): (QueueId, u64),
+        shortage: Option<&Shares>,
+    ) -> Option<StoredExcess> {
+        (shortage.is_some() || self.has_stored_quotas.load(Relaxed))
+            .then(|| StoredExcess::of((queue, bytes), shortage, &self.store, &self.config()))?
     }
 
     /// One subscriber's limit: `usual`, but no more than is free, so the largest users stop first.

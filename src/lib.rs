@@ -77,6 +77,9 @@ pub mod read_queue;
 mod shared_bodies;
 
 #[doc(hidden)]
+pub mod quota;
+
+#[doc(hidden)]
 pub mod context;
 
 #[doc(hidden)]

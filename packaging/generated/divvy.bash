@@ -49,6 +49,9 @@ _divvy() {
             divvy,passwd)
                 cmd="divvy__subcmd__passwd"
                 ;;
+            divvy,quota)
+                cmd="divvy__subcmd__quota"
+                ;;
             divvy,reload)
                 cmd="divvy__subcmd__reload"
                 ;;
@@ -249,6 +252,9 @@ _divvy() {
                 ;;
             divvy__subcmd__help,passwd)
                 cmd="divvy__subcmd__help__subcmd__passwd"
+                ;;
+            divvy__subcmd__help,quota)
+                cmd="divvy__subcmd__help__subcmd__quota"
                 ;;
             divvy__subcmd__help,reload)
                 cmd="divvy__subcmd__help__subcmd__reload"
@@ -464,7 +470,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2054,7 +2060,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd import status reload backup groups clients trace users bans tokens retained scheduled exchanges spout drain work dashboard help"
+            opts="serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2501,6 +2507,20 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__help__subcmd__quota)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help__subcmd__reload)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
@@ -2853,6 +2873,40 @@ _divvy() {
             fi
             case "${prev}" in
                 --iterations)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__quota)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

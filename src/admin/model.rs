@@ -368,6 +368,23 @@ pub struct Farewell {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct UserQuota {
+    pub user: String,
+    pub connections: Allowance,
+    pub sessions: Allowance,
+    pub groups: Allowance,
+    pub retained_bytes: Allowance,
+    pub stored_bytes: Allowance,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Allowance {
+    pub used: u64,
+    /// `None` unless a quota sets it.
+    pub max: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TraceLine {
     pub time: Timestamp,
     pub client_id: Option<String>,

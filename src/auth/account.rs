@@ -100,8 +100,12 @@ impl Account {
         !self.has_denied_publish.swap(true, Relaxed)
     }
 
+    /// Whose quota it uses.
     pub fn user_id(&self) -> UserId {
-        UserId::of(self.access.read().user.as_deref())
+        match self.kind {
+            ClientKind::Network => UserId::of(self.access.read().user.as_deref()),
+            ClientKind::Internal => UserId::NOBODY,
+        }
     }
 
     /// Whose session it is. `None` is anonymous.

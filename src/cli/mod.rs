@@ -20,6 +20,7 @@ mod node;
 mod passwd;
 mod payload;
 mod progress;
+mod quota;
 mod receiver;
 mod reload;
 mod retained;
@@ -75,6 +76,8 @@ enum Command {
     Clients(clients::Arguments),
     /// Print the packets of a client or a topic as they pass.
     Trace(trace::Arguments),
+    /// Show what a user has of its quota.
+    Quota(quota::Arguments),
     /// List the running broker's users, look at one, add or change one, or remove it.
     Users(users::Arguments),
     /// List who is kept out, ban a client id, a user or a network, or lift a ban.
@@ -118,6 +121,7 @@ pub fn run() -> ExitCode {
         Command::Users(arguments) => users::run(&arguments),
         Command::Bans(arguments) => bans::run(&arguments),
         Command::Tokens(arguments) => tokens::run(&arguments),
+        Command::Quota(arguments) => quota::run(&arguments),
         Command::Retained(arguments) => retained::run(&arguments),
         Command::Scheduled(arguments) => scheduled::run(&arguments),
         Command::Exchanges(arguments) => exchanges::run(&arguments),

@@ -13,6 +13,8 @@ use super::values::{Count, Size};
 pub struct UserId(pub u64);
 
 impl UserId {
+    /// Stands for the broker and its operator, who have no quota.
+    pub const NOBODY: Self = Self(0);
     /// All clients without a user name.
     pub const ANONYMOUS: Self = Self(1);
 

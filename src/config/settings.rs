@@ -47,6 +47,12 @@ impl Config {
         }
     }
 
+    /// Whether it expects some clients to log in.
+    pub fn expects_logins(&self) -> bool {
+        self.auth.has_logins()
+            || self.listeners.iter().any(|it| !it.allow_anonymous || it.requires_certificate())
+    }
+
     /// A rule for this very filter wins over one for the whole name, and that over the defaults.
     pub fn group_settings(&self, name: &str, filter: &str) -> &GroupSettings {
         let rule = |filter: Option<&str>| {

@@ -1,6 +1,7 @@
 //! A group's entry among the stored state. docs/storage.md describes it.
 
 use super::GroupName;
+use crate::config::UserId;
 use crate::protocol::{Reader, Violation, put_binary};
 use crate::queue::{Saved, StateKind};
 use crate::store::{QueueId, Store};
@@ -13,6 +14,7 @@ pub struct GroupRecord {
     pub(super) is_declared: bool,
     pub(super) is_paused: bool,
     pub(super) collects_while_lingering: bool,
+    pub(super) owner: UserId,
 }
 
 const DECLARED: u8 = 0x01;
@@ -31,6 +33,7 @@ impl GroupRecord {
             is_declared: true,
             is_paused: false,
             collects_while_lingering: false,
+            owner: UserId::NOBODY,
         }
     }
 
@@ -44,6 +47,9 @@ impl GroupRecord {
         );
         put_binary(&mut record, self.name.share_name.as_bytes());
         put_binary(&mut record, self.name.filter.as_bytes());
+        if self.owner != UserId::NOBODY {
+            record.extend(self.owner.0.to_be_bytes());
+        }
         record
     }
 
@@ -58,6 +64,7 @@ impl GroupRecord {
             is_declared: flags & DECLARED != 0,
             is_paused: flags & PAUSED != 0,
             collects_while_lingering: flags & COLLECTS != 0,
+            owner: reader.u64().map_or(UserId::NOBODY, UserId),
         })
     }
 }
@@ -83,6 +90,14 @@ impl StoredRecord {
         if self.last.as_ref() != Some(&record) {
             self.saved.replace(StateKind::Group, &record.encode(), &mut store.journal());
             self.last = Some(record);
+        }
+    }
+
+    /// Has its queues, and these side queues, count for its owner. Later ones follow the backlog.
+    pub fn tell_store_of_owner(&self, side_queues: impl Iterator<Item = QueueId>, store: &Store) {
+        if let Some(GroupRecord { backlog, dead, owner, .. }) = self.last {
+            let (all, mut journal) = (side_queues.chain([backlog, dead]), store.journal());
+            all.for_each(|queue| journal.set_owner(queue, owner.0));
         }
     }
 

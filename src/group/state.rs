@@ -9,10 +9,12 @@ use super::members::MemberSpec;
 use super::record::{GroupRecord, StoredRecord};
 use super::{GroupName, GroupReport, Lifetime};
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::context::Context;
 use crate::metrics::Counter;
 use crate::queue::Saved;
-use crate::queue::marks::Started;
+use crate::queue::marks::{SideQueue, Started};
+use crate::quota::Resource;
 use crate::store::Recovered;
 
 /// What a group's lock guards: its lifetime, audience and stored record, around its [`Jobs`].
@@ -24,6 +26,8 @@ pub(super) struct State {
     name: GroupName,
     /// Kept because an operator said so, rather than the configuration.
     is_declared: bool,
+    /// The user whose subscription made it, and whose quota it uses.
+    owner: UserId,
     lifetime: Lifetime,
     jobs: Jobs,
     audience: Option<Box<Audience>>,
@@ -36,6 +40,7 @@ impl State {
         let jobs = Jobs::new(context.clone(), name.clone(), settings);
         Self {
             is_declared: false,
+            owner: UserId::NOBODY,
             lifetime: Lifetime::Active { had_reliable_member: false },
             audience: Audience::new(&context, &name, jobs.backlog().admission()),
             jobs,
@@ -107,13 +112,25 @@ impl State {
     // The group begins and ends.
 
     pub fn join(&mut self, spec: MemberSpec, now: Time) -> usize {
+        let is_new = self.number() == 0;
         self.lifetime.activate(false);
+        if is_new {
+            self.set_owner(spec.outbox.account.user_id());
+        }
         self.save(now);
+        if is_new {
+            self.record.tell_store_of_owner(std::iter::empty(), &self.context.store);
+        }
         let outbox = spec.outbox.clone();
         let index = self.jobs.members_mut().add(spec, self.record.group_number(), now);
         self.audience.iter_mut().for_each(|it| it.set_member(index, &outbox.account, now));
         self.note_subscriber(index, now);
         index
+    }
+
+    fn set_owner(&mut self, owner: UserId) {
+        self.context.usage.add(Resource::Groups, std::mem::replace(&mut self.owner, owner), -1);
+        self.context.usage.add(Resource::Groups, owner, 1);
     }
 
     pub fn resubscribe(&mut self, index: usize, spec: MemberSpec, now: Time) {
@@ -221,6 +238,7 @@ impl State {
             && self.jobs.dead().len() == 0;
         if self.lifetime == Lifetime::Ended && is_empty {
             self.lifetime = Lifetime::Removed;
+            self.set_owner(UserId::NOBODY);
             // First, so that after a crash the queues are known to belong to no one.
             self.record.discard(&self.context.store);
             self.audience.take().into_iter().for_each(|audience| audience.destroy());
@@ -271,6 +289,7 @@ impl State {
             is_declared: self.is_declared,
             is_paused: self.jobs.is_paused(),
             collects_while_lingering: self.lifetime.collects_while_lingering(),
+            owner: self.owner,
         };
         self.record.update(record, &self.context.store);
     }
@@ -285,6 +304,9 @@ impl State {
         self.record = StoredRecord::recovered(record, saved);
         self.lifetime = Lifetime::Active { had_reliable_member: record.collects_while_lingering };
         self.is_declared = record.is_declared;
+        self.set_owner(record.owner);
+        let side_queues = SideQueue::ALL.map(|kind| kind.find(record.backlog, recovered)).concat();
+        self.record.tell_store_of_owner(side_queues.iter().map(|it| it.0), &self.context.store);
         self.jobs.recover(record, recovered)
     }
 

@@ -34,6 +34,8 @@ pub enum SideQueue {
 }
 
 impl SideQueue {
+    pub const ALL: [Self; 3] = [Self::Delay, Self::Priority, Self::Ids];
+
     pub fn key(self, id: QueueId) -> u64 {
         3 << 62 | (self as u64) << 56 | id.0
     }

@@ -516,7 +516,9 @@ impl Queue {
     /// that a persistent member has in flight is stored all the same.
     pub fn name_side_queue(&self, (kind, id): (SideQueue, QueueId), value: u128) {
         let own = self.stored().id();
-        self.context.store.journal().set_mark(own, kind.key(id), value);
+        let mut journal = self.context.store.journal();
+        journal.set_mark(own, kind.key(id), value);
+        journal.share_owner(id, own);
     }
 
     pub fn clear_mark(&self, key: u64) {

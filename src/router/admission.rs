@@ -12,7 +12,8 @@ use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::{Admission, Consumers};
-use crate::store::{Pressure, Shares, entry_bytes};
+use crate::quota::StoredExcess;
+use crate::store::{Pressure, QueueId, Shares, entry_bytes};
 
 /// A run up to this size may overshoot a limit of the store. Its reserve covers that.
 const SMALL_RUN: usize = 512 << 10;
@@ -52,7 +53,9 @@ pub(super) fn admit(
             Admission::Closed => Verdict::IsClosed,
             Admission::Stall => Verdict::Refuses(Refusal::Stall),
             Admission::Full => overflow::when_full(target.subscriber, is_acknowledged, now),
-            Admission::Stored { .. } => room().verdict(target.subscriber, is_acknowledged, now),
+            Admission::Stored { queue, .. } => {
+                room().verdict((target.subscriber, queue), is_acknowledged, context, now)
+            }
         };
         has_subscribers |= !matches!(verdict, Verdict::StopsCollecting);
         let stays = match verdict {
@@ -83,7 +86,12 @@ pub(super) fn admit(
     });
     let envelope = run[0].content().envelope();
     if envelope.retain {
-        let own_refusal = router.retained.refusal(run, room().refusal, room().shortage.as_ref());
+        let own_refusal = router.retained.refusal(
+            run,
+            publisher.user(),
+            room().refusal,
+            room().shortage.as_ref(),
+        );
         storing.retains = !matches!(own_refusal, Some(Refusal::Full(_)));
         // QoS 0 cannot be refused. It still reaches those who are subscribed now.
         let can_refuse = envelope.qos != QoS::AtMostOnce;
@@ -160,11 +168,26 @@ impl Room {
 
     /// For a destination that would store the run.
     #[inline]
-    fn verdict(&self, subscriber: &Subscriber, is_acknowledged: bool, now: Time) -> Verdict {
-        let own = |shares| {
-            overflow::when_short(subscriber, shares, (self.bytes_each, is_acknowledged), now)
+    fn verdict(
+        &self,
+        (subscriber, queue): (&Subscriber, QueueId),
+        is_acknowledged: bool,
+        context: &Context,
+        now: Time,
+    ) -> Verdict {
+        let (run, shortage) = ((self.bytes_each, is_acknowledged), self.shortage.as_ref());
+        let excess = context.stored_excess((queue, self.bytes_each), shortage);
+        let of_user = |excess| overflow::when_user_is_full(subscriber, excess, run, now);
+        let of_queue = |shares| overflow::when_short(subscriber, shares, run, now);
+        let own = match excess {
+            Some(excess @ StoredExcess::OverQuota) => of_user(excess),
+            // A queue that is too large itself gives way, rather than hold up its publishers.
+            _ => match shortage.map_or(Verdict::Takes, of_queue) {
+                Verdict::Takes => excess.map_or(Verdict::Takes, of_user),
+                verdict => verdict,
+            },
         };
-        match (self.shortage.as_ref().map_or(Verdict::Takes, own), self.refusal) {
+        match (own, self.refusal) {
             (Verdict::Takes, Some(refusal))
             | (Verdict::Refuses(_), Some(refusal @ Refusal::Full(_))) => Verdict::Refuses(refusal),
             (verdict, _) => verdict,

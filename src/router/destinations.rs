@@ -3,7 +3,7 @@
 use super::Subscriber;
 use super::publish::{Matches, Refusal};
 use crate::collections::Keyed;
-use crate::config::{Config, Overflow};
+use crate::config::{Config, Overflow, UserId};
 use crate::message::Envelope;
 use crate::protocol::QoS;
 
@@ -11,7 +11,8 @@ use crate::protocol::QoS;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Destinations {
     is_qos0: bool,
-    is_retained: bool,
+    /// Whose retained messages it joins, if any.
+    retains_for: Option<UserId>,
     /// Those that can be full for it.
     bounded: u64,
     /// All of them, since any can stall it. `None` stands for whichever others there are.
@@ -19,7 +20,11 @@ pub struct Destinations {
 }
 
 impl Destinations {
-    pub fn of(envelope: &Envelope, matches: &Matches<'_>, config: &Config) -> Self {
+    pub fn of(
+        (envelope, user): (&Envelope, UserId),
+        matches: &Matches<'_>,
+        config: &Config,
+    ) -> Self {
         let is_qos0 = envelope.qos == QoS::AtMostOnce;
         let sessions_refuse = config.sessions.overflow == Overflow::Refuse;
         let (mut bounded, mut all) = (0u64, 0u64);
@@ -30,7 +35,7 @@ impl Destinations {
                 bounded = bounded.wrapping_add(hash);
             }
         }
-        Self { is_qos0, is_retained: envelope.retain, bounded, all: Some(all) }
+        Self { is_qos0, retains_for: envelope.retain.then_some(user), bounded, all: Some(all) }
     }
 
     /// Those of them that may be the cause of `refusal`.

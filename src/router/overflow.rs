@@ -4,8 +4,9 @@ use super::{Refusal, Subscriber};
 use crate::clock::Time;
 use crate::config::Overflow;
 use crate::group::Group;
-use crate::outbox::Outbox;
+use crate::outbox::{Outbox, State};
 use crate::queue::Consumers;
+use crate::quota::StoredExcess;
 use crate::store::{Attendance, Share, Shares};
 
 const GROUP_FULL: &str = "a group is at its max_backlog, or has no room for dead letters";
@@ -48,11 +49,7 @@ pub(super) fn when_short(
                 Share::TooLarge => LAST_PART,
                 Share::TooLargeWhileDormant => OFFLINE_HALF,
             };
-            match state.overflow(cause, outbox.account.client_id(), now) {
-                Overflow::Refuse => session_refuses(outbox, cause, now),
-                Overflow::EndSession => Verdict::IsClosed,
-                Overflow::DropOldest => Verdict::Takes,
-            }
+            session_overflows(outbox, &mut state, cause, now)
         }
         Subscriber::Group(group) => {
             let is_drained = group.admission.consumers() != Consumers::Absent;
@@ -64,6 +61,42 @@ pub(super) fn when_short(
                 _ => group_overflows(group, LAST_PART, is_acknowledged, now),
             }
         }
+    }
+}
+
+/// For a destination that would store `bytes` more, and whose user may store no more.
+#[cold]
+pub(super) fn when_user_is_full(
+    subscriber: &Subscriber,
+    excess: StoredExcess,
+    (bytes, is_acknowledged): (u64, bool),
+    now: Time,
+) -> Verdict {
+    let cause = excess.cause();
+    match (subscriber, excess) {
+        (Subscriber::Session { outbox, .. }, StoredExcess::OverQuota) => match outbox.lock(now) {
+            state if state.keeps_up_with(bytes) => Verdict::Takes,
+            mut state => session_overflows(outbox, &mut state, cause, now),
+        },
+        (Subscriber::Group(group), StoredExcess::OverQuota) => {
+            group_overflows(group, cause, is_acknowledged, now)
+        }
+        // No one has set this limit, so it costs no one a message.
+        (Subscriber::Session { outbox, .. }, _) => session_refuses(outbox, cause, now),
+        (Subscriber::Group(group), _) => group_refuses(group, cause, now),
+    }
+}
+
+fn session_overflows(
+    outbox: &Outbox,
+    state: &mut State,
+    cause: &'static str,
+    now: Time,
+) -> Verdict {
+    match state.overflow(cause, outbox.account.client_id(), now) {
+        Overflow::Refuse => session_refuses(outbox, cause, now),
+        Overflow::EndSession => Verdict::IsClosed,
+        Overflow::DropOldest => Verdict::Takes,
     }
 }
 

@@ -14,6 +14,7 @@ use super::table::Table;
 use super::targets::{Target, Targets, find_targets, select};
 use super::{Router, Subscriber, Subscribers};
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::group::Controls;
 use crate::lock::ReadGuard;
 use crate::lock::rank::TRIE;
@@ -68,12 +69,18 @@ pub struct Publisher<'a> {
     /// released in the commit that stores the run.
     pub originals: &'a [(Place, usize)],
     pub when_blocked: WhenBlocked,
+    /// Without an outbox: whose quota a retained message uses.
+    pub on_behalf_of: UserId,
 }
 
 impl<'a> Publisher<'a> {
     #[inline]
     pub fn new(outbox: Option<&'a Arc<Outbox>>, when_blocked: WhenBlocked) -> Self {
-        Self { outbox, qos2_ids: &[], originals: &[], when_blocked }
+        Self { outbox, qos2_ids: &[], originals: &[], when_blocked, on_behalf_of: UserId::NOBODY }
+    }
+
+    pub fn user(&self) -> UserId {
+        self.outbox.map_or(self.on_behalf_of, |outbox| outbox.account.user_id())
     }
 }
 

@@ -10,12 +10,14 @@ use std::sync::{Arc, Weak};
 use super::Refusal;
 use super::overflow::LAST_PART;
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::context::Context;
 use crate::lock::rank::RETAINED;
 use crate::lock::{RwLock, WriteGuard};
 use crate::message::{Content, Message, Publication};
 use crate::metrics::Counter;
 use crate::queue::{ENTRY_OVERHEAD, EXPIRY_INTERVAL, RETAINED_QUEUE};
+use crate::quota::Resource;
 use crate::store::{Attendance, Journal, RangeSet, Share, Shares};
 use crate::timer::{Timer, TimerTask};
 use crate::topic::{self, Step};
@@ -57,6 +59,8 @@ struct Kept {
     message: Message,
     /// 0 if it is not stored.
     seq: u64,
+    /// Who published it, and so whose quota it uses.
+    user: UserId,
 }
 
 /// A walk through the messages that matched a filter when it began.
@@ -153,7 +157,7 @@ impl Retained {
     }
 
     pub(super) fn keep_in_memory(&self, message: Message) {
-        self.state.write().insert(Kept { message, seq: 0 });
+        self.state.write().insert(Kept { message, seq: 0, user: UserId::NOBODY });
     }
 
     pub(super) fn write(&self) -> WriteGuard<'_, State, RETAINED> {
@@ -165,6 +169,7 @@ impl Retained {
     pub(super) fn refusal(
         &self,
         run: &[Publication<'_>],
+        user: UserId,
         store: Option<Refusal>,
         shortage: Option<&Shares>,
     ) -> Option<Refusal> {
@@ -175,10 +180,14 @@ impl Retained {
             state.messages.get(new.topic()).is_none_or(|old| old.content().size() < new.size())
         };
         added.clone().next()?;
-        if state.bytes >= state.context.config().limits.max_retained_size
-            && added.clone().any(grows)
-        {
+        let (usage, config) = (&state.context.usage, state.context.config());
+        if state.bytes >= config.limits.max_retained_size && added.clone().any(grows) {
             return Some(Refusal::Full("retained messages are at limits.max_retained_size"));
+        }
+        let more = || added.clone().map(|new| state.growth_for(user, new) as u64).sum();
+        let all = (Resource::RetainedBytes, state.bytes);
+        if let Some(cause) = usage.refusal(all, user, more, &config) {
+            return Some(Refusal::Full(cause));
         }
         let is_too_large = |shares: &Shares| {
             shares.judge(state.bytes as u64, Attendance::Drained) != Share::Within
@@ -248,9 +257,15 @@ impl Retained {
         let state = &mut *self.state.write();
         let store = state.context.store.clone();
         let mut outdated = Vec::new();
-        store.read_all(RETAINED_QUEUE, live, |seq, _, body| match Message::from_stored(body) {
-            Ok(message) => outdated.extend(state.insert(Kept { message, seq })),
-            Err(error) => tracing::error!(seq, %error, "unreadable retained message"),
+        store.read_all(RETAINED_QUEUE, live, |seq, note, body| {
+            match Message::from_stored(body) {
+                Ok(message) => {
+                    let user =
+                        note.try_into().map(u64::from_be_bytes).map_or(UserId::ANONYMOUS, UserId);
+                    outdated.extend(state.insert(Kept { message, seq, user }));
+                }
+                Err(error) => tracing::error!(seq, %error, "unreadable retained message"),
+            }
         })?;
         outdated.iter().for_each(|old| old.release(&mut store.journal()));
         state.set_timer();
@@ -285,18 +300,24 @@ impl State {
         self.messages.range::<[u8], _>((Included(topic), Unbounded))
     }
 
-    /// Removes the topic's message, and keeps `new` with its seq if there is one.
+    /// How much more `user` would have with `new` in its topic.
+    fn growth_for(&self, user: UserId, new: Content<'_>) -> usize {
+        let own = self.messages.get(new.topic()).filter(|old| old.user == user);
+        (new.size() + ENTRY_OVERHEAD).saturating_sub(own.map_or(0, Kept::memory))
+    }
+
+    /// Removes the topic's message, and keeps `new` with its seq and user if there is one.
     pub(super) fn replace(
         &mut self,
         content: Content<'_>,
-        new: Option<(Message, u64)>,
+        new: Option<(Message, u64, UserId)>,
         journal: &mut Journal<'_>,
     ) {
         if new.is_none() && !content.payload().is_empty() {
             self.context.metrics.add(Counter::NotRetained, 1);
         }
         let old = match new {
-            Some((message, seq)) => self.insert(Kept { message, seq }),
+            Some((message, seq, user)) => self.insert(Kept { message, seq, user }),
             None => self.remove(content.topic()),
         };
         old.inspect(|old| old.release(journal));
@@ -308,6 +329,7 @@ impl State {
         let expiry = (expires_at != Time::NEVER).then(|| (expires_at, kept.clone()));
         (self.newest, self.bytes) = (self.newest.max(kept.seq), self.bytes + kept.memory());
         self.peak_bytes = self.peak_bytes.max(self.bytes);
+        self.context.usage.add(Resource::RetainedBytes, kept.user, kept.memory() as isize);
         let old = self.messages.replace(kept).inspect(|old| self.count_out(old));
         self.expiring.extend(expiry);
         old
@@ -319,6 +341,7 @@ impl State {
 
     fn count_out(&mut self, old: &Kept) {
         self.bytes -= old.memory();
+        self.context.usage.add(Resource::RetainedBytes, old.user, -(old.memory() as isize));
         self.repack_if_sparse();
         if old.content().envelope().expires_at != Time::NEVER {
             self.expiring.remove(&(old.content().envelope().expires_at, old.clone()));
@@ -344,7 +367,7 @@ impl State {
                 break;
             } else if kept.memory() < REPACK_SLICE_BYTES {
                 bytes += kept.memory();
-                slice.push(Kept { message: kept.message.reallocated(), seq: kept.seq });
+                slice.push(Kept { message: kept.message.reallocated(), ..*kept });
             }
         }
         slice.iter().for_each(|kept| _ = self.remove(kept.content().topic()));

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::targets::{Target, Targets};
 use super::{Publisher, Router, Subscriber};
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::message::Publication;
 use crate::protocol::QoS;
 use crate::queue::{Consumers, Deferred, Place, RETAINED_QUEUE, marks};
@@ -67,8 +68,11 @@ fn append(
     storing: &Storing,
     wait: &mut Wait,
 ) {
-    let mut copies = SmallVec::<[_; 4]>::from_slice(first);
     let is_retained = run[0].content().envelope().retain;
+    let user = if is_retained { publisher.user() } else { UserId::NOBODY };
+    let user_bytes = user.0.to_be_bytes();
+    let retained_note = if user == UserId::ANONYMOUS { &[][..] } else { &user_bytes };
+    let mut copies = SmallVec::<[_; 4]>::from_slice(first);
     let mut retained = is_retained.then(|| router.retained.write());
     let mut journal = router.context.store.journal();
     if run[0].content().envelope().qos == QoS::AtMostOnce && publisher.originals.is_empty() {
@@ -78,16 +82,16 @@ fn append(
         let content = publication.content();
         let retains = storing.retains && !content.payload().is_empty();
         copies.truncate(first.len());
-        copies.extend(retains.then(|| placement(RETAINED_QUEUE, &[])));
+        copies.extend(retains.then(|| placement(RETAINED_QUEUE, retained_note)));
         if !copies.is_empty() {
             content.with_stored(|body| journal.append(&mut copies, body));
         }
         if let Some(retained) = &mut retained {
-            let kept = copies.get(first.len()).map(|copy| (publication.keep(), copy.seq));
+            let kept = copies.get(first.len()).map(|copy| (publication.keep(), copy.seq, user));
             retained.replace(content, kept, &mut journal);
         }
         if index == 0 {
-            first.copy_from_slice(&copies[..first.len()]);
+            first.iter_mut().zip(&copies).for_each(|(first, copy)| first.seq = copy.seq);
         }
     }
     for &(Place { queue, seq }, size) in publisher.originals {

@@ -216,7 +216,8 @@ fn offer_run<'a>(
     };
     let most = if first.retain { 1 } else { MAX_RUN.min(COPIES_PER_TURN.div_ceil(fan_out)) };
     let entries = &entries[..1 + entries.windows(2).take(most - 1).take_while(belongs).count()];
-    let destinations = Destinations::of(first, &matches, &schedule.context.config());
+    let destinations =
+        Destinations::of((first, entries[0].user), &matches, &schedule.context.config());
     let copies = entries.len() * fan_out + routes.take_search_work();
     let run = Run { entries, destinations, refusal: None, copies };
     let (store, metrics) = (&schedule.context.store, &schedule.context.metrics);
@@ -231,7 +232,11 @@ fn offer_run<'a>(
     }
     let messages: Vec<Publication<'_>> = entries.iter().map(|it| it.to_publication(now)).collect();
     let originals = Vec::from_iter(entries.iter().map(|entry| (entry.place, entry.size())));
-    let publisher = Publisher { originals: &originals, ..Publisher::new(None, WhenBlocked::Wait) };
+    let publisher = Publisher {
+        originals: &originals,
+        on_behalf_of: entries[0].user,
+        ..Publisher::new(None, WhenBlocked::Wait)
+    };
     let outcome = routes.publish(&messages, &matches, publisher, &mut Wait::default(), now);
     let run = Run { copies: copies + routes.take_search_work(), ..run };
     match outcome {

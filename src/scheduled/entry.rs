@@ -3,12 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use smallvec::SmallVec;
+
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::message::{Envelope, Message, Publication};
+use crate::protocol::Reader;
 use crate::queue::Place;
 
 /// Names a message for as long as it is scheduled, and sorts in the order of publishing: by due
-/// time, then by arrival. It is the note of the message's entry in the store.
+/// time, then by arrival. It starts the note of the message's entry in the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id {
     due: Time,
@@ -36,13 +40,15 @@ impl Id {
         self.number
     }
 
-    pub(super) fn to_note(self) -> [u8; 16] {
-        (u128::from(self.due.0) << 64 | u128::from(self.number)).to_be_bytes()
+    pub(super) fn to_note(self, user: UserId) -> SmallVec<[u8; 24]> {
+        let user = (user != UserId::NOBODY).then_some(user.0);
+        [self.due.0, self.number].into_iter().chain(user).flat_map(u64::to_be_bytes).collect()
     }
 
-    fn from_note(note: &[u8]) -> Option<Self> {
-        let both = u128::from_be_bytes(note.try_into().ok()?);
-        Some(Self { due: Time((both >> 64) as u64), number: both as u64 })
+    fn from_note(note: &[u8]) -> Option<(Self, UserId)> {
+        let mut reader = Reader::new(note);
+        let id = Self { due: Time(reader.u64().ok()?), number: reader.u64().ok()? };
+        Some((id, reader.u64().map_or(UserId::NOBODY, UserId)))
     }
 }
 
@@ -68,11 +74,14 @@ pub struct Entry {
     /// Its topic is the one that it will be published to.
     pub message: Message,
     pub(super) place: Place,
+    /// For a retained message: whose quota it will use.
+    pub(super) user: UserId,
 }
 
 impl Entry {
     pub(super) fn from_stored(place: Place, note: &[u8], body: &[u8]) -> Option<Self> {
-        Some(Self { id: Id::from_note(note)?, message: Message::from_stored(body).ok()?, place })
+        let (id, user) = Id::from_note(note)?;
+        Some(Self { id, message: Message::from_stored(body).ok()?, place, user })
     }
 
     pub(super) fn size(&self) -> usize {

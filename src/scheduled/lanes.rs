@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{DelayedTopic, Entry, Id};
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::message::{Content, Publication};
 use crate::queue::{Place, STATE_QUEUE, marks};
 use crate::store::{Journal, Placement, QueueId, RangeSet, Recovered, entry_bytes};
@@ -135,6 +136,7 @@ impl Lanes {
     pub fn add(
         &mut self,
         messages: &[(DelayedTopic<'_>, Content<'_>)],
+        user: UserId,
         journal: &mut Journal<'_>,
         now: Time,
     ) -> Time {
@@ -147,7 +149,8 @@ impl Lanes {
             let lane = tightest.and_then(|last| self.open.remove(&last));
             let (properties, payload) = (content.properties(), content.payload());
             let message = Publication::new(*content.envelope(), topic, properties, payload);
-            let queue = self.append((id, message.content()), lane, Kind::Timed, journal);
+            let user = if content.envelope().retain { user } else { UserId::NOBODY };
+            let queue = self.append((id, user, message.content()), lane, Kind::Timed, journal);
             self.open.insert(id, queue);
             first_due = first_due.min(id.due());
         }
@@ -166,14 +169,15 @@ impl Lanes {
     ) -> QueueId {
         let fits = |queue: &QueueId| self.by_queue.get(queue).is_some_and(|it| it.most < entry.id);
         let lane = lane.filter(fits);
-        let queue = self.append((entry.id, entry.message.content()), lane, kind, journal);
+        let queue =
+            self.append((entry.id, entry.user, entry.message.content()), lane, kind, journal);
         self.release(entry.place, entry.size(), journal);
         queue
     }
 
     fn append(
         &mut self,
-        (id, content): (Id, Content<'_>),
+        (id, user, content): (Id, UserId, Content<'_>),
         lane: Option<QueueId>,
         kind: Kind,
         journal: &mut Journal<'_>,
@@ -184,7 +188,7 @@ impl Lanes {
             self.insert(queue, Lane::new(kind, RangeSet::new(), 0, (id, id)));
             queue
         });
-        let mut copy = [Placement { queue, note: &id.to_note(), seq: 0 }];
+        let mut copy = [Placement { queue, note: &id.to_note(user), seq: 0 }];
         content.with_stored(|body| journal.append(&mut copy, body));
         if let Some(lane) = self.by_queue.get_mut(&queue) {
             lane.live.insert(copy[0].seq);

@@ -113,9 +113,10 @@ impl Schedule {
             }
             (Some(refusal), _) => return Err(refusal),
         }
+        let user = publisher.user();
         let due = {
             let (mut lanes, mut journal) = (self.lanes.lock(), self.context.store.journal());
-            let due = lanes.add(messages, &mut journal, now);
+            let due = lanes.add(messages, user, &mut journal, now);
             if let Some(session) = publisher.outbox.and_then(|it| it.admission.durable_id()) {
                 let ids = publisher.qos2_ids.iter();
                 ids.for_each(|&id| journal.set_mark(session, marks::received(id), 0));

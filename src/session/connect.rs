@@ -12,10 +12,11 @@ use super::login::{Login, has_certificate_logins, not_authorized};
 use super::will::Will;
 use super::{Env, Origin};
 use crate::auth::{ClientKind, Identity, may_publish};
-use crate::config::Limits;
+use crate::config::{Limits, UserId};
 use crate::message::PublisherId;
 use crate::protocol::reply::{self, ConnAck, Granted, Peer};
 use crate::protocol::{Connect, MAX_PACKET_SIZE, Reason, Version, Violation};
+use crate::quota::Resource;
 use crate::scheduled::DelayedTopic;
 use crate::store::Ticket;
 
@@ -178,11 +179,28 @@ impl<'a> ConnectRequest<'a> {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_connections"))
         } else if adds_session && services.persistent_count() >= limits.max_sessions {
             Err(Violation::new(Reason::QuotaExceeded, "the broker is at limits.max_sessions"))
+        } else if let Some(cause) = self.over_quota(is_connected, env) {
+            Err(Violation::new(Reason::QuotaExceeded, cause))
         } else if is_stored && !self.has_been_admitted && !self.has_room_to_store(session, env) {
             Err(Violation::new(Reason::QuotaExceeded, "the disk is full, or at storage.max_size"))
         } else {
             Ok(())
         }
+    }
+
+    /// What the session has is the user's already, unless it was anonymous.
+    fn over_quota(&self, is_connected: bool, env: &Env<'_>) -> Option<&'static str> {
+        let user = UserId::of(self.login.user().map(|user| &**user));
+        let (services, is_own) = (env.services, user == env.account().user_id());
+        let adds_connection = !(is_own && is_connected);
+        let adds_session = self.expiry_seconds(env) > 0 && !(is_own && env.is_persistent());
+        [
+            (adds_connection, Resource::Connections, services.connected_count()),
+            (adds_session, Resource::Sessions, services.persistent_count()),
+        ]
+        .into_iter()
+        .filter(|&(adds, ..)| adds && !self.has_been_admitted)
+        .find_map(|(_, resource, total)| env.over_quota(resource, total, user))
     }
 
     /// A resume that adds nothing has room, since it may be what empties the store. But while

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::{Services, WorkBudget};
 use crate::auth::Account;
 use crate::clock::Time;
-use crate::config::{Limits, OnDenied, PublishRate};
+use crate::config::{Limits, OnDenied, PublishRate, UserId};
 use crate::context::Context;
 use crate::metrics::Counter;
 use crate::outbox::{Locked, Outbox};
+use crate::quota::Resource;
 use crate::store::{QueueId, Store};
 
 /// The broker, the client's outbox and the time, for one locking of a session. It holds none of
@@ -108,6 +109,16 @@ impl<'a> Env<'a> {
         if let Some(tap) = self.services.traces.tap(self.client_id(), self.now) {
             tap.denial(topic);
         }
+    }
+
+    /// Why `user` may not have one more, while all users together have `total`.
+    pub fn over_quota(
+        &self,
+        resource: Resource,
+        total: usize,
+        user: UserId,
+    ) -> Option<&'static str> {
+        self.context().usage.refusal((resource, total), user, || 1, &self.context().config())
     }
 
     /// `None` is no limit.

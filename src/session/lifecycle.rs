@@ -132,15 +132,22 @@ impl LockedSession<'_> {
         self.state.lifetime.set_owned_by_password(request.login().is_from_password());
         env.account().begin_connection(request.address());
         self.state.traffic.begin_connection(request.packet_size());
+        let earlier_user = env.account().user_id();
         let is_other_user = env.account().set_user(request.login().user().cloned());
         let has_other_acl =
             env.account().set_login_acl(request.login().acl(), &env.services.auth());
         if is_other_user || has_other_acl || !session_present {
             self.state.outbound.renew_permissions(env);
         }
+        let user = env.account().user_id();
+        if user != earlier_user && env.is_persistent() {
+            env.services.count_persistent(earlier_user, -1);
+            env.services.count_persistent(user, 1);
+            env.lock_outbox().set_owner(env.account());
+        }
         if expiry_seconds > 0 && !env.is_persistent() {
             env.lock_outbox().backlog.set_durable(true);
-            env.services.count_persistent(1);
+            env.services.count_persistent(user, 1);
         }
         env.tell_store_if_offline(false);
         self.save();
@@ -150,7 +157,7 @@ impl LockedSession<'_> {
             (connection.epoch, connection.negotiated.peer, request.address());
         env.services.presence.announce_arrival(connection.since, session_present, env);
         self.state.connection = Some(connection);
-        env.services.count_connected(1);
+        env.services.count_connected(user, 1);
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
         tracing::debug!(client = env.client_id(), %address, version = ?peer.version, "connected");
         self.state.outbound.go_online(peer, env);
@@ -163,7 +170,7 @@ impl LockedSession<'_> {
         let Some(connection) = self.state.connection.take() else { return false };
         let env = &self.env;
         let pending_acks = self.state.inbound.close(&connection.negotiated, env);
-        env.services.count_connected(-1);
+        env.services.count_connected(env.account().user_id(), -1);
         ending.log(env.client_id(), env.account().address());
 
         // A worker that does some jobs and says goodbye has not been brought down by the next.
@@ -259,7 +266,7 @@ impl LockedSession<'_> {
         // First, so that after a crash the rest is known to belong to no one.
         record::discard(&mut self.state.saved, env.store());
         if env.is_persistent() {
-            env.services.count_persistent(-1);
+            env.services.count_persistent(env.account().user_id(), -1);
         }
         self.state.outbound.end();
         self.run_timers();

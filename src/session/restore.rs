@@ -67,7 +67,7 @@ impl Restoring {
         let started = session.outbox.lock(now).backlog.recover(queue, recovered, Entry::shed)?;
         let deliveries =
             started.into_iter().map(|(entry, progress)| (entry, progress, Source::OWN)).collect();
-        services.count_persistent(1);
+        services.count_persistent(session.outbox.account.user_id(), 1);
         let (services, scans) = (services.clone(), Vec::new());
         Ok(Some(Self { session, services, now, queue, deliveries, last_packet_id, scans }))
     }

@@ -10,8 +10,10 @@ use super::Farewells;
 use super::owners::Owners;
 use super::presence::Presence;
 use crate::auth::{Auth, Bans};
+use crate::config::UserId;
 use crate::context::Context;
 use crate::exchanges::Exchanges;
+use crate::quota::Resource;
 use crate::router::Router;
 use crate::scheduled::Schedule;
 use crate::trace::Traces;
@@ -78,11 +80,13 @@ impl Services {
         self.persistent.load(SeqCst)
     }
 
-    pub(super) fn count_connected(&self, change: isize) {
+    pub(super) fn count_connected(&self, user: UserId, change: isize) {
+        self.context.usage.add(Resource::Connections, user, change);
         self.connected.fetch_add(change.cast_unsigned(), SeqCst);
     }
 
-    pub(super) fn count_persistent(&self, change: isize) {
+    pub(super) fn count_persistent(&self, user: UserId, change: isize) {
+        self.context.usage.add(Resource::Sessions, user, change);
         self.persistent.fetch_add(change.cast_unsigned(), SeqCst);
     }
 

@@ -45,7 +45,7 @@ impl Will {
             let routes = env.services.router.routes();
             return routes.publish_best_effort(message, Some(env.outbox), env.now);
         };
-        let publisher = Publisher::new(None, WhenBlocked::SkipIfFull);
+        let publisher = Publisher::new(Some(env.outbox), WhenBlocked::SkipIfFull);
         let (messages, wait) = ([(delayed, message.content())], &mut Wait::default());
         let added = env.services.schedule.add(&messages, publisher, wait, env.now);
         debug_assert!(added.is_ok(), "it is never refused");

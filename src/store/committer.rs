@@ -148,7 +148,7 @@ impl Committer {
         self.buffer.confirm_synced(ticket);
 
         totals.garbage_bytes += self.log.apply(active, offset, &frame.directory);
-        self.log.set_dormancy(&frame.dormancy);
+        self.log.set_standings(&frame.standings);
         totals.count(&frame.directory);
         frame.recycle();
         self.space.measure_after_commit();
@@ -291,5 +291,6 @@ pub fn drop_released_entries(frame: &mut Frame) {
     }
     dropped.into_iter().for_each(|span| Change::Live(span).encode(&mut kept.directory.changes));
     kept.directory.changes.append(&mut frame.directory.changes);
+    kept.standings.append(&mut frame.standings);
     *frame = kept;
 }

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::QueueId;
 use super::encoding::{Cursor, put_number};
 use super::entry::{CHECKSUM_BYTES, EntryCoder, Extent, LogEntries, LogEntry, checksum};
+use super::ledger::Standing;
 use super::segment_file::SegmentFile;
 
 /// Salt, kind, length of the records, length of the directory, checksum.
@@ -37,8 +38,8 @@ pub struct Frame {
     /// Room for the header, then the records, whose checksums are filled in on writing.
     bytes: Vec<u8>,
     pub directory: Directory,
-    /// Which queues turn dormant or stop being so. It goes to the ledger, and is not written.
-    pub dormancy: Vec<(QueueId, bool)>,
+    /// Changes in how queues count. It goes to the ledger, and is not written.
+    pub standings: Vec<(QueueId, Standing)>,
 }
 
 impl Frame {
@@ -80,7 +81,7 @@ impl Frame {
         self.bytes.len()
             + self.directory.entries.memory_bytes()
             + self.directory.changes.len()
-            + self.dormancy.len()
+            + self.standings.len()
     }
 
     /// Empties the frame. Its buffers are kept, since fresh pages cost more than filling them does,
@@ -94,7 +95,7 @@ impl Frame {
         self.bytes.clear();
         self.directory.entries.clear();
         self.directory.changes.clear();
-        self.dormancy = Vec::new();
+        self.standings = Vec::new();
     }
 
     /// Has a frame with no entries fill whole `units`. Zeros end a list of changes.

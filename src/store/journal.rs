@@ -14,6 +14,7 @@ use super::commit_clock::{CommitClock, Urgency, postpone_request, take_postponed
 use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::ledger::Ledger;
+use super::ledger::Standing;
 use super::{Placement, Pressure, QueueId, Shares, Ticket};
 use crate::allocator::RELEASE_INTERVAL;
 
@@ -215,7 +216,17 @@ impl Journal<'_> {
 
     /// A dormant queue counts towards their common [`Shares`]. No queue is one after a restart.
     pub fn set_dormant(&mut self, queue: QueueId, is_dormant: bool) {
-        self.pending.frame.dormancy.push((queue, is_dormant));
+        self.pending.frame.standings.push((queue, Standing::Dormant(is_dormant)));
+    }
+
+    /// The queue counts towards what `owner` holds. 0 is no one, as for every queue after a restart.
+    pub fn set_owner(&mut self, queue: QueueId, owner: u64) {
+        self.pending.frame.standings.push((queue, Standing::Owned(owner)));
+    }
+
+    /// Gives the queue the owner that `other` has been given.
+    pub fn share_owner(&mut self, queue: QueueId, other: QueueId) {
+        self.pending.frame.standings.push((queue, Standing::OwnedAs(other)));
     }
 
     /// Says that all that is done through this guard may wait seconds for its commit.

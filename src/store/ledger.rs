@@ -9,6 +9,7 @@ use ahash::AHashMap;
 use super::change::{Change, SeqSpan};
 use super::entry::{ENTRY_OVERHEAD_BYTES, Key, LogEntries, LogEntry};
 use super::frame::Directory;
+use super::owners::{NO_OWNER, Owners};
 use super::shares::{Holding, Holdings};
 use super::{QueueId, RangeSet, Recovered, RecoveredQueue};
 
@@ -20,6 +21,7 @@ pub struct Ledger {
     queues: AHashMap<QueueId, QueueState>,
     last_id: QueueId,
     holdings: Holdings,
+    owners: Owners,
 }
 
 #[derive(Default)]
@@ -31,6 +33,15 @@ struct QueueState {
     body_portion: u64,
     marks: BTreeMap<u64, u128>,
     is_dormant: bool,
+    owner: u64,
+}
+
+/// How a queue counts when room is shared out. It is never written, or each checkpoint would repeat it.
+#[derive(Clone, Copy)]
+pub enum Standing {
+    Dormant(bool),
+    Owned(u64),
+    OwnedAs(QueueId),
 }
 
 impl SeqSpan {
@@ -55,6 +66,7 @@ impl Ledger {
             queues: reserved.collect(),
             last_id: QueueId::LAST_RESERVED,
             holdings: Holdings::new(),
+            owners: Owners::default(),
         }
     }
 
@@ -126,16 +138,34 @@ impl Ledger {
         });
     }
 
-    pub fn set_dormant(&mut self, id: QueueId, is_dormant: bool) {
-        self.update(id, |queue| queue.is_dormant = is_dormant);
+    pub fn set_standing(&mut self, id: QueueId, standing: Standing) {
+        match standing {
+            Standing::Dormant(is_dormant) => self.update(id, |queue| queue.is_dormant = is_dormant),
+            Standing::Owned(owner) => self.update(id, |queue| queue.owner = owner),
+            Standing::OwnedAs(other) => {
+                let owner = self.owner_of(other).unwrap_or(NO_OWNER);
+                self.update(id, |queue| queue.owner = owner)
+            }
+        };
     }
 
-    /// Changes a queue if it exists, and keeps the holdings true.
+    pub fn owner_of(&self, id: QueueId) -> Option<u64> {
+        self.queues.get(&id).map(|queue| queue.owner).filter(|&owner| owner != NO_OWNER)
+    }
+
+    pub fn owners(&self) -> &Owners {
+        &self.owners
+    }
+
+    /// Changes a queue if it exists, and keeps the holdings and the owners' sums true.
     fn update<R>(&mut self, id: QueueId, change: impl FnOnce(&mut QueueState) -> R) -> Option<R> {
         let queue = self.queues.get_mut(&id)?;
-        self.holdings.remove(queue.holding());
+        let (owner, before) = (queue.owner, queue.holding());
         let result = change(queue);
-        self.holdings.add(queue.holding());
+        let after = queue.holding();
+        self.holdings.remove(before);
+        self.holdings.add(after);
+        self.owners.replace((owner, before.size), (queue.owner, after.size));
         Some(result)
     }
 
@@ -193,6 +223,7 @@ impl Ledger {
     pub fn trim(&mut self) {
         let room = 2 * self.queues.len();
         self.queues.shrink_to(room);
+        self.owners.trim();
     }
 
     pub fn is_live(&self, key: Key) -> bool {

@@ -7,7 +7,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::QueueId;
 use super::frame::{Directory, HEADER_BYTES};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Standing};
 use super::segment::Segment;
 
 /// What the committer adds to, the reader reads and the sweeper shrinks.
@@ -50,10 +50,10 @@ impl Log {
         self.ledger.read()
     }
 
-    pub fn set_dormancy(&self, changes: &[(QueueId, bool)]) {
+    pub fn set_standings(&self, changes: &[(QueueId, Standing)]) {
         if !changes.is_empty() {
             let mut ledger = self.ledger.write();
-            changes.iter().for_each(|&(queue, is_dormant)| ledger.set_dormant(queue, is_dormant));
+            changes.iter().for_each(|&(queue, standing)| ledger.set_standing(queue, standing));
         }
     }
 

@@ -13,7 +13,7 @@
 //! | `sweeper` | Deletes and compacts segments. |
 //! | `snapshot` | The log at one commit, for a backup. |
 //! | `replica` | In a cluster: sends commits by way of the stream, and builds a log from it. |
-//! | `space` | Says how much room is left, and `shares` who may use it. |
+//! | `space` | Says how much room is left, `shares` who may use it, and `owners` who has used it. |
 //! | `volume` | The `disk`, with a `reserve` for when it is full, and syncs that fail for good. |
 //!
 //! Lock order: the sweeper's usages, the committer's writer, the space's settings, a segment's
@@ -35,6 +35,7 @@ mod journal;
 mod ledger;
 mod log;
 mod name;
+mod owners;
 mod range_set;
 mod reader;
 mod recovery;
@@ -509,6 +510,16 @@ impl Store {
     /// What a queue takes on disk, as of the last commit.
     pub fn queue_bytes(&self, queue: QueueId) -> u64 {
         self.log.ledger().disk_bytes(queue)
+    }
+
+    /// As of the last commit.
+    pub fn owner_of(&self, queue: QueueId) -> Option<u64> {
+        self.log.ledger().owner_of(queue)
+    }
+
+    /// The sum of [`Store::queue_bytes`] over an owner's queues.
+    pub fn owned_bytes(&self, owner: u64) -> u64 {
+        self.log.ledger().owners().bytes(owner)
     }
 
     /// Unless it is configured, this follows the free space.

@@ -26,6 +26,7 @@ mod overload;
 mod pacing;
 mod presence;
 mod priorities;
+mod quotas;
 mod rates;
 mod retained_walk;
 mod retries;

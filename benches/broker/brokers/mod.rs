@@ -149,11 +149,16 @@ impl Broker {
         Load::new(self.endpoint.clone(), traffic)
     }
 
-    /// Runs one of divvy's commands against this broker, and returns what it prints.
-    pub fn command(&self, arguments: &[&str]) -> Result<String> {
+    /// One of divvy's commands, aimed at this broker.
+    pub fn prepare_command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.command.get_program());
         command.args(arguments).arg("--config").arg(self.home().join(settings::DIVVY_FILE));
-        let output = command.output()?;
+        command
+    }
+
+    /// Runs such a command, and returns what it prints.
+    pub fn command(&self, arguments: &[&str]) -> Result<String> {
+        let output = self.prepare_command(arguments).output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
     }

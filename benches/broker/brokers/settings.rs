@@ -32,6 +32,8 @@ pub struct Setup {
     pub rules_per_user: usize,
     /// divvy's strategy for the share group.
     pub strategy: Option<&'static str>,
+    /// More of divvy's configuration, as dotted keys.
+    pub keys: &'static str,
     /// A broker to forward all traffic to.
     pub hub: Option<SocketAddr>,
 }
@@ -72,6 +74,7 @@ impl Settings<'_> {
     fn divvy(&self) -> Vec<String> {
         let mut lines = vec![
             format!("data_dir = '{DATA_FOLDER}'"),
+            self.setup.keys.into(),
             self.extra_toml.into(),
             format!("[admin]\nbind = '{}'", self.spare_address),
             format!("[[listener]]\nbind = '{}'", self.address),

@@ -58,6 +58,7 @@ fn list_sessions(rig: &Rig, kind: Kind, count: usize) -> Result<Vec<Reading>> {
     Ok(vec![
         time("status", &broker, &["status"], (&format!(" {count} offline"), 1))?,
         time("search", &broker, &["clients", "--search", "subscriber-0"], (ROLE, 1))?,
+        time("filter", &broker, &["clients", "--state", "connected"], (ROLE, 0))?,
         time("list all", &broker, &["clients"], (ROLE, count))?,
     ])
 }

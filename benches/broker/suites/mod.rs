@@ -4,6 +4,7 @@ mod access;
 mod commands;
 mod controls;
 mod core;
+mod devices;
 mod features;
 mod shapes;
 mod steady;
@@ -47,6 +48,7 @@ pub fn all() -> Vec<Suite> {
         Suite { name: "storage", has_peers: false, workloads: storage::workloads() },
         Suite { name: "features", has_peers: true, workloads: features::workloads() },
         Suite { name: "access", has_peers: false, workloads: access::workloads() },
+        Suite { name: "devices", has_peers: false, workloads: devices::workloads() },
         Suite { name: "commands", has_peers: false, workloads: commands::workloads() },
     ]
 }

@@ -16,6 +16,7 @@ mod jobs;
 mod messages;
 mod paging;
 mod publish;
+mod quota;
 mod reload;
 mod retained;
 mod retained_walk;
@@ -51,6 +52,7 @@ pub fn routes() -> Routes {
         .merge(clients::routes())
         .merge(farewells::routes())
         .merge(trace::routes())
+        .merge(quota::routes())
         .merge(retained::routes())
         .merge(scheduled::routes())
         .merge(exchanges::routes())

@@ -77,3 +77,12 @@ fn an_unreadable_file_is_named_with_the_cause() {
     fs::write(&file, b"# Latin-1: caf\xe9\n").unwrap();
     assert!(error().contains("UTF-8"), "{}", error());
 }
+
+#[test]
+fn a_quota_names_one_user_once_and_the_defaults_name_none() {
+    assert_refused("\n[[quota]]\nmax_groups = 1", 2, "needs a `user`");
+    assert_refused("[[quota]]\nuser = 'a'\n[[quota]]\nuser = 'a'", 4, "already");
+    assert_refused("[quota_defaults]\nuser = 'a'", 2, "[[quota]]");
+    assert_refused("[quota_defaults]\nmax_publish_rate = 1", 2, "[limits]");
+    assert_refused("[limits]\nmax_publish_rate = 0", 2, "at least 1");
+}

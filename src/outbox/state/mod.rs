@@ -46,6 +46,8 @@ pub struct State {
     /// For this connection.
     has_reported_small_window: bool,
     is_filling_stubs: bool,
+    /// The store has been told whose the backlog is.
+    has_owner: bool,
     /// For the timer and the reading thread.
     outbox: Weak<Outbox>,
     timer: Timer,
@@ -73,6 +75,7 @@ impl State {
             is_squeezed: false,
             has_reported_small_window: false,
             is_filling_stubs: false,
+            has_owner: false,
             outbox,
             timer: Timer::default(),
             charge: Charge::default(),
@@ -397,6 +400,9 @@ impl State {
             self.reconfigure();
         }
         let due = self.backlog.end_change(now);
+        if !self.has_owner && self.backlog.admission().store_id().is_some() {
+            self.set_owner(account);
+        }
         self.context.timers.schedule(&mut self.timer, due, &self.outbox);
         let budget = &self.context.output_memory;
         let mut memory = self.in_flight.update_charge(budget);

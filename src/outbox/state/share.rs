@@ -1,18 +1,40 @@
 //! What becomes of a session's backlog when the store is short of room.
 
 use super::State;
+use crate::auth::Account;
 use crate::clock::Time;
 use crate::config::Overflow;
 use crate::metrics::Counter;
 use crate::queue::Limit;
 use crate::store::{Attendance, Share, Shares, entry_bytes};
 
+/// What a connected session may hold although its user is at its quota.
+const KEEPING_UP_BYTES: u64 = 64 << 10;
+
 impl State {
+    /// Has what is stored count for the session's user.
+    #[cold]
+    pub fn set_owner(&mut self, account: &Account) {
+        if let Some(queue) = self.backlog.admission().store_id() {
+            let user = account.user_id();
+            self.context.store.journal().set_owner(queue, user.0);
+            self.has_owner = true;
+        }
+    }
+
+    /// Whether it is connected, and would hold next to nothing with `bytes` more.
+    pub fn keeps_up_with(&self, bytes: u64) -> bool {
+        self.writer.is_some() && self.size() + bytes <= KEEPING_UP_BYTES
+    }
+
+    fn size(&self) -> u64 {
+        let held = self.backlog.bytes() + self.in_flight.table().bytes() as u64;
+        held + self.backlog.len() * entry_bytes(1)
+    }
+
     /// Whether the backlog may grow by `bytes`.
     pub fn judge_share(&mut self, shares: &Shares, bytes: u64) -> Share {
-        let held = self.backlog.bytes() + self.in_flight.table().bytes() as u64;
-        let size = held + self.backlog.len() * entry_bytes(1) + bytes;
-        let is_online = self.writer.is_some();
+        let (size, is_online) = (self.size() + bytes, self.writer.is_some());
         let share =
             shares.judge(size, if is_online { Attendance::Drained } else { Attendance::Dormant });
         if self.is_squeezed && matches!(share, Share::Within | Share::Wait) {
@@ -57,6 +79,9 @@ impl State {
 
     /// Whether `overflow` has lowered the backlog's limit, and the shortage goes on.
     pub(super) fn stays_squeezed(&self) -> bool {
-        self.is_squeezed && self.writer.is_none() && self.context.store.shortage(0).is_some()
+        let is_short = || self.writer.is_none() && self.context.store.shortage(0).is_some();
+        let is_over_quota = |queue| self.context.stored_excess((queue, 0), None).is_some();
+        self.is_squeezed
+            && (is_short() || self.backlog.admission().store_id().is_some_and(is_over_quota))
     }
 }

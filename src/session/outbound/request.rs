@@ -12,6 +12,7 @@ use crate::config::AckMode;
 use crate::group::GroupName;
 use crate::protocol::reply::{Peer, SubscribeReasonCode};
 use crate::protocol::{SubscriptionOptions, Version};
+use crate::quota::Resource;
 use crate::session::Env;
 use crate::topic::{self, ADDRESS_PREFIX, ASSERT_PREFIX, Declaration, Filter, Named, TopicError};
 
@@ -167,6 +168,11 @@ impl Resolved<'_> {
             )
         } else if filter.share_name.is_some_and(is_one_group_too_many) {
             over_quota("the broker is at limits.max_groups")
+        } else if makes_group()
+            && let Some(cause) =
+                env.over_quota(Resource::Groups, groups.count(), env.account().user_id())
+        {
+            over_quota(cause)
         } else if (env.is_persistent() || makes_group()) && !env.context().has_room_to_spare(memory)
         {
             over_quota("the disk is full, or at storage.max_size")

@@ -15,6 +15,7 @@ use crate::clock::Time;
 use crate::store::committer::{Committer, drop_released_entries};
 use crate::store::frame::Frame;
 use crate::store::journal::JournalBuffer;
+use crate::store::ledger::Standing;
 use crate::store::stopwatch::Stopwatch;
 use crate::store::volume::Volume;
 use crate::store::{QueueId, Ticket};
@@ -55,7 +56,7 @@ struct State {
 
 struct Commit {
     encoded: Bytes,
-    dormancy: Vec<(QueueId, bool)>,
+    standings: Vec<(QueueId, Standing)>,
 }
 
 impl State {
@@ -103,8 +104,8 @@ impl Pipeline {
         // Looked at after the taking, so that nothing that the damage caused can be in a commit.
         if !volume.has_damage() {
             drop_released_entries(frame);
-            let dormancy = mem::take(&mut frame.dormancy);
-            let commit = Commit { encoded: commit::encode(frame), dormancy };
+            let standings = mem::take(&mut frame.standings);
+            let commit = Commit { encoded: commit::encode(frame), standings };
             self.stopwatch.start();
             self.state.lock().unconfirmed.push_back((ticket, commit));
         }
@@ -138,7 +139,7 @@ impl Pipeline {
     }
 
     pub fn follow(&self, encoded: Bytes, position: Position) {
-        self.state.lock().add_confirmed(Commit { encoded, dormancy: Vec::new() }, position);
+        self.state.lock().add_confirmed(Commit { encoded, standings: Vec::new() }, position);
         self.has_confirmed.notify_one();
     }
 
@@ -156,7 +157,7 @@ impl Pipeline {
                     volume.fail(io::Error::other("a commit in the cluster's stream is malformed"));
                     return None;
                 }
-                frame.dormancy.extend(commit.dormancy);
+                frame.standings.extend(commit.standings);
             }
             position.encode(&mut frame.directory.changes);
             // Their own tickets were advanced when they were confirmed.

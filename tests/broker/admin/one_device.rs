@@ -95,3 +95,14 @@ fn a_trace_needs_a_client_or_a_valid_filter() {
     assert_eq!(Api::of(&broker).attempt("GET", "trace", &[]).0, 400);
     assert!(complaint(&broker.data_dir(), "trace --topic a/#/b").contains("last level"));
 }
+
+#[test]
+fn a_users_quota_is_shown_with_what_it_has() {
+    let broker = Broker::with("[[quota]]\nuser = ''\nmax_connections = 5");
+    let _worker = broker.subscriber(JOBS, 1);
+    let quota = Api::of(&broker).get("quota", &[("user", "")]);
+    assert_eq!(quota["connections"], json!({ "used": 1, "max": 5 }));
+    assert_eq!(quota["groups"], json!({ "used": 1, "max": null }));
+    assert!(divvy(&broker, "quota ").starts_with("Connections:  1 of 5"));
+    assert_eq!(divvy_json(&broker, "quota ada")["connections"], json!({ "used": 0, "max": null }));
+}
