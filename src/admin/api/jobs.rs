@@ -106,7 +106,7 @@ async fn list(
     let list = move |shared: &Shared, _| {
         let (group, offset) = (named.find(shared)?, shared.offset());
         let describe = |job: &Entry| describe(job, excerpt, offset);
-        if choice.id_count().is_none() {
+        if choice.id_count().is_none() || paging.cursor.is_some() {
             return page(&group, listing, (&choice, &paging), describe).map(Json);
         }
         let (mut chosen, mut items) = (choice.among(group, listing), Vec::new());
@@ -134,7 +134,8 @@ fn page(
         Listing::DeadLetters => dead,
     };
     let start = paging.position()?.min(length);
-    let most = if paging.has_search() { MAX_SEARCHED } else { paging.limit() };
+    let is_whole = !paging.has_search() && choice.id_count().is_none();
+    let most = if is_whole { paging.limit() } else { MAX_SEARCHED };
     let (mut items, mut weight, mut searched_bytes) = (Vec::new(), 0, 0);
     let (mut position, mut end) = (start, start + most as u64);
     'reading: for mut part in group.snapshot(listing, start, most) {
@@ -152,7 +153,6 @@ fn page(
             }
         }
     }
-    let is_whole = !paging.has_search();
     Ok(Page {
         items,
         total: is_whole.then_some(length),

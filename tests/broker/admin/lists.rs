@@ -43,6 +43,11 @@ fn a_backlog_is_paged_and_searched_by_content() {
     assert_eq!(list(("limit", "5")), ["0,1,2,3,4", "5,6,7,8,9", "10,11"]);
     assert_eq!(list(("search", "1")), ["1,10,11"]);
     assert_eq!(list(("cursor", &u64::MAX.to_string())), [""]);
+
+    let all = api.get("group/backlog", OF_JOBS);
+    let from = |cursor| [OF_JOBS[0], ("id", column(&all, "id")[5]), ("cursor", cursor)];
+    let found = |cursor| pages(&api, "group/backlog", &from(cursor), "payload");
+    assert_eq!([found("5"), found("6")], [["5"], [""]]);
 }
 
 #[test]

@@ -110,7 +110,7 @@ def test_a_user_is_added_changed_and_removed(page, broker, connect):
 
 
 def test_a_token_for_users_sees_only_those_until_it_is_removed(page, visit):
-    follow(page, "Users", "Admin tokens")
+    follow(page, "Users", "API tokens")
     fill_in(page, "Add token…", {"Name": "factory"})
     page.get_by_label("Role").select_option("users")
     confirm(page, "Add a token")

@@ -132,13 +132,12 @@ export function read(path, query) {
 }
 
 /**
- * Like `read`, but `null` if there is no such thing.
- * @param {string} path
- * @param {Query} [query]
+ * What `get` reads, or `null` if there is no such thing.
+ * @param {() => any} get
  */
-export function readIfFound(path, query) {
+export function orNull(get) {
   try {
-    return read(path, query);
+    return get();
   } catch (error) {
     return nullIfNotFound(error);
   }

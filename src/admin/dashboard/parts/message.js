@@ -2,7 +2,7 @@
 
 import { ApiError, call } from "../core/api.js";
 import { element, redraw } from "../core/dom.js";
-import { Pending, peek } from "../core/live.js";
+import { Pending, orNull, peek } from "../core/live.js";
 import { currentRoute, hrefWith, replace } from "../core/route.js";
 import { tell } from "./actions.js";
 import { count, moment, size } from "./format.js";
@@ -16,11 +16,13 @@ import { button, controls, facts, notice, part } from "./widgets.js";
 
 /**
  * @typedef {object} Subject
+ * @property {string} key
  * @property {string} path
  * @property {Query} query
- * @property {(answer: any) => Message | undefined} pick Finds the message in the answer to those.
+ * @property {(answer: any) => Message | undefined} pick Finds the message in the answer to those,
+ *   which is `null` for a 404.
  * @property {Message} [listed] What its list has of it.
- * @property {string} gone What to say once it is not found.
+ * @property {(answer: any) => string} gone What to say of an answer that lacks it.
  * @property {(message: Message) => Content} actions
  */
 
@@ -50,7 +52,7 @@ addEventListener("keydown", ({ key }) => {
  * @param {Subject | null} subject
  */
 export function withOpenMessage(list, subject) {
-  const key = JSON.stringify(subject && [subject.path, subject.query]);
+  const key = subject?.key;
   if (seen.key !== key) seen = { key, message: subject?.listed };
   const attributes = { key, ref: takeFocus, tabindex: -1, "aria-label": "Message" };
   const opened = subject && element("section.card.sheet", attributes, sheet(subject));
@@ -65,19 +67,15 @@ function takeFocus(sheet) {
 
 /**
  * @param {Subject} subject
- * @returns {"there" | "gone" | "unknown" | ApiError}
+ * @returns {{ isThere: boolean, absence?: string }} Neither, until the broker has answered.
  */
-function look({ path, query, pick }) {
-  try {
-    const answer = peek(path, { ...query, payload_limit: FIRST_BYTES });
-    if (answer === undefined) return "unknown";
-    const message = pick(answer);
-    if (message && !isSame(message, seen.message)) seen = { key: seen.key, message };
-    return message ? "there" : "gone";
-  } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
-    return error.status === 404 ? "gone" : error;
-  }
+function look({ path, query, pick, gone }) {
+  const answer = orNull(() => peek(path, { ...query, payload_limit: FIRST_BYTES }));
+  if (answer === undefined) return { isThere: false };
+  const message = pick(answer);
+  if (!message) return { isThere: false, absence: gone(answer) };
+  if (!isSame(message, seen.message)) seen = { key: seen.key, message };
+  return { isThere: true };
 }
 
 /**
@@ -90,23 +88,19 @@ function isSame(one, other) {
 
 /** @param {Subject} subject */
 function sheet(subject) {
-  const state = look(subject);
-  const message = seen.whole ?? seen.message;
-  const title = element("h2", {}, message ? name(message.topic) : "Message");
   const body = part(() => {
-    if (state instanceof ApiError) throw state;
-    if (state === "unknown" && !message) throw new Pending();
+    const { isThere, absence } = look(subject);
+    const message = seen.whole ?? seen.message;
+    if (!message && !absence) throw new Pending();
     return [
-      element("div", { role: "status" }, state === "gone" && notice("warning", subject.gone)),
+      element("div", { role: "status" }, absence && notice("warning", absence)),
       message && [
-        controls(
-          state === "there" && subject.actions(message),
-          payloadButtons(subject, message, state === "there"),
-        ),
+        controls(isThere && subject.actions(message), payloadButtons(subject, message, isThere)),
         details(message),
       ],
     ];
   });
+  const title = element("h2", {}, seen.message ? name(seen.message.topic) : "Message");
   return [element("header", {}, title, button("Close", closeSheet)), element("div.body", {}, body)];
 }
 
@@ -115,7 +109,7 @@ function sheet(subject) {
  * @param {Message} message
  * @param {boolean} isThere
  */
-function payloadButtons({ path, query, pick, gone }, message, isThere) {
+function payloadButtons({ path, query, pick }, message, isThere) {
   const isWhole = !message.truncated && message.user_properties_omitted === 0;
   /** @param {(whole: Message) => void} use */
   const withWhole = (use) => async () => {
@@ -123,7 +117,7 @@ function payloadButtons({ path, query, pick, gone }, message, isThere) {
       const all = { ...query, payload_limit: ALL_BYTES };
       const whole = isWhole ? message : pick(await call("GET", path, all));
       if (whole) use(whole);
-      else tell(gone, "bad");
+      else tell("The message has just gone.", "bad");
     } catch (error) {
       tell(error instanceof ApiError ? error.message : "The broker did not answer.", "bad");
     }

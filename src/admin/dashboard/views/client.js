@@ -2,7 +2,7 @@
 
 import { call } from "../core/api.js";
 import { element } from "../core/dom.js";
-import { read, readIfFound } from "../core/live.js";
+import { orNull, read } from "../core/live.js";
 import { mayRead } from "../core/rights.js";
 import { href } from "../core/route.js";
 import { changeButton, questionButton } from "../parts/actions.js";
@@ -35,7 +35,7 @@ export function client({ id = "" }) {
   // Its session has no address or keep-alive. Those that matter are the link's.
   if (id.startsWith(BRIDGE_PREFIX)) return bridge({ name: id.slice(BRIDGE_PREFIX.length) });
   /** @type {Client | null} */
-  const client = readIfFound("client", { id });
+  const client = orNull(() => read("client", { id }));
   return [
     heading(
       name(id),

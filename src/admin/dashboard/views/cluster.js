@@ -2,7 +2,7 @@
 
 import { call } from "../core/api.js";
 import { element } from "../core/dom.js";
-import { readIfFound } from "../core/live.js";
+import { orNull, read } from "../core/live.js";
 import { questionButton } from "../parts/actions.js";
 import { count, counted, size } from "../parts/format.js";
 import { actionColumn, table } from "../parts/lists.js";
@@ -19,7 +19,7 @@ addEventListener("arrive", () => (isSingle = false));
 /** Nothing, on a single broker. */
 export function clusterCard() {
   /** @type {Cluster | null} */
-  const cluster = isSingle ? null : readIfFound("cluster");
+  const cluster = isSingle ? null : orNull(() => read("cluster"));
   isSingle = cluster === null;
   if (cluster === null) return null;
   const { stream, problem, leader } = cluster;

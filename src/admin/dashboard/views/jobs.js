@@ -18,6 +18,9 @@ import { controls, empty, paragraph, part, tabs } from "../parts/widgets.js";
 /** @typedef {(typeof LISTS)[number] & { subscription: string, path: string, length: number }} List */
 
 const JOBS_PER_PAGE = 10;
+/** The open job is looked for from this far before its page. A whole queue may be too long to read. */
+const LOOK_BACK = 100;
+const NOT_NEAR = "This job is no longer near this page. It may have been dealt or deleted.";
 
 const LISTS = /** @type {const} */ ([
   {
@@ -70,7 +73,7 @@ export function jobs(group, { jobs: chosen, cursor, open }) {
   const listed = shown.find(({ id }) => id === open);
   return withOpenMessage(
     element("section.card", {}, header, content),
-    open ? subject(list, open, listed) : null,
+    open ? subject(list, { id: open, listed }, Number(cursor ?? 0)) : null,
   );
 }
 
@@ -99,16 +102,19 @@ function remark({ dead, due_at, received_at }) {
 
 /**
  * @param {List} list
- * @param {string} id
- * @param {Message | undefined} listed
+ * @param {{ id: string, listed: Message | undefined }} job
+ * @param {number} start Of the page.
  */
-function subject(list, id, listed) {
+function subject(list, { id, listed }, start) {
+  const cursor = searchText() ? start : Math.max(start - LOOK_BACK, 0);
   return {
+    key: `${list.path} ${id}`,
     path: list.path,
-    query: { subscription: list.subscription, id },
-    pick: (/** @type {Page<Message>} */ page) => page.items[0],
+    query: { subscription: list.subscription, id, cursor, limit: 1 },
+    pick: (/** @type {Page<Message> | null} */ page) => page?.items[0],
     listed,
-    gone: list.gone,
+    gone: (/** @type {Page<Message> | null} */ page) =>
+      cursor > 0 || page?.next ? NOT_NEAR : list.gone,
     actions: () => forSome(list, [id], "", closeSheet),
   };
 }

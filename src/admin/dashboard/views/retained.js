@@ -41,10 +41,11 @@ export function retained({ open: topic }) {
     search && deleteMatches(search),
   );
   const subject = {
+    key: `retained ${topic}`,
     path: "retained/message",
     query: { topic },
     pick: (/** @type {Message} */ message) => message,
-    gone: "Nothing is retained on this topic now. It was deleted, or has expired.",
+    gone: () => "Nothing is retained on this topic now. It was deleted, or has expired.",
     actions: deleteOne,
   };
   return [

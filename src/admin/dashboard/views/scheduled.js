@@ -39,11 +39,12 @@ export function scheduled({ open: id }) {
     return rows(page);
   });
   const subject = {
+    key: `scheduled ${id}`,
     path: "scheduled",
     query: { cursor: id, limit: 1 },
     pick: (/** @type {Page<Message>} */ page) => page.items.find((it) => it.id === id),
     listed: shown.find((it) => it.id === id),
-    gone: "This message is no longer scheduled. It has been published or deleted.",
+    gone: () => "This message is no longer scheduled. It has been published or deleted.",
     actions: () => deleteSome("Delete", [id ?? ""], closeSheet),
   };
   const tools = toolbar(searchBox("Search, or filter with + and #"));

@@ -1,4 +1,4 @@
-// Admin tokens with less power than the one in admin.token.
+// API tokens with less power than the one in admin.token.
 
 import { call } from "../core/api.js";
 import { questionButton } from "../parts/actions.js";
@@ -32,7 +32,7 @@ export function tokens() {
     return [table(columns, page.items, (token) => token.name), pager(page)];
   });
   return [
-    heading("Users", "Admin tokens with less power", addButton()),
+    heading("Users", "API tokens with less power", addButton()),
     card(null, null, accessTabs(), list),
   ];
 }

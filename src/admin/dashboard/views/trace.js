@@ -93,9 +93,12 @@ function packets(feed) {
 
 /** @param {TraceLine} line */
 function fields(line) {
-  return Object.entries(line.fields).map(([key, value]) => [
-    element("span.muted", {}, `${key} `),
-    wholeName([value].flat().join(", ")),
-    " ",
-  ]);
+  return Object.entries(line.fields).map(([key, value]) =>
+    element(
+      "span.pair",
+      {},
+      element("span.muted", {}, `${key} `),
+      wholeName([value].flat().join(", ")),
+    ),
+  );
 }

@@ -61,7 +61,7 @@ export function accessTabs() {
     mayRead("tokens") &&
     viewTabs("Users", [
       ["users", "MQTT users"],
-      ["tokens", "Admin tokens"],
+      ["tokens", "API tokens"],
     ])
   );
 }
