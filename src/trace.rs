@@ -142,8 +142,7 @@ impl Tap<'_> {
         };
         self.offer(topic.or(aliased_topic.as_deref()), || {
             let size = Frame::claimed_size(packet).ok().flatten().unwrap_or(packet.len());
-            let kept = if describe::is_confidential(packet) { 1 } else { MAX_PACKET_BYTES };
-            let start = packet[..packet.len().min(kept)].into();
+            let start = packet[..packet.len().min(MAX_PACKET_BYTES)].into();
             let aliased_topic =
                 aliased_topic.as_ref().map(|it| it[..it.len().min(MAX_PACKET_BYTES)].into());
             let line = self.line(Some((direction, size)), Description::default());

@@ -44,11 +44,6 @@ pub enum Naming<'a> {
     Alias(u16),
 }
 
-/// Whether the packet that starts like this may hold credentials.
-pub fn is_confidential(start: &[u8]) -> bool {
-    start.first().is_some_and(|first| matches!(KINDS[usize::from(first >> 4)], "CONNECT" | "AUTH"))
-}
-
 /// `None` unless `start` is that of a PUBLISH.
 pub fn naming(start: &[u8], version: Version) -> Option<Naming<'_>> {
     let mut reader = Reader::new(start);
@@ -182,6 +177,7 @@ impl Description {
                 }
             }
             "DISCONNECT" => self.read_reason(reader, version)?,
+            // A CONNECT or an AUTH may hold credentials, and the others hold nothing.
             _ => {}
         }
         Ok(())
