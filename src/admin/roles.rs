@@ -26,6 +26,7 @@ const READ: &[&str] = &[
     "GET /groups",
     "GET /history",
     "GET /metrics",
+    "GET /quota",
     "GET /refusals",
     "GET /retained",
     "GET /retained/message",
