@@ -170,7 +170,7 @@ fn events_leave_what_a_full_store_spares_to_new_consumers() {
     world.publish([Message::new("jobs/1", "x".repeat(100_000))]);
     world.store().set_max_size(Some(64 << 10));
     (0..100).for_each(|_| world.connect(&Connect::new("a")).disconnect());
-    assert!(world.try_connect(&Connect::persistent("consumer")).is_ok());
+    assert!(world.try_connect(&Connect::persistent(&"c".repeat(1000))).is_ok());
 }
 
 #[test]
