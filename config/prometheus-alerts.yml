@@ -101,3 +101,60 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "The group alerts do not cover {{ $value }} groups of {{ $labels.instance }}."
+
+  # These expect one cluster to a scrape job, and every node to be scraped.
+  - name: divvy-cluster
+    rules:
+      - alert: DivvyClusterNoLeader
+        expr: sum by (job) (divvy_cluster_leader) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No node of {{ $labels.job }} leads, so no client is served."
+
+      - alert: DivvyClusterNoStandby
+        expr: divvy_cluster_ready_standbys == 0 and divvy_cluster_leader == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "No standby could take over from {{ $labels.instance }}."
+
+      - alert: DivvyClusterReplicaDown
+        expr: divvy_cluster_stream_current_replicas < divvy_cluster_stream_replicas and divvy_cluster_leader == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Only {{ $value }} NATS servers of {{ $labels.job }} hold new records."
+
+      - alert: DivvyClusterProblem
+        expr: divvy_cluster_problem == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has trouble with NATS. `divvy cluster` there says what."
+
+      - alert: DivvyClusterStandbyBehind
+        expr: divvy_cluster_lag_records > 5000
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value }} records behind the leader."
+
+      - alert: DivvyClusterLeadUnsteady
+        expr: sum by (job) (increase(divvy_cluster_elections_total[15m])) > 4
+        labels: { severity: warning }
+        annotations:
+          summary: "The lead of {{ $labels.job }} keeps moving. cluster.election_timeout may be too short."
+
+      - alert: DivvyClusterStreamDamaged
+        expr: increase(divvy_cluster_gaps_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} found a hole in the stream. Check the disks of the NATS servers."
+
+      - alert: DivvyClusterConfigurationsDiffer
+        expr: divvy_cluster_differing_nodes > 0 and divvy_cluster_leader == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "After a failover, {{ $labels.job }} would run with other settings."

@@ -119,6 +119,8 @@ pub mod client;
 #[doc(hidden)]
 pub mod bridge;
 
+mod nats;
+
 #[doc(hidden)]
 pub mod admin;
 

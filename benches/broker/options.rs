@@ -13,7 +13,7 @@ use crate::brokers::Kind;
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench broker --")]
 pub struct Options {
-    /// Workloads, or the suites core, shapes, strategies, controls, storage, features, access and commands [default: all]
+    /// Workloads, or the suites core, shapes, strategies, controls, storage, features, access, commands and cluster [default: all]
     #[arg(value_name = "WORKLOAD or SUITE")]
     pub names: Vec<String>,
     /// Print the names of the workloads and stop

@@ -54,6 +54,7 @@ impl Process {
 pub struct Cores {
     broker: usize,
     generator: usize,
+    allowed: CpuSet,
 }
 
 impl Cores {
@@ -62,7 +63,7 @@ impl Cores {
         let allowed = sched_getaffinity(None)?;
         let mut cores = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
         let pair = cores.next().zip(cores.next());
-        Ok(pair.map(|(broker, generator)| Self { broker, generator }))
+        Ok(pair.map(|(broker, generator)| Self { broker, generator, allowed }))
     }
 
     /// A child inherits the core, and so sees only that one when it counts its threads.
@@ -70,6 +71,11 @@ impl Cores {
         move_to(self.broker)?;
         let child = spawn();
         move_to(self.generator).map(|()| child)
+    }
+
+    /// Lets this thread and its later children use every core again.
+    pub fn unpin(self) -> Result<()> {
+        Ok(sched_setaffinity(None, &self.allowed)?)
     }
 }
 

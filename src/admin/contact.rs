@@ -16,6 +16,7 @@ pub(super) const TOKEN_BYTES: usize = 32;
 const MIN_TOKEN_LENGTH: usize = 16;
 
 /// The secret that the API asks for. It has no `Debug`, to keep it out of logs.
+#[derive(Clone)]
 pub struct Token(String);
 
 impl Token {

@@ -88,14 +88,14 @@ pub async fn instruct_browsers(mut response: Response) -> Response {
     response
 }
 
-fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// A loopback peer is not enough. It may be a proxy, or a browser on a page whose name has been
 /// pointed at 127.0.0.1 (DNS rebinding), and then the headers give it away.
-fn is_local(peer: IpAddr, headers: &HeaderMap) -> bool {
+pub fn is_local(peer: IpAddr, headers: &HeaderMap) -> bool {
     let is_loopback = |address: IpAddr| address.to_canonical().is_loopback();
     let names_this_machine = |authority: Authority| {
         let host = authority.host().trim_matches(['[', ']']);

@@ -5,12 +5,14 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use arc_swap::ArcSwap;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
+use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
@@ -73,10 +75,10 @@ impl Endpoints {
     /// Starts accepting, on the current runtime.
     pub fn serve(
         self,
-        shared: &Arc<Shared>,
+        routes: Arc<ArcSwap<Router>>,
         certificate: &Arc<Mutex<Certificate>>,
     ) -> io::Result<Contact> {
-        let (routes, address) = (routes(shared), reachable(self.address));
+        let (routes, address) = (follow(routes), reachable(self.address));
         let (scheme, local_address) = match self.for_commands {
             Some(socket) => {
                 let local_address = socket.local_addr()?;
@@ -103,7 +105,7 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
 }
 
 /// Anyone may ask, so a cause is fixed words and never data.
-fn verdict(outcome: Result<(), &'static str>) -> (StatusCode, String) {
+pub fn verdict(outcome: Result<(), &'static str>) -> (StatusCode, String) {
     match outcome {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
@@ -119,23 +121,37 @@ fn reachable(bound: SocketAddr) -> SocketAddr {
     }
 }
 
-fn routes(shared: &Arc<Shared>) -> Router {
-    let api = api::routes().route_layer(from_fn_with_state(shared.clone(), guard::token));
+/// Gives each request to the routes that are current, also on a connection from before.
+fn follow(routes: Arc<ArcSwap<Router>>) -> Router {
+    Router::new().fallback(async move |request: Request| {
+        let current = TowerToHyperService::new(Router::clone(&routes.load()));
+        current.call(request).await
+    })
+}
+
+pub fn routes(shared: &Arc<Shared>) -> Router {
+    let api = api::routes(shared).route_layer(from_fn_with_state(shared.clone(), guard::token));
     let metrics = Router::new()
         .route("/metrics", get(prometheus::scrape))
         .route_layer(from_fn_with_state(shared.clone(), guard::token_unless_local));
-    Router::new()
+    let routes = Router::new()
         .nest("/api/v1", api)
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .merge(metrics)
+        .with_state(shared.clone());
+    complete(routes)
+}
+
+/// Adds what a broker and a standby answer alike.
+pub fn complete(routes: Router) -> Router {
+    routes
         .merge(dashboard::routes())
         .fallback(async || ApiError::not_found("there is nothing at this path"))
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this path does not take this method")
         })
         .layer(map_response(guard::instruct_browsers))
-        .with_state(shared.clone())
 }
 
 async fn accept(

@@ -2,7 +2,8 @@
 //!
 //! Looking at the broker takes its locks and may read the disk, so all of this runs on a thread
 //! of its own and never on a network thread. A request passes `http`, `guard`, and then `api`,
-//! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it.
+//! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it. While a
+//! node of a cluster has no broker, `standby` answers in their place.
 
 pub mod access_model;
 mod api;
@@ -19,6 +20,7 @@ mod prometheus;
 mod reloads;
 mod roles;
 mod selections;
+mod standby;
 mod state;
 mod sys;
 mod trends;
@@ -29,9 +31,12 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
+use axum::Router;
 use parking_lot::Mutex;
 use tokio::runtime;
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use self::contact::{Contact, Notice, Token};
@@ -39,39 +44,65 @@ pub use self::http::Certificate;
 use self::http::Endpoints;
 pub(crate) use self::reloads::Reloads;
 pub use self::reloads::{ReloadOutcome, ReloadRequest};
+use self::standby::Standby;
 use self::state::Shared;
 use self::sys::Announcer;
 use self::trends::Reading;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
+use crate::config::Config;
 use crate::health::Health;
+use crate::nats::Driver;
+use crate::store::Store;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;
 const POST_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
+/// What the API looks at.
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub broker: Arc<Broker>,
+    pub bridges: Arc<Bridges>,
+    pub health: Arc<Health>,
+}
+
+pub(crate) enum Backing {
+    Broker(Parts),
+    /// A broker is attached while the node leads.
+    Cluster(Driver),
+}
+
 /// The running admin thread. Dropping it stops it.
 pub struct Admin {
     address: Option<SocketAddr>,
     certificate: Arc<Mutex<Certificate>>,
+    standby: Arc<Standby>,
+    routes: Arc<ArcSwap<Router>>,
+    runtime: runtime::Handle,
+    /// Those that read the attached broker's counters. Dropping the set ends them.
+    tasks: Mutex<JoinSet<()>>,
     _notice: Option<Notice>,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Admin {
-    /// Once this returns, requests are accepted and the `$SYS` topics are there.
+    /// Once this returns, requests are accepted and a broker's `$SYS` topics are there.
     pub(crate) fn start(
-        broker: Arc<Broker>,
-        bridges: Arc<Bridges>,
-        health: Arc<Health>,
+        config: &Config,
+        backing: Backing,
         reloads: Arc<Reloads>,
         certificate: Certificate,
     ) -> io::Result<Self> {
-        let config = Arc::clone(&broker.context.config());
-        let store = broker.context.store.clone();
-        let token = store.with_reserve(|| Token::read_or_create(&config.data_dir))?;
-        let shared = Arc::new(Shared::new(broker, bridges, health, reloads, token));
+        let (parts, cluster) = match backing {
+            Backing::Broker(parts) => (Some(parts), None),
+            Backing::Cluster(driver) => (None, Some(driver)),
+        };
+        let store = parts.as_ref().map(|parts| parts.broker.context.store.clone());
+        let token = with_reserve(&store, || Token::read_or_create(&config.data_dir))?;
+        let standby = Arc::new(Standby::new(token, reloads, cluster, config.admin.public_metrics));
+        let routes = Arc::new(ArcSwap::from_pointee(standby.routes()));
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
@@ -81,7 +112,7 @@ impl Admin {
         let (address, contact) = match Endpoints::bind(&config.admin) {
             Ok(endpoints) => {
                 let _inside = runtime.enter();
-                (Some(endpoints.address), endpoints.serve(&shared, &certificate)?)
+                (Some(endpoints.address), endpoints.serve(routes.clone(), &certificate)?)
             }
             Err(error) if config.admin.optional => {
                 tracing::warn!("{error}; going on without the API, metrics and dashboard");
@@ -89,7 +120,8 @@ impl Admin {
             }
             Err(error) => return Err(error),
         };
-        let post = move || store.with_reserve(|| Notice::post(&config.data_dir, &contact));
+        let data_dir = config.data_dir.clone();
+        let post = move || with_reserve(&store, || Notice::post(&data_dir, &contact));
         let notice = match post() {
             Ok(notice) => Some(notice),
             Err(error) => {
@@ -99,15 +131,46 @@ impl Admin {
             }
         };
 
+        let (stop, stopped) = oneshot::channel();
+        let mut admin = Self {
+            address,
+            certificate,
+            standby,
+            routes,
+            runtime: runtime.handle().clone(),
+            tasks: Mutex::default(),
+            _notice: notice,
+            stop: Some(stop),
+            thread: None,
+        };
+        if let Some(parts) = parts {
+            admin.attach(parts);
+        }
+        let thread = thread::Builder::new().name("admin".into());
+        admin.thread = Some(thread.spawn(move || _ = runtime.block_on(stopped))?);
+        Ok(admin)
+    }
+
+    /// Has requests from now on answered about this broker.
+    pub(crate) fn attach(&self, parts: Parts) {
+        let shared = Arc::new(Shared::new(parts, &self.standby));
         let mut announcer = Announcer::default();
         announcer.announce_if_due(&shared, shared.broker.now());
-        runtime.spawn(follow_groups(shared.clone()));
-        runtime.spawn(keep_watch(shared, announcer));
+        self.routes.store(http::routes(&shared).into());
+        let mut tasks = self.tasks.lock();
+        tasks.spawn_on(follow_groups(shared.clone()), &self.runtime);
+        tasks.spawn_on(keep_watch(shared, announcer), &self.runtime);
+    }
 
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("admin".into());
-        let thread = thread.spawn(move || _ = runtime.block_on(stopped))?;
-        Ok(Self { address, certificate, _notice: notice, stop: Some(stop), thread: Some(thread) })
+    /// Only the requests that are under way still see the broker.
+    pub(crate) fn detach(&self) {
+        self.routes.store(self.standby.routes().into());
+        *self.tasks.lock() = JoinSet::new();
+    }
+
+    /// For a standby. A broker has its own settings.
+    pub(crate) fn set_public_metrics(&self, is_public: bool) {
+        self.standby.set_public_metrics(is_public);
     }
 
     /// For the connections that are yet to come.
@@ -125,6 +188,17 @@ impl Drop for Admin {
     fn drop(&mut self) {
         self.stop.take();
         self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Writes a small file, even on a full disk if there is a store.
+fn with_reserve<T>(
+    store: &Option<Arc<Store>>,
+    mut write: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
+    match store {
+        Some(store) => store.with_reserve(write),
+        None => write(),
     }
 }
 

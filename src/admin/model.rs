@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Offset, Time};
+use crate::cluster::Role;
 use crate::topic::ExchangeType;
 
 /// Stands in for the query. A URI ends at 64 KiB, and one escaped name can be three times that.
@@ -24,6 +25,45 @@ pub struct Failure {
     /// The HTTP status in words, such as `not_found`.
     pub error: String,
     pub cause: String,
+}
+
+/// As one node sees it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cluster {
+    pub name: String,
+    /// The one that answers.
+    pub node: String,
+    pub leader: Option<String>,
+    /// Why this node cannot use NATS, or may not lead.
+    pub problem: Option<String>,
+    pub stream: Option<ClusterStream>,
+    /// Those that have been heard from lately.
+    pub nodes: Vec<ClusterNode>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClusterStream {
+    pub bytes: u64,
+    pub replicas: usize,
+    pub current_replicas: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ClusterNode {
+    pub node: String,
+    pub role: Role,
+    /// Records that it is behind the leader.
+    pub lag: u64,
+    pub version: String,
+    /// It could lead.
+    pub ready: bool,
+    /// The tables and files in which it differs from the node that answers.
+    pub config_differs: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HandedOver {
+    pub leader: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

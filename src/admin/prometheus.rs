@@ -14,12 +14,16 @@ use prometheus_client::registry::Registry;
 use super::causes::{CONNECTION_REFUSALS, DROPS, REFUSALS};
 use super::census::{self, Census};
 use super::error::ApiError;
+use super::model::ClusterNode;
+use super::standby::Standby;
 use super::state::Shared;
-use super::sys;
+use super::{Reloads, api, sys};
 use crate::bridge::{BridgeReport, LinkState};
 use crate::clock::Time;
+use crate::cluster::Role;
 use crate::group::{Group, GroupReport};
 use crate::metrics::{Counter, Histogram};
+use crate::nats::{Driver, Report};
 use crate::scheduled::Totals;
 use crate::store::Pressure;
 
@@ -86,17 +90,27 @@ const BRIDGE_COUNTERS: &[BridgeFigure] = &[
 ];
 
 pub async fn scrape(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, ApiError> {
-    let mut registry = Registry::with_prefix("divvy");
-    registry.register_collector(Box::new(Scrape(shared.clone())));
-    let encode = move |_: &Shared, _| {
-        let mut body = String::new();
-        text::encode(&mut body, &registry).map_err(|error| ApiError::internal(&error))?;
-        Ok(body)
-    };
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], shared.look(encode).await?))
+    let scrape = Scrape::Broker(shared.clone());
+    shared.look(|_, _| scrape.answer()).await
 }
 
-struct Scrape(Arc<Shared>);
+pub fn scrape_standby(standby: Arc<Standby>) -> Result<impl IntoResponse, ApiError> {
+    Scrape::Standby(standby).answer()
+}
+
+enum Scrape {
+    Broker(Arc<Shared>),
+    Standby(Arc<Standby>),
+}
+
+impl Scrape {
+    fn answer(self) -> Result<impl IntoResponse, ApiError> {
+        let (mut registry, mut body) = (Registry::with_prefix("divvy"), String::new());
+        registry.register_collector(Box::new(self));
+        text::encode(&mut body, &registry).map_err(|error| ApiError::internal(&error))?;
+        Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], body))
+    }
+}
 
 impl fmt::Debug for Scrape {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -106,8 +120,14 @@ impl fmt::Debug for Scrape {
 
 impl Collector for Scrape {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let (shared, page, now) = (&*self.0, &mut Exposition(encoder), self.0.broker.now());
-        process(page, shared)?;
+        let page = &mut Exposition(encoder);
+        let shared = match self {
+            Self::Standby(standby) => return process(page, &standby.reloads, &standby.cluster),
+            Self::Broker(shared) => shared,
+        };
+        let (now, started) = (shared.broker.now(), shared.offset().to_wall(shared.started_at));
+        process(page, &shared.reloads, &shared.cluster)?;
+        page.gauge("start_time_seconds", "When the broker started.", started.0 / 1_000_000)?;
         traffic(page, shared, now)?;
         scheduled(page, shared.broker.schedule.totals())?;
         storage(page, shared)?;
@@ -116,16 +136,46 @@ impl Collector for Scrape {
     }
 }
 
-fn process(page: &mut Exposition, shared: &Shared) -> fmt::Result {
+fn process(page: &mut Exposition, reloads: &Reloads, driver: &Option<Driver>) -> fmt::Result {
     let mut build = page.family("build_info", "The version that is running.", MetricType::Gauge)?;
     build.encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?.encode_gauge(&1)?;
-    let started = shared.offset().to_wall(shared.started_at).0 / 1_000_000;
-    page.gauge("start_time_seconds", "When the broker started.", started)?;
-    let last = shared.reloads.last();
+    let last = reloads.last();
     let is_in_force = last.is_none_or(|last| last.has_succeeded);
     page.gauge("last_reload_successful", "0 if the last reload was refused.", is_in_force.into())?;
     let tried = last.map_or(0, |last| last.at.0 / 1_000_000);
-    page.gauge("last_reload_time_seconds", "When a reload was last tried, or 0.", tried)
+    page.gauge("last_reload_time_seconds", "When a reload was last tried, or 0.", tried)?;
+    driver.as_ref().map_or(Ok(()), |driver| cluster(page, &driver.report().borrow()))
+}
+
+fn cluster(page: &mut Exposition, report: &Report) -> fmt::Result {
+    let (view, status) = (api::cluster::describe(report), &report.status);
+    let nodes =
+        |test: fn(&ClusterNode) -> bool| view.nodes.iter().filter(|it| test(it)).count() as u64;
+    let lag = view.nodes.iter().find(|it| it.node == view.node).map_or(0, |it| it.lag);
+    let (replicas, current) = view.stream.map_or((0, 0), |it| (it.replicas, it.current_replicas));
+    #[rustfmt::skip]
+    let gauges = [
+        ("cluster_leader", "1 while this node leads.", (status.role == Role::Leader).into()),
+        ("cluster_has_leader", "1 while this node knows of a leader.", view.leader.is_some().into()),
+        ("cluster_problem", "1 while this node has trouble with NATS.", view.problem.is_some().into()),
+        ("cluster_nodes", "Nodes that this one hears, and itself.", nodes(|_| true)),
+        ("cluster_ready_standbys", "Standbys that could lead.", nodes(|it| it.role == Role::Standby && it.ready)),
+        ("cluster_differing_nodes", "Nodes with another configuration.", nodes(|it| !it.config_differs.is_empty())),
+        ("cluster_lag_records", "How far this node is behind the leader.", lag),
+        ("cluster_epoch", "Rises whenever a node takes the lead.", status.epoch),
+        ("cluster_stream_bytes", "Size of the stream.", status.stream_bytes),
+        ("cluster_stream_replicas", "Servers that should hold it, or 0 if unknown.", replicas as u64),
+        ("cluster_stream_current_replicas", "Those that take part in commits.", current as u64),
+    ];
+    let counters = [
+        ("cluster_elections", "Times that this node took the lead.", status.counts.elections),
+        ("cluster_resends", "Times that it had to send records again.", status.counts.resends),
+        ("cluster_trims", "Times that it trimmed the stream.", status.counts.trims),
+        ("cluster_rebuilds", "Times that it rebuilt its data folder.", status.counts.rebuilds),
+        ("cluster_gaps", "Holes that it found in a replica of the stream.", status.counts.gaps),
+    ];
+    gauges.into_iter().try_for_each(|(name, help, value)| page.gauge(name, help, value))?;
+    counters.into_iter().try_for_each(|(name, help, value)| page.counter(name, help, value))
 }
 
 fn traffic(page: &mut Exposition, shared: &Shared, now: Time) -> fmt::Result {

@@ -13,6 +13,7 @@ const READ: &[&str] = &[
     "GET /client",
     "GET /client/subscriptions",
     "GET /clients",
+    "GET /cluster",
     "GET /departures",
     "GET /exchanges",
     "GET /group",

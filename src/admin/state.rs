@@ -6,17 +6,20 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
 
+use super::Parts;
 use super::census::Census;
 use super::contact::Token;
 use super::error::ApiError;
 use super::history::History;
 use super::reloads::Reloads;
 use super::selections::Selections;
+use super::standby::Standby;
 use super::trends::Trends;
 use crate::bridge::Bridges;
 use crate::broker::Broker;
 use crate::clock::{Offset, Time};
 use crate::health::Health;
+use crate::nats::Driver;
 
 /// How long a request waits for a change to be finished and stored.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,6 +29,7 @@ pub struct Shared {
     pub bridges: Arc<Bridges>,
     pub health: Arc<Health>,
     pub reloads: Arc<Reloads>,
+    pub cluster: Option<Driver>,
     /// Held by the one backup that is under way.
     pub backing_up: Arc<tokio::sync::Mutex<()>>,
     pub token: Token,
@@ -37,22 +41,17 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(
-        broker: Arc<Broker>,
-        bridges: Arc<Bridges>,
-        health: Arc<Health>,
-        reloads: Arc<Reloads>,
-        token: Token,
-    ) -> Self {
+    pub fn new(Parts { broker, bridges, health }: Parts, standby: &Standby) -> Self {
         let started_at = broker.now();
         let history = Mutex::new(History::new(&broker, started_at));
         Self {
             broker,
             bridges,
             health,
-            reloads,
+            reloads: standby.reloads.clone(),
+            cluster: standby.cluster.clone(),
             backing_up: Arc::default(),
-            token,
+            token: standby.token.clone(),
             started_at,
             history,
             trends: Mutex::default(),

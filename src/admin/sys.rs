@@ -140,13 +140,9 @@ mod tests {
         let broker = Broker::open(config, store, recovered, start).unwrap();
         let bridges = crate::bridge::Bridges::start(broker.clone(), Vec::new());
         let health = crate::health::Health::new(broker.context.clone(), Vec::new());
-        let shared = Shared::new(
-            broker,
-            bridges,
-            health,
-            Default::default(),
-            Token::read_or_create(folder.path()).unwrap(),
-        );
+        let token = Token::read_or_create(folder.path()).unwrap();
+        let standby = super::super::Standby::new(token, Default::default(), None, false);
+        let shared = Shared::new(super::super::Parts { broker, bridges, health }, &standby);
         let mut announcer = Announcer::default();
         let seen = [0, 5, 10].map(|seconds| {
             let now = start.after_seconds(seconds);

@@ -39,10 +39,15 @@ pub struct Bridges {
 
 impl Bridges {
     pub fn start(broker: Arc<Broker>, plans: Vec<Plan>) -> Arc<Self> {
-        Memo::adopt_files(&broker);
+        Self::adopt_old_files(&broker);
         let bridges = Self { broker, running: Mutex::default() };
         bridges.run(&mut bridges.running.lock(), plans);
         Arc::new(bridges)
+    }
+
+    /// Copies into the log what storage format 1 kept of bridges beside it.
+    pub(crate) fn adopt_old_files(broker: &Broker) {
+        Memo::adopt_files(broker);
     }
 
     /// Changes over to `plans` if `reconfigure` succeeds. A bridge that changes is down meanwhile,

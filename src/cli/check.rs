@@ -7,11 +7,11 @@ use rustix::fs::{Access, access};
 
 use super::Outcome;
 use super::settings::Settings;
-use crate::admin;
 use crate::auth::Auth;
 use crate::bridge::Plan;
 use crate::config::Config;
 use crate::net::{self, Certificates};
+use crate::{admin, nats};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,6 +29,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     Auth::load(&config.auth)?;
     admin::Certificate::load(&config.admin)?;
     Plan::load_all(&config)?;
+    config.cluster.as_ref().map(nats::Access::load).transpose()?;
     net::check_addresses(&config)?;
     check_writable(&config.data_dir)
         .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;

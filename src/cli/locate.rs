@@ -51,7 +51,14 @@ impl Target {
         }
     }
 
-    fn data_dir(&self) -> Result<PathBuf, Box<dyn Error>> {
+    /// For a command that works on a broker which is not running.
+    pub fn load_config(&self) -> Result<Config, Box<dyn Error>> {
+        let packaged = Some(Path::new(PACKAGED_CONFIG)).filter(|file| file.exists());
+        let overrides = Overrides { data_dir: self.data_dir.clone(), ..self.settings.overrides()? };
+        Ok(Config::load(self.config.as_deref().or(packaged), &overrides)?)
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf, Box<dyn Error>> {
         if let Some(data_dir) = &self.data_dir {
             return Ok(data_dir.clone());
         }

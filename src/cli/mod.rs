@@ -5,6 +5,7 @@ mod backup;
 mod bans;
 mod check;
 mod clients;
+mod cluster;
 mod console;
 mod dashboard;
 mod drain;
@@ -90,6 +91,8 @@ enum Command {
     Scheduled(scheduled::Arguments),
     /// List exchanges, declare one, or remove it.
     Exchanges(exchanges::Arguments),
+    /// List the nodes of the cluster, move its lead, or set one up.
+    Cluster(cluster::Arguments),
     /// Send messages to an address.
     Spout(spout::Arguments),
     /// Receive messages from an address, and print a line for each.
@@ -125,6 +128,7 @@ pub fn run() -> ExitCode {
         Command::Retained(arguments) => retained::run(&arguments),
         Command::Scheduled(arguments) => scheduled::run(&arguments),
         Command::Exchanges(arguments) => exchanges::run(&arguments),
+        Command::Cluster(arguments) => cluster::run(&arguments),
         Command::Spout(arguments) => spout::run(&arguments),
         Command::Drain(arguments) => drain::run(&arguments),
         Command::Work(arguments) => work::run(&arguments),

@@ -86,7 +86,7 @@ fn serve(
             _ = interrupt.recv() => Ok(()),
             () = reload_when_asked => Ok(()),
             () = systemd::feed_watchdog(|| server.respond()) => Ok(()),
-            cause = server.failure() => Err(format!("the disk has failed: {cause}")),
+            cause = server.failure() => Err(cause.to_owned()),
         }
     })?;
     systemd::stopping();

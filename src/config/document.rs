@@ -9,13 +9,14 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::bridges::{self, BridgeTable};
+use super::cluster::{self, ClusterTable};
 use super::error::{Mistake, is_mosquitto_conf};
 use super::groups::{self, GroupTable};
 use super::limits::{LimitsTable, SessionsTable, StorageTable};
 use super::listeners::{self, AdminTable, ListenerTable};
 use super::quotas::{self, QuotaTable};
 use super::values::Tables;
-use super::{Assignment, Auth, Bridge, Config, ConfigError, Limits, Log, memory};
+use super::{Assignment, Auth, Bridge, Cluster, Config, ConfigError, Limits, Log, memory};
 
 /// Settings from the command line and the environment, which win over the file.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +44,7 @@ struct Document {
     group_defaults: GroupTable,
     group: Tables<Spanned<GroupTable>>,
     bridge: Tables<BridgeTable>,
+    cluster: Option<ClusterTable>,
 }
 
 impl Config {
@@ -83,8 +85,9 @@ impl Config {
     ) -> Result<Config, ConfigError> {
         let locate = |mistake: Mistake| mistake.locate(text, file, &overrides.set);
         let table = DeTable::parse(text).map_err(|error| locate(error.into()))?;
-        let document = ValueDeserializer::from(assign(table, text, overrides)?);
-        let document = Document::deserialize(document).map_err(|error| locate(error.into()))?;
+        let table = assign(table, text, overrides)?;
+        let document = Document::deserialize(ValueDeserializer::from(table.clone()));
+        let document = document.map_err(|error| locate(error.into()))?;
 
         let folder = file.parent().unwrap_or(Path::new(""));
         let mut config = Config::new(choose_data_dir(document.data_dir, folder, overrides)?);
@@ -100,6 +103,11 @@ impl Config {
         }
         config.admin = document.admin.resolve(&config.listeners).map_err(locate)?;
         config.bridges = bridges::resolve(&document.bridge.0).map_err(locate)?;
+        if let Some(cluster) = document.cluster {
+            config.cluster = Some(cluster.resolve().map_err(locate)?);
+            let table = toml::Table::deserialize(ValueDeserializer::from(table));
+            config.digests = cluster::digests(table.map_err(|error| locate(error.into()))?);
+        }
         config.files_mut().for_each(|path| *path = folder.join(&path));
         config.log = document.log;
         let publish_rate = document.limits.publish_rate();
@@ -128,6 +136,7 @@ impl Config {
             })
             .chain(self.auth.files_mut())
             .chain(self.bridges.iter_mut().flat_map(Bridge::files_mut))
+            .chain(self.cluster.iter_mut().flat_map(Cluster::files_mut))
     }
 }
 

@@ -84,7 +84,7 @@ pub(super) fn is_mosquitto_conf(text: &str) -> bool {
 
 /// No key takes a secret, but someone may try one, and the error is logged.
 fn without_secret(message: String, line: &str) -> (String, &str) {
-    const SIGNS: [&str; 6] = ["password", "secret", "token", "url", "key", "jwt"];
+    const SIGNS: [&str; 7] = ["password", "secret", "token", "url", "key", "jwt", "@"];
     let lower_case = line.to_lowercase();
     if !SIGNS.iter().any(|word| lower_case.contains(word)) {
         return (message, line);

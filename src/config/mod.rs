@@ -8,6 +8,7 @@ mod assignment;
 mod auth;
 mod bridges;
 mod client_ids;
+mod cluster;
 mod document;
 mod error;
 mod groups;
@@ -16,6 +17,7 @@ mod listeners;
 mod memory;
 mod quotas;
 mod reload;
+mod secret;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -28,9 +30,12 @@ pub(crate) use bridges::overlap;
 pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 pub use client_ids::ClientIds;
+pub(crate) use cluster::NAME_RULE;
+pub use cluster::{Cluster, Digests, NatsLogin};
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use quotas::{PublishRate, Quota, Quotas, UserId};
+pub(crate) use secret::read_password;
 pub use settings::*;
 pub use url::{TlsOptions, Url};
 

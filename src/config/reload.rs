@@ -25,6 +25,7 @@ impl Config {
             ("listener", keep_sockets(&mut self.listeners, &running.listeners)),
             ("admin.bind", keep(&mut self.admin.bind, &running.admin.bind)),
             ("admin.tls", switches_tls && keep(&mut self.admin.tls, &running.admin.tls)),
+            ("cluster", keep(&mut self.cluster, &running.cluster)),
             ("log.format", keep(&mut self.log.format, &running.log.format)),
         ];
         changes.into_iter().filter_map(|(key, differed)| differed.then_some(key)).collect()

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Auth, Bridge, Quotas};
+use super::{Auth, Bridge, Cluster, Digests, Quotas};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -24,6 +24,9 @@ pub struct Config {
     pub group_defaults: GroupSettings,
     pub groups: Vec<GroupRule>,
     pub bridges: Vec<Bridge>,
+    pub cluster: Option<Cluster>,
+    /// Empty without a cluster.
+    pub digests: Digests,
 }
 
 impl Config {
@@ -44,6 +47,8 @@ impl Config {
             group_defaults: GroupSettings::default(),
             groups: Vec::new(),
             bridges: Vec::new(),
+            cluster: None,
+            digests: Digests::new(),
         }
     }
 

@@ -27,6 +27,24 @@ pub struct Url {
 }
 
 impl Url {
+    /// From `HOST[:PORT]`.
+    pub fn of_server(
+        authority: &str,
+        is_tls: bool,
+        default_port: u16,
+    ) -> Result<Self, &'static str> {
+        if authority.contains('@') {
+            return Err("a URL may not hold a login: give the user name and password separately");
+        }
+        let (host, port) = split_authority(authority).ok_or("expected a host name or address")?;
+        let port = match port.map(str::parse) {
+            None => default_port,
+            Some(Ok(port @ 1..)) => port,
+            Some(_) => return Err("expected a port from 1 to 65535"),
+        };
+        Ok(Self { is_tls, host: host.into(), port, websocket_path: None })
+    }
+
     /// `HOST:PORT`.
     pub fn authority(&self) -> String {
         let Self { host, port, .. } = self;
@@ -48,9 +66,7 @@ impl FromStr for Url {
             _ => return Err("expected a URL that starts with mqtt://, mqtts://, ws:// or wss://"),
         };
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        if authority.contains('@') {
-            return Err("a URL may not hold a login: give the user name and password separately");
-        }
+        let server = Self::of_server(authority, is_tls, default_port)?;
         let websocket_path = match (is_websocket, path) {
             (false, "" | "/") => None,
             (false, _) => return Err("only a ws:// or wss:// URL has a path"),
@@ -58,13 +74,7 @@ impl FromStr for Url {
             (true, _) if path.bytes().all(|byte| byte.is_ascii_graphic()) => Some(path.into()),
             (true, _) => return Err("the URL's path has a character that needs percent-encoding"),
         };
-        let (host, port) = split_authority(authority).ok_or("expected a host name or address")?;
-        let port = match port.map(str::parse) {
-            None => default_port,
-            Some(Ok(port @ 1..)) => port,
-            Some(_) => return Err("expected a port from 1 to 65535"),
-        };
-        Ok(Self { is_tls, host: host.into(), port, websocket_path })
+        Ok(Self { websocket_path, ..server })
     }
 }
 

@@ -22,6 +22,7 @@ use crate::events::Cause;
 use crate::metrics::Counter;
 
 /// The TLS settings of each listener, by index.
+#[derive(Clone)]
 pub struct Certificates(Vec<Option<Acceptor>>);
 
 impl Certificates {
@@ -30,8 +31,12 @@ impl Certificates {
         listeners.iter().map(load).collect::<Result<_, _>>().map(Self)
     }
 
+    pub(super) fn acceptor(&self, listener: usize) -> Option<&Acceptor> {
+        self.0.get(listener)?.as_ref()
+    }
+
     fn client_roots(&self, listener: usize) -> Option<&Arc<Roots>> {
-        self.0.get(listener)?.as_ref()?.client_roots()
+        self.acceptor(listener)?.client_roots()
     }
 
     fn trust(&self, listener: usize) -> Option<Trust> {

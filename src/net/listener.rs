@@ -21,6 +21,13 @@ pub struct Listener {
     pub index: usize,
 }
 
+impl Listener {
+    /// The socket listens until both are dropped.
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { socket: self.socket.try_clone()?, ..*self })
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum BindError {
     #[error("cannot listen on {address}: {cause}")]

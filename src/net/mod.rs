@@ -13,6 +13,7 @@ mod listener;
 mod pause;
 mod proxy;
 mod readable;
+mod refusal;
 mod rounds;
 mod socket;
 #[cfg(test)]
@@ -24,6 +25,7 @@ mod workers;
 pub(crate) use batching::hand_over;
 pub use entrance::{Certificates, Entrance};
 pub use listener::{BindError, Listener, bind, bind_or_inherit, check_addresses};
+pub use refusal::Refusals;
 pub use workers::Workers;
 
 /// An error in what the other end sent, as opposed to one of the network.

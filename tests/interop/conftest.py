@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from authority import Authority
+from cluster import Cluster
 from harness import Broker, Client
 
 
@@ -50,3 +51,18 @@ def connect(cleanup):
         return client
 
     return start
+
+
+@pytest.fixture
+def cluster(divvy, tmp_path_factory, cleanup):
+    """Sets up a `Cluster`, and moves the test to its router."""
+    if os.geteuid() != 0:
+        pytest.skip("network namespaces need root")
+
+    def set_up(*arguments):
+        cluster = Cluster(divvy, tmp_path_factory.mktemp("cluster"), *arguments)
+        cleanup.callback(cluster.close)
+        cleanup.enter_context(cluster.router.entered())
+        return cluster
+
+    return set_up

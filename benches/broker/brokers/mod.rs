@@ -42,19 +42,21 @@ impl Kind {
         }
     }
 
-    fn program(self) -> Result<PathBuf> {
-        let name = match env::var_os(self.name().to_uppercase()) {
-            Some(name) => PathBuf::from(name),
-            None if self == Self::Divvy => env!("CARGO_BIN_EXE_divvy").into(),
-            None => self.name().into(),
-        };
-        let path = env::var_os("PATH").unwrap_or_default();
-        let found = match name.components().count() {
-            1 => env::split_paths(&path).map(|folder| folder.join(&name)).find(|it| it.is_file()),
-            _ => name.is_file().then(|| name.clone()),
-        };
-        Ok(std::path::absolute(found.with_context(|| format!("no {} found", name.display()))?)?)
+    pub fn program(self) -> Result<PathBuf> {
+        let usual = if self == Self::Divvy { env!("CARGO_BIN_EXE_divvy") } else { self.name() };
+        find_program(&self.name().to_uppercase(), usual)
     }
+}
+
+/// The one that `variable` names, or else `usual`. A name without a folder is looked for on PATH.
+pub fn find_program(variable: &str, usual: &str) -> Result<PathBuf> {
+    let name = PathBuf::from(env::var_os(variable).unwrap_or(usual.into()));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = match name.components().count() {
+        1 => env::split_paths(&path).map(|folder| folder.join(&name)).find(|it| it.is_file()),
+        _ => name.is_file().then(|| name.clone()),
+    };
+    Ok(std::path::absolute(found.with_context(|| format!("no {} found", name.display()))?)?)
 }
 
 /// What all runs share.
@@ -78,6 +80,12 @@ impl Rig {
         let cores = if options.unpinned { None } else { Cores::pick()? };
         let all_cores = thread::available_parallelism().map_or(1, NonZero::get);
         Ok(Self { options, kinds, cores, broker_threads: cores.map_or(all_cores, |_| 1) })
+    }
+
+    /// A folder for processes that share all cores with each other and with the generator.
+    pub fn unpinned_home(&self) -> Result<TempDir> {
+        self.cores.map(Cores::unpin).transpose()?;
+        Ok(tempfile::tempdir_in(self.options.folder.canonicalize()?)?)
     }
 
     pub fn start(&self, kind: Kind, setup: &Setup) -> Result<Broker> {

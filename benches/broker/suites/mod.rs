@@ -1,6 +1,7 @@
 //! The workloads. Each run starts a fresh broker.
 
 mod access;
+mod cluster;
 mod commands;
 mod controls;
 mod core;
@@ -50,5 +51,6 @@ pub fn all() -> Vec<Suite> {
         Suite { name: "access", has_peers: false, workloads: access::workloads() },
         Suite { name: "devices", has_peers: false, workloads: devices::workloads() },
         Suite { name: "commands", has_peers: false, workloads: commands::workloads() },
+        Suite { name: "cluster", has_peers: false, workloads: cluster::workloads() },
     ]
 }

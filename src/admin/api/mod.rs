@@ -7,6 +7,7 @@ mod backup;
 mod bans;
 mod bridges;
 mod clients;
+pub mod cluster;
 mod exchanges;
 mod farewells;
 mod group_list;
@@ -17,7 +18,7 @@ mod messages;
 mod paging;
 mod publish;
 mod quota;
-mod reload;
+pub mod reload;
 mod retained;
 mod retained_walk;
 mod scheduled;
@@ -43,7 +44,7 @@ type Routes = Router<Arc<Shared>>;
 type State = axum::extract::State<Arc<Shared>>;
 type Answer<T> = Result<Json<T>, ApiError>;
 
-pub fn routes() -> Routes {
+pub fn routes(shared: &Shared) -> Routes {
     status::routes()
         .merge(groups::routes())
         .merge(group_list::routes())
@@ -59,7 +60,8 @@ pub fn routes() -> Routes {
         .merge(users::routes())
         .merge(bans::routes())
         .merge(tokens::routes())
-        .merge(reload::routes())
+        .merge(reload::routes(shared.reloads.clone()))
+        .merge(cluster::routes(shared.cluster.clone()))
         .merge(backup::routes())
 }
 

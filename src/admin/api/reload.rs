@@ -1,19 +1,23 @@
 //! Reloading the configuration.
 
-use axum::Json;
-use axum::routing::post;
+use std::sync::Arc;
 
-use super::{Answer, Routes, State};
+use axum::extract::State;
+use axum::routing::post;
+use axum::{Json, Router};
+
+use super::Answer;
+use crate::admin::Reloads;
 use crate::admin::error::ApiError;
 use crate::admin::model::Reloaded;
 use crate::admin::state::in_time;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/reload", post(reload))
+pub fn routes<S>(reloads: Arc<Reloads>) -> Router<S> {
+    Router::new().route("/reload", post(reload)).with_state(reloads)
 }
 
-async fn reload(shared: State) -> Answer<Reloaded> {
-    match in_time("the reload has not finished yet", shared.reloads.request()).await? {
+async fn reload(reloads: State<Arc<Reloads>>) -> Answer<Reloaded> {
+    match in_time("the reload has not finished yet", reloads.request()).await? {
         Some(Ok(keys)) => {
             Ok(Json(Reloaded { needs_restart: keys.into_iter().map(Into::into).collect() }))
         }

@@ -132,5 +132,10 @@ fn filter(level: LogLevel) -> EnvFilter {
         LogLevel::Debug => Level::DEBUG,
     };
     let builder = EnvFilter::builder().with_default_directive(level.into());
-    builder.with_env_var("DIVVY_LOG").from_env_lossy()
+    let filter = builder.with_env_var("DIVVY_LOG").from_env_lossy();
+    // The client of NATS logs each attempt and each message. The cluster reports what comes of them.
+    match std::env::var("DIVVY_LOG").is_ok_and(|directives| directives.contains("async_nats")) {
+        true => filter,
+        false => filter.add_directive("async_nats=off".parse().expect("a valid directive")),
+    }
 }

@@ -1,5 +1,6 @@
 mod assignments;
 mod bridges;
+mod cluster;
 mod errors;
 mod groups;
 mod listeners;

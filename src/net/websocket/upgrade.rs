@@ -27,7 +27,7 @@ fn bad_request(cause: &str) -> Refusal {
 }
 
 /// Any path will do. `stream` should be buffered.
-pub(super) async fn answer(
+pub(in crate::net) async fn answer(
     stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
     listener: &Listener,
 ) -> io::Result<()> {

@@ -91,7 +91,8 @@ fn the_docs_list_every_metric_and_the_alert_rules_use_no_other() {
     }
     let rules = include_str!("../../../config/prometheus-alerts.yml");
     let words = rules.split(|it: char| !it.is_alphanumeric() && it != '_');
-    for used in words.filter(|word| word.starts_with("divvy_")) {
+    // tests/interop looks for those of a cluster.
+    for used in words.filter(|it| it.starts_with("divvy_") && !it.starts_with("divvy_cluster_")) {
         assert!(names.iter().any(|name| name == used), "{used} does not exist");
     }
 }

@@ -19,8 +19,12 @@ pub struct Backlog {
 impl Backlog {
     /// Leaves the subscribers' sessions behind, and connects the publishers.
     pub fn prepare(broker: &Broker, traffic: Traffic) -> Result<Self> {
+        Self::prepare_with(|traffic| broker.load(traffic), traffic)
+    }
+
+    pub fn prepare_with(load: impl Fn(Traffic) -> Result<Load>, traffic: Traffic) -> Result<Self> {
         let traffic = Traffic { persistent: true, ..traffic };
-        let mut load = broker.load(traffic)?;
+        let mut load = load(traffic)?;
         for wave in waves(traffic.subscribers) {
             load.subscribe(wave)?;
             load.disconnect_all()?;

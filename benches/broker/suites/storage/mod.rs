@@ -21,8 +21,8 @@ const BACKLOG_BYTES: usize = 5_000_000_000;
 const RESTART_MESSAGES: usize = 10_000_000;
 const SESSIONS: usize = 100_000;
 
-const SMALL: Traffic = for_one_member(64, 16_384);
-const MEDIUM: Traffic = for_one_member(1 << 10, 16_384);
+pub const SMALL: Traffic = for_one_member(64, 16_384);
+pub const MEDIUM: Traffic = for_one_member(1 << 10, 16_384);
 const LARGE: Traffic = for_one_member(64 << 10, 256);
 
 const fn for_one_member(payload_size: usize, window: usize) -> Traffic {
@@ -90,7 +90,7 @@ fn lone(rig: &Rig, kind: Kind, traffic: Traffic) -> Result<Vec<Reading>> {
     Ok(voided_by(&backlog.load.settle()?, [reading]))
 }
 
-fn median_time(duration: Duration, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
+pub fn median_time(duration: Duration, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
     let (end, mut seconds) = (Instant::now() + duration, Vec::new());
     while Instant::now() < end {
         let started = Instant::now();
