@@ -154,6 +154,13 @@ impl Standby {
         let cursor = match self.place {
             Place::Start(1) if standing.is_none() => Cursor::start(env.settings.incarnation),
             Place::Following(cursor) if self.is_ready() => cursor,
+            Place::Following(cursor) if self.replica().is_none() => {
+                // Any later base follows a whole one, which this node would have started from.
+                if self.election.due(cursor, env).is_some() {
+                    env.report("the node that seeds the cluster has not finished; start it again");
+                }
+                return;
+            }
             _ => return,
         };
         let Some(kind) = self.election.due(cursor, env) else { return };
@@ -243,8 +250,9 @@ impl Standby {
     /// Returns the cursor after the wanted record, unless it is of no use.
     fn take_one(&mut self, record: &Record, env: &mut Env) -> Result<Option<Cursor>, Halt> {
         let header = record.header;
-        if env.folder.membership().is_some_and(|it| it.cluster != header.cluster) {
-            return Err(Halt::OtherCluster);
+        if let Some(own) = env.folder.membership().filter(|it| it.cluster != header.cluster) {
+            let is_seed = own.standing == Standing::Seeding;
+            return Err(if is_seed { Halt::StreamInUse } else { Halt::OtherCluster });
         }
         let mut cursor = match self.place {
             Place::Following(cursor) => cursor,
@@ -267,8 +275,10 @@ impl Standby {
         self.gap.take_if(|gap| gap.sequence != sequence);
         let gap = self.gap.get_or_insert(Gap { sequence, since: env.now, is_reported: false });
         if env.now >= gap.since + GAP_ALARM_AFTER {
-            env.counts.gaps += u64::from(!gap.is_reported);
-            gap.is_reported = true;
+            if !std::mem::replace(&mut gap.is_reported, true) {
+                tracing::error!(sequence, "no replica of the stream has given a record");
+                env.counts.gaps += 1;
+            }
             env.report(format_args!(
                 "record {sequence} of the stream is missing or damaged, so this node waits for \
                  the leader to write a new base"

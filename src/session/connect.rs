@@ -259,6 +259,7 @@ impl<'a> ConnectRequest<'a> {
         let connack = self.connack(session_present, env);
         let must_sync = self.has_found_stored_session || env.is_persistent();
         let gate = if must_sync { env.store().ticket() } else { Ticket::default() };
+        let gate = gate.max(env.store().fence(env.now));
         let keep_alive = connack.keep_alive_seconds.unwrap_or(self.packet.keep_alive_seconds);
         ConnectionState {
             epoch: env.lock_outbox().attach(peer, &reply::connack(peer, &connack), gate),

@@ -437,14 +437,15 @@ impl Store {
 
     /// What any acknowledgement has to wait for, even of a message that is not stored: nothing,
     /// unless another node may lead the cluster by `now`. Then only a commit can show that none does.
+    /// Nor is a damaged node to be trusted, since it may have lost a subscription.
     #[inline]
     pub fn fence(&self, now: Time) -> Ticket {
-        if self.pipeline.as_ref().is_none_or(|pipeline| pipeline.has_lease(now)) {
+        let is_trusted = |it: &Arc<Pipeline>| it.has_lease(now) && !self.volume.has_damage();
+        if self.pipeline.as_ref().is_none_or(is_trusted) {
             return Ticket::default();
         }
         let mut journal = self.journal();
-        // No such mark is ever set.
-        journal.clear_mark(QueueId::LAST_RESERVED, 3);
+        journal.clear_mark(QueueId::LAST_RESERVED, replica::UNUSED_KEY);
         journal.ticket()
     }
 

@@ -19,6 +19,8 @@ pub struct Client {
     pub destination: Option<Destination>,
     link: Option<Link>,
     is_connected: bool,
+    /// The stream's epoch when it sent its last CONNECT.
+    connect_epoch: u64,
     /// Whether it has been promised a session, with its subscription if it is a consumer.
     pub has_session: bool,
     pub offline_until: Time,
@@ -53,6 +55,7 @@ impl Client {
             destination,
             link: None,
             is_connected: false,
+            connect_epoch: 0,
             has_session: false,
             offline_until: Time::ZERO,
             patience_ends: Time::ZERO,
@@ -68,7 +71,7 @@ impl Client {
     }
 
     pub fn go_offline(&mut self, until: Time, now: Time) {
-        self.link.take().into_iter().for_each(|link| link.close(now));
+        self.link.take().into_iter().for_each(|link| link.close(self.random.bool(), now));
         (self.is_connected, self.offline_until) = (false, until);
     }
 
@@ -114,7 +117,7 @@ impl Client {
         if scene.now >= self.offline_until
             && let Some(serving) = self.random.choice(scene.brokers)
         {
-            self.link = Some(Link::open(serving, scene.now));
+            (self.link, self.connect_epoch) = (Some(Link::open(serving, scene.now)), scene.epoch);
             self.send(&Connect::persistent(&self.name).encode());
             self.renew_patience(scene.now);
         }
@@ -132,6 +135,7 @@ impl Client {
         match packet {
             Packet::ConnAck { reason: 0, session_present, .. } => {
                 assert!(session_present || !self.has_session, "{} has lost its session", self.name);
+                assert!(epoch >= self.connect_epoch, "a deposed leader has resumed a session");
                 self.is_connected = true;
                 self.resume(scene.epoch);
             }

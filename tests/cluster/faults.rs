@@ -23,6 +23,7 @@ enum Fault {
     CrashOfAll,
     /// The disk fails some operations from now, and the power with it.
     DyingDisk,
+    FullDisk,
     Freeze,
     Partition,
     Wipe,
@@ -44,6 +45,7 @@ struct Run {
     /// When each machine that is down comes back.
     restart_at: Vec<Time>,
     has_dying_disk: Vec<bool>,
+    disk_full_until: Vec<Time>,
     /// Damage that its node may never come across.
     has_bad_bit: Vec<bool>,
     usual_weather: Weather,
@@ -68,6 +70,7 @@ impl Run {
             cluster,
             restart_at: vec![Time::ZERO; size],
             has_dying_disk: vec![false; size],
+            disk_full_until: vec![Time::ZERO; size],
             has_bad_bit: vec![false; size],
             usual_weather: [Weather::Calm, Weather::Rough(3), Weather::Rough(15)]
                 [random.usize(..3)],
@@ -129,9 +132,15 @@ impl Run {
         for (index, machine) in machines.iter_mut().enumerate() {
             if let Some(halt) = machine.halt.take() {
                 let is_disk = matches!(halt, Halt::Disk(_) | Halt::Open(_));
-                assert!(is_disk && self.has_dying_disk[index], "node {index} has halted: {halt}");
+                let has_cause = self.has_dying_disk[index] || self.disk_full_until[index] > START;
+                assert!(is_disk && has_cause, "node {index} has halted: {halt}");
                 machine.crash();
                 self.has_dying_disk[index] = false;
+                self.restart_at[index] = self.disk_full_until[index];
+            }
+            if (START..=*now).contains(&self.disk_full_until[index]) {
+                machine.disk.set_capacity(1 << 40);
+                self.disk_full_until[index] = Time::ZERO;
             }
             if !machine.is_up()
                 && *now >= self.restart_at[index]
@@ -145,7 +154,7 @@ impl Run {
     fn strike(&mut self) {
         use Fault::*;
         let faults = [
-            [Crash, Crash, CrashOfAll, DyingDisk, DyingDisk, Freeze, Freeze, Partition, Partition],
+            [Crash, Crash, CrashOfAll, DyingDisk, FullDisk, Freeze, Freeze, Partition, Partition],
             [
                 Wipe,
                 FlippedBit,
@@ -181,6 +190,12 @@ impl Run {
             DyingDisk => {
                 self.cluster.machines[index].disk.fail_after(self.random.u64(..60));
                 self.has_dying_disk[index] = true;
+            }
+            FullDisk => {
+                // The reserve would hide it.
+                let disk = &self.cluster.machines[index].disk;
+                disk.set_capacity(disk.used_bytes().saturating_sub(self.random.u64(..6 << 20)));
+                self.disk_full_until[index] = until;
             }
             Freeze => self.cluster.machines[index].frozen_until = until,
             Partition => self.cluster.machines[index].cut_off_until = until,
@@ -242,6 +257,7 @@ impl Run {
         for index in 0..self.cluster.machines.len() {
             let machine = &mut self.cluster.machines[index];
             (machine.frozen_until, machine.cut_off_until) = (Time::ZERO, Time::ZERO);
+            self.disk_full_until[index] = self.disk_full_until[index].min(self.cluster.now);
             if self.has_dying_disk[index] {
                 machine.crash();
             }

@@ -87,9 +87,11 @@ impl Ledger {
         (0..self.entries.len()).filter(|&number| is_missing(&self.entries[number])).collect()
     }
 
-    /// For when every publish has been acknowledged.
+    /// A later one that was refused when it was sent again may have been kept the first time.
     pub fn check_retained(&self, found: &[Message]) {
-        let found = found.iter().map(|message| (message.topic.clone(), number_of(message)));
-        assert_eq!(BTreeMap::from_iter(found), self.retained, "the retained messages differ");
+        for (topic, &number) in &self.retained {
+            let kept = found.iter().find(|message| message.topic == *topic).map(number_of);
+            assert!(kept >= Some(number), "{topic} retains {kept:?} in place of {number}");
+        }
     }
 }

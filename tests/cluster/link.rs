@@ -38,7 +38,7 @@ pub struct Serving {
     broker: RefCell<Option<Arc<Broker>>>,
     pub epoch: u64,
     is_frozen: Cell<bool>,
-    /// Connections that their clients have left while it was frozen.
+    /// Connections whose end it has not heard of.
     abandoned: RefCell<Vec<Client>>,
 }
 
@@ -97,9 +97,6 @@ impl Link {
         } else if self.serving.is_frozen.get() {
             return Some(packets);
         }
-        for mut client in self.serving.abandoned.take() {
-            hang_up(&mut client, now);
-        }
         if !self.unread.is_empty() && self.client.wants_input() {
             self.client.receive(&std::mem::take(&mut self.unread), now);
             self.woken.raise();
@@ -122,16 +119,13 @@ impl Link {
         Some(packets)
     }
 
-    pub fn close(mut self, now: Time) {
-        match self.serving.is_frozen.get() {
-            _ if self.serving.has_ended() => {}
-            true => self.serving.abandoned.borrow_mut().push(self.client),
-            false => hang_up(&mut self.client, now),
+    pub fn close(mut self, is_heard: bool, now: Time) {
+        if self.serving.has_ended() {
+            return;
+        } else if !is_heard || self.serving.is_frozen.get() {
+            return self.serving.abandoned.borrow_mut().push(self.client);
         }
+        self.client.hang_up(now);
+        while self.client.poll(Waker::noop(), true, now).is_some() {}
     }
-}
-
-fn hang_up(client: &mut Client, now: Time) {
-    client.hang_up(now);
-    while client.poll(Waker::noop(), true, now).is_some() {}
 }

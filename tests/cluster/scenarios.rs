@@ -6,6 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cluster::Cluster;
 use crate::engine::{Engine, Weather};
+use crate::link::Link;
+use crate::packet::Connect;
 use crate::*;
 
 /// Three busy nodes, of which the first leads.
@@ -119,6 +121,20 @@ fn without_a_majority_a_leader_holds_its_clients_for_15_seconds() {
 }
 
 #[test]
+fn a_leader_that_is_cut_off_lets_no_client_in_once_its_lease_is_over() {
+    let mut cluster = running(|_| {});
+    cluster.machines[0].cut_off_until = Time::NEVER;
+    let connect = |cluster: &mut Cluster| {
+        let mut link = Link::open(cluster.machines[0].serving.as_ref().unwrap(), cluster.now);
+        link.send(&Connect::new("clean").encode());
+        link.exchange(cluster.now).unwrap().len()
+    };
+    assert_eq!(connect(&mut cluster), 1, "within its lease");
+    run_until_led_by_another(&mut cluster);
+    assert_eq!(connect(&mut cluster), 0);
+}
+
+#[test]
 fn a_node_that_may_not_lead_only_follows() {
     let mut cluster = running(|_| {});
     for machine in &mut cluster.machines {
@@ -201,6 +217,35 @@ fn a_seed_is_whole_in_the_stream_before_its_broker_opens() {
     cluster.machines[0].start(cluster.now);
     cluster.run_until("a leader", |it| it.leader().is_some());
     cluster.machines[0].wipe();
+    cluster.start_all();
+    cluster.finish();
+}
+
+#[test]
+fn a_seed_that_loses_the_race_for_the_stream_is_kept() {
+    let mut cluster = with_single_broker();
+    cluster.machines[0].settings.seed = true;
+    cluster.machines[0].start(cluster.now);
+    cluster.run_until("a seed", |it| it.machines[0].has_file_ending(".seeding"));
+    cluster.machines[0].crash();
+    cluster.engine = Engine::new(0);
+    cluster.machines[1].start(cluster.now);
+    cluster.run_until("a new cluster", |it| it.engine.last() > 0);
+    cluster.machines[0].start(cluster.now);
+    assert!(matches!(run_until_halted(&mut cluster, 0), Halt::StreamInUse));
+}
+
+#[test]
+fn the_others_wait_for_a_seed_that_was_interrupted() {
+    let mut cluster = with_single_broker();
+    cluster.machines[0].settings.seed = true;
+    cluster.machines[0].start(cluster.now);
+    cluster.run_until("some copies", |it| it.engine.last() > 5);
+    cluster.machines[0].crash();
+    cluster.machines[1].start(cluster.now);
+    cluster.run(seconds(5));
+    assert!(cluster.status(1).unwrap().problem.unwrap().contains("has not finished"));
+    cluster.machines[0].settings.seed = false;
     cluster.start_all();
     cluster.finish();
 }

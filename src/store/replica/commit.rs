@@ -54,3 +54,41 @@ pub fn decode_onto(commit: &[u8], frame: &mut Frame) -> Option<()> {
     }
     Some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::QueueId;
+    use crate::store::entry::Key;
+
+    /// Two entries that share a body, and two with empty bodies of their own.
+    fn example() -> Frame {
+        let mut frame = Frame::default();
+        let mut push = |body: &[u8], queues: &[u64]| {
+            let body = frame.push_body(&[body]);
+            for key in queues.iter().map(|&id| Key { queue: QueueId(id), seq: 9 }) {
+                frame.directory.entries.push(LogEntry { key, body, note: b"note" });
+            }
+        };
+        push(b"shared", &[20, 21]);
+        push(b"", &[22]);
+        push(b"", &[23]);
+        push(b"last", &[24]);
+        frame.directory.changes.extend([6, 24]);
+        frame
+    }
+
+    #[test]
+    fn a_shared_body_is_shipped_once_and_stays_shared() {
+        let (commit, mut frame) = (encode(&example()), Frame::default());
+        assert_eq!(memchr::memmem::find_iter(&commit, "shared").count(), 1);
+        decode_onto(&commit, &mut frame).unwrap();
+        assert_eq!((encode(&frame), frame.size()), (commit, example().size()));
+    }
+
+    #[test]
+    fn a_commit_that_ends_within_a_body_is_malformed() {
+        let commit = encode(&example());
+        assert_eq!(decode_onto(&commit[..commit.len() - 1], &mut Frame::default()), None);
+    }
+}

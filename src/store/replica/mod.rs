@@ -30,6 +30,8 @@ use crate::clock::Time;
 
 /// The keys of the marks on the store's own queue that hold the [`Position`].
 const POSITION_KEYS: [u64; 2] = [1, 2];
+/// Clearing the mark with this key makes a commit that changes nothing.
+pub(super) const UNUSED_KEY: u64 = 3;
 
 /// How far in the stream a log has come. It is written in the same frame as the commits up to there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
