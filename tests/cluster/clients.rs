@@ -1,4 +1,4 @@
-//! Clients with persistent sessions, which try any broker that runs, deposed ones too.
+//! Clients that try any broker that runs, deposed ones too.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
@@ -11,7 +11,10 @@ use crate::packet::{Connect, Message, Packet, Step, Version};
 use crate::wire::{Field, frame};
 use crate::*;
 
-const MAX_UNACKNOWLEDGED: usize = 6;
+/// The one client with a clean session. Nothing is stored for it or its messages, so only the
+/// lease keeps a deposed leader from answering it.
+pub const CHATTER: &str = "chatter";
+const MAX_UNACKNOWLEDGED: usize = 8;
 
 pub struct Client {
     name: String,
@@ -81,10 +84,9 @@ impl Client {
         for _ in 0..room.min(self.random.usize(1..4)) {
             self.last_id += 1;
             let message = match self.random.u8(..8) {
+                _ if self.name == CHATTER => Message::new("nobody", ""),
                 0 => Message::new(&format!("state/{}", self.name), "").retained(),
-                // Nothing is stored for this one, so only the lease can hold back its PUBACK.
-                1 | 2 => Message::new("nobody", ""),
-                3 => Message::new("jobs/kept", "").qos(self.random.u8(1..=2)),
+                1 | 2 => Message::new("jobs/kept", "").qos(self.random.u8(1..=2)),
                 _ => Message::new("jobs/plain", "").qos(self.random.u8(1..=2)),
             };
             let length = [10, 10, 200, 1500][self.random.usize(..4)];
@@ -118,7 +120,8 @@ impl Client {
             && let Some(serving) = self.random.choice(scene.brokers)
         {
             (self.link, self.connect_epoch) = (Some(Link::open(serving, scene.now)), scene.epoch);
-            self.send(&Connect::persistent(&self.name).encode());
+            let connect = if self.name == CHATTER { Connect::new } else { Connect::persistent };
+            self.send(&connect(&self.name).encode());
             self.renew_patience(scene.now);
         }
     }
@@ -134,8 +137,9 @@ impl Client {
     fn take(&mut self, packet: Packet, epoch: u64, scene: &mut Scene<'_>) {
         match packet {
             Packet::ConnAck { reason: 0, session_present, .. } => {
-                assert!(session_present || !self.has_session, "{} has lost its session", self.name);
-                assert!(epoch >= self.connect_epoch, "a deposed leader has resumed a session");
+                let is_expected = self.has_session && self.name != CHATTER;
+                assert!(session_present || !is_expected, "{} has lost its session", self.name);
+                assert!(epoch >= self.connect_epoch, "a deposed leader has let a client in");
                 self.is_connected = true;
                 self.resume(scene.epoch);
             }

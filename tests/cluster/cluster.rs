@@ -6,7 +6,7 @@ use divvy_mqtt::cluster::{self, Profile, Settings, Status};
 use divvy_mqtt::store::{Options, QueueId, Store};
 use fastrand::Rng;
 
-use crate::clients::{Client, Scene};
+use crate::clients::{CHATTER, Client, Scene};
 use crate::engine::Engine;
 use crate::ledger::{Destination, Ledger};
 use crate::link::Link;
@@ -24,6 +24,8 @@ pub struct Cluster {
     pub ledger: Ledger,
     /// In how many steps of a thousand each publisher publishes.
     pub load: u32,
+    /// Until then they publish all the time.
+    pub burst_until: Time,
     random: Rng,
 }
 
@@ -51,6 +53,7 @@ impl Cluster {
         let clients = [
             ("left", None),
             ("right", None),
+            (CHATTER, None),
             ("first", Some(Destination::Workers)),
             ("second", Some(Destination::Workers)),
             ("observer", Some(Destination::Observer)),
@@ -58,7 +61,7 @@ impl Cluster {
         ];
         let clients = clients.map(|(name, role)| Client::new(name, role, random.u64(..))).into();
         let (engine, ledger) = (Engine::new(random.u64(..)), Ledger::default());
-        Self { now: START, engine, machines, clients, ledger, load: 40, random }
+        Self { now: START, engine, machines, clients, ledger, load: 40, burst_until: START, random }
     }
 
     /// Starts the machines that are down.
@@ -71,17 +74,18 @@ impl Cluster {
         let now = self.now;
         let peers = Vec::from_iter(self.machines.iter().map(|machine| machine.address));
         while let Some((to, message)) = self.engine.next_arrival(now) {
-            self.machines[to.machine].receive(to, message, now);
+            self.machines[to.machine].receive(to, message, &mut self.engine, now);
         }
         self.machines.iter_mut().for_each(|machine| machine.step(&mut self.engine, &peers, now));
 
         let brokers = Vec::from_iter(self.machines.iter().filter_map(|it| it.serving.clone()));
         let (ledger, epoch) = (&mut self.ledger, self.engine.epoch());
         let mut scene = Scene { brokers: &brokers, ledger, epoch, now };
+        let load = if now < self.burst_until { 600 } else { self.load };
         let are_all_there = self.clients.iter().all(|client| client.has_session);
         for client in &mut self.clients {
             match client.destination {
-                None if are_all_there && self.random.u32(..1000) < self.load => {
+                None if are_all_there && self.random.u32(..1000) < load => {
                     client.publish(&mut scene);
                 }
                 Some(Destination::Archive) if client.has_session && self.load > 0 => {

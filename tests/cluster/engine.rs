@@ -48,6 +48,8 @@ pub struct Engine {
     pub max_bytes: Option<u64>,
     /// By when it arrives. A request has its sender's address, and the rest their receiver's.
     in_transit: BTreeMap<(Time, u64), (Address, Message)>,
+    /// Appends that wait for the worst moment: when the stream's last sequence is the one they name.
+    lurking: Vec<(Address, RequestId, u64, Bytes)>,
     sent: u64,
     random: Rng,
 }
@@ -62,6 +64,7 @@ impl Engine {
             exists: true,
             max_bytes: None,
             in_transit: BTreeMap::new(),
+            lurking: Vec::new(),
             sent: 0,
             random: Rng::with_seed(seed),
         }
@@ -88,6 +91,7 @@ impl Engine {
     pub fn roll_back(&mut self, last: u64) {
         self.records.truncate((last + 1 - self.first) as usize);
         self.in_transit.clear();
+        self.lurking.clear();
     }
 
     fn has_trouble(&mut self) -> bool {
@@ -105,13 +109,38 @@ impl Engine {
         }
     }
 
+    /// For a request that cannot get through for now. Only an append ever does.
+    pub fn hold(&mut self, address: Address, id: RequestId, request: Request) {
+        if let Request::Append { after, record } = request
+            && after > self.last()
+        {
+            self.lurking.push((address, id, after, record));
+        }
+    }
+
+    fn release_lurking(&mut self, now: Time) {
+        let last = self.last();
+        self.lurking.retain(|(_, _, after, _)| *after >= last);
+        if let Some(position) = self.lurking.iter().position(|(_, _, after, _)| *after == last)
+            && self.random.u8(..4) > 0
+        {
+            let (address, id, after, record) = self.lurking.swap_remove(position);
+            self.deliver_at(
+                Time::ZERO,
+                address,
+                Message::Request(id, Request::Append { after, record }),
+            );
+            trace!(now, "engine: an old append of {} arrives", address.machine);
+        }
+    }
+
     fn enqueue(&mut self, address: Address, message: Message, now: Time) {
         let longest = [50, 600, 6000][self.random.usize(..3)];
         let delay = if self.has_trouble() { self.random.u64(..longest) } else { 0 };
         self.deliver_at(now + millis(delay), address, message);
     }
 
-    fn deliver_at(&mut self, time: Time, address: Address, message: Message) {
+    pub fn deliver_at(&mut self, time: Time, address: Address, message: Message) {
         self.sent += 1;
         self.in_transit.insert((time, self.sent), (address, message));
     }
@@ -124,7 +153,10 @@ impl Engine {
             let Message::Request(id, request) = message else { return Some((address, message)) };
             let failed = || Answer::Failed("no responders".into());
             let answer = match (self.weather, self.random.u8(..4)) {
-                (Weather::NoMajority, 0) => continue,
+                (Weather::NoMajority, 0) => {
+                    self.hold(address, id, request);
+                    continue;
+                }
                 (Weather::NoMajority, 1) => {
                     self.deliver_at(now + millis(900), address, Message::Request(id, request));
                     continue;
@@ -153,6 +185,7 @@ impl Engine {
                 let answer = self.append(after, &record);
                 let (kind, machine) = (record[KIND_OFFSET], from.machine);
                 trace!(now, "engine: kind {kind} of {machine} after {after}: {answer:?}");
+                self.release_lurking(now);
                 answer
             }
             Request::Read { from, max_bytes } => Answer::Records(self.read(from, max_bytes)),

@@ -184,6 +184,12 @@ impl Run {
         }
         trace!(now, "FAULT {fault:?} of {index} for {:?}", until - now);
         self.count(&format!("{fault:?}"), 1);
+        // So that several records are under way when it hits.
+        if self.random.bool() {
+            self.cluster.burst_until = now + millis(160);
+            self.cluster.run(millis(self.random.u64(..100)));
+        }
+        let now = self.cluster.now;
         match fault {
             Crash => self.crash(index, until),
             CrashOfAll => (0..size).for_each(|index| self.crash(index, until)),

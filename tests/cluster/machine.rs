@@ -132,9 +132,12 @@ impl Machine {
         self.node.as_mut().map(|node| call(node, clock))
     }
 
-    pub fn receive(&mut self, to: Address, message: Message, now: Time) {
-        if to == self.address && now >= self.cut_off_until && self.node.is_some() {
-            self.inbox.push_back(message);
+    pub fn receive(&mut self, to: Address, message: Message, engine: &mut Engine, now: Time) {
+        match message {
+            _ if to != self.address || self.node.is_none() => {}
+            _ if now >= self.cut_off_until => self.inbox.push_back(message),
+            Message::Answer(..) => engine.deliver_at(self.cut_off_until, to, message),
+            _ => {}
         }
     }
 
@@ -170,7 +173,8 @@ impl Machine {
         let (name, is_cut_off) = (self.address.machine, now < self.cut_off_until);
         let done_at = now + millis(self.random.u64(..200));
         match action {
-            Action::Request(..) | Action::Announce(_) if is_cut_off => {}
+            Action::Request(id, request) if is_cut_off => engine.hold(self.address, id, request),
+            Action::Announce(_) if is_cut_off => {}
             Action::Request(id, request) => {
                 engine.send(self.address, Message::Request(id, request), now);
             }

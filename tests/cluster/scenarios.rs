@@ -188,7 +188,11 @@ fn a_hole_in_every_replica_is_healed_by_a_new_base() {
 #[test]
 fn a_leader_that_finds_damage_loses_nothing_to_it() {
     let mut cluster = running(|_| {});
-    cluster.clients.iter_mut().skip(2).for_each(|it| it.go_offline(Time::NEVER, cluster.now));
+    cluster
+        .clients
+        .iter_mut()
+        .filter(|it| it.destination.is_some())
+        .for_each(|it| it.go_offline(Time::NEVER, cluster.now));
     cluster.run_until_acknowledged(200);
     let machine = &cluster.machines[0];
     for name in machine.log_files().iter().rev().skip(1) {
