@@ -2,7 +2,7 @@
 //!
 //! `engine` is the stream and the network before it, `machine` drives one node, and `cluster` steps
 //! them all. `clients` publish and consume, and `ledger` knows what they must and must not see.
-//! `faults` plays one seed, and `scenarios` are scripted.
+//! `faults` plays one seed, `scenarios` are scripted, and `threads` runs the store's own.
 //!
 //! A failure names its seed. `DIVVY_SEEDS=7..8 cargo test --test cluster faults` replays it, and a
 //! wider range searches further. With `DIVVY_TRACE=1` it prints every fault, request and packet.
@@ -30,6 +30,7 @@ mod packet;
 #[path = "../broker/support/property.rs"]
 mod property;
 mod scenarios;
+mod threads;
 #[path = "../broker/support/wire.rs"]
 mod wire;
 
