@@ -265,8 +265,10 @@ impl Node {
             State::Standby(standby) if standby.victory().is_some() => standby.victory(),
             _ => return Ok(()),
         };
-        // A standby has written its commits before it claims. Any others are read again.
-        self.store().inspect(|store| _ = store.write_confirmed());
+        // A standby reads again what is not written, but a leader needs all of it.
+        if self.store().is_some_and(|store| store.write_confirmed().is_err()) && victory.is_some() {
+            return Ok(());
+        }
         if self.is_stopping {
             self.env.may_lead = false;
             self.announce();
