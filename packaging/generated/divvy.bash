@@ -28,6 +28,9 @@ _divvy() {
             divvy,clients)
                 cmd="divvy__subcmd__clients"
                 ;;
+            divvy,cluster)
+                cmd="divvy__subcmd__cluster"
+                ;;
             divvy,dashboard)
                 cmd="divvy__subcmd__dashboard"
                 ;;
@@ -136,6 +139,36 @@ _divvy() {
             divvy__subcmd__clients__subcmd__help,show)
                 cmd="divvy__subcmd__clients__subcmd__help__subcmd__show"
                 ;;
+            divvy__subcmd__cluster,handover)
+                cmd="divvy__subcmd__cluster__subcmd__handover"
+                ;;
+            divvy__subcmd__cluster,help)
+                cmd="divvy__subcmd__cluster__subcmd__help"
+                ;;
+            divvy__subcmd__cluster,init)
+                cmd="divvy__subcmd__cluster__subcmd__init"
+                ;;
+            divvy__subcmd__cluster,leave)
+                cmd="divvy__subcmd__cluster__subcmd__leave"
+                ;;
+            divvy__subcmd__cluster,seed)
+                cmd="divvy__subcmd__cluster__subcmd__seed"
+                ;;
+            divvy__subcmd__cluster__subcmd__help,handover)
+                cmd="divvy__subcmd__cluster__subcmd__help__subcmd__handover"
+                ;;
+            divvy__subcmd__cluster__subcmd__help,help)
+                cmd="divvy__subcmd__cluster__subcmd__help__subcmd__help"
+                ;;
+            divvy__subcmd__cluster__subcmd__help,init)
+                cmd="divvy__subcmd__cluster__subcmd__help__subcmd__init"
+                ;;
+            divvy__subcmd__cluster__subcmd__help,leave)
+                cmd="divvy__subcmd__cluster__subcmd__help__subcmd__leave"
+                ;;
+            divvy__subcmd__cluster__subcmd__help,seed)
+                cmd="divvy__subcmd__cluster__subcmd__help__subcmd__seed"
+                ;;
             divvy__subcmd__exchanges,add)
                 cmd="divvy__subcmd__exchanges__subcmd__add"
                 ;;
@@ -232,6 +265,9 @@ _divvy() {
             divvy__subcmd__help,clients)
                 cmd="divvy__subcmd__help__subcmd__clients"
                 ;;
+            divvy__subcmd__help,cluster)
+                cmd="divvy__subcmd__help__subcmd__cluster"
+                ;;
             divvy__subcmd__help,dashboard)
                 cmd="divvy__subcmd__help__subcmd__dashboard"
                 ;;
@@ -306,6 +342,18 @@ _divvy() {
                 ;;
             divvy__subcmd__help__subcmd__clients,show)
                 cmd="divvy__subcmd__help__subcmd__clients__subcmd__show"
+                ;;
+            divvy__subcmd__help__subcmd__cluster,handover)
+                cmd="divvy__subcmd__help__subcmd__cluster__subcmd__handover"
+                ;;
+            divvy__subcmd__help__subcmd__cluster,init)
+                cmd="divvy__subcmd__help__subcmd__cluster__subcmd__init"
+                ;;
+            divvy__subcmd__help__subcmd__cluster,leave)
+                cmd="divvy__subcmd__help__subcmd__cluster__subcmd__leave"
+                ;;
+            divvy__subcmd__help__subcmd__cluster,seed)
+                cmd="divvy__subcmd__help__subcmd__cluster__subcmd__seed"
                 ;;
             divvy__subcmd__help__subcmd__exchanges,add)
                 cmd="divvy__subcmd__help__subcmd__exchanges__subcmd__add"
@@ -470,7 +518,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1122,6 +1170,268 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients__subcmd__show)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster)
+            opts="-c -d -h --config --data-dir --set --json --help handover init seed leave help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__handover)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help)
+            opts="handover init seed leave help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help__subcmd__handover)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help__subcmd__help)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help__subcmd__init)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help__subcmd__leave)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__help__subcmd__seed)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__init)
+            opts="-c -d -h --to --name --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --to)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__leave)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__cluster__subcmd__seed)
             opts="-c -d -h --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -2060,7 +2370,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help)
-            opts="serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges spout drain work dashboard help"
+            opts="serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2214,6 +2524,76 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__help__subcmd__clients__subcmd__show)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__cluster)
+            opts="handover init seed leave"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__cluster__subcmd__handover)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__cluster__subcmd__init)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__cluster__subcmd__leave)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__cluster__subcmd__seed)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

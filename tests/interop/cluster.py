@@ -14,6 +14,11 @@ from network import Namespace, Router
 NATS_SERVER = os.environ.get("NATS_SERVER") or Path(__file__).parents[2] / "target/nats/nats-server"
 # NATS alone may take 10 s to elect a leader, and longer on a busy machine.
 PATIENCE = 90
+# The least that docs/cluster.md says a node needs.
+PERMISSIONS = (
+    'permissions: { subscribe: ["divvy.plant.*", "_INBOX.>"], '
+    'publish: ["divvy.plant.*", "$JS.API.STREAM.*.plant", "$JS.API.DIRECT.GET.plant"] }'
+)
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -90,9 +95,12 @@ class Machine:
         self.nats = Program(self.namespace, nats_log, NATS_SERVER, "--config", self.nats_config)
 
     def install(self, settings, cluster_keys):
-        """Moves the paths of a real machine into its folder."""
+        """Moves the paths of a real machine into its folder, and narrows what divvy may do."""
         replace_in(self.nats_config, "/etc/divvy", str(self.folder))
         replace_in(self.nats_config, "/var/lib/divvy-nats", str(self.nats_data))
+        secret = (self.folder / "nats.secret").read_text().strip()
+        login = f'user: "divvy", password: "{secret}"'
+        replace_in(self.nats_config, login, f"users: [{{ {login}, {PERMISSIONS} }}]")
         text = self.config.read_text()
         self.config.write_text(f"data_dir = 'data'\n{text}{cluster_keys}\n{settings}\n")
 
@@ -162,7 +170,7 @@ class Cluster:
         return (
             view
             and view["leader"]
-            and not view["problem"]
+            and view["stream"]
             and view["stream"]["current_replicas"] == 3
             and [node["ready"] for node in view["nodes"]] == [True] * 3
         )

@@ -1,5 +1,7 @@
 """Setting up a cluster, operating it, and what it refuses, with real NATS servers."""
 
+import base64
+import binascii
 import json
 import re
 import shutil
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import paho.mqtt.client as mqtt
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
@@ -52,6 +55,11 @@ def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(clu
     assert [worker.receive().payload for _ in range(2)] == [b"now", b"later"]
     worker.subscribe("state")
     assert worker.receive().payload == b"kept"
+
+    # Its broker is gone with the lead, or its segments would be open twice.
+    files = [it.resolve() for it in Path(f"/proc/{first.divvy.process.pid}/fd").iterdir()]
+    segments = [file for file in files if file.parent == first.data and file.suffix == ".log"]
+    assert 0 < len(segments) == len(set(segments))
 
     second.divvy.stop()
     cluster.leader(among=[first, third])
@@ -129,10 +137,29 @@ def test_no_node_leads_until_the_servers_are_fit(cluster):
     assert cluster.leader() is machine
 
 
-def test_a_single_server_is_too_few(cluster):
+def nkey():
+    """The seed of a user's new NKey, and its public key."""
+
+    def encode(raw):
+        checksum = binascii.crc_hqx(raw, 0).to_bytes(2, "little")
+        return base64.b32encode(raw + checksum).decode().rstrip("=")
+
+    key = Ed25519PrivateKey.generate()
+    seed, public = key.private_bytes_raw(), key.public_key().public_bytes_raw()
+    return encode(b"\x95\x00" + seed), encode(b"\xa0" + public)
+
+
+@pytest.mark.parametrize("key", ["token_file", "credentials_file"])
+def test_other_logins_get_in_with_a_certificate_and_one_server_is_too_few(cluster, key):
     machine = cluster().machines[0]
-    text = machine.nats_config.read_text()
+    secret, public = nkey()
+    accepted = f'token: "{secret}"' if key == "token_file" else f"users: [{{ nkey: {public} }}]"
+    text = machine.nats_config.read_text().replace("tls {", "tls {\n verify: true")
+    text = re.sub("(?m)^authorization .*", f"authorization {{ {accepted} }}", text)
     machine.nats_config.write_text(text[: text.index("cluster {")])
+    (machine.folder / "nats.secret").write_text(f"\ufeff{secret}\r\n")
+    replace_in(machine.config, 'username = "divvy"\npassword_file = "nats', f'{key} = "nats')
+    replace_in(machine.config, "tls = {", "tls = { cert = 'nats.pem', key = 'nats.key',")
     machine.nats.start()
     machine.divvy.start()
     within_patience("the cure", lambda: "needs 3 replicas" in machine.run("cluster").stderr)

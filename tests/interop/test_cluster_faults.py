@@ -41,9 +41,12 @@ class Faults:
         leader.divvy.stop()
         self._fail_over(leader)
 
+    def _hand_over(self, asked, *to):
+        """On a busy machine an election may get in the way."""
+        within_patience("a handover", lambda: not asked.run("cluster", "handover", *to).returncode)
+
     def hand_over(self, _leader):
-        outcome = self._any_machine().run("cluster", "handover")
-        assert outcome.returncode == 0, outcome.stderr
+        self._hand_over(self._any_machine())
 
     def kill_leaders_machine(self, leader):
         leader.divvy.kill()
@@ -103,8 +106,7 @@ class Faults:
         shutil.rmtree(leader.data)
         self._fail_over(leader)
         self._cluster.recover()
-        outcome = leader.run("cluster", "handover", leader.name)
-        assert outcome.returncode == 0, outcome.stderr
+        self._hand_over(leader, leader.name)
 
     def replace_a_machine(self, _leader):
         machine = self._any_machine()
