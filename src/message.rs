@@ -267,7 +267,7 @@ impl Message {
     }
 }
 
-/// Small messages, copied end to end. That is cheaper than a reference to each.
+/// Small messages, copied end to end. For many, that is cheaper than a reference to each.
 pub struct Copies {
     /// Each with the place of its bytes.
     layouts: Vec<(Layout, Range<u32>)>,
@@ -275,12 +275,12 @@ pub struct Copies {
 }
 
 impl Copies {
-    /// `None` if they are not small.
+    /// `None` if they are few, or not small.
     #[inline]
     pub fn of<'a>(messages: impl ExactSizeIterator<Item = Content<'a>> + Clone) -> Option<Self> {
         const SMALL: usize = 256;
         let (count, size) = (messages.len(), messages.clone().map(|it| it.bytes.len()).sum());
-        (size <= count * SMALL).then(|| {
+        (count > 2 && size <= count * SMALL).then(|| {
             let mut bytes = Vec::with_capacity(size);
             let copy = |message: Content<'_>| {
                 let start = bytes.len() as u32;

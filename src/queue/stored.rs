@@ -4,6 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::marks::{self, DeliveryMark, Started};
 use super::read::recover_one;
 use super::{AdmissionState, Consumers, Entry, Place};
@@ -13,8 +15,8 @@ use crate::store::{Bodies, Placement, QueueId, RangeSet, RecoveredQueue, Store, 
 
 /// Messages whose writing is put off.
 pub enum Deferred {
-    Small(Copies),
-    Large(Vec<Message>),
+    Copied(Copies),
+    Shared(SmallVec<[Message; 2]>),
 }
 
 impl Deferred {
@@ -25,14 +27,14 @@ impl Deferred {
         share: impl Fn(&T) -> Message,
     ) -> Self {
         let copies = Copies::of(all.iter().map(&content));
-        copies.map_or_else(|| Self::Large(all.iter().map(share).collect()), Self::Small)
+        copies.map_or_else(|| Self::Shared(all.iter().map(share).collect()), Self::Copied)
     }
 
     #[inline]
     fn get(&self, index: usize) -> Content<'_> {
         match self {
-            Self::Small(copies) => copies.get(index),
-            Self::Large(messages) => messages[index].content(),
+            Self::Copied(copies) => copies.get(index),
+            Self::Shared(messages) => messages[index].content(),
         }
     }
 }
@@ -40,8 +42,8 @@ impl Deferred {
 impl Bodies for Deferred {
     fn count(&self) -> usize {
         match self {
-            Self::Small(copies) => copies.count(),
-            Self::Large(messages) => messages.len(),
+            Self::Copied(copies) => copies.count(),
+            Self::Shared(messages) => messages.len(),
         }
     }
 
@@ -110,7 +112,7 @@ impl<'a> Stored<'a> {
         let mut placement = [Placement { queue, note: &note, seq: 0 }];
         if consumers == Consumers::Prompt {
             let bodies = Deferred::of(entries, Entry::content, |entry| entry.message.clone());
-            self.store.journal().defer(&mut placement, (bodies, deferral), wait);
+            self.store.defer(&mut placement, (bodies, deferral), wait);
         } else {
             let mut journal = self.store.journal();
             for entry in &*entries {

@@ -51,7 +51,7 @@ pub(super) fn store(
     if storing.consumers == Consumers::Prompt {
         let bodies = Deferred::of(run, Publication::content, Publication::keep);
         let Router { context, .. } = router;
-        context.store.journal().defer(&mut copies, (bodies, context.deferral(now)), wait);
+        context.store.defer(&mut copies, (bodies, context.deferral(now)), wait);
     } else {
         append(router, run, &mut copies, publisher, storing, wait);
     }

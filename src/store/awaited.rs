@@ -125,6 +125,7 @@ struct Deferred {
     changes: Changes,
 }
 
+pub type Batches = SmallVec<[Box<AwaitedBatch>; 4]>;
 pub type Changes = SmallVec<[Change; 2]>;
 
 impl Deferred {
@@ -134,35 +135,46 @@ impl Deferred {
 }
 
 impl AwaitedBatch {
-    /// `copies` have the seqs of the first of `count` bodies, which are in the frame of `ticket`.
-    pub fn written(copies: &[Placement<'_>], count: u64, ticket: Ticket, wait: &mut Wait) -> Self {
-        let key = |copy: &Placement<'_>| Key { queue: copy.queue, seq: copy.seq + count - 1 };
+    fn new(count: u64, stage: Stage, wait: &mut Wait) -> Box<Self> {
         let outstanding = Arc::clone(wait.outstanding.get_or_insert_default());
         outstanding.batches.fetch_add(1, Relaxed);
-        Self {
-            outstanding,
-            keys: copies.iter().map(key).collect(),
-            count,
-            unfinished: count * copies.len() as u64,
-            stage: Stage::Written(ticket),
-        }
+        Box::new(Self { outstanding, keys: SmallVec::new(), count, unfinished: 0, stage })
     }
 
+    /// `copies` have the seqs of the first of `count` bodies, which are in the frame of `ticket`.
+    pub fn written(copies: &[Placement<'_>], count: u64, ticket: Ticket, wait: &mut Wait) -> Box<Self> {
+        let mut batch = Self::new(count, Stage::Written(ticket), wait);
+        batch.place(copies);
+        batch
+    }
+
+    /// It has yet to be [placed](Self::place).
     pub fn deferred(
         copies: &[Placement<'_>],
         bodies: Box<dyn Bodies>,
         until: Deferral,
         wait: &mut Wait,
-    ) -> Self {
+    ) -> Box<Self> {
         let (count, bytes) = (bodies.count() as u64, bodies.bytes(0..bodies.count()));
         let notes = copies.iter().map(|copy| SmallVec::from_slice(copy.note)).collect();
-        let stage =
-            Stage::Deferred(Deferred { until, bodies, bytes, notes, changes: SmallVec::new() });
-        Self { stage, ..Self::written(copies, count, Ticket::default(), wait) }
+        let deferred = Deferred { until, bodies, bytes, notes, changes: SmallVec::new() };
+        Self::new(count, Stage::Deferred(deferred), wait)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// `copies` have the seqs of its first body.
+    pub fn place(&mut self, copies: &[Placement<'_>]) {
+        for copy in copies {
+            self.keys.push(Key { queue: copy.queue, seq: copy.seq + self.count - 1 });
+        }
+        self.unfinished = self.count * copies.len() as u64;
     }
 
     /// Called without the journal's lock, since it wakes a task and frees messages.
-    pub fn confirm(self) {
+    pub fn confirm(self: Box<Self>) {
         let Outstanding { batches, waker } = &*self.outstanding;
         if batches.fetch_sub(1, Release) == 1 {
             let waker = waker.lock().take();
@@ -208,7 +220,7 @@ impl AwaitedBatch {
 #[derive(Default)]
 pub struct Awaited {
     /// By number, which is their order of arrival.
-    batches: BTreeMap<u64, AwaitedBatch>,
+    batches: BTreeMap<u64, Box<AwaitedBatch>>,
     /// The number of the batch that ends with each key.
     numbers: BTreeMap<Key, u64>,
     next_number: u64,
@@ -240,7 +252,7 @@ impl Awaited {
         self.deferred_bytes
     }
 
-    pub fn add(&mut self, batch: AwaitedBatch) {
+    pub fn add(&mut self, batch: Box<AwaitedBatch>) {
         self.numbers.extend(batch.keys.iter().map(|&key| (key, self.next_number)));
         self.deferred_bytes += batch.deferred_bytes();
         self.deferred_receipts += usize::from(batch.deferral() == Some(Deferral::Receipt));
@@ -279,7 +291,7 @@ impl Awaited {
 
     /// Notes that these entries are completed, and moves the batches that this finishes to
     /// `finished`. Returns the part of `span` that the log has to be told of.
-    pub fn complete(&mut self, mut span: SeqSpan, finished: &mut Vec<AwaitedBatch>) -> SeqSpan {
+    pub fn complete(&mut self, mut span: SeqSpan, finished: &mut Batches) -> SeqSpan {
         let (queue, Range { mut start, end }) = (span.queue, span.seqs.clone());
         while start < end
             && let Some((number, seqs, batch)) = self.find(queue, start)
@@ -292,7 +304,9 @@ impl Awaited {
                 if !span.seqs.is_empty() {
                     span.body_bytes -= deferred.bytes_of(&seqs, first_seq);
                 }
-                deferred.changes.push(Change::Released(SeqSpan { queue, seqs, body_bytes: 0 }));
+                if batch.unfinished > 0 {
+                    deferred.changes.push(Change::Released(SeqSpan { queue, seqs, body_bytes: 0 }));
+                }
             }
             if batch.unfinished == 0 {
                 finished.extend(self.remove(number));
@@ -301,7 +315,7 @@ impl Awaited {
         span
     }
 
-    fn remove(&mut self, number: u64) -> Option<AwaitedBatch> {
+    fn remove(&mut self, number: u64) -> Option<Box<AwaitedBatch>> {
         let batch = self.batches.remove(&number)?;
         batch.keys.iter().for_each(|key| _ = self.numbers.remove(key));
         self.deferred_bytes -= batch.deferred_bytes();
@@ -330,7 +344,7 @@ impl Awaited {
     }
 
     /// Takes out the batches that are on disk once `synced` is.
-    pub fn take_synced(&mut self, synced: Ticket) -> Vec<AwaitedBatch> {
+    pub fn take_synced(&mut self, synced: Ticket) -> Batches {
         let is_synced =
             |batch: &AwaitedBatch| matches!(batch.stage, Stage::Written(it) if it <= synced);
         let numbers = self.batches.iter().filter(|(_, batch)| is_synced(batch));

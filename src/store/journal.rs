@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ahash::AHashMap;
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
-use super::awaited::{Awaited, AwaitedBatch, Bodies, Deferral, Wait};
+use super::awaited::{Awaited, AwaitedBatch, Batches, Bodies, Deferral, Wait};
 use super::change::{Change, SeqSpan};
 use super::commit_clock::{CommitClock, Urgency, postpone_request, take_postponed_request};
 use super::entry::{Key, LogEntry};
@@ -63,7 +63,7 @@ pub struct Journal<'a> {
 }
 
 /// Batches whose publishers are told when this is dropped.
-struct Completed(Vec<AwaitedBatch>);
+struct Completed(Batches);
 
 impl Drop for Completed {
     fn drop(&mut self) {
@@ -117,27 +117,6 @@ impl Journal<'_> {
         self.pending.awaited.add(AwaitedBatch::written(copies, count as u64, ticket, wait));
     }
 
-    /// Like appending each body and then [`Journal::await_appended`], but entries that are
-    /// completed within half of `patience` are never written, and the others are by its end. The
-    /// queues exist, and nothing else that is journalled may rely on these entries being committed
-    /// with it or before it.
-    pub fn defer(
-        &mut self,
-        copies: &mut [Placement<'_>],
-        (bodies, patience): (impl Bodies + 'static, Duration),
-        wait: &mut Wait,
-    ) {
-        let now = Instant::now();
-        self.wants_sync |= self.pending.write_overdue(now);
-        self.pending.assign_seqs(copies, bodies.count());
-        let overdue_at = now + patience;
-        let deferral = Deferral::UnlessCompleted { ripe_at: now + patience / 2, overdue_at };
-        self.pending.awaited.add(AwaitedBatch::deferred(copies, Box::new(bodies), deferral, wait));
-        if self.pending.clock.note_deferral(overdue_at) {
-            self.buffer.urgency_rose.notify_one();
-        }
-    }
-
     /// Appends a record about the entries that were just journalled, and makes `wait` last until it
     /// is synced. If they were deferred, from `first` on, it is committed with them or after they
     /// are completed, and so does not force them to be written. The caller holds the commit.
@@ -149,9 +128,8 @@ impl Journal<'_> {
     ) -> u64 {
         let mut copies = [Placement { queue, note: &[], seq: 0 }];
         if first.is_some_and(|(queue, seq)| self.is_deferred(queue, seq)) {
-            self.pending.assign_seqs(&mut copies, 1);
             let batch = AwaitedBatch::deferred(&copies, Box::new(record), Deferral::Receipt, wait);
-            self.pending.awaited.add(batch);
+            self.pending.add_deferred(batch, &mut copies);
         } else {
             first.inspect(|_| self.write_deferred());
             self.append(&mut copies, &[&record]);
@@ -292,13 +270,15 @@ impl Pending {
         }
     }
 
-    /// Leaves the first of `count` new seqs in each copy.
-    fn assign_seqs(&mut self, copies: &mut [Placement<'_>], count: usize) {
-        for copy in copies {
+    /// Leaves in each copy the seq of the batch's first body.
+    fn add_deferred(&mut self, mut batch: Box<AwaitedBatch>, copies: &mut [Placement<'_>]) {
+        for copy in &mut *copies {
             let last_seq = self.last_seqs.entry(copy.queue).or_default();
             copy.seq = *last_seq + 1;
-            *last_seq += count as u64;
+            *last_seq += batch.count();
         }
+        batch.place(copies);
+        self.awaited.add(batch);
     }
 
     fn write_deferred(&mut self, is_due: impl Fn(Deferral) -> bool) -> bool {
@@ -353,8 +333,27 @@ impl JournalBuffer {
     }
 
     pub fn journal(&self) -> Journal<'_> {
-        let (pending, completed) = (self.pending.lock(), Completed(Vec::new()));
+        let (pending, completed) = (self.pending.lock(), Completed(Batches::new()));
         Journal { buffer: self, pending, wants_sync: false, is_unhurried: false, completed }
+    }
+
+    /// See [`super::Store::defer`]. All that it can is done before the journal is locked.
+    pub fn defer(
+        &self,
+        copies: &mut [Placement<'_>],
+        (bodies, patience): (Box<dyn Bodies>, Duration),
+        wait: &mut Wait,
+    ) {
+        let now = Instant::now();
+        let (ripe_at, overdue_at) = (now + patience / 2, now + patience);
+        let deferral = Deferral::UnlessCompleted { ripe_at, overdue_at };
+        let batch = AwaitedBatch::deferred(copies, bodies, deferral, wait);
+        let mut journal = self.journal();
+        journal.wants_sync = journal.pending.write_overdue(now);
+        journal.pending.add_deferred(batch, copies);
+        if journal.pending.clock.note_deferral(overdue_at) {
+            self.urgency_rose.notify_one();
+        }
     }
 
     pub fn hold_commit(&self) -> RwLockReadGuard<'_, ()> {

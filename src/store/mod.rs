@@ -411,6 +411,20 @@ impl Store {
         }
     }
 
+    /// Like appending each body and then [`Journal::await_appended`], but entries that are
+    /// completed within half of `patience` are never written, and the others are by its end. The
+    /// queues exist, and nothing else that is journalled may rely on these entries being committed
+    /// with it or before it.
+    #[inline]
+    pub fn defer(
+        &self,
+        copies: &mut [Placement<'_>],
+        (bodies, patience): (impl Bodies + 'static, Duration),
+        wait: &mut Wait,
+    ) {
+        self.buffer.defer(copies, (Box::new(bodies), patience), wait);
+    }
+
     /// For a thread that serves many clients in each round: begins the commit that they have asked
     /// for. Once a thread has called this, its requests wait for its next call, so that they share
     /// a commit. It must call it before it sleeps.

@@ -367,8 +367,8 @@ impl Members {
             // A turn goes on from the last batch only if that saves a write.
             Some(left) => left * usize::from(outbox.has_unwritten()),
             None => {
-                let rate = || self.progress.completed().per_second(now);
-                self.picker.run_length(qos, (batch, backlog.ready()), member, rate)
+                let (sizes, member) = ((batch, backlog.ready()), &self.all[index]);
+                self.picker.run_length(qos, sizes, member, || self.load(now))
             }
         };
         if qos != QoS::AtMostOnce {
@@ -393,6 +393,11 @@ impl Members {
         Offered::Taken
     }
 
+    #[inline]
+    fn load(&self, now: Time) -> (f64, Duration) {
+        (self.progress.completed().per_second(now), self.context.crowd.round(now))
+    }
+
     /// Copies QoS 0 messages straight from the publisher's buffer, in turns. Returns how many.
     pub fn offer_qos0(&mut self, run: &[Publication<'_>], now: Time) -> usize {
         let mut left = run;
@@ -401,9 +406,8 @@ impl Members {
             && !self.has_had_explicit
             && let Some(index) = self.picker.pick(QoS::AtMostOnce)
         {
-            let (sizes, rate) =
-                ((run.len(), left.len()), || self.progress.completed().per_second(now));
-            let length = self.picker.run_length(QoS::AtMostOnce, sizes, &self.all[index], rate);
+            let (sizes, member) = ((run.len(), left.len()), &self.all[index]);
+            let length = self.picker.run_length(QoS::AtMostOnce, sizes, member, || self.load(now));
             let turn = &left[..length.min(left.len())];
             let sent = self.update(index, now, |member, _| member.send_qos0(turn, now));
             let Some(sent) = sent else { break };

@@ -13,6 +13,8 @@ use crate::protocol::QoS;
 const MAX_RUN: usize = 64;
 /// Under load a turn is about this much work for a member. Longer turns mean fewer writes.
 const TURN: Duration = Duration::from_millis(10);
+/// Or this many rounds of an overloaded broker, in which jobs wait that long anyway.
+const TURN_ROUNDS: u32 = 5;
 
 /// Rosters of the members that have room, so that choosing one takes constant time. Overdue
 /// members are in none of them but `overdue`.
@@ -141,17 +143,21 @@ impl Picker {
     }
 
     /// How many messages the picked member gets in its turn, of a `batch` that was waiting when
-    /// dealing began and of which `left` still are. `rate` is the whole group's, per second.
+    /// dealing began and of which `left` still are. `load` gives the whole group's jobs a second,
+    /// and how long a round of the broker's threads takes.
     #[inline]
     pub fn run_length(
         &self,
         qos: QoS,
         (batch, left): (usize, usize),
         member: &Member,
-        rate: impl Fn() -> f64,
+        load: impl Fn() -> (f64, Duration),
     ) -> usize {
         // Going by the member's own pace alone would favour whoever had been favoured.
-        let usual = || rate() * TURN.as_secs_f64() / self.writable.len().max(1) as f64;
+        let usual = || {
+            let (rate, round) = load();
+            rate * TURN.max(TURN_ROUNDS * round).as_secs_f64() / self.writable.len().max(1) as f64
+        };
         let pace = || member.pace().min(usual() as usize);
         let run = match self.strategy {
             Strategy::Sticky => return left,

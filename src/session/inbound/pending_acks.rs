@@ -17,10 +17,13 @@ const MAX_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct PendingAcks(Option<Box<Line>>);
 
-#[derive(Default)]
+/// Encoded packets, and what they wait for.
+type Batch = (Wait, Vec<u8>);
+
+/// Most often it has one batch, which then takes no allocation of its own.
 struct Line {
-    /// Encoded packets, and what they wait for. Never empty.
-    batches: VecDeque<(Wait, Vec<u8>)>,
+    first: Batch,
+    later: VecDeque<Batch>,
     bytes: usize,
 }
 
@@ -36,34 +39,41 @@ impl PendingAcks {
             return;
         }
         wait.add_sync(env.store().fence(env.now));
-        if self.0.is_none() && wait.is_over(env.store()) {
-            return env.lock_outbox().reply(&acks, Ticket::default());
-        }
-        let line = self.0.get_or_insert_default();
+        let Some(line) = &mut self.0 else {
+            if wait.is_over(env.store()) {
+                return env.lock_outbox().reply(&acks, Ticket::default());
+            }
+            let line = Line { bytes: acks.len(), first: (wait, acks), later: VecDeque::new() };
+            self.0 = Some(Box::new(line));
+            return;
+        };
         line.bytes += acks.len();
-        match line.batches.back_mut() {
-            Some((last, batch)) if last.covers(&wait) => batch.extend(acks),
-            _ => line.batches.push_back((wait, acks)),
+        match line.later.back_mut().unwrap_or(&mut line.first) {
+            (last, batch) if last.covers(&wait) => batch.extend(acks),
+            _ => line.later.push_back((wait, acks)),
         }
     }
 
     /// Sends those whose wait is over, and has `waker` woken when the next ones can go.
     #[inline]
     pub(super) fn poll(&mut self, waker: &Waker, env: &Env<'_>) {
-        let Some(line) = &mut self.0 else { return };
-        let store = env.store();
-        while let Some((_, acks)) = line.batches.pop_front_if(|(wait, _)| wait.poll(store, waker)) {
-            line.bytes -= acks.len();
-            env.lock_outbox().reply(&acks, Ticket::default());
+        while let Some(line) = &mut self.0
+            && line.first.0.poll(env.store(), waker)
+        {
+            line.bytes -= line.first.1.len();
+            env.lock_outbox().reply(&line.first.1, Ticket::default());
+            match line.later.pop_front() {
+                Some(next) => line.first = next,
+                None => self.0 = None,
+            }
         }
-        self.0.take_if(|line| line.batches.is_empty());
     }
 
     /// For a connection that is ending: all go to its final output, which waits in their place.
     pub fn flush(self, outbox: &mut outbox::State, store: &Store) {
         let Some(line) = self.0 else { return };
         let ticket = store.ticket_with_deferred();
-        for (wait, acks) in &line.batches {
+        for (wait, acks) in [&line.first].into_iter().chain(&line.later) {
             outbox.reply(acks, if wait.is_over(store) { Ticket::default() } else { ticket });
         }
     }
