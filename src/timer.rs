@@ -32,14 +32,13 @@ struct State {
 }
 
 /// A task's one place in the queue. The task keeps it under its own lock.
-pub struct Timer {
-    due: Time,
-    number: u64,
-}
+#[derive(Default)]
+pub struct Timer(Option<Box<(Time, u64)>>);
 
-impl Default for Timer {
-    fn default() -> Self {
-        Self { due: Time::NEVER, number: 0 }
+impl Timer {
+    #[inline]
+    fn due(&self) -> Time {
+        self.0.as_ref().map_or(Time::NEVER, |place| place.0)
     }
 }
 
@@ -47,34 +46,33 @@ impl TimerQueue {
     /// Has `task` run at `due`, unless its timer is set for sooner.
     #[inline]
     pub fn schedule<T: TimerTask + 'static>(&self, timer: &mut Timer, due: Time, task: &Weak<T>) {
-        if due < timer.due {
+        if due < timer.due() {
             self.set(timer, due, task.clone());
         }
     }
 
     /// Likewise, for a task whose type the caller may not know of.
     pub fn schedule_any(&self, timer: &mut Timer, due: Time, task: &Weak<dyn TimerTask>) {
-        if due < timer.due {
+        if due < timer.due() {
             self.set(timer, due, task.clone());
         }
     }
 
     fn set(&self, timer: &mut Timer, due: Time, task: Weak<dyn TimerTask>) {
         let mut state = self.state.lock();
-        state.tasks.remove(&(timer.due, timer.number));
+        timer.0.take().inspect(|place| _ = state.tasks.remove(place));
         state.timers_set += 1;
-        *timer = Timer { due, number: state.timers_set };
+        let place = **timer.0.insert(Box::new((due, state.timers_set)));
         if state.next_due() > due {
             self.changed.notify_one();
         }
-        state.tasks.insert((due, timer.number), task);
+        state.tasks.insert(place, task);
     }
 
     /// A task also calls this when it runs, so that its timer can be set for a later time.
     pub fn cancel(&self, timer: &mut Timer) {
-        if timer.due != Time::NEVER {
-            self.state.lock().tasks.remove(&(timer.due, timer.number));
-            *timer = Timer::default();
+        if let Some(place) = timer.0.take() {
+            self.state.lock().tasks.remove(&place);
         }
     }
 

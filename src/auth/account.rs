@@ -1,6 +1,6 @@
 //! Who a client is to the broker, and what it may do.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
@@ -45,7 +45,8 @@ pub struct Account {
 }
 
 struct Access {
-    address: SocketAddr,
+    /// A `SocketAddr` would be larger.
+    address: (IpAddr, u16),
     user: Option<Arc<str>>,
     permissions: Option<Arc<Permissions>>,
 }
@@ -54,7 +55,7 @@ impl Account {
     /// Anonymous and unrestricted, until its session begins.
     pub fn new(client_id: Arc<str>) -> Self {
         let kind = ClientKind::of(&client_id);
-        let address = (Ipv4Addr::UNSPECIFIED, 0).into();
+        let address = (Ipv4Addr::UNSPECIFIED.into(), 0);
         let access = RwLock::new(Access { address, user: None, permissions: None });
         let (has_acl, has_denied_publish, denials) = Default::default();
         Self { client_id, kind, has_acl, has_denied_publish, denials, access }
@@ -77,14 +78,14 @@ impl Account {
     }
 
     pub fn begin_connection(&self, address: SocketAddr) {
-        self.access.write().address = address;
+        self.access.write().address = (address.ip(), address.port());
         self.has_denied_publish.store(false, Relaxed);
         self.denials.store(0, Relaxed);
     }
 
     /// Of its latest connection. It is unspecified if that is not known.
     pub fn address(&self) -> SocketAddr {
-        self.access.read().address
+        self.access.read().address.into()
     }
 
     pub fn count_denial(&self) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use tokio::task::unconstrained;
 use tokio::time::{Instant, sleep_until};
@@ -18,8 +19,7 @@ thread_local!(static ALARMS: RefCell<Alarms> = RefCell::default());
 
 #[derive(Default)]
 struct Alarms {
-    tasks: BTreeMap<(Time, u32), Waker>,
-    last_number: u32,
+    tasks: BTreeMap<Time, Waker>,
     /// While [`ring_alarms`] sleeps: until when, and how to wake it sooner.
     sleeper: Option<(Time, Waker)>,
 }
@@ -27,11 +27,10 @@ struct Alarms {
 /// One task's deadline. Once it has been set it stays on that thread.
 pub(super) struct Alarm {
     due: Time,
-    number: u32,
 }
 
 impl Alarm {
-    pub const UNSET: Self = Self { due: Time::NEVER, number: 0 };
+    pub const UNSET: Self = Self { due: Time::NEVER };
 
     /// Has `task` woken by `deadline`, which is after `now`. An alarm that is set for sooner is left
     /// alone, so a busy connection never touches it.
@@ -46,9 +45,14 @@ impl Alarm {
         *self = Self::UNSET;
         if due != Time::NEVER {
             ALARMS.with_borrow_mut(|alarms| {
-                alarms.last_number = alarms.last_number.wrapping_add(1);
-                (self.due, self.number) = (due, alarms.last_number);
-                alarms.tasks.insert((due, self.number), task.clone());
+                // No two are due in the same microsecond.
+                let mut spread = 1;
+                self.due = due;
+                while alarms.tasks.contains_key(&self.due) {
+                    spread *= 2;
+                    self.due = due + Duration::from_micros(fastrand::u64(1..=spread));
+                }
+                alarms.tasks.insert(self.due, task.clone());
                 let overslept = alarms.sleeper.take_if(|(until, _)| due < *until);
                 overslept.into_iter().for_each(|(_, sleeper)| sleeper.wake());
             });
@@ -59,7 +63,7 @@ impl Alarm {
 impl Drop for Alarm {
     fn drop(&mut self) {
         if self.due != Time::NEVER {
-            _ = ALARMS.try_with(|it| it.borrow_mut().tasks.remove(&(self.due, self.number)));
+            _ = ALARMS.try_with(|it| it.borrow_mut().tasks.remove(&self.due));
         }
     }
 }
@@ -74,12 +78,12 @@ pub(super) async fn ring_alarms(clock: &Clock) {
                 return;
             }
             for _ in 0..MAX_AT_ONCE {
-                let Some(first) = alarms.tasks.first_entry().filter(|it| it.key().0 <= now) else {
+                let Some(first) = alarms.tasks.first_entry().filter(|it| *it.key() <= now) else {
                     break;
                 };
                 first.remove().wake();
             }
-            let next = alarms.tasks.first_key_value().map_or(Time::NEVER, |((due, _), _)| *due);
+            let next = alarms.tasks.first_key_value().map_or(Time::NEVER, |(due, _)| *due);
             alarms.sleeper = Some((next, task.waker().clone()));
             if let Some(instant) = clock.to_instant(next) {
                 timer.as_mut().reset(instant.into());

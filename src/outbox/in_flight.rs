@@ -1,6 +1,6 @@
 //! The QoS 1 and 2 exchanges that a client has not finished.
 
-use super::table::DeliveryTable;
+use super::table::{DeliveryTable, LazyTable};
 use super::{Awaiting, Delivery, Finished, Outcome, Source};
 use crate::budget::Budget;
 use crate::clock::Time;
@@ -18,7 +18,7 @@ const READ_AHEAD_DELIVERIES: usize = 1024;
 /// [MQTT-4.4.0-1]. It writes no packets and stores nothing. While the session is offline, its own
 /// larger deliveries keep only a stub of their message, since the rest is on disk.
 pub(super) struct InFlight {
-    table: DeliveryTable,
+    table: LazyTable,
     /// `None` unless some delivery `needs_resend`.
     resends: Option<Box<Resends>>,
 }
@@ -39,8 +39,10 @@ pub(super) enum Effect {
 }
 
 impl InFlight {
+    /// Ids start at random, so that an acknowledgement meant for a client's earlier session is
+    /// most unlikely to complete a message of this one.
     pub fn new() -> Self {
-        Self { table: DeliveryTable::new(), resends: None }
+        Self { table: LazyTable::new(fastrand::u16(..u16::MAX)), resends: None }
     }
 
     #[inline]
@@ -59,7 +61,7 @@ impl InFlight {
         self.table.push(delivery);
     }
 
-    /// See [`DeliveryTable::update_charge`].
+    /// See [`LazyTable::update_charge`].
     #[inline]
     pub fn update_charge(&mut self, budget: &Budget) -> usize {
         self.table.update_charge(budget)
@@ -218,7 +220,7 @@ impl InFlight {
         last_id: u16,
         now: Time,
     ) {
-        self.table.continue_after(last_id);
+        self.table = LazyTable::new(last_id);
         deliveries.sort_by_key(|(_, progress, _)| progress.packet_id.wrapping_sub(last_id));
         for (entry, progress, source) in deliveries {
             let mut delivery = Delivery::new(entry, source, now);

@@ -152,3 +152,13 @@ impl Drop for WakeOnDrop {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// The allocator's next size is 384, and every session has one.
+    #[test]
+    fn an_outbox_fits_320_bytes_with_its_counts() {
+        let size = size_of::<([usize; 2], super::Outbox)>();
+        assert!(size <= 320, "{size}");
+    }
+}

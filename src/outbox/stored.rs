@@ -20,10 +20,10 @@ pub(super) fn save_progress(
 ) {
     let (session, is_received) = (backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
     let mut journal = store.journal();
-    DeliveryMark { attempt, packet_id, is_received, session, secret: None }
+    let is_deferred = DeliveryMark { attempt, packet_id, is_received, session, secret: None }
         .save(place, &mut journal);
     if let Some(writer) = writer.filter(|_| awaiting != Awaiting::PubAck) {
-        match journal.is_deferred(place.queue, place.seq) {
+        match is_deferred {
             false => writer.gate(journal.ticket()),
             true if session.is_some() => writer.gate(journal.ticket_with_deferred()),
             true => {}

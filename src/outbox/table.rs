@@ -1,6 +1,7 @@
 //! Deliveries by packet id.
 
 use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
 
 use super::Delivery;
 use super::weight::Weight;
@@ -41,17 +42,16 @@ impl DeliveryTable {
     /// Half of the ids, so that the next free one is never far.
     pub const MAX_COUNT: usize = 1 << 15;
 
-    /// Ids start at random, so that an acknowledgement meant for a client's earlier session is
-    /// most unlikely to complete a message of this one.
-    pub fn new() -> Self {
+    /// Its ids go on after `last_id`.
+    pub const fn new(last_id: u16) -> Self {
         Self {
             recent: VecDeque::new(),
-            first: fastrand::u16(..u16::MAX),
+            first: last_id % u16::MAX,
             stragglers: None,
             count: 0,
             overdue: 0,
             has_suspect: false,
-            weight: Weight::default(),
+            weight: Weight::NONE,
         }
     }
 
@@ -72,13 +72,6 @@ impl DeliveryTable {
     #[inline]
     pub fn bytes(&self) -> usize {
         self.weight.bytes()
-    }
-
-    /// Tells `budget` of pooled messages, and returns what the client itself is to be charged.
-    #[inline]
-    pub fn update_charge(&mut self, budget: &Budget) -> usize {
-        budget.add(self.weight.take_unsettled());
-        self.weight.own_memory()
     }
 
     #[inline]
@@ -137,11 +130,6 @@ impl DeliveryTable {
         self.count += 1;
         self.weight.add(delivery.entry.as_ref());
         self.add_straggler(id, delivery);
-    }
-
-    /// Only before the first `push`.
-    pub fn continue_after(&mut self, id: u16) {
-        self.first = id % u16::MAX;
     }
 
     fn add_straggler(&mut self, id: u16, delivery: Delivery) {
@@ -244,13 +232,51 @@ impl DeliveryTable {
     pub fn reserve(&mut self, count: usize) {
         self.recent.reserve(count);
     }
+}
 
-    /// An idle client owns no memory here.
+/// A table that takes no memory while its client is idle.
+pub(super) struct LazyTable {
+    table: Option<Box<DeliveryTable>>,
+    /// Where a new table goes on.
+    last_id: u16,
+}
+
+impl LazyTable {
+    pub fn new(last_id: u16) -> Self {
+        Self { table: None, last_id }
+    }
+
+    /// Tells `budget` of pooled messages, and returns what the client itself is to be charged.
+    #[inline]
+    pub fn update_charge(&mut self, budget: &Budget) -> usize {
+        let Some(table) = &mut self.table else { return 0 };
+        budget.add(table.weight.take_unsettled());
+        table.weight.own_memory()
+    }
+
     #[inline]
     pub fn shrink_if_empty(&mut self) {
-        if self.recent.is_empty() && self.recent.capacity() > 0 {
-            self.recent = VecDeque::new();
+        let is_idle = |it: &mut Box<DeliveryTable>| it.count == 0 && it.weight.is_settled();
+        if let Some(table) = self.table.take_if(is_idle) {
+            self.last_id = table.id_at(table.recent.len()) - 1;
         }
+    }
+}
+
+impl Deref for LazyTable {
+    type Target = DeliveryTable;
+
+    #[inline(always)]
+    fn deref(&self) -> &DeliveryTable {
+        static EMPTY: DeliveryTable = DeliveryTable::new(0);
+        self.table.as_deref().unwrap_or(&EMPTY)
+    }
+}
+
+impl DerefMut for LazyTable {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut DeliveryTable {
+        self.table.get_or_insert_with(|| Box::new(DeliveryTable::new(self.last_id)))
     }
 }
 
@@ -263,7 +289,7 @@ mod tests {
     #[test]
     fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {
         let mut random = fastrand::Rng::with_seed(7);
-        let (mut table, mut model) = (DeliveryTable::new(), Vec::new());
+        let (mut table, mut model) = (DeliveryTable::new(7), Vec::new());
         for step in 0..200_000 {
             let id = table.next_id();
             assert!(id != 0 && !model.iter().any(|&(taken, _)| taken == id), "[MQTT-2.2.1-4]");

@@ -5,7 +5,6 @@ use crate::message::Pool;
 use crate::queue::Entry;
 
 /// The window's limit keeps every sum far below 2 GiB.
-#[derive(Default)]
 pub(super) struct Weight {
     bytes: u32,
     /// How much less than `bytes` the client is charged, because messages are pooled.
@@ -19,6 +18,12 @@ fn discount(entry: &Entry) -> i32 {
 }
 
 impl Weight {
+    pub const NONE: Self = Self { bytes: 0, discount: 0, unsettled: 0 };
+
+    pub fn is_settled(&self) -> bool {
+        self.unsettled == 0
+    }
+
     /// What counts against the window.
     #[inline]
     pub fn bytes(&self) -> usize {

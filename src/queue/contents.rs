@@ -1,5 +1,7 @@
 //! The entries of a queue in their order, wherever they are.
 
+use std::ops::{Deref, DerefMut};
+
 use super::fences::Fences;
 use super::head::Head;
 use super::read::{Page, Purpose};
@@ -21,6 +23,35 @@ pub struct Contents {
     tail: Option<Box<Tail>>,
     /// Only a session's backlog has any, and nothing is put back in that.
     fences: Option<Box<Fences>>,
+}
+
+/// Contents that take no memory before their first change, or after [`LazyContents::trim`]. Most
+/// sessions' backlogs are empty most of the time.
+#[derive(Default)]
+pub(super) struct LazyContents(Option<Box<Contents>>);
+
+impl LazyContents {
+    #[inline]
+    pub fn trim(&mut self) {
+        self.0.take_if(|contents| contents.is_empty() && !contents.has_fence());
+    }
+}
+
+impl Deref for LazyContents {
+    type Target = Contents;
+
+    #[inline(always)]
+    fn deref(&self) -> &Contents {
+        static EMPTY: Contents = Contents { head: Head::EMPTY, tail: None, fences: None };
+        self.0.as_deref().unwrap_or(&EMPTY)
+    }
+}
+
+impl DerefMut for LazyContents {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Contents {
+        self.0.get_or_insert_default()
+    }
 }
 
 impl Contents {

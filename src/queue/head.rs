@@ -11,7 +11,6 @@ use crate::message::Pool;
 
 /// Entries in order, with sums that always agree with them. The sums also cover the followers of
 /// the tail, which are in memory too.
-#[derive(Default)]
 pub(super) struct Head {
     entries: VecDeque<Entry>,
     sums: Sums,
@@ -28,13 +27,18 @@ struct Sums {
     next_expiry: Time,
 }
 
-impl Default for Sums {
+impl Default for Head {
     fn default() -> Self {
-        Self { reliable_bytes: 0, qos0_memory: 0, discounts: None, next_expiry: Time::NEVER }
+        Self::EMPTY
     }
 }
 
 impl Head {
+    pub const EMPTY: Self = Self {
+        entries: VecDeque::new(),
+        sums: Sums { reliable_bytes: 0, qos0_memory: 0, discounts: None, next_expiry: Time::NEVER },
+    };
+
     #[inline]
     pub fn entries(&self) -> &VecDeque<Entry> {
         &self.entries

@@ -91,7 +91,8 @@ impl DeliveryMark {
         }
     }
 
-    pub fn save(self, place: Place, journal: &mut Journal<'_>) {
+    /// Returns whether the entry is deferred, and so the mark too.
+    pub fn save(self, place: Place, journal: &mut Journal<'_>) -> bool {
         let secret = self.secret.map_or(0, |secret| {
             let mut bytes = [0; 16];
             bytes[6..].copy_from_slice(&secret);
@@ -102,7 +103,7 @@ impl DeliveryMark {
             | u128::from(self.is_received) << 16
             | u128::from(self.attempt) << 32
             | u128::from(self.session.map_or(0, |queue| queue.0)) << 64;
-        journal.set_mark(place.queue, place.seq, value);
+        journal.mark_entry(place.queue, place.seq, value)
     }
 
     pub(super) fn from_mark(value: u128) -> Self {

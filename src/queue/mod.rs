@@ -22,6 +22,7 @@ use std::time::Duration;
 
 pub use admission::{Admission, AdmissionState, Consumers};
 pub use contents::Contents;
+use contents::LazyContents;
 pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, JobId, Place, complete, release};
 use marks::{SideQueue, Started};
 use paging::Paging;
@@ -67,7 +68,7 @@ pub struct Queue {
     admission: Arc<AdmissionState>,
     max_bytes: u64,
     overflow: Overflow,
-    contents: Contents,
+    contents: LazyContents,
     /// The size of entries that the owner has popped and keeps waiting elsewhere.
     lent_bytes: usize,
     paging: Paging,
@@ -89,7 +90,7 @@ impl Queue {
             admission: Arc::default(),
             max_bytes: limit.max_bytes,
             overflow: limit.overflow,
-            contents: Contents::default(),
+            contents: LazyContents::default(),
             lent_bytes: 0,
             paging: Paging::default(),
             qos0: Qos0Allowance::default(),
@@ -403,6 +404,12 @@ impl Queue {
         context.backlog_memory.set(&mut self.head_charge, head.own_memory(Pool::Backlog));
         context.output_memory.set(&mut self.qos0_charge, head.own_memory(Pool::Output));
         self.has_changed = false;
+    }
+
+    /// After `end_change`, for a queue that is likely to stay empty once it is.
+    #[inline]
+    pub fn trim(&mut self) {
+        self.contents.trim();
     }
 
     /// Whether `end_change` will store the head. Entries are read back in the order in which they

@@ -142,7 +142,12 @@ impl AwaitedBatch {
     }
 
     /// `copies` have the seqs of the first of `count` bodies, which are in the frame of `ticket`.
-    pub fn written(copies: &[Placement<'_>], count: u64, ticket: Ticket, wait: &mut Wait) -> Box<Self> {
+    pub fn written(
+        copies: &[Placement<'_>],
+        count: u64,
+        ticket: Ticket,
+        wait: &mut Wait,
+    ) -> Box<Self> {
         let mut batch = Self::new(count, Stage::Written(ticket), wait);
         batch.place(copies);
         batch

@@ -138,7 +138,7 @@ impl Journal<'_> {
         copies[0].seq
     }
 
-    pub fn is_deferred(&mut self, queue: QueueId, seq: u64) -> bool {
+    fn is_deferred(&mut self, queue: QueueId, seq: u64) -> bool {
         self.pending.awaited.deferred_changes(queue, seq).is_some()
     }
 
@@ -176,14 +176,21 @@ impl Journal<'_> {
         }
     }
 
-    /// The mark of a deferred entry is deferred with it.
     pub fn set_mark(&mut self, queue: QueueId, key: u64, value: u128) {
+        self.mark_entry(queue, key, value);
+    }
+
+    /// The mark of a deferred entry is deferred with it. Returns whether it is.
+    pub fn mark_entry(&mut self, queue: QueueId, key: u64, value: u128) -> bool {
         let change = Change::MarkSet { queue, key, value };
         if let Some(changes) = self.pending.awaited.deferred_changes(queue, key) {
             changes.push(change);
-        } else if self.pending.last_seqs.contains_key(&queue) {
+            return true;
+        }
+        if self.pending.last_seqs.contains_key(&queue) {
             self.pending.record(change);
         }
+        false
     }
 
     pub fn clear_mark(&mut self, queue: QueueId, key: u64) {

@@ -403,6 +403,7 @@ impl State {
         if !self.has_owner && self.backlog.admission().store_id().is_some() {
             self.set_owner(account);
         }
+        self.backlog.trim();
         self.context.timers.schedule(&mut self.timer, due, &self.outbox);
         let budget = &self.context.output_memory;
         let mut memory = self.in_flight.update_charge(budget);
