@@ -44,6 +44,7 @@ impl<'a> Controls<'a> {
         }
     }
 
+    #[inline]
     fn among(properties: &'a [u8]) -> Self {
         let mut controls = Self::default();
         for (name, value) in user_properties(properties) {

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::Controls;
 use super::backlog::Backlog;
-use super::recent_ids::{RecentIds, digest};
+use super::digests::digest;
+use super::recent_ids::RecentIds;
 use crate::clock::Time;
 use crate::context::Context;
 use crate::metrics::{Counter, Meter};

@@ -14,6 +14,7 @@ mod audience;
 mod backlog;
 mod controls;
 mod dead;
+mod digests;
 mod intake;
 mod internal;
 mod jobs;

@@ -1,18 +1,13 @@
 //! The `divvy-id`s of the jobs that a group has taken lately.
 
-use std::hash::BuildHasher;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hashbrown::hash_table::{Entry, HashTable};
-use xxhash_rust::xxh3::xxh3_128_with_seed;
-
+use super::digests::{Digest, Digests, hash};
 use crate::budget::Charge;
 use crate::clock::Time;
-use crate::collections::Seeded;
 use crate::context::Context;
-use crate::protocol::QoS;
 use crate::queue::marks::SideQueue;
 use crate::queue::{Place, Queue};
 use crate::store::{QueueId, RangeSet, Recovered, Wait};
@@ -21,24 +16,6 @@ use crate::store::{QueueId, RangeSet, Recovered, Wait};
 const GENERATION: usize = 900_000;
 /// Or with this many, while all groups together have too many.
 const SMALL_GENERATION: usize = 1000;
-
-/// 96 bits of an id's hash.
-type Digest = [u8; 12];
-
-/// The ids of QoS 0 messages are kept apart, since such a message may be lost.
-#[inline]
-pub(super) fn digest(id: &[u8], qos: QoS) -> Digest {
-    let [digest @ .., _, _, _, _] =
-        xxh3_128_with_seed(id, (qos == QoS::AtMostOnce).into()).to_le_bytes();
-    digest
-}
-
-/// Keyed, since clients choose the ids.
-#[inline]
-fn hash(digest: &Digest) -> u64 {
-    let [front @ .., _, _, _, _] = *digest;
-    Seeded::default().hash_one(u64::from_le_bytes(front))
-}
 
 /// Ids are forgotten a generation at a time, so that none costs a step of its own. The one before
 /// the current is kept until its last id is older than the window, or until the current is full.
@@ -55,7 +32,7 @@ pub(super) struct RecentIds {
 #[derive(Default)]
 struct Generation {
     /// When each came, in milliseconds after `began`.
-    ids: HashTable<(Digest, u32)>,
+    ids: Digests,
     began: Time,
     last_added: Time,
     /// The entries that hold them in the store, and their size.
@@ -122,21 +99,19 @@ impl RecentIds {
         record.extend(now.0.to_be_bytes());
         // The tables are far larger than the caches. In short loops their misses overlap.
         let hashes = Vec::from_iter(digests.iter().map(|(digest, _)| hash(digest)));
-        let is_in_previous = |(&(digest, _), &hash): (&(Digest, _), _)| {
-            let found = previous.ids.find(hash, |(other, _)| *other == digest);
-            found.is_some_and(|&(_, millis)| now < previous.came_at(millis) + window)
-        };
-        let are_in_previous = Vec::from_iter(digests.iter().zip(&hashes).map(is_in_previous));
+        let hashed = || digests.iter().map(|(digest, _)| digest).zip(hashes.iter().copied());
+        let is_recent = |millis| now < previous.came_at(millis) + window;
+        let are_old =
+            Vec::from_iter(hashed().map(|id| previous.ids.get(id).is_some_and(is_recent)));
         let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
-        for ((&(digest, index), own), is_old) in digests.iter().zip(hashes).zip(are_in_previous) {
+        current.ids.reserve(digests.len());
+        for ((id, is_old), &(_, index)) in hashed().zip(are_old).zip(digests) {
             // The current generation is younger than the window, so all of its ids count.
-            match current.ids.entry(own, |(other, _)| *other == digest, |(it, _)| hash(it)) {
-                Entry::Vacant(place) if !is_old => {
-                    place.insert((digest, millis));
-                    record.extend_from_slice(&digest);
-                    current.last_added = now;
-                }
-                _ => repeated(index),
+            if !is_old && current.ids.insert(id, millis) {
+                record.extend_from_slice(id.0);
+                current.last_added = now;
+            } else {
+                repeated(index);
             }
         }
         self.count();

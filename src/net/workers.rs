@@ -18,7 +18,7 @@ use tokio::task::coop::consume_budget;
 use super::alarms::ring_alarms;
 use super::descriptors::ClientDescriptors;
 use super::readable::Readable;
-use super::rounds::end_round;
+use super::rounds::{begin_rounds, end_round};
 use super::socket::{Socket, SocketWatcher};
 use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
@@ -97,6 +97,7 @@ impl Drop for Workers {
 }
 
 async fn run_until(stopped: oneshot::Receiver<()>, sockets: SocketWatcher, context: &Context) {
+    begin_rounds().await;
     let release_memory = async {
         loop {
             tokio::time::sleep(RELEASE_INTERVAL).await;

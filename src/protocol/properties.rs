@@ -127,11 +127,15 @@ fn value(reader: &mut Reader<'_>) -> Result<u32, Violation> {
         SUBSCRIPTION_ID => positive(reader.varint()? as u32, "the subscription identifier is 0"),
         CORRELATION_DATA | AUTHENTICATION_DATA => reader.binary().map(|_| 0),
         RESPONSE_TOPIC => check_topic_name(reader.binary()?).map(|()| 0),
-        USER_PROPERTY => {
-            check_text(reader.binary()?).and_then(|()| check_text(reader.binary()?)).map(|()| 0)
-        }
+        USER_PROPERTY => check_pair(reader).map(|()| 0),
         _ => reader.string().map(|_| 0),
     }
+}
+
+#[inline]
+fn check_pair(reader: &mut Reader<'_>) -> Result<(), Violation> {
+    check_text(reader.binary()?)?;
+    check_text(reader.binary()?)
 }
 
 /// A message's properties, split into those that divvy acts on and those that it passes on.
@@ -144,7 +148,21 @@ pub(super) struct MessageProperties<'a> {
 }
 
 impl<'a> MessageProperties<'a> {
+    #[inline]
     pub fn split(block: &'a [u8], allowed: Allowed) -> Result<Self, Violation> {
+        // Most often there are only user properties, and all of them are passed on.
+        let mut reader = Reader::new(block);
+        while let [USER_PROPERTY, pair @ ..] = reader.rest() {
+            reader = Reader::new(pair);
+            check_pair(&mut reader)?;
+        }
+        match reader.is_empty() {
+            true => Ok(Self { forwarded: Cow::Borrowed(block), ..Self::default() }),
+            false => Self::split_any(block, allowed),
+        }
+    }
+
+    fn split_any(block: &'a [u8], allowed: Allowed) -> Result<Self, Violation> {
         let mut split = Self::default();
         // Nothing is copied if the properties to forward are next to each other, as is usual.
         let (mut offset, mut together) = (0, 0..0);

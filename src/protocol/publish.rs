@@ -141,6 +141,10 @@ impl PublishHeader<'_> {
         // Most packets are small and have no properties. They take few, fixed-size copies.
         match self.remaining_length() {
             length @ ..0x80 => out.extend_from_slice(&[first, length as u8, topic_high, topic_low]),
+            length @ ..0x4000 => {
+                let [low, high] = [length as u8 | 0x80, (length >> 7) as u8];
+                out.extend_from_slice(&[first, low, high, topic_high, topic_low]);
+            }
             length => {
                 out.push(first);
                 put_varint(out, length);
@@ -155,9 +159,15 @@ impl PublishHeader<'_> {
             _ if self.version != Version::V5 => {}
             0 => out.push(0),
             size => {
-                put_varint(out, size);
+                if size < 0x80 {
+                    out.push(size as u8)
+                } else {
+                    put_varint(out, size)
+                }
                 put(out, Part::Properties, self.properties);
-                out.extend_from_slice(self.added_properties);
+                if !self.added_properties.is_empty() {
+                    out.extend_from_slice(self.added_properties);
+                }
             }
         }
     }

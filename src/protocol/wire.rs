@@ -112,9 +112,19 @@ pub(super) fn peek_varint(
     bytes: &[u8],
     may_be_padded: bool,
 ) -> Result<Option<(usize, usize)>, Violation> {
-    if let Some(&byte @ ..0x80) = bytes.first() {
-        return Ok(Some((byte.into(), 1)));
+    match *bytes {
+        [low @ ..0x80, ..] => Ok(Some((low.into(), 1))),
+        [low, high @ 1..0x80, ..] => {
+            Ok(Some((usize::from(low & 0x7F) | usize::from(high) << 7, 2)))
+        }
+        _ => peek_long_varint(bytes, may_be_padded),
     }
+}
+
+fn peek_long_varint(
+    bytes: &[u8],
+    may_be_padded: bool,
+) -> Result<Option<(usize, usize)>, Violation> {
     let mut value = 0;
     for (index, &byte) in bytes.iter().take(4).enumerate() {
         value |= usize::from(byte & 0x7F) << (7 * index);
@@ -158,6 +168,15 @@ pub fn put_binary(out: &mut Vec<u8>, bytes: &[u8]) {
 /// Like `text`, and quicker for ASCII.
 #[inline]
 pub fn check_text(bytes: &[u8]) -> Result<(), Violation> {
-    let is_ascii = bytes.iter().fold(true, |ascii, byte| ascii & (1..0x80).contains(byte));
+    let is_plain = |word: &[u8; 8]| {
+        const ONES: u64 = u64::MAX / 0xFF;
+        let word = u64::from_ne_bytes(*word);
+        // Taking 1 from a zero byte sets its high bit.
+        (word | word.wrapping_sub(ONES)) & (ONES << 7) == 0
+    };
+    let is_ascii = match bytes.last_chunk() {
+        Some(last) => is_plain(last) && bytes.as_chunks().0.iter().all(is_plain),
+        None => bytes.iter().all(|byte| (1..0x80).contains(byte)),
+    };
     if is_ascii { Ok(()) } else { text(bytes).map(drop) }
 }

@@ -99,20 +99,25 @@ impl CommitClock {
 }
 
 thread_local! {
-    /// On a thread that works in rounds: whether it has asked for a commit in this one.
-    static POSTPONED: Cell<Option<bool>> = const { Cell::new(None) };
+    /// On a thread that works in rounds: how often it has asked for a commit in this one.
+    static POSTPONED: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 /// Notes a request for a commit, and returns true, if this thread makes those at the end of a round.
 #[inline]
 pub fn postpone_request() -> bool {
-    POSTPONED.get().inspect(|_| POSTPONED.set(Some(true))).is_some()
+    POSTPONED.get().inspect(|count| POSTPONED.set(Some(count.saturating_add(1)))).is_some()
+}
+
+#[inline]
+pub fn postponed_requests() -> u32 {
+    POSTPONED.get().unwrap_or(0)
 }
 
 /// Returns whether this thread has postponed a request. From now on it postpones them all.
 #[inline]
-pub fn take_postponed_request() -> bool {
-    POSTPONED.replace(Some(false)) == Some(true)
+pub fn take_postponed_requests() -> bool {
+    POSTPONED.replace(Some(0)) > Some(0)
 }
 
 #[cfg(test)]

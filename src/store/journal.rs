@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 use super::awaited::{Awaited, AwaitedBatch, Batches, Bodies, Deferral, Wait};
 use super::change::{Change, SeqSpan};
-use super::commit_clock::{CommitClock, Urgency, postpone_request, take_postponed_request};
+use super::commit_clock::{CommitClock, Urgency, postpone_request, take_postponed_requests};
 use super::entry::{Key, LogEntry};
 use super::frame::Frame;
 use super::ledger::Ledger;
@@ -469,7 +469,7 @@ impl JournalBuffer {
     /// See [`super::Store::end_round`].
     #[inline]
     pub fn end_round(&self) {
-        if take_postponed_request() {
+        if take_postponed_requests() {
             let mut pending = self.pending.lock();
             if !pending.is_empty() && pending.clock.raise(Urgency::Now) {
                 drop(pending);

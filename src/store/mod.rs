@@ -67,6 +67,7 @@ use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 pub use self::awaited::{Bodies, Wait};
+pub use self::commit_clock::postponed_requests;
 pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
 pub use self::entry::entry_bytes;
 pub use self::journal::Journal;
