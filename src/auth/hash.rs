@@ -89,6 +89,15 @@ impl Hash {
         &self.salt
     }
 
+    /// Whether `matches` takes less than a TLS handshake does, as with Mosquitto's 101 iterations.
+    pub(super) fn is_quick(&self) -> bool {
+        match self.scheme {
+            Scheme::Sha512 => true,
+            Scheme::Pbkdf2(iterations) => iterations.get() <= 128,
+            Scheme::Argon2id(_) => false,
+        }
+    }
+
     /// Slow by design. The time taken says nothing about how near the password came.
     pub fn matches(&self, password: &[u8]) -> bool {
         let Self { scheme, salt, digest: expected } = self;

@@ -26,15 +26,40 @@ pub(super) fn hash(digest: &Digest) -> u64 {
     Seeded::default().hash_one(u64::from_le_bytes(front))
 }
 
+const INDEX_BITS: u32 = 20;
+
+/// The index of an entry, and 12 more bits of its digest, which rule most other digests out.
+#[derive(Clone, Copy)]
+struct Slot(u32);
+
+impl Slot {
+    #[inline]
+    fn new(&[.., high, low]: &Digest, index: usize) -> Self {
+        Self(u32::from(u16::from_be_bytes([high, low])) << INDEX_BITS | index as u32)
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        self.0 as usize % Digests::MAX_COUNT
+    }
+
+    #[inline]
+    fn holds(self, digest: &Digest, entries: &[(Digest, u32)]) -> bool {
+        Self::new(digest, self.index()).0 == self.0 && entries[self.index()].0 == *digest
+    }
+}
+
 /// Digests, each with a number. They lie in the order in which they came, so that the table, which
 /// is what each one touches at random, is a quarter of the size and misses the caches less.
 #[derive(Default)]
 pub(super) struct Digests {
     entries: Vec<(Digest, u32)>,
-    indexes: HashTable<u32>,
+    slots: HashTable<Slot>,
 }
 
 impl Digests {
+    pub const MAX_COUNT: usize = 1 << INDEX_BITS;
+
     #[inline]
     pub fn len(&self) -> usize {
         self.entries.len()
@@ -48,34 +73,35 @@ impl Digests {
     /// It keeps its memory.
     pub fn clear(&mut self) {
         self.entries.clear();
-        self.indexes.clear();
+        self.slots.clear();
     }
 
     /// The table's own way to grow would read the entries at random.
     pub fn reserve(&mut self, count: usize) {
-        if self.len() + count > self.indexes.capacity() {
-            let Self { entries, indexes } = self;
-            *indexes = HashTable::with_capacity(entries.len() + count);
-            for ((digest, _), index) in entries.iter().zip(0..) {
-                indexes.insert_unique(hash(digest), index, |&it| hash(&entries[it as usize].0));
+        let Self { entries, slots } = self;
+        if entries.len() + count > slots.capacity() {
+            *slots = HashTable::with_capacity(entries.len() + count);
+            let rehash = |slot: &Slot| hash(&entries[slot.index()].0);
+            for (index, (digest, _)) in entries.iter().enumerate() {
+                slots.insert_unique(hash(digest), Slot::new(digest, index), rehash);
             }
         }
     }
 
     #[inline]
     pub fn get(&self, (digest, own_hash): (&Digest, u64)) -> Option<u32> {
-        let entry = |index: &u32| &self.entries[*index as usize];
-        self.indexes.find(own_hash, |index| entry(index).0 == *digest).map(|index| entry(index).1)
+        let slot = self.slots.find(own_hash, |slot| slot.holds(digest, &self.entries))?;
+        Some(self.entries[slot.index()].1)
     }
 
-    /// Returns false, and changes nothing, if it has the digest.
+    /// Returns false, and changes nothing, if it has the digest. It has room.
     #[inline]
     pub fn insert(&mut self, (digest, own_hash): (&Digest, u64), number: u32) -> bool {
-        let Self { entries, indexes } = self;
-        let of = |index: &u32| &entries[*index as usize].0;
-        let found = indexes.entry(own_hash, |index| of(index) == digest, |index| hash(of(index)));
+        let Self { entries, slots } = self;
+        let rehash = |slot: &Slot| hash(&entries[slot.index()].0);
+        let found = slots.entry(own_hash, |slot| slot.holds(digest, entries), rehash);
         let Entry::Vacant(place) = found else { return false };
-        place.insert(entries.len() as u32);
+        place.insert(Slot::new(digest, entries.len()));
         entries.push((*digest, number));
         true
     }

@@ -14,6 +14,8 @@ use crate::store::{QueueId, RangeSet, Recovered, Wait};
 
 /// A generation ends early with this many ids, which just fill its table.
 const GENERATION: usize = 900_000;
+// The last run adds a few hundred.
+const _: () = assert!(GENERATION + (1 << 16) < Digests::MAX_COUNT);
 /// Or with this many, while all groups together have too many.
 const SMALL_GENERATION: usize = 1000;
 

@@ -37,6 +37,8 @@ impl Urgency {
 pub struct CommitClock {
     urgency: Urgency,
     due: Option<Instant>,
+    /// Otherwise commits are made by hand, and nothing may depend on the real time.
+    has_thread: bool,
     /// While the commit thread sleeps.
     wakes_at: Option<Instant>,
     /// Since it last went to sleep: a commit was taken, or an entry deferred.
@@ -49,6 +51,10 @@ pub struct CommitClock {
 impl CommitClock {
     pub fn urgency(&self) -> Urgency {
         self.urgency
+    }
+
+    pub fn has_thread(&self) -> bool {
+        self.has_thread
     }
 
     pub fn is_due(&self, now: Instant) -> bool {
@@ -89,7 +95,7 @@ impl CommitClock {
         });
         let times = [self.due, overdue_at.map(|time| time + self.slack), next_look];
         let wakes_at = times.into_iter().flatten().min();
-        self.wakes_at = Some(wakes_at.unwrap_or(now + RELEASE_INTERVAL));
+        (self.wakes_at, self.has_thread) = (Some(wakes_at.unwrap_or(now + RELEASE_INTERVAL)), true);
         wakes_at
     }
 

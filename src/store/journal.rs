@@ -356,7 +356,8 @@ impl JournalBuffer {
         let deferral = Deferral::UnlessCompleted { ripe_at, overdue_at };
         let batch = AwaitedBatch::deferred(copies, bodies, deferral, wait);
         let mut journal = self.journal();
-        journal.wants_sync = journal.pending.write_overdue(now);
+        journal.wants_sync =
+            journal.pending.clock.has_thread() && journal.pending.write_overdue(now);
         journal.pending.add_deferred(batch, copies);
         if journal.pending.clock.note_deferral(overdue_at) {
             self.urgency_rose.notify_one();

@@ -60,6 +60,50 @@ fn neither_a_job_nor_its_repeat_is_acknowledged_before_the_id_is_on_disk() {
     assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [11]);
 }
 
+/// A group whose worker has been quick, so that new jobs are not written at once.
+fn with_a_quick_worker() -> (World, Link, Link) {
+    let world = World::new("");
+    let mut worker = world.worker(&Connect::new("w"));
+    world.publish([job(0, "first")]);
+    worker.drain();
+    let publisher = world.connect(&Connect::new("p"));
+    (world, worker, publisher)
+}
+
+#[test]
+fn of_a_job_that_is_done_at_once_only_the_id_is_written_and_its_publisher_waits_for_that() {
+    let (mut world, mut worker, mut publisher) = with_a_quick_worker();
+    let before = world.store().stats().disk_bytes;
+    let large = Message::new("jobs/a", vec![b'1'; 200_000]).with(user_property("divvy-id", "a"));
+    publisher.start_publishing([large]);
+    world.store().commit_undeferred().unwrap();
+    let [Packet::Publish(sent)] = &worker.packets()[..] else { panic!("expected one job") };
+    worker.send_step(Step::PubAck, sent.id, 0);
+    assert_eq!(publisher.packets(), []);
+    world.store().commit_undeferred().unwrap();
+    assert_eq!(publisher.packets().len(), 1);
+    assert!(world.store().stats().disk_bytes < before + 100_000);
+
+    world.power_cut(seconds(1));
+    world.publish([job(2, "a"), job(3, "b")]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [3]);
+}
+
+#[test]
+fn an_id_is_not_on_disk_before_its_job_is_done_or_on_disk() {
+    let (mut world, mut worker, mut publisher) = with_a_quick_worker();
+    publisher.start_publishing([job(1, "a")]);
+    publisher.start_publishing([job(2, "b")]);
+    let [_, Packet::Publish(second)] = &worker.packets()[..] else { panic!("expected two jobs") };
+    worker.send_step(Step::PubAck, second.id, 0);
+    world.store().commit_undeferred().unwrap();
+    assert_eq!(publisher.packets(), []);
+
+    world.power_cut(seconds(1));
+    world.publish([job(1, "a")]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [1]);
+}
+
 #[test]
 fn a_full_table_forgets_the_oldest_ids_and_drops_no_new_job() {
     let (world, limit) = (World::new(KEEP), 5000);

@@ -97,6 +97,13 @@ impl Login {
         }
     }
 
+    /// Whether [`Login::verify`] costs about what handing it to another thread would.
+    pub fn is_quick(&self) -> bool {
+        let user = self.attempt.user.as_deref().filter(|_| self.judge == Judge::Passwords);
+        let account = user.and_then(|it| self.auth.account(it).or_else(|| self.auth.stand_in(it)));
+        account.is_some_and(|account| account.hash.is_quick())
+    }
+
     pub fn needs_turn(&self) -> bool {
         self.records.throttle.lock().needs_turn(self.suspect)
     }

@@ -1,7 +1,7 @@
 //! Checks logins away from the network threads.
 //!
 //! An attempt waits for its turn if attempts like it keep failing. Then it is either recognised
-//! at a glance or queued for a pool thread. A refusal may be held back before it is given.
+//! at a glance or queued for a pool thread, unless its hash is cheap. A refusal may be held back before it is given.
 
 mod errand;
 mod fair_queue;
@@ -19,7 +19,7 @@ pub use errand::Errand;
 pub use login::Attempt;
 use login::{Glance, Login, Records, Verdict};
 use parking_lot::Mutex;
-use pool::{Pool, Work};
+use pool::{Job, Pool, Work};
 use recent::RecentLogins;
 use throttle::Turn;
 use ticket::{Answer, Ticket};
@@ -137,7 +137,10 @@ impl Stage {
         let mailbox = Mutex::default();
         let ticket =
             Arc::new(Ticket { login: login.clone(), issued_at: now, has_turn, penalty, mailbox });
-        if pool.submit(login.source, Arc::<Ticket>::downgrade(&ticket)) {
+        if login.is_quick() {
+            ticket.run();
+            Self::Queued(ticket)
+        } else if pool.submit(login.source, Arc::<Ticket>::downgrade(&ticket)) {
             Self::Queued(ticket)
         } else {
             Self::decided(Verdict::BUSY, now)
