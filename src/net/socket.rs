@@ -73,7 +73,9 @@ impl SocketWatcher {
 
     /// It has to be polled before any task uses a socket. It never ends.
     pub async fn run(mut self) {
-        WATCHED.with_borrow_mut(|watched| watched.registry = Some(self.registry));
+        // Room that is never touched takes no memory, while each growth would leave some behind.
+        WATCHED
+            .set(Watched { registry: Some(self.registry), sockets: Slab::with_capacity(1 << 16) });
         let mut events = Events::with_capacity(SOCKETS_PER_LOOK);
         let mut look_for_many = || {
             self.epoll.poll(&mut events, Some(Duration::ZERO))?;

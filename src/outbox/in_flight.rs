@@ -134,6 +134,7 @@ impl InFlight {
     pub fn recall(
         &mut self,
         source: Source,
+        stuck_deadline: Time,
         mut must_go: impl FnMut(&Entry, Time) -> bool,
     ) -> Vec<(Entry, u32)> {
         let mut recalled = Vec::new();
@@ -143,7 +144,8 @@ impl InFlight {
                 && delivery.entry.as_ref().is_some_and(|entry| must_go(entry, delivery.sent_at))
             {
                 let number = delivery.number;
-                recalled.extend(self.table.abandon(id).map(|entry| (entry, number)));
+                recalled
+                    .extend(self.table.abandon(id, stuck_deadline).map(|entry| (entry, number)));
             }
         }
         recalled

@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use super::Delivery;
 use super::weight::Weight;
 use crate::budget::Budget;
+use crate::clock::Time;
 use crate::collections::Map;
 use crate::queue::Entry;
 
@@ -27,6 +28,8 @@ pub(super) struct DeliveryTable {
     count: u16,
     /// How many of them have timed out, and so have no entry.
     overdue: u16,
+    /// An `ack_timeout` after the last of those did.
+    stuck_deadline: Time,
     has_suspect: bool,
     weight: Weight,
 }
@@ -50,6 +53,7 @@ impl DeliveryTable {
             stragglers: None,
             count: 0,
             overdue: 0,
+            stuck_deadline: Time::NEVER,
             has_suspect: false,
             weight: Weight::NONE,
         }
@@ -60,8 +64,9 @@ impl DeliveryTable {
         self.has_suspect
     }
 
-    pub fn overdue(&self) -> usize {
-        self.overdue.into()
+    /// When to give up on a client that takes this many, if that many have timed out.
+    pub fn stuck_deadline(&self, max_in_flight: usize) -> Time {
+        if usize::from(self.overdue) >= max_in_flight { self.stuck_deadline } else { Time::NEVER }
     }
 
     #[inline]
@@ -193,12 +198,12 @@ impl DeliveryTable {
     }
 
     /// Takes a delivery's entry and leaves its id taken.
-    pub fn abandon(&mut self, id: u16) -> Option<Entry> {
+    pub fn abandon(&mut self, id: u16, stuck_deadline: Time) -> Option<Entry> {
         let delivery = self.get_mut(id)?;
         let (entry, was_suspect) =
             (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
         self.has_suspect &= !was_suspect;
-        self.overdue += 1;
+        (self.overdue, self.stuck_deadline) = (self.overdue + 1, stuck_deadline);
         self.weight.subtract(Some(&entry));
         Some(entry)
     }
@@ -283,7 +288,6 @@ impl DerefMut for LazyTable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clock::Time;
     use crate::outbox::{Awaiting, Source};
 
     #[test]

@@ -44,8 +44,6 @@ pub(super) struct Writer {
     /// Since the metrics last counted them.
     messages_written: u32,
     pub pace: Pace,
-    /// An `ack_timeout` after a job last timed out.
-    stuck_deadline: Time,
 }
 
 #[derive(Default)]
@@ -115,21 +113,12 @@ impl Writer {
             reply_bytes: 0,
             messages_written: 0,
             pace: Pace::default(),
-            stuck_deadline: Time::NEVER,
         }
     }
 
     #[inline]
     pub fn peer(&self) -> &Peer {
         &self.peer
-    }
-
-    pub fn stuck_deadline(&self) -> Time {
-        self.stuck_deadline
-    }
-
-    pub fn set_stuck_deadline(&mut self, deadline: Time) {
-        self.stuck_deadline = deadline;
     }
 
     pub fn has_too_many_replies(&self) -> bool {

@@ -37,24 +37,22 @@ impl StateKind {
     }
 }
 
-/// The entry, if any, that holds something's current state.
+/// The entry, if any, that holds something's current state: its seq and its size.
 #[derive(Default)]
-pub struct Saved {
-    seq: u64,
-    size: u32,
-}
+pub struct Saved(Option<Box<(u64, usize)>>);
 
 impl Saved {
     pub fn recovered(seq: u64, record: &[u8]) -> Self {
-        Self { seq, size: record.len() as u32 }
+        Self(Some(Box::new((seq, record.len()))))
     }
 
     pub fn exists(&self) -> bool {
-        self.seq != 0
+        self.0.is_some()
     }
 
+    /// 0 if there is none.
     pub fn seq(&self) -> u64 {
-        self.seq
+        self.0.as_deref().map_or(0, |&(seq, _)| seq)
     }
 
     pub fn replace(&mut self, kind: StateKind, record: &[u8], journal: &mut Journal<'_>) {
@@ -65,9 +63,8 @@ impl Saved {
     }
 
     pub fn discard(&mut self, journal: &mut Journal<'_>) {
-        if self.exists() {
-            journal.release(STATE_QUEUE, self.seq, self.size as usize);
-            *self = Self::default();
+        if let Some(&(seq, size)) = self.0.take().as_deref() {
+            journal.release(STATE_QUEUE, seq, size);
         }
     }
 }

@@ -129,3 +129,13 @@ impl TimerTask for Session {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// The allocator's next size is 320, and every connection has one.
+    #[test]
+    fn a_session_fits_256_bytes_with_its_counts() {
+        let size = size_of::<([usize; 2], super::Session)>();
+        assert!(size <= 256, "{size}");
+    }
+}

@@ -132,9 +132,9 @@ impl State {
     /// When to end the connection of a client that can be sent nothing, because jobs that have
     /// timed out take all of its Receive Maximum.
     pub fn stuck_deadline(&self) -> Time {
-        let is_stuck =
-            |writer: &&Writer| self.in_flight.table().overdue() >= writer.max_in_flight();
-        self.writer.as_ref().filter(is_stuck).map_or(Time::NEVER, Writer::stuck_deadline)
+        let deadline =
+            |writer: &Writer| self.in_flight.table().stuck_deadline(writer.max_in_flight());
+        self.writer.as_ref().map_or(Time::NEVER, deadline)
     }
 
     /// Starts a connection with its CONNACK. Returns the connection's epoch.
@@ -281,9 +281,8 @@ impl State {
         stuck_deadline: Time,
         must_go: impl FnMut(&Entry, Time) -> bool,
     ) -> Vec<(Entry, u32)> {
-        let recalled = self.in_flight.recall(source, must_go);
+        let recalled = self.in_flight.recall(source, stuck_deadline, must_go);
         if let Some(writer) = self.writer.as_mut().filter(|_| !recalled.is_empty()) {
-            writer.set_stuck_deadline(stuck_deadline);
             // Other groups may have been waiting for a suspect to be answered.
             writer.request_wake();
         }

@@ -19,7 +19,13 @@ use crate::session::{Env, WorkBudget};
 /// A membership outlasts its subscription until the jobs in flight have been answered. A group
 /// locks the outbox when it is called, so nothing here is called while the outbox is locked.
 #[derive(Default)]
-pub(super) struct Memberships(Option<Box<Slab<Membership>>>);
+pub(super) struct Memberships(Option<Box<Table>>);
+
+struct Table {
+    all: Slab<Membership>,
+    /// Whether the groups get the next room in the outbox, and not the session's own backlog.
+    go_first: bool,
+}
 
 struct Membership {
     group: Arc<Group>,
@@ -46,22 +52,32 @@ fn member_spec(
 }
 
 impl Memberships {
+    pub fn go_first(&self) -> bool {
+        self.0.as_ref().is_some_and(|table| table.go_first)
+    }
+
+    /// The session's own messages have had room, or the groups' have.
+    pub fn set_go_first(&mut self, go_first: bool) {
+        self.0.iter_mut().for_each(|table| table.go_first = go_first);
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.as_ref().is_none_or(|all| all.is_empty())
+        self.0.as_ref().is_none_or(|table| table.all.is_empty())
     }
 
     #[inline]
     fn get(&self, source: Source) -> Option<&Membership> {
-        self.0.as_ref()?.get(source.0 as usize)
+        self.0.as_ref()?.all.get(source.0 as usize)
     }
 
     fn iter(&self) -> impl Iterator<Item = (Source, &Membership)> {
-        let all = self.0.iter().flat_map(|all| all.iter());
+        let all = self.0.iter().flat_map(|table| table.all.iter());
         all.map(|(index, membership)| (Source(index as u32), membership))
     }
 
     fn add(&mut self, join: impl FnOnce(Source) -> (Arc<Group>, MemberId)) -> Source {
-        let all = self.0.get_or_insert_with(|| Box::new(Slab::with_capacity(1)));
+        let new = || Box::new(Table { all: Slab::with_capacity(1), go_first: false });
+        let all = &mut self.0.get_or_insert_with(new).all;
         let source = Source(all.vacant_key() as u32);
         let (group, member) = join(source);
         all.insert(Membership { group, member });
@@ -69,7 +85,7 @@ impl Memberships {
     }
 
     fn remove(&mut self, source: Source, env: &Env<'_>) {
-        self.0.as_mut().map(|all| all.try_remove(source.0 as usize));
+        self.0.as_mut().map(|table| table.all.try_remove(source.0 as usize));
         env.lock_outbox().stop_waiting(source);
     }
 
@@ -132,7 +148,7 @@ impl Memberships {
     /// Goes through the memberships from `next` on while the budget lasts. Returns whether that was
     /// all of them.
     fn visit(&mut self, next: &mut u32, tell: impl Fn(&mut Self, Source), env: &Env<'_>) -> bool {
-        let end = self.0.as_ref().map_or(0, |all| all.capacity() as u32);
+        let end = self.0.as_ref().map_or(0, |table| table.all.capacity() as u32);
         while let Some(source) = (*next..end).map(Source).find(|&it| self.get(it).is_some()) {
             if env.budget.is_spent() {
                 return false;

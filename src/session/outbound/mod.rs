@@ -44,8 +44,6 @@ pub(super) struct Outbound {
     memberships: Memberships,
     scans: RetainedScans,
     pending_tasks: PendingTasks,
-    /// Who gets the next room in the outbox: the groups, or the session's own backlog.
-    groups_go_first: bool,
 }
 
 impl Outbound {
@@ -377,16 +375,16 @@ impl Outbound {
         let (permissions, mut undeliverable) = (env.account().permissions(), Vec::new());
         env.lock_outbox().resend(permissions.as_deref(), &mut undeliverable, env.now);
         self.report_finished(&mut undeliverable, env);
-        let groups_go_first = self.groups_go_first;
-        if groups_go_first {
-            self.groups_go_first &= !self.memberships.resume(env);
+        let groups_go_first = self.memberships.go_first();
+        if groups_go_first && self.memberships.resume(env) {
+            self.memberships.set_go_first(false);
         }
         let mut outdated = Vec::new();
         let has_more = self.send_own(permissions.as_deref(), &mut outdated, env);
         // After the messages, so that a crash in between loses none.
         outdated.iter().for_each(|text| self.save(text, env));
-        if !groups_go_first {
-            self.groups_go_first &= !self.memberships.resume(env);
+        if !groups_go_first && self.memberships.resume(env) {
+            self.memberships.set_go_first(false);
         }
         has_more || env.budget.is_spent()
     }
@@ -402,13 +400,17 @@ impl Outbound {
         let mut outbox = env.lock_outbox();
         loop {
             let waiting = outbox.backlog.ready();
-            self.groups_go_first |= outbox.send_backlog(permissions, env.now);
+            if outbox.send_backlog(permissions, env.now) {
+                self.memberships.set_go_first(true);
+            }
             env.budget.spend(waiting.saturating_sub(outbox.backlog.ready()));
             if !outbox.backlog.is_at_fence() {
                 return false;
             }
             let slice = self.scans.advance(&self.subscriptions, &mut outbox, outdated, env);
-            self.groups_go_first |= slice.has_sent;
+            if slice.has_sent {
+                self.memberships.set_go_first(true);
+            }
             if !slice.can_go_on || env.budget.is_spent() {
                 return slice.can_go_on;
             }

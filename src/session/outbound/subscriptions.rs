@@ -57,20 +57,23 @@ pub(super) fn memory(text: &str, address: Option<&str>) -> usize {
 
 /// Only a table: it tells neither the router nor the store.
 #[derive(Default)]
-pub struct Subscriptions {
+pub struct Subscriptions(Option<Box<Table>>);
+
+#[derive(Default)]
+struct Table {
     by_text: SmallSet<Box<Subscription>>,
     /// The sum of their [`memory`].
-    memory: u32,
+    memory: usize,
 }
 
 impl Subscriptions {
     pub fn len(&self) -> usize {
-        self.by_text.len()
+        self.0.as_ref().map_or(0, |table| table.by_text.len())
     }
 
     /// In no order.
     pub fn iter(&self) -> impl Iterator<Item = &Subscription> {
-        self.by_text.iter().map(Box::as_ref)
+        self.0.iter().flat_map(|table| table.by_text.iter()).map(Box::as_ref)
     }
 
     pub(super) fn texts(&self) -> Vec<Box<str>> {
@@ -78,15 +81,15 @@ impl Subscriptions {
     }
 
     pub(super) fn get(&self, text: &str) -> Option<&Subscription> {
-        self.by_text.get(text).map(Box::as_ref)
+        self.0.as_ref()?.by_text.get(text).map(Box::as_ref)
     }
 
     pub(super) fn get_mut(&mut self, text: &str) -> Option<&mut Subscription> {
-        self.by_text.get_mut(text).map(Box::as_mut)
+        self.0.as_mut()?.by_text.get_mut(text).map(Box::as_mut)
     }
 
     pub(super) fn has_room_for(&self, memory: usize, limit: usize) -> bool {
-        self.memory as usize + memory <= limit
+        self.0.as_ref().map_or(0, |table| table.memory) + memory <= limit
     }
 
     /// Takes out the subscription to `text`, or makes one, and gives it these settings.
@@ -117,18 +120,20 @@ impl Subscriptions {
 
     /// Its filter is not in the table.
     pub(super) fn insert(&mut self, subscription: Box<Subscription>) {
-        self.memory += memory(subscription.text(), subscription.address()) as u32;
-        self.by_text.insert(subscription);
+        let table = self.0.get_or_insert_default();
+        table.memory += memory(subscription.text(), subscription.address());
+        table.by_text.insert(subscription);
     }
 
     pub(super) fn remove(&mut self, text: &str) -> Option<Box<Subscription>> {
-        let subscription = self.by_text.remove(text)?;
-        self.memory -= memory(text, subscription.address()) as u32;
+        let table = self.0.as_mut()?;
+        let subscription = table.by_text.remove(text)?;
+        table.memory -= memory(text, subscription.address());
         Some(subscription)
     }
 
     /// In no order.
     pub(super) fn take_all(&mut self) -> impl Iterator<Item = Box<Subscription>> + use<> {
-        std::mem::take(self).by_text.into_values()
+        self.0.take().into_iter().flat_map(|table| table.by_text.into_values())
     }
 }
