@@ -12,7 +12,6 @@ from paho.mqtt.properties import Properties
 from playwright.sync_api import expect
 
 JOBS = "$share/workers/jobs/#"
-PHONE = {"width": 360, "height": 640}
 
 
 def go(page, view, **query):

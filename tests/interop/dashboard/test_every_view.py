@@ -1,12 +1,7 @@
-"""Every view of a busy broker: accessible, fitting its screen, and loading in Firefox.
-
-$SCREENSHOTS names a folder for a picture of each.
-"""
+"""Every view of a busy broker: accessible, fitting its screen, and loading in Firefox."""
 
 import json
-import os
 import socket
-from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -15,9 +10,9 @@ from playwright.sync_api import expect
 from harness import Refused
 
 from .firefox import Firefox
+from .looks import DESKTOP, PHONE, check
 from .steps import (
     JOBS,
-    PHONE,
     add_bridge,
     add_dead_letters,
     add_jobs,
@@ -32,8 +27,6 @@ from .steps import (
     sheet,
 )
 
-AXE = Path(__file__).parents[3] / ".ci/web/node_modules/axe-core/axe.min.js"
-DESKTOP = {"width": 1280, "height": 800}
 LONG = "w" * 300
 ORDER = json.dumps({"order": 4812, "currency": "EUR", "lines": [{"sku": "A-17", "count": 2}]})
 
@@ -84,7 +77,7 @@ def views(broker, connect, cleanup):
         ("refusals", "refusals", {}, "flooder"),
         ("bans", "bans", {}, "in a loop"),
         ("users", "users", {}, "the broker's"),
-        ("user", "user", {"name": "pump"}, "0 sessions"),
+        ("user", "user", {"name": "pump"}, "Connections0"),
         ("retained", "retained", {"open": "site/hall/temperature"}, '"sku": "A-17",\n'),
         ("matches", "retained", {"search": "site/#"}, "temperature"),
         ("scheduled", "scheduled", {}, "site/lights"),
@@ -97,25 +90,10 @@ def show(page, view, query, text):
     expect(page.get_by_text("Loading…")).to_have_count(0)
 
 
-def check(page, name):
-    for scheme, rules in [("dark", {"runOnly": "color-contrast"}), ("light", {})]:
-        page.emulate_media(color_scheme=scheme)
-        found = page.evaluate("async rules => (await axe.run(rules)).violations", rules)
-        faults = [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]
-        assert not faults, (name, scheme)
-        width = page.viewport_size["width"]
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{width}-{scheme}-{name}.png", full_page=True)
-    too_wide = """[document.documentElement, ...document.querySelectorAll('.scroller, .card, nav')]
-        .filter(it => it.scrollWidth > it.clientWidth).map(it => it.className)"""
-    assert not page.evaluate(too_wide), name
-
-
 @pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "phone"])
 @pytest.mark.usefixtures("reader")
 def test_each_view_is_accessible_and_fits(broker, views, visit, connect, screen):
     page = visit(broker.command("dashboard").strip(), viewport=screen, has_touch=screen == PHONE)
-    page.evaluate(AXE.read_text())
     for name, *view in views:
         show(page, *view)
         check(page, name)
