@@ -159,6 +159,10 @@ impl RecentIds {
             self.begin_generation();
             self.current = Generation::default();
         }
+        if self.previous.ids.is_empty() {
+            // It may have been given a full generation's table.
+            self.previous.ids = Digests::default();
+        }
     }
 
     /// Takes the queue that the backlog `owner` names out of `recovered`, if it names one.

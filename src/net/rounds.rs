@@ -1,8 +1,8 @@
 //! A network thread works in rounds: it serves all sockets that are ready, and then looks again.
 //!
-//! The clients of one round share a commit, and so do those of several if they are many. Between rounds the thread may let a crowd of quiet
-//! devices gather, as a network card's interrupt moderation does. [`crate::crowd`] says when that
-//! costs no one.
+//! The clients of one round share a commit, and so do those of several if they are many. Between
+//! rounds the thread may let a crowd of quiet devices gather, as a network card's interrupt
+//! moderation does. [`crate::crowd`] says when that costs no one.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;

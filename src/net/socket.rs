@@ -23,8 +23,13 @@ use super::readable::Readable;
 /// So many sockets are read and answered before the next are, while they are still in the caches.
 const SOCKETS_PER_LOOK: usize = 250;
 const UNWATCHED: u32 = u32::MAX;
+const STAGING_SIZE: usize = 64 << 10;
 
-thread_local!(static WATCHED: RefCell<Watched> = RefCell::default());
+thread_local! {
+    static WATCHED: RefCell<Watched> = RefCell::default();
+    /// For reads into memory that is not initialised, as those of TLS and WebSocket are.
+    static STAGING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 #[derive(Default)]
 struct Watched {
@@ -118,6 +123,15 @@ impl Socket {
         Self { stream: stream.into(), key: UNWATCHED }
     }
 
+    #[inline]
+    fn poll_read_into(
+        &mut self,
+        task: &mut Context<'_>,
+        room: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_transfer(task, (|it| &mut it.read, room.len()), |mut stream| stream.read(room))
+    }
+
     /// Tries `transfer` if the socket may be ready. One that moves less than `offered` has used up
     /// the readiness, which saves the call that would only say so.
     #[inline]
@@ -184,11 +198,20 @@ impl AsyncRead for Socket {
         task: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let read = |mut stream: &TcpStream| stream.read(buffer.initialize_unfilled());
-        let count = ready!(self.get_mut().poll_transfer(task, (|it| &mut it.read, room), read))?;
-        buffer.advance(count);
-        Poll::Ready(Ok(()))
+        let this = self.get_mut();
+        if buffer.initialized().len() == buffer.capacity() {
+            let count = ready!(this.poll_read_into(task, buffer.initialize_unfilled()))?;
+            buffer.advance(count);
+            return Poll::Ready(Ok(()));
+        }
+        // Copying what comes costs less than zeroing all the room for it.
+        STAGING.with_borrow_mut(|staging| {
+            staging.resize(STAGING_SIZE, 0);
+            let room = &mut staging[..buffer.remaining().min(STAGING_SIZE)];
+            let count = ready!(this.poll_read_into(task, room))?;
+            buffer.put_slice(&room[..count]);
+            Poll::Ready(Ok(()))
+        })
     }
 }
 

@@ -230,6 +230,10 @@ impl Queue {
     pub fn push_copy(&mut self, original: &Entry, options: DeliveryOptions, now: Time) -> Entry {
         let mut copy = Entry { message: original.message.clone(), options, place: Place::NOWHERE };
         copy.options.set_id(original.id());
+        if original.place.is_stored() {
+            // The copy of a job must not be on disk before its `divvy-id` is.
+            self.context.store.journal().write_receipts();
+        }
         if original.place.is_stored() || self.goes_on_in_tail() {
             self.store(&mut copy);
         }

@@ -147,6 +147,14 @@ impl Journal<'_> {
         self.wants_sync |= self.pending.write_deferred(|_| true);
     }
 
+    /// Comes before work that must not be committed ahead of a deferred entry's receipt.
+    #[inline]
+    pub fn write_receipts(&mut self) {
+        if self.pending.awaited.has_receipts() {
+            self.write_deferred();
+        }
+    }
+
     #[inline]
     fn write_deferred_of(&mut self, queue: QueueId) {
         if self.pending.awaited.has_deferred(queue) {
@@ -484,7 +492,11 @@ impl JournalBuffer {
         let mut pending = self.pending.lock();
         while !pending.closed {
             let now = Instant::now();
-            if pending.write_overdue(now) || pending.clock.is_due(now) {
+            if pending.write_overdue(now) {
+                // It stays due even if this commit is not taken.
+                pending.clock.raise(Urgency::Now);
+                break;
+            } else if pending.clock.is_due(now) {
                 break;
             }
             let overdue_at = pending.awaited.next_overdue();

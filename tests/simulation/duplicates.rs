@@ -105,6 +105,25 @@ fn an_id_is_not_on_disk_before_its_job_is_done_or_on_disk() {
 }
 
 #[test]
+fn a_job_whose_answer_was_acknowledged_keeps_its_id_though_its_neighbour_is_not_done() {
+    let mut world = World::new("");
+    let mut worker = world.explicit_worker(&Connect::new("w"), 1);
+    world.publish([job(0, "first")]);
+    let first = worker.received();
+    assert_eq!(worker.answer(&first[0], "done", ""), 0);
+    let mut publisher = world.connect(&Connect::new("p"));
+    publisher.start_publishing([job(1, "a"), job(2, "b")]);
+    let [Packet::Publish(one), _] = &worker.packets()[..] else { panic!("expected two jobs") };
+    worker.start_publishing([answer(one, "done", "")]);
+    world.store().commit_undeferred().unwrap();
+    assert_eq!(worker.packets().len(), 1);
+
+    world.power_cut(seconds(1));
+    world.publish([job(1, "a"), job(2, "b")]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [2]);
+}
+
+#[test]
 fn a_full_table_forgets_the_oldest_ids_and_drops_no_new_job() {
     let (world, limit) = (World::new(KEEP), 5000);
     world.broker.context.recent_ids.set_limit(limit);

@@ -1,7 +1,8 @@
-//! Checks logins away from the network threads.
+//! Checks logins without holding up the network threads.
 //!
 //! An attempt waits for its turn if attempts like it keep failing. Then it is either recognised
-//! at a glance or queued for a pool thread, unless its hash is cheap. A refusal may be held back before it is given.
+//! at a glance or queued for a pool thread, unless its hash is cheap. A refusal may be held back
+//! before it is given.
 
 mod errand;
 mod fair_queue;

@@ -1,4 +1,4 @@
-//! A login on its way to a pool thread, and the answer on its way back.
+//! A login on its way to be checked, and the answer on its way back.
 
 use std::sync::Arc;
 use std::task::Waker;

@@ -202,7 +202,10 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         env.note_if_answers_freed_work(sent_before);
         // Also for a token that is unknown, since an answer that is not synced yet may be why.
         if qos != QoS::AtMostOnce {
-            self.wait.add_sync(env.store().ticket());
+            let mut journal = env.store().journal();
+            // Or a crash could forget the id of a job that is done.
+            journal.write_receipts();
+            self.wait.add_sync(journal.ticket());
         }
         Ok(())
     }
