@@ -206,8 +206,8 @@ impl Driving {
                 Action::Announce(message) => self.engine.tell(Channel::Nodes, message),
                 Action::Lead(store, recovered) => {
                     self.is_leading = true;
-                    self.report(clock.now());
                     _ = self.orders.send(Order::Lead(store, recovered));
+                    self.report(clock.now());
                 }
                 Action::StepDown => self.step_down(),
                 Action::Halt(halt) => return Some(Err(halt)),

@@ -50,6 +50,7 @@ def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(clu
     publisher.publish("state", "kept", retain=True)
     assert succeeds(third.run("cluster", "handover", second.name)) == f"Node {second.name} leads.\n"
     publisher.wait_for_end()
+    assert cluster.leader() is second
     worker = connect(second, login=cluster.login)
     worker.subscribe("$share/g/jobs")
     assert [worker.receive().payload for _ in range(2)] == [b"now", b"later"]

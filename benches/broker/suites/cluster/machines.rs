@@ -2,14 +2,12 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -37,20 +35,20 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
-/// Dropping it kills the process and those that it has started.
+/// Dropping it kills the process with SIGKILL.
 pub struct Daemon(Child);
 
 impl Daemon {
     pub fn spawn(command: &mut Command, log: &Path) -> Result<Self> {
         let log = File::create(log)?;
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         Ok(Self(command.spawn()?))
     }
 }
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+        _ = self.0.kill();
         _ = self.0.wait();
     }
 }

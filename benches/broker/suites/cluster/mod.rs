@@ -55,7 +55,7 @@ fn replicated(rig: &Rig, traffic: Traffic) -> Result<Vec<Reading>> {
     let mut backlog = Backlog::prepare_with(|it| machines.load(leader, it), traffic)?;
     let rate = fill_for_a_while(rig, &mut backlog, traffic.batch() * 16)?;
     machines.hand_over(leader + 1)?;
-    backlog.load.turn_to(machines.mqtt_address(machines.leader()?));
+    backlog.load.turn_to(machines.mqtt_address(leader + 1));
     backlog.drain()?;
     Ok(voided_by(&backlog.load.settle()?, [Reading::rate("jobs", rate.0, rate.1)]))
 }

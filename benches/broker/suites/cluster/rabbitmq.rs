@@ -61,6 +61,8 @@ fn start_node(home: &Path, number: usize, registry_port: &str) -> Result<(Daemon
     fs::write(&file, settings.join("\n") + "\n")?;
     let mut node = Command::new(server()?);
     node.env("HOME", home)
+        // The script then becomes the server, and not its parent.
+        .env("RUNNING_UNDER_SYSTEMD", "true")
         .env("ERL_EPMD_PORT", registry_port)
         .env("RABBITMQ_NODENAME", format!("rabbit{number}@localhost"))
         .env("RABBITMQ_DIST_PORT", free_address()?.port().to_string())
