@@ -45,6 +45,15 @@ impl Members {
         self.heard_within(FORGET_AFTER, now)
     }
 
+    /// All of them, but one that has fallen silent is not ready.
+    pub fn listed(&self, now: Time) -> impl Iterator<Item = Member> {
+        let known = self.0.values().filter(move |(_, heard)| now < *heard + FORGET_AFTER);
+        known.map(move |(member, heard)| Member {
+            is_ready: member.is_ready && now < *heard + DOUBT_AFTER,
+            ..member.clone()
+        })
+    }
+
     fn heard_within(&self, span: Duration, now: Time) -> impl Iterator<Item = &Member> {
         self.0.values().filter(move |(_, heard)| now < *heard + span).map(|(member, _)| member)
     }

@@ -163,11 +163,12 @@ impl Node {
     pub fn status(&self, now: Time) -> Status {
         let own = self.describe_self(now);
         let Member { role, epoch, sequence, .. } = own;
-        let mut members = Vec::from_iter(self.env.members.all(now).cloned().chain([own]));
+        let mut members = Vec::from_iter(self.env.members.listed(now).chain([own]));
         members.sort_by(|one, other| one.profile.node.cmp(&other.profile.node));
         // One that was deposed may not know it yet, or may have died.
         let newest = members.iter().map(|member| member.epoch).max();
         for member in members.iter_mut().filter(|member| Some(member.epoch) < newest) {
+            member.is_ready &= member.role == Role::Standby;
             member.role = Role::Standby;
         }
         Status {

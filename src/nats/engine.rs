@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Access;
 use super::calls::{Calls, next};
-use super::inspector::{Finding, Inspector};
+use super::inspector::{Finding, Inspector, Replicas};
 use super::stream::{Info, Stream, StreamError, code, subject};
 use crate::cluster::{Answer, Request, RequestId, StreamState};
 
@@ -75,6 +75,7 @@ impl Engine {
             may_create: may_create.clone(),
             listener: Arc::new(listener),
             is_missing: false.into(),
+            max_bytes: u64::MAX.into(),
             open: SetOnce::new(),
         };
         let thread = thread::Builder::new().name("nats".into()).spawn(move || {
@@ -119,6 +120,9 @@ struct Link {
     may_create: Arc<AtomicBool>,
     listener: Listener,
     is_missing: AtomicBool,
+    /// What the servers can store. One that is full takes not even the records that would empty it,
+    /// so the node has to treat this as the stream's limit.
+    max_bytes: AtomicU64,
     open: SetOnce<(Client, Arc<Stream>)>,
 }
 
@@ -136,6 +140,9 @@ impl Link {
         loop {
             let finding = inspector.inspect(self.may_create.load(Relaxed)).await;
             self.is_missing.store(finding == Finding::Missing, Relaxed);
+            if let Finding::Fit(Replicas { max_bytes: Some(max_bytes), .. }) = finding {
+                self.max_bytes.store(max_bytes, Relaxed);
+            }
             if inspector.has_found_stream() || finding == Finding::Missing {
                 (self.listener)(News::Ready);
             }
@@ -204,7 +211,13 @@ impl Link {
                     async move { stream.purge(before).await.map(|()| Answer::Trimmed) },
                 );
             }
-            Request::Describe => self.finish(id, async move { stream.info().await.map(describe) }),
+            Request::Describe => {
+                let room = Some(self.max_bytes.load(Relaxed)).filter(|&bytes| bytes < u64::MAX);
+                self.finish(
+                    id,
+                    async move { stream.info().await.map(|info| describe(info, room)) },
+                );
+            }
         }
     }
 
@@ -220,13 +233,13 @@ impl Link {
     }
 }
 
-fn describe(Info { config, state, .. }: Info) -> Answer {
+fn describe(Info { config, state, .. }: Info, room: Option<u64>) -> Answer {
     Answer::Described(StreamState {
         first: state.first_seq,
         last: state.last_seq,
         bytes: state.bytes,
         // Without a limit it is -1.
-        max_bytes: config["max_bytes"].as_u64(),
+        max_bytes: config["max_bytes"].as_u64().into_iter().chain(room).min(),
     })
 }
 

@@ -33,6 +33,8 @@ pub enum Finding {
 pub struct Replicas {
     pub all: usize,
     pub active: usize,
+    /// The most that the smallest of their servers stores.
+    pub max_bytes: Option<u64>,
 }
 
 pub struct Inspector<'a> {
@@ -90,7 +92,8 @@ impl<'a> Inspector<'a> {
             )));
         }
         let (all, active) = (info.cluster.servers().count(), info.cluster.active_servers().count());
-        Ok(Replicas { all, active })
+        let max_bytes = info.cluster.servers().filter_map(|name| report(name)?.max_storage).min();
+        Ok(Replicas { all, active, max_bytes })
     }
 
     fn check_connection(&self) -> Result<(), Finding> {
@@ -99,7 +102,8 @@ impl<'a> Inspector<'a> {
         }
         let info = self.client.server_info();
         let (name, max_payload) = (info.server_name, info.max_payload as u64);
-        let server = Server { name, version: info.version, max_payload, syncs: None };
+        let server =
+            Server { name, version: info.version, max_payload, syncs: None, max_storage: None };
         requirements::check_server(&server).map_err(Finding::Unfit)
     }
 
@@ -107,7 +111,7 @@ impl<'a> Inspector<'a> {
         let Cluster { name, replicas, .. } = &self.access.settings;
         let missing_since = self.missing_since.take();
         let error = match self.stream.info().await {
-            Ok(info) if info.cluster.servers().count() > 0 || info.config["num_replicas"] == 1 => {
+            Ok(info) if info.cluster.has_leader() || info.config["num_replicas"] == 1 => {
                 self.failures = 0;
                 return Ok(info);
             }

@@ -48,6 +48,7 @@ fn parse(answer: &[u8]) -> Option<Server> {
         name: varz["server_name"].as_str()?.into(),
         version: varz["version"].as_str()?.into(),
         max_payload: varz["max_payload"].as_u64()?,
+        max_storage: varz["jetstream"]["config"]["max_storage"].as_u64(),
         // A server that is starting has not got this far yet.
         syncs: varz["jetstream"].get("config").map(|config| config["sync_always"] == true),
     })

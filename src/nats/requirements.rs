@@ -16,9 +16,13 @@ pub struct Server {
     pub max_payload: u64,
     /// Whether it syncs before it answers, if that is known.
     pub syncs: Option<bool>,
+    /// Its `max_file_store`, if that is known.
+    pub max_storage: Option<u64>,
 }
 
-pub fn check_server(Server { name, version, max_payload, syncs }: &Server) -> Result<(), String> {
+pub fn check_server(
+    Server { name, version, max_payload, syncs, .. }: &Server,
+) -> Result<(), String> {
     let numbers = version.split('.').take(2).map(|number| number.parse().unwrap_or(0));
     let complaint = if numbers.lt(MIN_VERSION) {
         let [major, minor] = MIN_VERSION;
@@ -93,7 +97,13 @@ mod tests {
     #[test]
     fn each_shortcoming_of_a_server_names_its_cure() {
         let check = |version: &str, max_payload, syncs| {
-            check_server(&Server { name: "a".into(), version: version.into(), max_payload, syncs })
+            check_server(&Server {
+                name: "a".into(),
+                version: version.into(),
+                max_payload,
+                syncs,
+                max_storage: None,
+            })
         };
         for version in ["2.14.0", "2.100.1-dev", "3.0.0"] {
             assert_eq!(check(version, 2 << 20, Some(true)), Ok(()));

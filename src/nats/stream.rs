@@ -91,6 +91,10 @@ struct Replica {
 }
 
 impl Placement {
+    pub fn has_leader(&self) -> bool {
+        self.leader.as_ref().is_some_and(|name| !name.is_empty())
+    }
+
     pub fn servers(&self) -> impl Iterator<Item = &str> {
         self.leader.as_deref().into_iter().chain(self.replicas.iter().map(|it| &*it.name))
     }

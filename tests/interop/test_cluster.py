@@ -93,6 +93,8 @@ def test_a_will_is_published_and_a_bridge_resumes_when_the_leader_dies(cluster, 
     device.connect(leader.host, leader.port, properties=lasting)
     leader.divvy.kill()
     assert watcher.receive().payload == b"device"
+    nodes = cluster.leader().view()["nodes"]
+    assert not any(node["ready"] for node in nodes if node["node"] == leader.name)
     assert bridges() == before[:1]
     device.close()
 
@@ -136,6 +138,26 @@ def test_no_node_leads_until_the_servers_are_fit(cluster):
     machine.divvy.logged("sync_interval: always")
     restart_servers("sync_interval: 2m", "sync_interval: always")
     assert cluster.leader() is machine
+
+
+def test_publishers_are_refused_before_nats_is_full_and_workers_empty_it(cluster, connect):
+    cluster = cluster(f"{GROUP}[limits]\nhold_timeout = '1s'")
+    for machine in cluster.machines:
+        replace_in(machine.nats_config, "jetstream {", "jetstream {\n max_file_store: 32MB")
+    leader = cluster.recover()
+    within_patience("the limit", lambda: leader.metric("storage_max_size_bytes") <= 8 << 20)
+    publisher, worker = (connect(leader, login=cluster.login) for _ in range(2))
+    # Together the rounds are more than NATS can hold.
+    sent = 0
+    while sent < 200:
+        accepted = 0
+        while not publisher.publish("jobs", bytes(200_000)).is_failure:
+            accepted += 1
+        worker.subscribe("$share/g/jobs")
+        for _ in range(accepted):
+            worker.receive()
+        worker.paho.unsubscribe("$share/g/jobs")
+        sent += accepted
 
 
 def nkey():
