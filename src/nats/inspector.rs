@@ -111,19 +111,20 @@ impl<'a> Inspector<'a> {
         let Cluster { name, replicas, .. } = &self.access.settings;
         let missing_since = self.missing_since.take();
         let error = match self.stream.info().await {
-            Ok(info) if info.cluster.has_leader() || info.config["num_replicas"] == 1 => {
+            Ok(info) => {
                 self.failures = 0;
                 return Ok(info);
             }
-            Ok(_) => CallError::NoResponders.into(),
             Err(error) => error,
         };
         if error.code() != code::NOT_FOUND {
             return Err(self.give_up(&error).await);
         } else if may_create {
             let created = self.stream.create(&requirements::stream_config(name, *replicas)).await;
-            let explain = |error| requirements::explain_creation(name, *replicas, &error);
-            return created.map_err(explain).map_err(Finding::Unknown);
+            return Err(Finding::Unknown(match created {
+                Ok(()) => "the stream has only just been made".into(),
+                Err(error) => requirements::explain_creation(name, *replicas, &error),
+            }));
         }
         let since = *self.missing_since.insert(missing_since.unwrap_or_else(Instant::now));
         Err(match since.elapsed() < MISSING_AFTER {

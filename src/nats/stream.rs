@@ -91,8 +91,11 @@ struct Replica {
 }
 
 impl Placement {
-    pub fn has_leader(&self) -> bool {
+    /// A server that was cut off answers too, with an old state: as the leader until it notices,
+    /// and then as one of a group that has none.
+    fn speaks_for_majority(&self) -> bool {
         self.leader.as_ref().is_some_and(|name| !name.is_empty())
+            && self.active_servers().count() * 2 > self.servers().count()
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &str> {
@@ -188,12 +191,14 @@ impl Stream {
     }
 
     pub async fn info(&self) -> Result<Info, StreamError> {
-        decode(self.start("STREAM.INFO", &json!({})).await?, INFO_TIMEOUT).await
+        let info: Info = decode(self.start("STREAM.INFO", &json!({})).await?, INFO_TIMEOUT).await?;
+        let is_current = info.cluster.speaks_for_majority() || info.config["num_replicas"] == 1;
+        if is_current { Ok(info) } else { Err(CallError::NoResponders.into()) }
     }
 
     /// Succeeds also if another node has just made the same.
-    pub async fn create(&self, config: &Value) -> Result<Info, StreamError> {
-        decode(self.start("STREAM.CREATE", config).await?, CHANGE_TIMEOUT).await
+    pub async fn create(&self, config: &Value) -> Result<(), StreamError> {
+        decode::<Value>(self.start("STREAM.CREATE", config).await?, CHANGE_TIMEOUT).await.map(drop)
     }
 
     async fn start(&self, operation: &str, request: &Value) -> Result<Call, CallError> {
@@ -212,5 +217,22 @@ async fn decode<T: DeserializeOwned>(mut call: Call, patience: Duration) -> Resu
     match serde_json::from_slice(&json).map_err(unreadable)? {
         Verdict { error: Some(error) } => Err(StreamError::Api(error)),
         Verdict { error: None } => serde_json::from_slice(&json).map_err(unreadable),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_leader_that_hears_a_majority_is_believed() {
+        let believed = |leader: Option<&str>, silent_seconds: [u64; 2]| {
+            let replica = |seconds| json!({ "name": "r", "active": seconds * 1_000_000_000 });
+            let placement = json!({ "leader": leader, "replicas": silent_seconds.map(replica) });
+            serde_json::from_value::<Placement>(placement).unwrap().speaks_for_majority()
+        };
+        assert!(believed(Some("a"), [1, 60]));
+        assert!(!believed(Some("a"), [4, 4]));
+        assert!(!believed(None, [1, 1]));
     }
 }

@@ -143,13 +143,13 @@ def test_no_node_leads_until_the_servers_are_fit(cluster):
 def test_publishers_are_refused_before_nats_is_full_and_workers_empty_it(cluster, connect):
     cluster = cluster(f"{GROUP}[limits]\nhold_timeout = '1s'")
     for machine in cluster.machines:
-        replace_in(machine.nats_config, "jetstream {", "jetstream {\n max_file_store: 32MB")
+        replace_in(machine.nats_config, "jetstream {", "jetstream {\n max_file_store: 16MB")
     leader = cluster.recover()
-    within_patience("the limit", lambda: leader.metric("storage_max_size_bytes") <= 8 << 20)
+    within_patience("the limit", lambda: leader.metric("storage_max_size_bytes") <= 4 << 20)
     publisher, worker = (connect(leader, login=cluster.login) for _ in range(2))
     # Together the rounds are more than NATS can hold.
     sent = 0
-    while sent < 200:
+    while sent < 90:
         accepted = 0
         while not publisher.publish("jobs", bytes(200_000)).is_failure:
             accepted += 1
