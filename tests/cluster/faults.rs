@@ -313,6 +313,12 @@ fn no_fault_loses_a_job_or_completes_one_twice() {
     }
 }
 
+/// A flipped bit takes a winner's folder back, and a full disk keeps it from catching up again.
+#[test]
+fn a_node_that_cannot_write_its_last_commits_does_not_lead() {
+    assert!(play(9772).is_some());
+}
+
 #[test]
 fn a_seed_plays_the_same_way_each_time() {
     for seed in seeds().take(5) {
