@@ -9,13 +9,14 @@ use arc_swap::{ArcSwap, ArcSwapOption, Guard};
 use crate::auth::Acl;
 use crate::budget::Budget;
 use crate::clock::{Clock, Time};
-use crate::config::Config;
+use crate::config::{Config, UserId};
 use crate::crowd::Crowd;
 use crate::events::DeadLetterEvents;
 use crate::metrics::Metrics;
 use crate::queue::STATE_QUEUE;
 use crate::quota::{StoredExcess, Usage};
 use crate::read_queue::ReadQueue;
+use crate::scheduled::ScheduledBytes;
 use crate::shared_bodies::SharedBodies;
 use crate::store::{Pressure, QueueId, Shares, Store};
 use crate::timer::TimerQueue;
@@ -45,6 +46,7 @@ pub struct Context {
     /// How many `divvy-id`s all groups remember.
     pub recent_ids: Budget,
     pub usage: Usage,
+    pub scheduled_bytes: ScheduledBytes,
     /// Whether some user has a `max_stored_size`.
     has_stored_quotas: AtomicBool,
     /// What `has_room_to_spare` has let in since there last was room for it.
@@ -69,6 +71,7 @@ impl Context {
             backlog_memory: Budget::new(0, 1 << 10),
             recent_ids: Budget::new(0, 256),
             usage: Usage::default(),
+            scheduled_bytes: ScheduledBytes::default(),
             has_stored_quotas: AtomicBool::new(false),
             spared_bytes: AtomicU64::new(0),
         };
@@ -117,15 +120,21 @@ impl Context {
         Duration::from_millis(10).max(8 * self.crowd.round(now))
     }
 
+    /// What a user's queues and scheduled messages take on disk.
+    pub fn stored_bytes(&self, user: UserId) -> u64 {
+        self.store.owned_bytes(user.0) + self.scheduled_bytes.of(user)
+    }
+
     /// Why `queue` may not grow by `bytes`, as far as its user goes.
     #[inline]
     pub fn stored_excess(
         &self,
         (queue, bytes): (QueueId, u64),
         shortage: Option<&Shares>,
+        was_scheduled: bool,
     ) -> Option<StoredExcess> {
         (shortage.is_some() || self.has_stored_quotas.load(Relaxed))
-            .then(|| StoredExcess::of((queue, bytes), shortage, &self.store, &self.config()))?
+            .then(|| StoredExcess::of((queue, bytes), shortage, was_scheduled, self))?
     }
 
     /// One subscriber's limit: `usual`, but no more than is free, so the largest users stop first.

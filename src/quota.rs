@@ -5,7 +5,8 @@ use dashmap::mapref::entry::Entry;
 
 use crate::collections::Seeded;
 use crate::config::{Config, UserId};
-use crate::store::{Attendance, QueueId, Share, Shares, Store};
+use crate::context::Context;
+use crate::store::{Attendance, QueueId, Share, Shares};
 
 /// One in so many of each limit is kept for users who have little.
 const LAST_PART: u64 = 8;
@@ -81,18 +82,39 @@ impl Usage {
         config: &Config,
     ) -> Option<&'static str> {
         let (quota, limit) = resource.limits(user, config);
-        let left = limit.saturating_sub(total) as u64;
         match quota.filter(|_| user != UserId::NOBODY) {
             Some(most) => {
                 let more = more();
                 (more > 0 && self.of(resource, user) + more > most).then(|| resource.over_quota())
             }
-            None => (left <= limit as u64 / LAST_PART
+            None => (is_rest_for_others((total as u64, limit as u64), || self.of(resource, user))
                 && must_leave_room(user, config)
-                && self.of(resource, user) >= left
                 && more() > 0)
                 .then(|| resource.kept_for_others()),
         }
+    }
+}
+
+/// Whether what is left of `limit` is kept from a user who has `own` of `total`.
+fn is_rest_for_others((total, limit): (u64, u64), own: impl FnOnce() -> u64) -> bool {
+    let left = limit.saturating_sub(total);
+    left <= limit / LAST_PART && own() >= left
+}
+
+/// Why `user` may not schedule `more` bytes. `all` is what all users have scheduled, and may.
+pub fn refusal_to_schedule(
+    user: UserId,
+    more: u64,
+    all: (u64, u64),
+    context: &Context,
+) -> Option<&'static str> {
+    let config = context.config();
+    match config.limits.quotas.of(user).max_stored_size.filter(|_| user != UserId::NOBODY) {
+        Some(most) => (context.stored_bytes(user) + more > most)
+            .then_some("the user is at its quota's max_stored_size"),
+        None => (is_rest_for_others(all, || context.scheduled_bytes.of(user))
+            && must_leave_room(user, &config))
+        .then_some("the rest of the room for scheduled messages is kept for other users"),
     }
 }
 
@@ -110,15 +132,19 @@ pub enum StoredExcess {
 }
 
 impl StoredExcess {
-    /// If `queue` were to grow by `bytes`.
+    /// If `queue` were to grow by `bytes`. A message that `was_scheduled` does not wait for the
+    /// user's other scheduled ones, since those wait behind it.
     pub fn of(
         (queue, bytes): (QueueId, u64),
         shortage: Option<&Shares>,
-        store: &Store,
-        config: &Config,
+        was_scheduled: bool,
+        context: &Context,
     ) -> Option<Self> {
-        let user = UserId(store.owner_of(queue)?);
-        let size = store.owned_bytes(user.0) + bytes;
+        let (user, config) = (UserId(context.store.owner_of(queue)?), &context.config());
+        let size = match was_scheduled {
+            true => context.store.owned_bytes(user.0) + bytes,
+            false => context.stored_bytes(user) + bytes,
+        };
         let is_large = |shares: &Shares| shares.judge(size, Attendance::Drained) != Share::Within;
         match config.limits.quotas.of(user).max_stored_size {
             Some(most) => (size > most).then_some(Self::OverQuota),

@@ -80,7 +80,7 @@ impl Auth {
 
     /// A stored user without lines may have a section in the ACL file.
     pub fn check_not_in_files(&self, user: &str, has_lines: bool) -> Result<(), AuthError> {
-        let key = if self.passwords.as_ref().is_some_and(|file| file.account(user).is_some()) {
+        let key = if self.is_in_password_file(user) {
             "auth.password_file"
         } else if has_lines && self.acl.has_section_of(user) {
             "auth.acl_file"
@@ -112,7 +112,11 @@ impl Auth {
 
     /// Whether users can log in who have no password here.
     pub fn has_unlisted_users(&self) -> bool {
-        self.tokens.is_some() || self.has_service()
+        self.has_tokens() || self.has_service()
+    }
+
+    pub fn has_tokens(&self) -> bool {
+        self.tokens.is_some()
     }
 
     pub fn has_service(&self) -> bool {
@@ -125,8 +129,11 @@ impl Auth {
     }
 
     pub fn has_password_of(&self, user: &str) -> bool {
+        self.is_in_password_file(user) || self.users.has(user)
+    }
+
+    fn is_in_password_file(&self, user: &str) -> bool {
         self.passwords.as_ref().is_some_and(|file| file.account(user).is_some())
-            || self.users.has(user)
     }
 
     fn account(&self, user: &str) -> Option<passwords::Account> {
@@ -162,6 +169,14 @@ impl Auth {
             Proof::Token(proof) => self.tokens.as_ref().is_some_and(|rules| rules.accepts(proof)),
             Proof::Service(_) => self.has_service() && !self.has_password_of(&identity.user),
         }
+    }
+
+    /// Whether it is a certificate or token that has outlived its stored user, and so would be free
+    /// of that user's lines. The password file may have taken the name over.
+    pub fn is_of_removed_user(&self, identity: &Identity) -> bool {
+        matches!(identity.proof, Proof::Certificate | Proof::Token(_))
+            && self.users.is_removed(&identity.user)
+            && !self.is_in_password_file(&identity.user)
     }
 
     /// Under `auth.client_id`.

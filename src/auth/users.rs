@@ -25,17 +25,24 @@ pub struct User {
     pub seq: u64,
 }
 
-/// It outlives reloads, and its lock is a leaf. A tree never stops to rehash a million names.
+/// It outlives reloads, and its locks are leaves. A tree never stops to rehash a million names.
 #[derive(Default)]
 pub struct Users {
     by_name: RwLock<BTreeMap<Arc<str>, User>>,
+    /// Names whose certificates and tokens are refused, each with the seq of its entry.
+    removed: RwLock<BTreeMap<Arc<str>, u64>>,
     /// It stays so when the last user is removed, which must not open a listener.
     has_had_any: AtomicBool,
 }
 
 impl Users {
-    pub fn new(by_name: BTreeMap<Arc<str>, User>, has_had_any: bool) -> Self {
-        Self { has_had_any: (has_had_any || !by_name.is_empty()).into(), by_name: by_name.into() }
+    pub fn new(
+        by_name: BTreeMap<Arc<str>, User>,
+        removed: BTreeMap<Arc<str>, u64>,
+        has_had_any: bool,
+    ) -> Self {
+        let has_had_any = (has_had_any || !by_name.is_empty()).into();
+        Self { by_name: by_name.into(), removed: removed.into(), has_had_any }
     }
 
     pub fn has_had_any(&self) -> bool {
@@ -65,6 +72,23 @@ impl Users {
 
     pub fn remove(&self, name: &str) -> Option<User> {
         self.by_name.write().remove(name)
+    }
+
+    pub fn removed_count(&self) -> usize {
+        self.removed.read().len()
+    }
+
+    pub fn is_removed(&self, name: &str) -> bool {
+        self.removed.read().contains_key(name)
+    }
+
+    pub fn mark_removed(&self, name: &str, seq: u64) {
+        self.removed.write().insert(name.into(), seq);
+    }
+
+    /// Returns the seq that it was marked with.
+    pub fn forget_removed(&self, name: &str) -> Option<u64> {
+        self.removed.write().remove(name)
     }
 
     /// Shows `visit` the users from `start` on, by name, for as long as it returns true.

@@ -43,9 +43,14 @@ enum Verb {
         name: String,
     },
     /// Remove a user, disconnect its clients and end their sessions.
+    ///
+    /// Certificates and tokens with its name are refused from then on, until it is added again.
     Remove {
         /// The user's name.
         name: String,
+        /// Forget the name too, so that its certificates and tokens log in like any others.
+        #[arg(long)]
+        forget: bool,
     },
 }
 
@@ -86,8 +91,10 @@ pub fn run(Arguments { verb, selection, target, console }: &Arguments) -> Outcom
         None => console.list(&api.list("users", &[], selection)?, USERS, "No users."),
         Some(Verb::Add(wanted)) => add(api, console, wanted),
         Some(Verb::Show { name }) => console.show(&api.get("user", &[("name", name)])?, describe),
-        Some(Verb::Remove { name }) => {
-            let ended: Affected = api.call(Method::DELETE, "user", &[("name", name)])?;
+        Some(Verb::Remove { name, forget }) => {
+            let query =
+                &[("name", name.as_str()), ("forget", if *forget { "true" } else { "false" })];
+            let ended: Affected = api.call(Method::DELETE, "user", query)?;
             let sessions = counted(ended.count, "session");
             console.report(&ended, &format!("Removed {name}, and ended {sessions}."))
         }

@@ -16,7 +16,12 @@ use crate::protocol::QoS;
 pub const CONNECTED: &str = "$SYS/events/client/connected";
 pub const DISCONNECTED: &str = "$SYS/events/client/disconnected";
 pub const STARTED: &str = "$SYS/events/broker/started";
+pub const MISSED: &str = "$SYS/events/broker/missed";
 pub const DEAD_LETTER: &str = "$SYS/events/group/dead_letter";
+
+pub fn is_event(topic: &[u8]) -> bool {
+    topic.starts_with(b"$SYS/events/")
+}
 
 /// Whether the topic tells of a client's coming or going.
 #[inline]
@@ -40,6 +45,8 @@ pub enum Event<'a> {
     },
     /// Every connection with a lower number has ended.
     Started { connection: u64 },
+    /// Only for the subscriber that had no room for so many events.
+    Missed { count: u64 },
     DeadLetter {
         group: &'a str,
         id: Option<String>,
@@ -71,6 +78,7 @@ impl Event<'_> {
             Self::Connected { client, .. } => (CONNECTED, client.client_id),
             Self::Disconnected { client, .. } => (DISCONNECTED, client.client_id),
             Self::Started { .. } => (STARTED, ""),
+            Self::Missed { .. } => (MISSED, ""),
             Self::DeadLetter { group, .. } => (DEAD_LETTER, *group),
         };
         let timed = Timed { event: self, time: clock.offset().to_wall(now).0 / 1000 };

@@ -8,6 +8,7 @@ use super::targets::Targets;
 use super::{Publisher, Refusal, Router, Subscriber, WhenBlocked};
 use crate::clock::Time;
 use crate::context::Context;
+use crate::events;
 use crate::message::Publication;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
@@ -62,6 +63,12 @@ pub(super) fn admit(
             Verdict::Takes => true,
             Verdict::Refuses(own_refusal) => {
                 refusal = refusal.max(Some(own_refusal));
+                if own_refusal != Refusal::Stall
+                    && publisher.when_blocked == WhenBlocked::SkipIfFull
+                    && events::is_event(run[0].content().topic())
+                {
+                    router.missed_events.note(target.subscriber, now);
+                }
                 own_refusal == Refusal::Stall
             }
             Verdict::IsClosed => {
@@ -176,7 +183,7 @@ impl Room {
         now: Time,
     ) -> Verdict {
         let (run, shortage) = ((self.bytes_each, is_acknowledged), self.shortage.as_ref());
-        let excess = context.stored_excess((queue, self.bytes_each), shortage);
+        let excess = context.stored_excess((queue, self.bytes_each), shortage, is_acknowledged);
         let of_user = |excess| overflow::when_user_is_full(subscriber, excess, run, now);
         let of_queue = |shares| overflow::when_short(subscriber, shares, run, now);
         let own = match excess {

@@ -7,6 +7,7 @@ mod admission;
 mod destinations;
 mod events;
 mod internal;
+mod missed_events;
 mod overflow;
 mod publish;
 mod retained;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use destinations::Destinations;
 use internal::InternalRoutes;
+use missed_events::MissedEvents;
 pub use publish::{Matches, Publisher, Refusal, Routes, WhenBlocked};
 pub use retained::{Retained, RetainedScan};
 use retained_order::RetainedOrder;
@@ -42,6 +44,7 @@ pub struct Router {
     pub groups: Arc<Groups>,
     pub retained: Arc<Retained>,
     retained_order: RetainedOrder,
+    missed_events: Arc<MissedEvents>,
     trie: Arc<Subscriptions>,
     internal_routes: Mutex<InternalRoutes, INTERNAL_ROUTES>,
 }
@@ -51,6 +54,7 @@ type Subscriptions = RwLock<Table, TRIE>;
 /// All who subscribe to one filter.
 type Subscribers = SmallSet<Subscriber>;
 
+#[derive(Clone)]
 enum Subscriber {
     Session { outbox: Arc<Outbox>, options: SubscriptionOptions, subscription_id: u32 },
     Group(Arc<Group>),
@@ -105,8 +109,10 @@ impl Router {
         let retained = Retained::new(context.clone());
         let groups = Groups::new(context.clone(), Arc::<Subscriptions>::downgrade(&trie));
         let (retained_order, internal_routes) = Default::default();
-        let router =
-            Arc::new(Self { context, groups, retained, retained_order, trie, internal_routes });
+        let router = Arc::new_cyclic(|router| {
+            let missed_events = MissedEvents::new(context.clone(), router.clone());
+            Self { context, groups, retained, retained_order, missed_events, trie, internal_routes }
+        });
         router.context.dead_letter_events.set_publisher(Arc::<Self>::downgrade(&router));
         router
     }

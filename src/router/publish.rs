@@ -38,7 +38,7 @@ pub struct Routes<'a> {
 
 /// The filters that a topic matches.
 #[derive(Default)]
-pub struct Matches<'a>(SmallVec<[&'a Subscribers; 4]>);
+pub struct Matches<'a>(pub(super) SmallVec<[&'a Subscribers; 4]>);
 
 impl Matches<'_> {
     #[inline]
@@ -69,7 +69,7 @@ pub struct Publisher<'a> {
     /// released in the commit that stores the run.
     pub originals: &'a [(Place, usize)],
     pub when_blocked: WhenBlocked,
-    /// Without an outbox: whose quota a retained message uses.
+    /// Without an outbox: whose quota a scheduled or retained message uses.
     pub on_behalf_of: UserId,
 }
 

@@ -97,6 +97,10 @@ fn append(
     for &(Place { queue, seq }, size) in publisher.originals {
         journal.release(queue, seq, size);
     }
+    if !publisher.originals.is_empty() {
+        let sizes = publisher.originals.iter().map(|&(_, size)| size);
+        router.context.scheduled_bytes.release(publisher.user(), sizes, &mut journal);
+    }
     if let Some(session) = publisher.outbox.and_then(|outbox| outbox.admission.durable_id()) {
         publisher.qos2_ids.iter().for_each(|&id| journal.set_mark(session, marks::received(id), 0));
     }

@@ -48,7 +48,7 @@ enum Stop {
     Stall,
 }
 
-/// Neighbours with one publisher, QoS and retain flag, whose topics match the same filters.
+/// Neighbours with one publisher, user, QoS and retain flag, whose topics match the same filters.
 struct Run<'a> {
     entries: &'a [Entry],
     destinations: Destinations,
@@ -210,6 +210,7 @@ fn offer_run<'a>(
         let (topic, next) = (pair[1].message.content().topic(), pair[1].envelope());
         // Each retained message may or may not find room.
         (next.publisher, next.qos, next.retain) == (first.publisher, first.qos, false)
+            && pair[1].user == pair[0].user
             && (next.expires_at < now) == has_expired
             && (topic == pair[0].message.content().topic()
                 || !routes.has_searched_long() && routes.matches(topic).is_same(&matches))
@@ -224,6 +225,8 @@ fn offer_run<'a>(
     if has_expired {
         let (mut lanes, mut journal) = (schedule.lanes.lock(), store.journal());
         entries.iter().for_each(|it| _ = lanes.release(it.place, it.size(), &mut journal));
+        let sizes = entries.iter().map(Entry::size);
+        schedule.context.scheduled_bytes.release(entries[0].user, sizes, &mut journal);
         metrics.add(Counter::Expired, entries.len());
         return run;
     }

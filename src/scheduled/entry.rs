@@ -10,6 +10,10 @@ use crate::config::UserId;
 use crate::message::{Envelope, Message, Publication};
 use crate::protocol::Reader;
 use crate::queue::Place;
+use crate::store::entry_bytes;
+
+/// What a message takes on disk beside its own size.
+pub(super) const OVERHEAD_BYTES: u64 = entry_bytes(size_of::<Id>() + size_of::<UserId>());
 
 /// Names a message for as long as it is scheduled, and sorts in the order of publishing: by due
 /// time, then by arrival. It starts the note of the message's entry in the store.
@@ -74,7 +78,7 @@ pub struct Entry {
     /// Its topic is the one that it will be published to.
     pub message: Message,
     pub(super) place: Place,
-    /// For a retained message: whose quota it will use.
+    /// Whose quota it uses.
     pub(super) user: UserId,
 }
 

@@ -87,13 +87,18 @@ fn delete_in_lane(
     while !is_done {
         let entry = next_once_committed(&mut walk)?;
         is_done = entry.as_ref().is_none_or(|entry| entry.place.seq + 1 >= end);
-        unwanted.extend(entry.filter(&is_unwanted).map(|entry| (entry.place, entry.size())));
+        unwanted.extend(
+            entry.filter(&is_unwanted).map(|entry| (entry.place, entry.size(), entry.user)),
+        );
         if unwanted.len() == DELETED_AT_ONCE || is_done && !unwanted.is_empty() {
             let _takers = schedule.takers.lock();
             let (mut lanes, mut journal) =
                 (schedule.lanes.lock(), schedule.context.store.journal());
-            for (place, size) in unwanted.drain(..) {
-                count += u64::from(lanes.release(place, size, &mut journal));
+            for (place, size, user) in unwanted.drain(..) {
+                if lanes.release(place, size, &mut journal) {
+                    schedule.context.scheduled_bytes.release(user, [size], &mut journal);
+                    count += 1;
+                }
             }
             drop((lanes, journal));
             // The holes may call for a merge.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::entry::OVERHEAD_BYTES;
 use super::{DelayedTopic, Entry, Id};
 use crate::clock::Time;
 use crate::config::UserId;
 use crate::message::{Content, Publication};
 use crate::queue::{Place, STATE_QUEUE, marks};
-use crate::store::{Journal, Placement, QueueId, RangeSet, Recovered, entry_bytes};
+use crate::store::{Journal, Placement, QueueId, RangeSet, Recovered};
 
 /// Above this, short lanes are merged.
 const MANY_LANES: usize = 8192;
@@ -25,7 +26,7 @@ pub struct Totals {
 
 impl Totals {
     pub fn disk_bytes(&self) -> u64 {
-        self.bytes + self.count * entry_bytes(size_of::<Id>())
+        self.bytes + self.count * OVERHEAD_BYTES
     }
 }
 
@@ -149,7 +150,6 @@ impl Lanes {
             let lane = tightest.and_then(|last| self.open.remove(&last));
             let (properties, payload) = (content.properties(), content.payload());
             let message = Publication::new(*content.envelope(), topic, properties, payload);
-            let user = if content.envelope().retain { user } else { UserId::NOBODY };
             let queue = self.append((id, user, message.content()), lane, Kind::Timed, journal);
             self.open.insert(id, queue);
             first_due = first_due.min(id.due());

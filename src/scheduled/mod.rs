@@ -7,10 +7,12 @@
 //! | `walk` | Reads several lanes as one, in due order. |
 //! | `dispatcher` | Publishes what is due, and sets aside what a full destination refuses. |
 //! | `merger` | Keeps the lanes few, and free of holes. |
+//! | `by_user` | Sums up what each user has scheduled, for its quota. |
 //! | `inspect` | Lists and deletes, for operators. |
 //!
 //! Memory goes to lanes and never to messages, so it does not grow with how much is scheduled.
 
+mod by_user;
 mod dispatcher;
 mod entry;
 pub mod inspect;
@@ -22,6 +24,7 @@ mod walk;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
+pub use by_user::ScheduledBytes;
 use dispatcher::Dispatcher;
 pub use entry::{Entry, Id};
 pub use lanes::Totals;
@@ -30,6 +33,7 @@ use merger::Merger;
 pub use topic::{DelayedTopic, MAX_DELAY_SECONDS, PREFIX};
 
 use crate::clock::Time;
+use crate::config::UserId;
 use crate::context::Context;
 use crate::lock::Mutex;
 use crate::lock::rank::SUPERVISOR;
@@ -37,6 +41,7 @@ use crate::message::Content;
 use crate::metrics::Counter;
 use crate::protocol::QoS;
 use crate::queue::{marks, retry_at};
+use crate::quota;
 use crate::read_queue::Priority;
 use crate::router::{Publisher, Refusal, Router, WhenBlocked};
 use crate::store::{Attendance, Pressure, Recovered, Share, Shares, Wait};
@@ -45,6 +50,7 @@ use crate::timer::{Timer, TimerTask};
 const STORE_FULL: Refusal = Refusal::Full("the disk is full, or at storage.max_size");
 const LAST_PART: Refusal = Refusal::Full("the rest of storage.max_size is kept for smaller queues");
 const SHARE_USED: Refusal = Refusal::Full("scheduled messages take half of storage.max_size");
+const MANY_USERS: Refusal = Refusal::Full("1,000,000 other users have scheduled messages");
 
 /// All messages that wait for their time. Publishers add to it, and the reading thread takes
 /// from it in turns, which a timer asks for.
@@ -78,6 +84,7 @@ impl Schedule {
     /// Takes its queues out of `recovered`. They are read later, by the timer.
     pub(crate) fn recover(&self, recovered: &mut Recovered, now: Time) {
         let mut takers = self.takers.lock();
+        self.context.scheduled_bytes.recover(recovered);
         let waiting = self.lanes.lock().recover(recovered, &mut self.context.store.journal());
         takers.0 = Dispatcher::with_waiting(waiting);
         if self.totals().count > 0 {
@@ -100,7 +107,13 @@ impl Schedule {
     ) -> Result<(), Refusal> {
         let Some(qos) = messages.first().map(|(_, it)| it.envelope().qos) else { return Ok(()) };
         let bytes = messages.iter().map(|(_, content)| content.size()).sum();
-        match (self.refusal(bytes, publisher.when_blocked), publisher.when_blocked) {
+        let size = |(delayed, content): &(DelayedTopic<'_>, Content<'_>)| {
+            content.size() - content.topic().len() + delayed.topic.len()
+        };
+        let disk_bytes = by_user::disk_bytes(messages.iter().map(size));
+        let user = publisher.user();
+        let refusal = self.refusal(bytes, publisher.when_blocked);
+        match (refusal.max(self.refusal_of(user, disk_bytes)), publisher.when_blocked) {
             (None, _) | (Some(Refusal::Stall), WhenBlocked::RefuseIfFull) => {}
             (Some(Refusal::Stall), WhenBlocked::SkipIfFull) => {}
             // There is no answer that could refuse these.
@@ -113,10 +126,10 @@ impl Schedule {
             }
             (Some(refusal), _) => return Err(refusal),
         }
-        let user = publisher.user();
         let due = {
             let (mut lanes, mut journal) = (self.lanes.lock(), self.context.store.journal());
             let due = lanes.add(messages, user, &mut journal, now);
+            self.context.scheduled_bytes.add(user, disk_bytes, &mut journal);
             if let Some(session) = publisher.outbox.and_then(|it| it.admission.durable_id()) {
                 let ids = publisher.qos2_ids.iter();
                 ids.for_each(|&id| journal.set_mark(session, marks::received(id), 0));
@@ -156,6 +169,14 @@ impl Schedule {
         }
     }
 
+    fn refusal_of(&self, user: UserId, disk_bytes: u64) -> Option<Refusal> {
+        if !self.context.scheduled_bytes.has_room_for(user) {
+            return Some(MANY_USERS);
+        }
+        let all = (self.totals().disk_bytes(), self.context.store.max_size() / 2);
+        quota::refusal_to_schedule(user, disk_bytes, all, &self.context).map(Refusal::Full)
+    }
+
     fn wake_at(&self, due: Time) {
         self.context.timers.schedule(&mut self.timer.lock(), due, &self.this);
     }
@@ -168,6 +189,10 @@ impl Schedule {
             self.wake_at(next.unwrap_or_else(|error| retry_at(&self.context.store, &error, now)));
         }
         self.wake_at(dispatcher.next_retry());
+        let lanes = self.lanes.lock();
+        if lanes.totals().count == 0 {
+            self.context.scheduled_bytes.clear(&mut self.context.store.journal());
+        }
     }
 }
 

@@ -12,11 +12,13 @@ use crate::protocol::{Reason, Violation};
 pub(super) const NOT_THE_USERS_ID: Violation =
     not_authorized("auth.client_id does not give this user the client id");
 
+pub(crate) const USER_REMOVED: Violation = not_authorized("the user was removed");
+
 pub(super) const fn not_authorized(detail: &'static str) -> Violation {
     Violation::new(Reason::NotAuthorized, detail)
 }
 
-pub(super) fn has_certificate_logins(config: &Config) -> bool {
+pub(crate) fn has_certificate_logins(config: &Config) -> bool {
     config
         .listeners
         .iter()
@@ -142,6 +144,7 @@ impl Login {
             Some(it) if it.is_claimed() && has_certificate_logins(&services.context.config()) => {
                 Err(not_authorized("a user name needs a certificate, as there is no password_file"))
             }
+            Some(identity) if auth.is_of_removed_user(identity) => Err(USER_REMOVED),
             Some(identity) if !auth.still_admits(identity) => {
                 Err(not_authorized("the login is no longer valid"))
             }

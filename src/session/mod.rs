@@ -40,6 +40,7 @@ pub use keep_alive::Timeout;
 pub use lifecycle::{Attachment, Ending};
 use lifetime::Lifetime;
 pub use login::{CertificateCheck, Origin};
+pub(crate) use login::{USER_REMOVED, has_certificate_logins};
 use outbound::Outbound;
 pub use record::{SessionRecord, SubscriptionRecord, WillRecord};
 pub use report::{ClientReport, ConnectionReport, SubscriptionReport};

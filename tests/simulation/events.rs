@@ -154,13 +154,21 @@ fn the_acl_says_who_reads_events_and_no_one_can_forge_one() {
 }
 
 #[test]
-fn a_full_group_misses_events_and_keeps_no_client_out() {
+fn a_full_group_keeps_no_client_out_and_alone_is_told_what_it_missed_once_it_has_room() {
     let world = World::new(&format!("{KEPT}max_backlog = '1KiB'"));
+    let mut other = world.subscriber(&Connect::new("other").keep_alive(0), "$SYS/events/#", 1);
     (0..20).for_each(|_| world.connect(&Connect::new("a")).disconnect());
-    let missed = world.count(Counter::DroppedOverflow) as usize;
-    let events = world.subscriber(&Connect::new("backend"), GROUP, 1).drain();
-    assert!(missed > 0);
-    assert_eq!(events.len() + missed, 1 + 40);
+    world.advance(seconds(10));
+    let mut backend = world.subscriber(&Connect::new("backend"), GROUP, 1);
+    let (taken, missed) = (backend.drain().len(), world.count(Counter::DroppedOverflow));
+    assert_eq!(taken as u64 + missed, 1 + 1 + 40 + 1);
+    world.advance(seconds(1));
+    let told = parse(&backend.drain());
+    assert_eq!(brief(&told), ["- missed"]);
+    assert_eq!(told[0]["count"], missed);
+    world.advance(seconds(10));
+    assert_eq!(backend.drain(), []);
+    assert_eq!(other.drain().len(), 40 + 1);
 }
 
 #[test]

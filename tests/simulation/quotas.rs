@@ -3,6 +3,7 @@
 use divvy_mqtt::config::UserId;
 use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::quota::Resource;
+use divvy_mqtt::scheduled::inspect::delete_where;
 
 use crate::access::connack;
 use crate::support::*;
@@ -15,7 +16,7 @@ fn used(world: &World, resource: Resource, user: &str) -> u64 {
 
 fn stored(world: &World, user: &str) -> u64 {
     world.settle();
-    world.store().owned_bytes(UserId::of(Some(user)).0)
+    world.broker.context.stored_bytes(UserId::of(Some(user)))
 }
 
 /// The reason code and string, after as long as a publish is held.
@@ -229,4 +230,45 @@ fn by_default_one_users_many_small_queues_leave_others_the_last_of_the_store() {
     let (_, why) = fill(&world, |it| kilobyte(&(it % 400).to_string()));
     assert_eq!(why, "the rest of storage.max_size is kept for other users");
     assert_eq!(offer(&world, kilobyte("bob")).0, 0);
+}
+
+#[test]
+fn scheduled_messages_count_as_stored_and_still_reach_their_own_users_group() {
+    let mut world = World::new("quota_defaults.max_stored_size = '20KiB'");
+    world.as_user("ada").subscriber(&Connect::persistent("a"), "$queue/a", 1).disconnect();
+    let (count, why) = fill(&world.as_user("ada"), |_| kilobyte("$delayed/100/a"));
+    assert!((18..=19).contains(&count), "{count}");
+    assert_eq!(why, "the user is at its quota's max_stored_size");
+    let before = stored(&world, "ada");
+    world.power_cut(seconds(1));
+    assert_eq!(stored(&world, "ada"), before);
+    assert_eq!(offer(&world, Message::new("a", "x".repeat(2000))).0, OVER_QUOTA);
+    assert_eq!(offer(&world.as_user("bob"), kilobyte("$delayed/9000/b")).0, 0);
+    world.advance(seconds(100));
+    assert_eq!(world.as_user("ada").connect(&Connect::persistent("a")).drain().len(), count);
+    world.settle();
+    world.power_cut(seconds(1));
+    assert_eq!(stored(&world, "ada"), 0);
+}
+
+#[test]
+fn a_scheduled_message_that_expires_or_is_deleted_counts_no_longer() {
+    let world = World::new("");
+    offer(&world.as_user("ada"), kilobyte("$delayed/5/a").with(Property::MessageExpiry(1)));
+    offer(&world.as_user("bob"), kilobyte("$delayed/100/b"));
+    offer(&world.as_user("cy"), kilobyte("$delayed/100/c"));
+    let have_any = || ["ada", "bob", "cy"].map(|user| stored(&world, user) > 0);
+    assert_eq!(have_any(), [true; 3]);
+    world.advance(seconds(6));
+    delete_where(&world.broker.schedule, |it| it.message.content().topic() == b"b").unwrap();
+    assert_eq!(have_any(), [false, false, true]);
+}
+
+#[test]
+fn by_default_one_user_leaves_others_the_last_of_the_room_for_scheduled_messages() {
+    let world = World::new("storage.max_size = '2MiB'");
+    let later = || Message::new("$delayed/9000/t", "x".repeat(10_000));
+    let (_, why) = fill(&world.as_user("ada"), |_| later());
+    assert_eq!(why, "the rest of the room for scheduled messages is kept for other users");
+    assert_eq!(offer(&world.as_user("bob"), later()).0, 0);
 }

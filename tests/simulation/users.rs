@@ -5,6 +5,7 @@ use divvy_mqtt::broker::{Password, UserChange};
 use divvy_mqtt::clock::Time;
 use divvy_mqtt::store::QueueId;
 
+use crate::access::connack;
 use crate::audience::collects;
 use crate::support::*;
 
@@ -58,6 +59,27 @@ fn a_removed_user_leaves_no_session_and_no_record() {
     assert_eq!(stored_count(&world), 0);
     world.power_cut(seconds(1));
     assert_eq!(world.broker.session_count(), 0);
+}
+
+#[test]
+fn a_removed_users_certificate_is_refused_until_the_name_is_added_or_forgotten() {
+    let tls = "{ cert = 'cert', key = 'key', client_ca = 'ca' }";
+    let mut world = World::new(&format!("listener = [{{ bind = '127.0.0.1:0', tls = {tls} }}]"));
+    let connacks = |world: &World| {
+        ["ada", "bo", "cy"].map(|user| connack(&world.as_user(user), &Connect::new(user)))
+    };
+    for user in ["ada", "bo"] {
+        put(&world, user, &["topic a"]);
+        world.broker.users().remove(user, world.now());
+    }
+    assert_eq!((connacks(&world), stored_count(&world)), ([0x87, 0x87, 0], 2));
+    world.power_cut(seconds(1));
+    assert_eq!(connacks(&world), [0x87, 0x87, 0]);
+    put(&world, "ada", &["topic a"]);
+    assert!(world.broker.users().forget("bo"));
+    assert_eq!((connacks(&world), stored_count(&world)), ([0; 3], 1));
+    world.power_cut(seconds(1));
+    assert_eq!(connacks(&world), [0; 3]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ async fn show(shared: State, Given(Named { user }): Given<Named>) -> Answer<User
             groups: of(Resource::Groups),
             retained_bytes: of(Resource::RetainedBytes),
             stored_bytes: Allowance {
-                used: context.store.owned_bytes(id.0),
+                used: context.stored_bytes(id),
                 max: config.limits.quotas.of(id).max_stored_size,
             },
         }))

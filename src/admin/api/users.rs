@@ -41,15 +41,22 @@ struct Named {
     name: String,
 }
 
-impl Named {
-    fn unknown(&self, broker: &Broker) -> ApiError {
-        let name = &self.name;
-        match broker.services.auth().has_password_of(name) {
-            true => {
-                ApiError::conflict(format!("{name} is in the password file; use `divvy passwd`"))
-            }
-            false => ApiError::not_found(format!("there is no user {name}")),
-        }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Removal {
+    name: String,
+    #[serde(default)]
+    forget: bool,
+}
+
+fn unknown(name: &str, broker: &Broker) -> ApiError {
+    let auth = broker.services.auth();
+    if auth.has_password_of(name) {
+        ApiError::conflict(format!("{name} is in the password file; use `divvy passwd`"))
+    } else if auth.users().is_removed(name) {
+        ApiError::not_found(format!("{name} was removed; its certificates and tokens are refused"))
+    } else {
+        ApiError::not_found(format!("there is no user {name}"))
     }
 }
 
@@ -85,7 +92,7 @@ async fn list(shared: State, Given(paging): Given<Paging>) -> Answer<Page<User>>
 async fn show(shared: State, Given(named): Given<Named>) -> Answer<UserDetails> {
     let show = move |shared: &Shared, _| {
         let (broker, name) = (&shared.broker, &named.name);
-        let user = broker.services.auth().users().get(name).ok_or_else(|| named.unknown(broker))?;
+        let user = broker.services.auth().users().get(name).ok_or_else(|| unknown(name, broker))?;
         let sessions = broker.services.owners.sessions_of(name);
         let ids = sessions.iter().take(MAX_LISTED_SESSIONS).map(|it| it.account().client_id());
         let mut client_ids = Vec::from_iter(ids.map(|id| id.to_string()));
@@ -212,10 +219,15 @@ fn hash_or_keep(password: &[u8], old: Option<String>) -> Result<String, &'static
     same.map_or_else(|| Hash::of_password(password, None), Ok)
 }
 
-async fn remove(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
+async fn remove(
+    shared: State,
+    Given(Removal { name, forget }): Given<Removal>,
+) -> Answer<Affected> {
     let remove = move |Shared { broker, .. }: &Shared, now| {
-        let count = broker.users().remove(&named.name, now).ok_or_else(|| named.unknown(broker))?;
-        tracing::info!(user = named.name, sessions = count, "an operator removed a user");
+        let ended = broker.users().remove(&name, now);
+        let is_forgotten = forget && broker.users().forget(&name);
+        let count = ended.or(is_forgotten.then_some(0)).ok_or_else(|| unknown(&name, broker))?;
+        tracing::info!(user = name, sessions = count, forget, "an operator removed a user");
         Ok(Json(Affected { count: count as u64 }))
     };
     shared.change(remove).await

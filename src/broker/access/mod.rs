@@ -8,6 +8,7 @@ mod key_watch;
 mod tokens;
 mod users;
 
+use std::collections::BTreeMap;
 use std::io;
 
 pub use bans::StoredBans;
@@ -25,6 +26,7 @@ const ACCESS_QUEUE: QueueId = QueueId(3);
 const USER: u8 = 1;
 const BAN: u8 = 2;
 const ADMIN_TOKEN: u8 = 3;
+const REMOVED_USER: u8 = 4;
 
 /// Why nothing was changed.
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +66,7 @@ impl Found {
     pub fn read(store: &Store, recovered: &mut Recovered) -> io::Result<Self> {
         let queue = recovered.queues.remove(&ACCESS_QUEUE).unwrap_or_default();
         let (mut users, mut bans, mut tokens) = (Vec::new(), Vec::new(), Vec::new());
+        let mut removed = BTreeMap::new();
         let (mut lost, mut outcome) = (queue.live.clone(), Ok(()));
         store.read_all(ACCESS_QUEUE, &queue.live, |seq, note, record| {
             lost.remove(seq);
@@ -71,6 +74,9 @@ impl Found {
                 [USER] => users::decode(seq, record).map(|user| users.push(user)),
                 [BAN] => bans::decode(seq, record).map(|ban| bans.push(ban)),
                 [ADMIN_TOKEN] => AdminToken::decode(seq, record).map(|token| tokens.push(token)),
+                [REMOVED_USER] => str::from_utf8(record)
+                    .map(|name| _ = removed.insert(name.into(), seq))
+                    .map_err(|_| Violation::malformed("a removed user's name is not UTF-8")),
                 _ => Err(Violation::malformed("its kind is unknown")),
             });
         })?;
@@ -80,6 +86,7 @@ impl Found {
             lost.ranges().for_each(|seqs| store.journal().release_range(ACCESS_QUEUE, seqs, 0));
         }
         let has_had_users = queue.marks.iter().any(|&(key, _)| key == users::HAS_HAD_USERS);
-        Ok(Self { users: Users::new(users.into_iter().collect(), has_had_users), bans, tokens })
+        let users = Users::new(users.into_iter().collect(), removed, has_had_users);
+        Ok(Self { users, bans, tokens })
     }
 }

@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{ACCESS_QUEUE, AccessError, USER, append, release};
-use crate::auth::{AclLines, Auth, Hash, User, check_user_name};
+use super::{ACCESS_QUEUE, AccessError, REMOVED_USER, USER, append, release};
+use crate::auth::{AclLines, Auth, Hash, User, Users, check_user_name};
 use crate::broker::Broker;
 use crate::clock::Time;
 use crate::collections::Set;
-use crate::protocol::{Reader, Reason, Violation, put_binary};
-use crate::session::LockedSession;
-use crate::store::Pressure;
+use crate::protocol::{Reader, Violation, put_binary};
+use crate::session::{LockedSession, USER_REMOVED, has_certificate_logins};
+use crate::store::{Journal, Pressure};
 
+/// With the names of removed ones, so that a removal never lacks room.
 const MAX_USERS: usize = 5_000_000;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_HASH_BYTES: usize = 512;
 /// The key of a mark on the queue.
 pub(super) const HAS_HAD_USERS: u64 = 0;
-
-const REMOVED: Violation = Violation::new(Reason::NotAuthorized, "the user was removed");
 
 pub struct UserChange {
     pub name: Arc<str>,
@@ -63,13 +62,14 @@ impl StoredUsers<'_> {
                 return Err(invalid("it is listed twice"));
             }
             auth.check_not_in_files(name, matches!(acl, Some(Some(_))))?;
-            new_count += usize::from(!auth.users().has(name));
+            new_count += usize::from(!auth.users().has(name) && !auth.users().is_removed(name));
         }
+        let count = auth.users().count() + auth.users().removed_count();
         // A password that has leaked can always be changed.
         match new_count {
             1.. if self.0.context.store.pressure() == Pressure::Full => Err(AccessError::StoreFull),
-            _ if auth.users().count() + new_count > MAX_USERS => {
-                Err(AccessError::TooMany(auth.users().count(), "users"))
+            1.. if count + new_count > MAX_USERS => {
+                Err(AccessError::TooMany(count, "users and removed names"))
             }
             _ => Ok(()),
         }
@@ -100,13 +100,16 @@ impl StoredUsers<'_> {
         let mut journal = self.0.context.store.journal();
         old.iter().for_each(|old| release(&mut journal, old.seq, &encode(&name, old)));
         user.seq = append(&mut journal, USER, &encode(&name, &user));
-        drop(journal);
         users.insert(name.clone(), user);
+        forget_removed(&name, users, &mut journal);
+        drop(journal);
         self.for_each_session(&name, now, |session| session.reconfigure());
         old.is_none()
     }
 
     /// Ends the user's sessions too, and returns how many. `None` if there is no such user.
+    ///
+    /// Where a certificate or a token could still log in with the name, it is kept as removed.
     pub fn remove(&self, name: &str, now: Time) -> Option<usize> {
         let broker = self.0;
         let _alone = broker.access_changes.lock();
@@ -115,15 +118,31 @@ impl StoredUsers<'_> {
         // Until its sessions have ended. One without a user would be free of the user's lines.
         let powerless = User { hash: "".into(), acl: Some(AclLines::from_stored("")), ..user };
         users.insert(name.into(), powerless);
+        let keeps_name =
+            broker.services.auth().has_tokens() || has_certificate_logins(&broker.context.config());
+        if keeps_name {
+            // Its entry follows. No one else looks at the seq meanwhile.
+            users.mark_removed(name, 0);
+        }
         let count = self.for_each_session(name, now, |session| {
-            session.shut_out(REMOVED);
+            session.shut_out(USER_REMOVED);
             session.end();
         });
         users.remove(name);
         broker.gatekeeper.forget(name);
         // Last, so that no crash leaves sessions for the next user of this name.
-        release(&mut broker.context.store.journal(), user.seq, &encode(name, &user));
+        let mut journal = broker.context.store.journal();
+        release(&mut journal, user.seq, &encode(name, &user));
+        if keeps_name {
+            users.mark_removed(name, append(&mut journal, REMOVED_USER, name.as_bytes()));
+        }
         Some(count)
+    }
+
+    /// Lets a removed user's certificates and tokens in again. Returns whether they were kept out.
+    pub fn forget(&self, name: &str) -> bool {
+        let (_alone, auth) = (self.0.access_changes.lock(), self.0.services.auth());
+        forget_removed(name, auth.users(), &mut self.0.context.store.journal())
     }
 
     fn for_each_session(&self, user: &str, now: Time, work: fn(&mut LockedSession<'_>)) -> usize {
@@ -132,6 +151,10 @@ impl StoredUsers<'_> {
         let visit = |it: &mut LockedSession<'_>| it.is_owned_by(user).then(|| work(it));
         sessions.iter().filter_map(|session| session.with(services, now, visit)).count()
     }
+}
+
+fn forget_removed(name: &str, users: &Users, journal: &mut Journal<'_>) -> bool {
+    users.forget_removed(name).map(|seq| release(journal, seq, name.as_bytes())).is_some()
 }
 
 fn encode(name: &str, user: &User) -> Vec<u8> {

@@ -80,7 +80,7 @@ impl State {
     /// Whether `overflow` has lowered the backlog's limit, and the shortage goes on.
     pub(super) fn stays_squeezed(&self) -> bool {
         let is_short = || self.writer.is_none() && self.context.store.shortage(0).is_some();
-        let is_over_quota = |queue| self.context.stored_excess((queue, 0), None).is_some();
+        let is_over_quota = |queue| self.context.stored_excess((queue, 0), None, false).is_some();
         self.is_squeezed
             && (is_short() || self.backlog.admission().store_id().is_some_and(is_over_quota))
     }

@@ -28,13 +28,13 @@ const JOBS: &str = "$share/workers/jobs/#";
 const OF_JOBS: &[(&str, &str)] = &[("subscription", JOBS)];
 const KEEP_JOBS: &str = "[[group]]\nname = 'workers'\nfilter = 'jobs/#'\nkeep = true\n";
 
-struct Api {
+pub struct Api {
     url: String,
     token: String,
 }
 
 impl Api {
-    fn of(broker: &Broker) -> Self {
+    pub fn of(broker: &Broker) -> Self {
         Self::at(&broker.data_dir())
     }
 
@@ -82,7 +82,7 @@ impl Api {
     }
 
     #[track_caller]
-    fn call(&self, method: &str, path: &str, query: &[(&str, &str)]) -> Value {
+    pub fn call(&self, method: &str, path: &str, query: &[(&str, &str)]) -> Value {
         let (status, answer) = self.attempt(method, path, query);
         assert_eq!(status, 200, "{answer}");
         answer
@@ -95,7 +95,7 @@ impl Api {
 
     /// Returns the password, if one was generated.
     #[track_caller]
-    fn put_user(&self, name: &str, settings: Value) -> String {
+    pub fn put_user(&self, name: &str, settings: Value) -> String {
         let (status, answer) =
             self.attempt_with("PUT", "user", &[("name", name)], &settings.to_string());
         assert_eq!(status, 200, "{answer}");

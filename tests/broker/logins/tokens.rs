@@ -128,3 +128,18 @@ fn an_acl_claim_binds_the_session_and_its_will_through_a_crash() {
     assert_eq!(topics(&watcher.take_exactly(1)), ["mine/will"]);
     watcher.expect_nothing();
 }
+
+#[test]
+fn a_removed_users_token_is_refused_until_the_name_is_forgotten() {
+    let (key, file) = (Key::new("one"), NamedTempFile::new().unwrap());
+    fs::write(&file, set_of(&[&key])).unwrap();
+    let broker = Broker::with(&format!("auth.jwt.jwks_file = {:?}", file.path()));
+    let api = crate::admin::Api::of(&broker);
+    api.put_user("ada", json!({ "acl": ["topic mine"] }));
+    let mut ada = broker.connect(&key.login());
+    api.call("DELETE", "user", &[("name", "ada")]);
+    assert_eq!(ada.expect_disconnect(), reason::NOT_AUTHORIZED);
+    assert_eq!(broker.refusal(&key.login()), reason::NOT_AUTHORIZED);
+    api.call("DELETE", "user", &[("name", "ada"), ("forget", "true")]);
+    broker.connect(&key.login());
+}
