@@ -4256,7 +4256,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__users__subcmd__remove)
-            opts="-c -d -h --config --data-dir --set --json --help"
+            opts="-c -d -h --forget --config --data-dir --set --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

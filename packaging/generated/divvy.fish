@@ -278,8 +278,9 @@ complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subco
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s c -l config -d 'The broker\'s TOML file [default: your own running broker, else /etc/divvy/divvy.toml]' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s d -l data-dir -d 'The broker\'s data folder, if it was started with --data-dir' -r -F
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -l set -d 'Set a key, whatever the file says, as a variable such as DIVVY__LOG__LEVEL also does. May be repeated' -r
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -l forget -d 'Forget the name too, so that its certificates and tokens log in like any others'
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -l json -d 'Print JSON'
-complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help'
+complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from remove" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "add" -d 'Add a user, or change one. The password is asked for, or is the first line of the input'
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "show" -d 'Show a user\'s ACL lines and sessions'
 complete -c divvy -n "__fish_divvy_using_subcommand users; and __fish_seen_subcommand_from help" -f -a "remove" -d 'Remove a user, disconnect its clients and end their sessions'
