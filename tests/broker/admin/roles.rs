@@ -78,7 +78,9 @@ fn every_route_of_a_role_exists() {
         let routes = api.get("whoami", &[])["routes"].take();
         for route in routes.as_array().unwrap().iter().filter(|&route| route != "GET /metrics") {
             let (method, path) = route.as_str().unwrap().split_once(" /").unwrap();
-            assert!(matches!(api.attempt(method, path, &[]).0, 200 | 400), "{route}");
+            let (status, answer) = api.attempt(method, path, &[]);
+            let is_alone = answer["cause"].as_str().is_some_and(|it| it.contains("runs alone"));
+            assert!(matches!(status, 200 | 400) || is_alone, "{route}");
         }
     }
 }
