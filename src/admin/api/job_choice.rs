@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::messages::once_committed;
-use super::paging::holds_text;
+use super::paging::{holds_text, refuse_empty};
 use crate::admin::error::ApiError;
 use crate::group::{Group, Listing};
 use crate::queue::{Entry, JobId, Snapshot};
@@ -48,12 +48,10 @@ impl Choice {
         self.id.as_ref().is_none_or(is_named) && self.search.as_ref().is_none_or(is_found)
     }
 
-    /// For a change. An empty search is more likely an unset variable than a wish to change all.
+    /// For a change.
     pub fn is_of_all(&self) -> Result<bool, ApiError> {
-        match self.search.as_deref() {
-            Some("") => Err(ApiError::invalid("the search is empty; leave it out to mean all")),
-            search => Ok(search.is_none() && self.id.is_none()),
-        }
+        refuse_empty(self.search.as_deref())?;
+        Ok(self.search.is_none() && self.id.is_none())
     }
 
     /// Of the jobs that are in `listing` now.

@@ -46,9 +46,12 @@ pub fn routes() -> Routes {
     routes.route("/group/payload", get(payload)).route("/group/replay", post(replay))
 }
 
-/// Which jobs a change is for.
+/// Which jobs a change is for. A misspelt parameter is refused, since without it that is all.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Target {
+    #[serde(rename = "subscription")]
+    _group: String,
     selection: Option<String>,
     #[serde(flatten)]
     choice: Choice,

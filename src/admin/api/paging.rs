@@ -34,6 +34,14 @@ pub fn holds_text(bytes: &[u8], wanted: &str) -> bool {
     memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes).any(is_at)
 }
 
+/// For a change. An empty search is more likely an unset variable than a wish to change all.
+pub fn refuse_empty(search: Option<&str>) -> Result<(), ApiError> {
+    match search {
+        Some("") => Err(ApiError::invalid("the search is empty; leave it out to mean all")),
+        _ => Ok(()),
+    }
+}
+
 impl Paging {
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT)

@@ -5,7 +5,9 @@ use axum::routing::{delete, get, post};
 use serde::Deserialize;
 
 use super::messages::Excerpt;
-use super::paging::{MAX_SEARCHED, MAX_SEARCHED_BYTES, PAGE_BYTES, Paging, holds_text};
+use super::paging::{
+    MAX_SEARCHED, MAX_SEARCHED_BYTES, PAGE_BYTES, Paging, holds_text, refuse_empty,
+};
 use super::{Answer, Given, Routes, State};
 use crate::admin::error::ApiError;
 use crate::admin::model::{Affected, Page, Scheduled, Selected, Timestamp};
@@ -28,8 +30,12 @@ struct Matching {
     search: String,
 }
 
+/// Which messages a purge is for. A misspelt parameter is refused, since without it that is all.
 #[derive(Deserialize)]
-struct Counted {
+#[serde(deny_unknown_fields)]
+struct Target {
+    filter: Option<String>,
+    search: Option<String>,
     selection: Option<String>,
 }
 
@@ -119,11 +125,11 @@ async fn select(shared: State, Given(matching): Given<Matching>) -> Answer<Selec
 
 async fn purge(
     shared: State,
-    Given(matching): Given<Matching>,
-    Given(Counted { selection }): Given<Counted>,
+    Given(Target { filter, search, selection }): Given<Target>,
 ) -> Answer<Affected> {
+    refuse_empty(search.as_deref())?;
     let purge = move |shared: &Shared, _| {
-        let filter = matching.filter.clone();
+        let matching = Matching { filter: filter.clone(), search: search.unwrap_or_default() };
         let mut choice = Choice::new(matching, shared)?;
         match selection {
             Some(id) if choice.is_all() => choice = shared.selections.take(&id)?,

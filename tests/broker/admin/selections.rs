@@ -36,7 +36,8 @@ fn a_selection_keeps_its_search_and_serves_only_its_own_list() {
     broker.publish_all(numbered("jobs/a", 12));
     let ones = || select(&api, "group/waiting", &[OF_JOBS[0], ("search", "1")], 3);
     let status = |path, id: &str| api.attempt("DELETE", path, &[OF_JOBS[0], ("selection", id)]).0;
-    assert_eq!(["group/dead", "retained", "scheduled"].map(|it| status(it, &ones())), [409; 3]);
+    assert_eq!(["group/dead", "retained"].map(|it| status(it, &ones())), [409; 2]);
+    assert_eq!(api.attempt("DELETE", "scheduled", &[("selection", &ones())]).0, 409);
     assert_eq!([status("group/waiting", ""), status("group/waiting", &ones())], [409, 200]);
     assert_eq!(api.get("group", OF_JOBS)["backlog"], 9);
 }
@@ -64,4 +65,19 @@ fn messages_that_are_scheduled_after_the_count_stay() {
     broker.publish(Message::new("$delayed/600/a", "late"));
     assert_eq!(api.call("DELETE", "scheduled", &[("selection", &id)])["count"], 2);
     assert_eq!(column(&api.get("scheduled", &[]), "payload"), ["late"]);
+}
+
+#[test]
+fn an_empty_search_or_a_misspelt_parameter_does_not_mean_all() {
+    let broker = Broker::with(KEEP_JOBS);
+    let api = Api::of(&broker);
+    broker.publish_all(numbered("jobs/a", 2));
+    broker.publish_all(numbered("$delayed/900/a", 2));
+    for mistake in [("search", ""), ("ids", "0000000000000001"), ("id", "")] {
+        assert_eq!(api.attempt("DELETE", "scheduled", &[mistake]).0, 400);
+        assert_eq!(api.attempt("DELETE", "group/backlog", &[OF_JOBS[0], mistake]).0, 400);
+        assert_eq!(api.attempt("POST", "group/replay", &[OF_JOBS[0], mistake]).0, 400);
+    }
+    assert_eq!(api.get("scheduled", &[])["total"], 2);
+    assert_eq!(api.get("group", OF_JOBS)["backlog"], 2);
 }
