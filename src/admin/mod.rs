@@ -221,7 +221,7 @@ fn ticks() -> Interval {
 /// Apart from `keep_watch`, since it has to wait for the groups' locks.
 async fn follow_groups(shared: Arc<Shared>) {
     let record = |shared: &Shared, now| {
-        let census = shared.census(now);
+        let census = shared.cheap_census(now);
         let readings = census.busiest.iter().map(|it| (it.clone(), Reading::of(it, now))).collect();
         shared.trends.lock().record(readings);
         Ok(())

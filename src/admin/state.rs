@@ -66,8 +66,17 @@ impl Shared {
     }
 
     pub fn census(&self, now: Time) -> Arc<Census> {
+        self.census_until(|census| census.good_until, now)
+    }
+
+    /// For work that nobody has asked for, which must cost next to nothing.
+    pub fn cheap_census(&self, now: Time) -> Arc<Census> {
+        self.census_until(|census| census.expires_at, now)
+    }
+
+    fn census_until(&self, end: fn(&Census) -> Time, now: Time) -> Arc<Census> {
         let mut census = self.last_census.lock();
-        if census.good_until <= now {
+        if end(&census) <= now {
             *census = Arc::new(Census::take(&self.broker, now));
         }
         census.clone()

@@ -11,7 +11,7 @@ use crate::group::{Group, GroupName};
 pub const FOLLOWED: usize = 2000;
 const TREND_READINGS: usize = 16;
 /// The busiest of them have enough for a chart of five minutes.
-const CHARTED: usize = 100;
+pub const CHARTED: usize = 100;
 const CHART_READINGS: usize = 301;
 /// Rates and growth are judged by this many intervals.
 const RECENT: usize = 3;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::groups::describe;
 use super::paging::Paging;
 use super::{Answer, Given, Routes, State};
-use crate::admin::census::oldest_age_seconds;
+use crate::admin::census::{net_inflow, oldest_age_seconds};
 use crate::admin::model::{self, Page};
 use crate::admin::state::Shared;
 use crate::clock::Time;
@@ -19,7 +19,7 @@ pub fn routes() -> Routes {
     Routes::new().route("/groups", get(list))
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Figure {
     Backlog,
@@ -43,7 +43,8 @@ impl Figure {
         match self {
             Self::Backlog => group.report().backlog as f64,
             Self::Growth => {
-                shared.trends.lock().trend(group).map_or(0.0, |it| it.growth_per_second)
+                let trend = shared.trends.lock().trend(group);
+                trend.map_or_else(|| net_inflow(&group.report(), now), |it| it.growth_per_second)
             }
             Self::Age => {
                 oldest_age_seconds(group, &group.report(), now).map_or(-1.0, |age| age as f64)
@@ -59,6 +60,10 @@ async fn list(
     Given(paging): Given<Paging>,
 ) -> Answer<Page<model::Group>> {
     let list = move |shared: &Shared, now| {
+        if [sort, only].contains(&Some(Figure::Growth)) {
+            // So that the groups which have begun to fill up get a trend soon.
+            shared.census(now);
+        }
         let is_wanted = |(name, group): &(String, Arc<Group>)| {
             paging.finds(name) && only.is_none_or(|figure| figure.of(group, shared, now) > above)
         };

@@ -126,12 +126,12 @@ def add_bridge(broker, port, rule):
 
 
 @contextlib.contextmanager
-def stream(client, payload, **options):
-    """Publishes 20 jobs a second meanwhile."""
+def stream(client, payload, per_second=20, **options):
+    """Publishes jobs meanwhile."""
     is_over = threading.Event()
 
     def run():
-        while not is_over.wait(0.05):
+        while not is_over.wait(1 / per_second):
             client.paho.publish("jobs/a", payload, 1, **options)
 
     thread = threading.Thread(target=run)

@@ -176,6 +176,19 @@ def test_groups_are_sorted_and_filtered_over_all_pages(page, broker, connect):
         expect(first).to_contain_text(re.compile(r"jobs/#.*\+[\d.]+/s"))
 
 
+def test_a_small_group_that_grows_comes_before_thousands_of_larger_ones(page, broker, connect):
+    client = connect(broker)
+    client.paho.subscribe([(f"$share/{number}/large", 1) for number in range(2001)])
+    client.answer()
+    client.close()
+    publisher = connect(broker)
+    publish_all(publisher, [("large", "x")] * 60)
+    broker.command("groups", "add", JOBS)
+    go(page, "groups", sort="growth")
+    with stream(publisher, "x", per_second=2):
+        expect(page.locator("tbody tr").first).to_contain_text(re.compile(r"jobs/#.*\+[\d.]+/s"))
+
+
 def test_scheduled_messages_are_read_filtered_and_deleted(page, broker, connect):
     topics = ["900/a/1", "600/a/2", "700/b/1", "800/b/2"]
     publish_all(connect(broker), [(f"$delayed/{topic}", "soon") for topic in topics])
