@@ -28,6 +28,34 @@ def test_a_new_tab_is_signed_in_until_any_tab_signs_out(page):
     expect(button(page, "Sign in")).to_be_visible()
 
 
+def test_under_a_prefix_only_a_tab_that_the_reader_opens_gets_the_token(proxy, visit):
+    page = visit(proxy.link)
+    follow(page, "Groups")
+    stranger = page.context.new_page()
+    stranger.goto(page.url)
+    expect(button(stranger, "Sign in")).to_be_visible()
+    # An answer may come after the form.
+    stranger.wait_for_timeout(1000)
+    expect(button(stranger, "Sign in")).to_be_visible()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Clients").click(button="middle")
+    expect(opened.value.get_by_role("heading", name="Clients")).to_be_visible()
+
+
+def test_a_generated_password_is_not_shown_to_whoever_signs_in_next(page, broker):
+    follow(page, "Users")
+    fill_in(page, "Add user…", {"Name": "pump"})
+    confirm(page, "Add a user")
+    expect(page.get_by_role("dialog")).to_contain_text("shown only now")
+    other = page.context.new_page()
+    other.goto(page.url)
+    press(other, "Sign out")
+    page.get_by_label("Link or token").fill(broker.command("dashboard"))
+    press(page, "Sign in")
+    expect(page.locator("tbody")).to_contain_text("pump")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
 @pytest.fixture(params=["tls", "proxy"])
 def remote_page(request, serve, visit, authority):
     if request.param == "proxy":

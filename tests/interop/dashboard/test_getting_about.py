@@ -46,6 +46,20 @@ def test_back_and_reload_keep_the_search_the_page_and_the_scrolling(page, broker
     expect(page.get_by_text("1–50 of 120")).to_be_visible()
 
 
+def test_lists_that_are_read_forwards_only_have_a_previous_page(page, broker, connect):
+    add_jobs(broker, connect, [f"red {number}" for number in range(25)])
+    publish_all(connect(broker), [(f"$delayed/{900 + it}/a", f"red {it}") for it in range(60)])
+    for view, query, size in [("scheduled", {}, 25), ("group", {"subscription": JOBS}, 10)]:
+        go(page, view, search="red", **query)
+        expect(rows(page)).to_have_count(size)
+        for label, number in [("Next", 1), ("Next", 2), ("Previous", 1), ("Previous", 0)]:
+            press(page, label)
+            expect(rows(page).first.locator(".preview")).to_have_text(f"red {number * size}")
+            if number == 2:
+                page.reload()
+        expect(button(page, "Previous")).to_be_disabled()
+
+
 def test_a_position_past_the_end_shows_the_last_page(page, broker, connect):
     add_jobs(broker, connect, [f"job {number}" for number in range(17)])
     go(page, "group", subscription=JOBS, cursor=900)
@@ -94,6 +108,9 @@ def test_what_clients_name_and_send_stays_text(page, broker, connect):
         ("retained", {"open": MARKUP}),
         ("scheduled", {}),
     ]:
+        # The view before stays until the next has loaded, and would pass in its place.
+        go(page, "nowhere")
+        expect(page.get_by_role("main")).to_contain_text("no such page")
         go(page, view, **query)
         expect(page.get_by_role("main")).to_contain_text(MARKUP)
         expect(page.get_by_role("main")).not_to_contain_text("\u202e")

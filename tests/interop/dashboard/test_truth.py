@@ -9,7 +9,7 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from playwright.sync_api import expect
 
-from harness import Client, eventually
+from harness import PATIENCE, Client, eventually
 
 from .steps import (
     JOBS,
@@ -48,7 +48,8 @@ def test_a_frozen_broker_is_announced_in_three_seconds_however_one_clicks(broker
     page.set_viewport_size({"width": 1000, "height": 250})
     expect(figure(page, "Clients")).to_be_visible()
     # The page's time is stepped by hand, so a slow machine cannot fail this.
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + PATIENCE)
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
     with frozen(broker):
         for title in ["Groups", "Clients", "Retained"]:
             follow(page, title)
@@ -94,6 +95,18 @@ def test_a_purge_deletes_only_the_jobs_that_it_named(page, broker, connect):
     confirm(page, "5 waiting")
     expect(page.get_by_text("Deleted 5 waiting")).to_be_visible()
     assert group_of(broker)["backlog"] == 200
+
+
+def test_removing_a_paused_group_says_that_its_members_will_get_jobs(page, broker, connect):
+    worker = connect(broker)
+    worker.subscribe(JOBS)
+    broker.command("groups", "pause", JOBS)
+    follow(page, JOBS)
+    press(page, "Remove")
+    confirm(page, "no longer paused")
+    expect(page.get_by_text("Removed the group")).to_be_visible()
+    connect(broker).publish("jobs/a", "new")
+    assert worker.receive().payload == b"new"
 
 
 def test_a_question_does_not_outlast_its_page(page, broker, connect):
@@ -240,6 +253,21 @@ def test_a_double_click_on_pause_pauses(page, broker):
     follow(page, JOBS)
     double_click(page, "Pause", lambda: expect(button(page, "Resume")).to_be_enabled())
     assert group_of(broker)["state"] == "paused"
+
+
+def test_a_button_that_looks_ready_works_even_if_an_answer_has_just_become_late(page, broker):
+    broker.command("groups", "add", JOBS)
+    follow(page, JOBS)
+    press_while_late = """button => {
+        if (button.ariaDisabled) return false;
+        document.dispatchEvent(new Event("visibilitychange"));
+        const late = performance.now() + 5000;
+        performance.now = () => late;
+        button.click();
+        return delete performance.now;
+    }"""
+    eventually("the press", lambda: button(page, "Pause").evaluate(press_while_late))
+    expect(button(page, "Resume")).to_be_visible()
 
 
 def test_a_double_click_on_disconnect_disconnects_once(page, broker, cleanup):

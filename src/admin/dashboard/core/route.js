@@ -8,7 +8,11 @@ import { signIn } from "./token.js";
 /**
  * @typedef {Record<string, string | undefined>} Parameters
  * @typedef {Record<string, string | null | undefined>} Changes
- * @typedef {{ scroll: number, branches: [path: string, pages: number][] }} Memory
+ *
+ * @typedef {object} Memory
+ * @property {number} scroll
+ * @property {[path: string, pages: number][]} [branches] Those of a tree that are open.
+ * @property {[cursor: string, previous: string][]} [turns] The pages that were turned.
  */
 
 const STORAGE_KEY = "divvy-history";
@@ -22,7 +26,7 @@ const SUBJECT = ["subscription", "id", "name"];
  */
 const memories = new Map(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "[]"));
 /** @type {{ id: string, page: string, memory: Memory, mustScroll: boolean }} */
-let entry = { id: "", page: "", memory: { scroll: 0, branches: [] }, mustScroll: true };
+let entry = { id: "", page: "", memory: { scroll: 0 }, mustScroll: true };
 
 /** @returns {{ view: string, query: Parameters }} */
 export function currentRoute() {
@@ -102,7 +106,7 @@ function arrive() {
   entry =
     !remembered && page === entry.page
       ? { ...entry, id, memory: { ...entry.memory } }
-      : { id, page, memory: remembered ?? { scroll: 0, branches: [] }, mustScroll: true };
+      : { id, page, memory: remembered ?? { scroll: 0 }, mustScroll: true };
   dispatchEvent(new Event("arrive"));
   redraw();
 }

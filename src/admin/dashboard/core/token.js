@@ -5,12 +5,19 @@ import { redraw } from "./dom.js";
 const KEY = `divvy-token ${location.pathname}`;
 /** How long a new tab waits for another to answer, before it shows the form. */
 const PATIENCE_MS = 300;
+/** How long the reader and the browser may take to open a link in a new tab. */
+const OPENING_MS = 20_000;
 
 /** Only pages of this origin can listen. The path tells brokers behind one proxy apart. */
 const tabs = new BroadcastChannel(KEY);
 
 /** @type {"asking" | "refused" | "absent"} */
 let lack = "asking";
+/**
+ * Under a proxy's prefix, other applications may share the origin, and ask as a new tab does. There
+ * the token is given only while the reader is opening one.
+ */
+let givenUntil = location.pathname === "/" ? Infinity : 0;
 
 export function token() {
   return sessionStorage.getItem(KEY);
@@ -38,12 +45,26 @@ export function signOut() {
 export function forgetToken(why) {
   sessionStorage.removeItem(KEY);
   lack = why;
+  dispatchEvent(new Event("signout"));
   redraw();
 }
 
+/** @param {MouseEvent} event */
+function expectNewTab({ type, ctrlKey, metaKey, shiftKey, target }) {
+  const isPlainClick = type === "click" && !ctrlKey && !metaKey && !shiftKey;
+  if (!isPlainClick && target instanceof Element && target.closest("a")) {
+    givenUntil = Math.max(givenUntil, performance.now() + OPENING_MS);
+  }
+}
+
+addEventListener("click", expectNewTab);
+addEventListener("auxclick", expectNewTab);
+addEventListener("contextmenu", expectNewTab);
+
 tabs.onmessage = ({ data }) => {
+  const mayGive = token() !== null && performance.now() < givenUntil;
   if (data.signOut) forgetToken("absent");
-  else if (data.wanted && token() !== null) tabs.postMessage({ token: token() });
+  else if (data.wanted && mayGive) tabs.postMessage({ token: token() });
   else if (data.token && token() === null && lack !== "refused") signIn(data.token);
 };
 

@@ -34,7 +34,8 @@ let complaint = "";
 let isBusy = false;
 let report = { text: "", tone: "", until: 0 };
 
-addEventListener("arrive", () => (shown = null));
+// A receipt may hold a password, which is not for whoever signs in next.
+for (const event of ["arrive", "signout"]) addEventListener(event, () => (shown = null));
 
 /**
  * @param {string} label
@@ -90,7 +91,8 @@ function canAct() {
  * @param {(cause: string) => void} fail
  */
 async function perform(work, fail) {
-  if (!canAct()) return;
+  // Not `canAct`: a button that still looks ready must not swallow its press.
+  if (isBusy) return;
   isBusy = true;
   redraw();
   await work().catch((error) => fail(error instanceof ApiError ? error.message : NO_ANSWER));

@@ -3,7 +3,7 @@
 import { element, redraw } from "../core/dom.js";
 import { Pending, read } from "../core/live.js";
 import { mayChange } from "../core/rights.js";
-import { currentRoute, go, hrefWith, replace } from "../core/route.js";
+import { currentRoute, go, hrefWith, memory, replace } from "../core/route.js";
 import { VERBATIM, options } from "./fields.js";
 import { count } from "./format.js";
 import { name } from "./names.js";
@@ -23,6 +23,7 @@ import { button, controls, empty } from "./widgets.js";
 
 const PAGE_SIZE = 50;
 const TYPING_PAUSE_MS = 200;
+const REMEMBERED_TURNS = 100;
 
 /**
  * What has been typed into the boxes, and is not in the route yet.
@@ -143,25 +144,48 @@ export function picker(label, parameter, choices) {
 /** @param {string | null} [next] The cursor of a search that has stopped short of the end. */
 export function noMatch(next = null) {
   const text = searchText();
-  if (next !== null)
-    return empty(
-      "No match so far",
-      button("Search on", () => turnTo(next)),
-    );
-  if (currentRoute().query.cursor)
-    return empty(
-      "No more matches",
-      button("First", () => turnTo(null)),
-    );
-  return empty("Nothing matches", text && ["Nothing here matches ", name(text), "."]);
+  if (next === null && !currentRoute().query.cursor) {
+    return empty("Nothing matches", text && ["Nothing here matches ", name(text), "."]);
+  }
+  const page = { items: [], total: null, next, place: null };
+  const verdict =
+    next === null
+      ? empty("No more matches", "The search has reached the end.")
+      : empty("No match so far", "The search goes on with the next page.");
+  return [verdict, pager(page)];
 }
 
-/** @param {string | null | undefined} cursor */
-function turnTo(cursor, parameter = "cursor") {
+/**
+ * The cursor of the page before. Of a list that can only be read forwards, it is the one that the
+ * reader came from, if any.
+ * @param {Page<unknown>} page
+ * @param {string} parameter
+ */
+function previousOf({ place }, parameter) {
+  if (place) return place.previous ?? undefined;
+  return new Map(memory().turns).get(currentRoute().query[parameter] ?? "");
+}
+
+/**
+ * @param {string | null | undefined} cursor
+ * @param {string} parameter
+ */
+function turnTo(cursor, parameter) {
   const list = document.activeElement?.closest(".card");
   turnedTo = cursor;
   go(hrefWith({ [parameter]: cursor }));
   if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
+
+/**
+ * @param {string} next
+ * @param {string} parameter
+ */
+function turnOn(next, parameter) {
+  const { turns = [] } = memory();
+  const current = currentRoute().query[parameter] ?? "";
+  memory().turns = [...turns.slice(1 - REMEMBERED_TURNS), [next, current]];
+  turnTo(next, parameter);
 }
 
 /**
@@ -178,7 +202,7 @@ export function readPage(path, query = {}, parameter = "cursor") {
   const page = read(path, { limit: PAGE_SIZE, ...query, cursor });
   const isEndOfSearch = page.total === null && cursor === turnedTo;
   if (!cursor || isEndOfSearch || page.items.length > 0 || page.next !== null) return page;
-  replace(hrefWith({ [parameter]: page.place?.previous }));
+  replace(hrefWith({ [parameter]: previousOf(page, parameter) }));
   throw new Pending();
 }
 
@@ -187,21 +211,20 @@ export function readPage(path, query = {}, parameter = "cursor") {
  * @param {{ parameter?: string, position?: Content }} [options] `position` is for a page that does
  *   not know its place.
  */
-export function pager({ items, total, next, place }, { parameter = "cursor", position } = {}) {
+export function pager(page, { parameter = "cursor", position } = {}) {
+  const { items, total, next, place } = page;
   const isFirst = place ? place.offset === 0 : !currentRoute().query[parameter];
   if (isFirst && next === null) return null;
-  /** @param {string} label @param {string | null | undefined} cursor @param {boolean} disabled */
-  const turn = (label, cursor, disabled) =>
-    button(label, () => turnTo(cursor, parameter), { disabled });
+  const previous = previousOf(page, parameter);
   const range = place && `${count(place.offset + 1)}–${count(place.offset + items.length)}`;
   return element(
     "footer",
     {},
     element("span", {}, range ? `${range} of ${count(total ?? 0)}` : position),
     controls(
-      turn("First", null, isFirst),
-      place && turn("Previous", place.previous, isFirst),
-      turn("Next", next, next === null),
+      button("First", () => turnTo(null, parameter), { disabled: isFirst }),
+      button("Previous", () => turnTo(previous, parameter), { disabled: previous === undefined }),
+      button("Next", () => next !== null && turnOn(next, parameter), { disabled: next === null }),
     ),
   );
 }

@@ -84,9 +84,12 @@ function keepButton({ subscription }) {
 function removeButton({ subscription }) {
   const body = () => {
     /** @type {Group} */
-    const { backlog, delayed, dead, members } = read("group", { subscription });
+    const { backlog, delayed, dead, members, state } = read("group", { subscription });
     const held = `${counted(backlog + delayed, "job")} and ${counted(dead, "dead letter")}`;
-    const rest = members > 0 && " Its members stay subscribed, so it lasts until they leave.";
+    const rest = members > 0 && [
+      " Its members stay subscribed, so it lasts until they leave.",
+      state === "paused" && " It is no longer paused, so they are dealt new jobs.",
+    ];
     return paragraph("All that ", name(subscription), ` holds is deleted: now ${held}.`, rest);
   };
   const run = async () => {

@@ -88,7 +88,7 @@ function figures({ clients, groups, refused, dropped, retained, scheduled, stora
       note: groups.dead > 0 ? "to replay or purge" : "none",
       tone: groups.dead > 0 && "bad",
     },
-    { label: "Dropped", figure: count(dropped), note: `${count(refused)} refused` },
+    { label: "Dropped", figure: count(dropped), note: `${counted(refused, "message")} refused` },
     { label: "Retained", figure: count(retained), note: `${count(scheduled.count)} scheduled` },
     {
       label: "Storage",

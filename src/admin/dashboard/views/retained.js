@@ -99,7 +99,7 @@ function pagesShown(path) {
  * @param {number} pages Zero closes the branch.
  */
 function show(path, pages) {
-  const others = memory().branches.filter(([other]) => other !== path);
+  const others = (memory().branches ?? []).filter(([other]) => other !== path);
   memory().branches = pages > 0 ? [...others, [path, pages]] : others;
   redraw();
 }
