@@ -19,6 +19,9 @@ use crate::reading::{Reading, median, voided_by};
 use failover::Fault;
 use machines::Machines;
 
+/// The publishers run dry after each round, so it has to be much longer than their window.
+const WINDOWS_PER_ROUND: usize = 16;
+
 /// Without nats-server there are none, and without RabbitMQ none that compare with it.
 pub fn workloads() -> Vec<Workload> {
     if machines::nats_server().is_err() {
@@ -53,11 +56,11 @@ fn replicated(rig: &Rig, traffic: Traffic) -> Result<Vec<Reading>> {
     let machines = Machines::with_nodes(rig)?;
     let leader = machines.leader()?;
     let mut backlog = Backlog::prepare_with(|it| machines.load(leader, it), traffic)?;
-    let rate = fill_for_a_while(rig, &mut backlog, traffic.batch() * 16)?;
+    let (count, time) = fill_for_a_while(rig, &mut backlog, traffic)?;
     machines.hand_over(leader + 1)?;
     backlog.load.turn_to(machines.mqtt_address(leader + 1));
     backlog.drain()?;
-    Ok(voided_by(&backlog.load.settle()?, [Reading::rate("jobs", rate.0, rate.1)]))
+    Ok(voided_by(&backlog.load.settle()?, [Reading::rate("jobs", count, time)]))
 }
 
 /// It has neither MQTT 5 nor shared subscriptions, so each topic has an offline session of its own.
@@ -67,15 +70,15 @@ fn nats_mqtt(rig: &Rig, traffic: Traffic) -> Result<Vec<Reading>> {
         Traffic { shape: Shape::Pairs, subscribers: count, version: Version::V311, ..traffic };
     let machines = Machines::with_nats_mqtt(rig)?;
     let mut backlog = Backlog::prepare_with(|it| machines.load(0, it), traffic)?;
-    let (count, time) = fill_for_a_while(rig, &mut backlog, 64)?;
+    let (count, time) = fill_for_a_while(rig, &mut backlog, traffic)?;
     Ok(vec![Reading::rate("NATS's own MQTT, messages", count, time)])
 }
 
-/// Each publisher sends `round` messages at a time. Returns how many were acknowledged, in how long.
-fn fill_for_a_while(rig: &Rig, backlog: &mut Backlog, round: usize) -> Result<(f64, Duration)> {
+/// Returns how many messages were acknowledged, in how long.
+fn fill_for_a_while(rig: &Rig, backlog: &mut Backlog, traffic: Traffic) -> Result<(f64, Duration)> {
     let started = Instant::now();
     while started.elapsed() < rig.options.duration {
-        backlog.load.publish_each(round)?;
+        backlog.load.publish_each(traffic.batch() * WINDOWS_PER_ROUND)?;
     }
     let elapsed = started.elapsed();
     backlog.load.disconnect_all()?;
