@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// It has cache lines of its own, so that a change costs only those who read this one.
+#[repr(align(128))]
 pub struct Budget {
     used: AtomicUsize,
     limit: AtomicUsize,

@@ -12,7 +12,7 @@ use crate::queue::marks::SideQueue;
 use crate::queue::{Place, Queue};
 use crate::store::{QueueId, RangeSet, Recovered, Wait};
 
-/// A generation ends early with this many ids, which just fill its table.
+/// A generation ends early with this many ids.
 const GENERATION: usize = 900_000;
 // The last run adds a few hundred.
 const _: () = assert!(GENERATION + (1 << 16) < Digests::MAX_COUNT);
@@ -99,21 +99,20 @@ impl RecentIds {
         let mut record =
             Vec::with_capacity(size_of::<Time>() + size_of::<Digest>() * digests.len());
         record.extend(now.0.to_be_bytes());
-        // The tables are far larger than the caches. In short loops their misses overlap.
         let hashes = Vec::from_iter(digests.iter().map(|(digest, _)| hash(digest)));
-        let hashed = || digests.iter().map(|(digest, _)| digest).zip(hashes.iter().copied());
-        let is_recent = |millis| now < previous.came_at(millis) + window;
-        let are_old =
-            Vec::from_iter(hashed().map(|id| previous.ids.get(id).is_some_and(is_recent)));
-        let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
         current.ids.reserve(digests.len());
-        for ((id, is_old), &(_, index)) in hashed().zip(are_old).zip(digests) {
+        current.ids.fetch(&hashes);
+        previous.ids.fetch(&hashes);
+        let is_recent = |millis| now < previous.came_at(millis) + window;
+        let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
+        for ((digest, index), hash) in digests.iter().zip(hashes) {
             // The current generation is younger than the window, so all of its ids count.
-            if !is_old && current.ids.insert(id, millis) {
-                record.extend_from_slice(id.0);
+            let is_old = previous.ids.get((digest, hash)).is_some_and(is_recent);
+            if !is_old && current.ids.insert((digest, hash), millis) {
+                record.extend_from_slice(digest);
                 current.last_added = now;
             } else {
-                repeated(index);
+                repeated(*index);
             }
         }
         self.count();
