@@ -126,12 +126,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 true => self.client.receive(buffer.filled(), now),
                 false => self.client.hang_up(now),
             }
-            if buffer.remaining() == 0 {
-                self.full_reads = (self.full_reads + 1) % FULL_READS_PER_WRITE;
-                give_way(task)
-            } else {
-                self.full_reads = 0;
-                task.waker().wake_by_ref()
+            let is_full = buffer.remaining() == 0;
+            self.full_reads =
+                if is_full { (self.full_reads + 1) % FULL_READS_PER_WRITE } else { 0 };
+            match is_full && self.full_reads == 0 {
+                true => give_way(task),
+                false => task.waker().wake_by_ref(),
             }
             Poll::Ready(())
         })
