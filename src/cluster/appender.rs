@@ -106,12 +106,13 @@ impl Appender {
         if self.slots.is_empty() {
             self.waiting_since = env.now;
         }
-        let size = env.settings.record_bytes;
+        let (size, election_timeout) = (env.settings.record_bytes, env.settings.election_timeout);
         let count = payload.len().div_ceil(size).max(1);
         for part in 0..count {
             let index = self.cursor.next_index() + self.slots.len() as u64;
             let whole = Header::new(kind, self.cursor.cluster(), self.epoch, index);
-            let header = Header { is_first: part == 0, is_last: part + 1 == count, ..whole };
+            let (is_first, is_last) = (part == 0, part + 1 == count);
+            let header = Header { is_first, is_last, election_timeout, ..whole };
             let bytes = &payload[part * size..payload.len().min((part + 1) * size)];
             let record = Record::new(header, bytes);
             self.slots.push_back(Slot { record, first_sent_at: None, appended_at: 0 });

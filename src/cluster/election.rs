@@ -12,9 +12,11 @@ const RETRY_DELAY: Duration = Duration::from_millis(50);
 
 /// Both records are appended only if the standby has read all before them. So whatever the times,
 /// a claim misses no commit. The times keep a healthy leader in place, and give it its lease: no
-/// claim comes sooner than `silence` and `challenge` after the standby has read its last record.
+/// claim comes sooner than two of its election timeouts after the standby has read its last record.
 pub struct Election {
     phase: Phase,
+    /// As the leader's last record states it.
+    leaders_timeout: Duration,
     attempt: Option<Attempt>,
     retry_at: Time,
     has_won: bool,
@@ -37,7 +39,13 @@ struct Attempt {
 
 impl Election {
     pub fn new(now: Time) -> Self {
-        Self { phase: Phase::Listening(now), attempt: None, retry_at: now, has_won: false }
+        Self {
+            phase: Phase::Listening(now),
+            leaders_timeout: Duration::ZERO,
+            attempt: None,
+            retry_at: now,
+            has_won: false,
+        }
     }
 
     /// Takes each record that counts.
@@ -53,6 +61,12 @@ impl Election {
             && (names(b"") || names(env.settings.profile.node.as_bytes()));
         self.phase = if is_invited { Phase::Invited } else { Phase::Listening(env.now) };
         self.attempt = None;
+        self.leaders_timeout = record.header.election_timeout;
+    }
+
+    /// Takes a record that the standby reads again, and may never have heard.
+    pub fn recall(&mut self, record: &Record) {
+        self.leaders_timeout = self.leaders_timeout.max(record.header.election_timeout);
     }
 
     /// Whether the last record that counted is this incarnation's claim.
@@ -66,8 +80,9 @@ impl Election {
 
     /// What a standby that has caught up should append now, if anything.
     pub fn due(&mut self, cursor: Cursor, env: &mut Env) -> Option<Kind> {
+        let timeout = self.leaders_timeout.max(env.settings.election_timeout);
         if let Some(attempt) = &self.attempt {
-            if !env.is_due(attempt.sent_at + env.settings.challenge) {
+            if !env.is_due(attempt.sent_at + env.settings.election_timeout) {
                 return None;
             }
             self.start_over();
@@ -75,8 +90,8 @@ impl Election {
         let (kind, time) = match self.phase {
             _ if cursor.sequence() == 0 => (Kind::Claim, Time::ZERO),
             Phase::Invited => (Kind::Claim, Time::ZERO),
-            Phase::Listening(since) => (Kind::Challenge, since + env.settings.silence),
-            Phase::Challenged(since) => (Kind::Claim, since + env.settings.challenge),
+            Phase::Listening(since) => (Kind::Challenge, since + timeout),
+            Phase::Challenged(since) => (Kind::Claim, since + timeout),
         };
         env.is_due(time.max(self.retry_at)).then_some(kind)
     }
@@ -86,7 +101,9 @@ impl Election {
         let epoch = if kind == Kind::Challenge { cursor.epoch() } else { after + 1 };
         let (incarnation, name) = (env.settings.incarnation, &env.settings.profile.node);
         let payload = [&incarnation.to_le_bytes(), name.as_bytes()].concat();
-        let record = Record::new(Header::new(kind, cursor.cluster(), epoch, 0), &payload);
+        let election_timeout = env.settings.election_timeout;
+        let header = Header { election_timeout, ..Header::new(kind, cursor.cluster(), epoch, 0) };
+        let record = Record::new(header, &payload);
         let id = env.request(Request::Append { after, record: record.bytes() });
         self.attempt = Some(Attempt { id, record, sent_at: env.now });
     }

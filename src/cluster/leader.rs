@@ -194,7 +194,7 @@ impl Leader {
         }
         if self.appender.waiting_since().is_none() && env.is_due(self.heartbeat_at) {
             self.appender.push(Kind::Heartbeat, &[], env);
-            self.heartbeat_at = env.now + env.settings.heartbeat;
+            self.heartbeat_at = env.now + env.settings.heartbeat();
         }
         self.appender.poll(env);
         Ok(())
@@ -227,7 +227,7 @@ impl Leader {
     fn ship_commits(&mut self, env: &Env) {
         while let Some(commit) = self.replica.next_commit() {
             self.appender.push(Kind::Commit, &commit, env);
-            self.heartbeat_at = env.now + env.settings.heartbeat;
+            self.heartbeat_at = env.now + env.settings.heartbeat();
         }
     }
 }

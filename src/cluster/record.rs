@@ -1,11 +1,13 @@
 //! One record of the stream. docs/storage.md describes the format.
 
+use std::time::Duration;
+
 use bytes::{Buf, BufMut, Bytes};
 use xxhash_rust::xxh3::xxh3_64;
 
 const VERSION: u8 = 1;
 const CHECKSUM_BYTES: usize = 8;
-const HEADER_BYTES: usize = 35;
+const HEADER_BYTES: usize = 43;
 const IS_FIRST: u8 = 1;
 const IS_LAST: u8 = 2;
 
@@ -49,12 +51,15 @@ pub struct Header {
     pub epoch: u64,
     /// Counts the records of an epoch, from 0 for the claim.
     pub index: u64,
+    /// Its writer's. A leader's lease relies on it, so no standby may go by a shorter one.
+    pub election_timeout: Duration,
 }
 
 impl Header {
     /// Of a payload that is not split.
     pub fn new(kind: Kind, cluster: u64, epoch: u64, index: u64) -> Self {
-        Self { kind, is_first: true, is_last: true, cluster, epoch, index }
+        let election_timeout = Duration::ZERO;
+        Self { kind, is_first: true, is_last: true, cluster, epoch, index, election_timeout }
     }
 }
 
@@ -77,7 +82,8 @@ impl Record {
         let flags = u8::from(header.is_first) * IS_FIRST + u8::from(header.is_last) * IS_LAST;
         bytes.put_u64_le(0);
         bytes.put_slice(&[VERSION, header.kind as u8, flags]);
-        [header.cluster, header.epoch, header.index]
+        let timeout = header.election_timeout.as_micros().try_into().unwrap_or(u64::MAX);
+        [header.cluster, header.epoch, header.index, timeout]
             .into_iter()
             .for_each(|it| bytes.put_u64_le(it));
         bytes.put_slice(payload);
@@ -99,8 +105,9 @@ impl Record {
         let kind = Kind::from_code(rest.get_u8()).ok_or(Unreadable::NewerVersion)?;
         let flags = rest.get_u8();
         let (is_first, is_last) = (flags & IS_FIRST != 0, flags & IS_LAST != 0);
-        let [cluster, epoch, index] = [(); 3].map(|()| rest.get_u64_le());
-        let header = Header { kind, is_first, is_last, cluster, epoch, index };
+        let [cluster, epoch, index, timeout] = [(); 4].map(|()| rest.get_u64_le());
+        let election_timeout = Duration::from_micros(timeout);
+        let header = Header { kind, is_first, is_last, cluster, epoch, index, election_timeout };
         Ok(Self { header, checksum, bytes })
     }
 
@@ -118,12 +125,14 @@ mod tests {
     use super::*;
 
     fn example() -> Record {
-        Record::new(Header { is_last: false, ..Header::new(Kind::Commit, 7, 8, 9) }, b"part")
+        let (whole, election_timeout) =
+            (Header::new(Kind::Commit, 7, 8, 9), Duration::from_micros(10));
+        Record::new(Header { is_last: false, election_timeout, ..whole }, b"part")
     }
 
     #[test]
     fn the_layout_is_the_documented_one() {
-        let numbers = [7_u64, 8, 9].map(u64::to_le_bytes);
+        let numbers = [7_u64, 8, 9, 10].map(u64::to_le_bytes);
         let rest = [&[1, 5, 1], numbers.as_flattened(), b"part"].concat();
         assert_eq!(example().bytes(), [&xxh3_64(&rest).to_le_bytes(), &rest[..]].concat());
         let decoded = Record::decode(example().bytes()).unwrap();

@@ -10,12 +10,9 @@ use crate::store;
 pub struct Settings {
     pub profile: Profile,
     pub store: store::Options,
-    /// The leader appends at least this often.
-    pub heartbeat: Duration,
-    /// After this long without a record of the leader, a standby challenges it.
-    pub silence: Duration,
-    /// How long the leader then has to append.
-    pub challenge: Duration,
+    /// After this long without a record of the leader, a standby challenges it. The leader then has
+    /// as long again to append.
+    pub election_timeout: Duration,
     /// A leader that cannot commit for this long steps down.
     pub give_up: Duration,
     /// How often a standby that has caught up reads.
@@ -37,9 +34,7 @@ impl Settings {
         Self {
             profile,
             store: store::Options::default(),
-            heartbeat: Duration::from_millis(250),
-            silence: Duration::from_secs(1),
-            challenge: Duration::from_secs(1),
+            election_timeout: Duration::from_secs(1),
             give_up: Duration::from_secs(15),
             poll: Duration::from_millis(25),
             trim_above: 1 << 30,
@@ -51,13 +46,18 @@ impl Settings {
         }
     }
 
+    /// The leader appends at least this often.
+    pub(super) fn heartbeat(&self) -> Duration {
+        self.election_timeout / 4
+    }
+
     /// For how long after a record was sent no standby can claim, less a margin for their clocks.
     pub(super) fn lease(&self) -> Duration {
-        (self.silence + self.challenge) * 7 / 8
+        2 * self.election_timeout * 7 / 8
     }
 
     /// How long a leader waits for an answer. It has to get past a lost one within a challenge.
     pub(super) fn append_timeout(&self) -> Duration {
-        self.challenge / 2
+        self.election_timeout / 2
     }
 }

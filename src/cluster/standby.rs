@@ -256,7 +256,11 @@ impl Standby {
         }
         let mut cursor = match self.place {
             Place::Following(cursor) => cursor,
-            Place::Unverified(cursor) => return cursor.verify(record).map(|()| Some(cursor)),
+            Place::Unverified(cursor) => {
+                cursor.verify(record)?;
+                self.election.recall(record);
+                return Ok(Some(cursor));
+            }
             Place::Start(1) => Cursor::start(header.cluster),
             // A leader trims only up to a base that counts and has its end.
             Place::Start(first) if header.kind == Kind::Base && header.is_first => {

@@ -141,9 +141,7 @@ impl Driver {
 
 fn timed(defaults: Settings, cluster: &Cluster) -> Settings {
     Settings {
-        heartbeat: cluster.election_timeout / 4,
-        silence: cluster.election_timeout,
-        challenge: cluster.election_timeout,
+        election_timeout: cluster.election_timeout,
         give_up: cluster.commit_timeout,
         trim_above: cluster.trim_size,
         ..defaults

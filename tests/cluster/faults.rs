@@ -64,6 +64,9 @@ impl Run {
         let mut cluster = Cluster::new(size, seed, |settings| {
             (settings.trim_above, settings.record_bytes) = (trim_above, record_bytes);
             settings.give_up = give_up;
+            if seed.is_multiple_of(5) && settings.profile.node == "0" {
+                settings.election_timeout = seconds(2);
+            }
         });
         cluster.load = [10, 40, 100][random.usize(..3)];
         Self {

@@ -42,6 +42,12 @@ fn run_until_led_by_another(cluster: &mut Cluster) -> Duration {
     cluster.run_until("a new leader", |it| it.leader().is_some_and(|leader| leader != 0))
 }
 
+fn first_lets_a_client_in(cluster: &Cluster) -> bool {
+    let mut link = Link::open(cluster.machines[0].serving.as_ref().unwrap(), cluster.now);
+    link.send(&Connect::new("clean").encode());
+    !link.exchange(cluster.now).unwrap().is_empty()
+}
+
 fn rebuilds(cluster: &Cluster, index: usize) -> u64 {
     cluster.status(index).unwrap().counts.rebuilds
 }
@@ -124,14 +130,28 @@ fn without_a_majority_a_leader_holds_its_clients_for_15_seconds() {
 fn a_leader_that_is_cut_off_lets_no_client_in_once_its_lease_is_over() {
     let mut cluster = running(|_| {});
     cluster.machines[0].cut_off_until = Time::NEVER;
-    let connect = |cluster: &mut Cluster| {
-        let mut link = Link::open(cluster.machines[0].serving.as_ref().unwrap(), cluster.now);
-        link.send(&Connect::new("clean").encode());
-        link.exchange(cluster.now).unwrap().len()
-    };
-    assert_eq!(connect(&mut cluster), 1, "within its lease");
+    assert!(first_lets_a_client_in(&cluster), "within its lease");
     run_until_led_by_another(&mut cluster);
-    assert_eq!(connect(&mut cluster), 0);
+    assert!(!first_lets_a_client_in(&cluster));
+}
+
+#[test]
+fn standbys_with_a_shorter_timeout_wait_out_the_leaders_lease() {
+    for are_restarted in [false, true] {
+        let mut cluster = running(|settings| {
+            if settings.profile.node == "0" {
+                settings.election_timeout = seconds(5);
+            }
+        });
+        cluster.machines[0].cut_off_until = Time::NEVER;
+        if are_restarted {
+            cluster.run(seconds(1));
+            cluster.machines[1..].iter_mut().for_each(|machine| machine.crash());
+            cluster.start_all();
+        }
+        run_until_led_by_another(&mut cluster);
+        assert!(!first_lets_a_client_in(&cluster), "restarted: {are_restarted}");
+    }
 }
 
 #[test]

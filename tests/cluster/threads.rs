@@ -26,7 +26,7 @@ impl Pair {
         let nodes = ["a", "b"].map(|name| {
             let mut settings = Settings::new(Profile { node: name.into(), ..Profile::default() });
             // No election, however slow the host is.
-            (settings.silence, settings.give_up) = (seconds(600), seconds(600));
+            (settings.election_timeout, settings.give_up) = (seconds(600), seconds(600));
             Node::open(SimulatedDisk::new(0), settings, Waker::noop().clone(), START).unwrap()
         });
         Self { engine: Engine::new(0), nodes, leading: None, started: Instant::now() }
