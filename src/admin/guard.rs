@@ -13,6 +13,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
+use super::contact::Token;
 use super::error::ApiError;
 use super::roles;
 use super::state::Shared;
@@ -31,14 +32,36 @@ pub struct Peer(pub IpAddr);
 #[derive(Clone)]
 pub struct Caller(pub Option<AdminToken>);
 
+impl Caller {
+    /// `found` is what the stored tokens have for the one that was shown.
+    pub fn known_as(found: Option<AdminToken>) -> Result<Self, ApiError> {
+        let cause =
+            "the token is neither admin.token in the broker's data folder, nor in `divvy tokens`";
+        let token = found.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, cause))?;
+        Ok(Self(Some(token)))
+    }
+
+    pub fn may(&self, method: &str, path: &str) -> bool {
+        self.0.as_ref().is_none_or(|token| roles::allows(token.role, method, path))
+    }
+}
+
 pub async fn token(
     State(shared): State<Arc<Shared>>,
-    mut request: Request,
+    request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let caller = identify(&shared, request.headers())?;
-    if let Caller(Some(AdminToken { role, name, .. })) = &caller
-        && !roles::allows(*role, request.method().as_str(), request.uri().path())
+    let caller = match other_token(&shared.token, request.headers())? {
+        Some(offered) => Caller::known_as(shared.broker.admin_tokens.find(offered))?,
+        None => Caller(None),
+    };
+    admit(caller, request, next).await
+}
+
+/// Passes the request on if the caller's role allows it.
+pub async fn admit(caller: Caller, mut request: Request, next: Next) -> Result<Response, ApiError> {
+    if let Caller(Some(AdminToken { name, .. })) = &caller
+        && !caller.may(request.method().as_str(), request.uri().path())
     {
         let cause = format!("the role of the token {name} does not allow this");
         return Err(ApiError::new(StatusCode::FORBIDDEN, cause));
@@ -47,18 +70,12 @@ pub async fn token(
     Ok(next.run(request).await)
 }
 
-fn identify(shared: &Shared, headers: &HeaderMap) -> Result<Caller, ApiError> {
-    let cause = match bearer_token(headers) {
-        Some(offered) if shared.token.matches(offered) => return Ok(Caller(None)),
-        Some(offered) => match shared.broker.admin_tokens.find(offered) {
-            Some(token) => return Ok(Caller(Some(token))),
-            None => {
-                "the token is neither admin.token in the broker's data folder, nor in `divvy tokens`"
-            }
-        },
-        None => "send `Authorization: Bearer TOKEN`, with admin.token from the data folder",
-    };
-    Err(ApiError::new(StatusCode::UNAUTHORIZED, cause))
+/// The token that a request shows, unless that is `own`.
+pub fn other_token<'a>(own: &Token, headers: &'a HeaderMap) -> Result<Option<&'a str>, ApiError> {
+    let cause = "send `Authorization: Bearer TOKEN`, with admin.token from the data folder";
+    let offered =
+        bearer_token(headers).ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, cause))?;
+    Ok((!own.matches(offered)).then_some(offered))
 }
 
 pub async fn token_unless_local(
@@ -88,7 +105,7 @@ pub async fn instruct_browsers(mut response: Response) -> Response {
     response
 }
 
-pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

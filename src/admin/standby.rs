@@ -5,20 +5,22 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use serde_json::json;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::contact::Token;
 use super::error::ApiError;
-use super::guard::{self, Peer};
+use super::guard::{self, Caller, Peer};
 use super::http::{complete, verdict};
 use super::model::{Failure, Now, Timestamp};
 use super::{Reloads, api, prometheus};
+use crate::broker::{AdminToken, FollowedTokens};
 use crate::clock::WallTime;
 use crate::nats::Driver;
 
@@ -30,6 +32,7 @@ pub struct Standby {
     pub reloads: Arc<Reloads>,
     pub cluster: Option<Driver>,
     has_public_metrics: AtomicBool,
+    stored_tokens: Arc<Mutex<FollowedTokens>>,
 }
 
 impl Standby {
@@ -39,7 +42,13 @@ impl Standby {
         cluster: Option<Driver>,
         has_public_metrics: bool,
     ) -> Self {
-        Self { token, reloads, cluster, has_public_metrics: has_public_metrics.into() }
+        Self {
+            token,
+            reloads,
+            cluster,
+            has_public_metrics: has_public_metrics.into(),
+            stored_tokens: Arc::default(),
+        }
     }
 
     pub fn set_public_metrics(&self, is_public: bool) {
@@ -50,10 +59,7 @@ impl Standby {
         let api = api::cluster::routes(self.cluster.clone())
             .merge(api::reload::routes(self.reloads.clone()))
             .route("/time", get(time))
-            .route(
-                "/whoami",
-                get(async || Json(json!({ "name": null, "role": "admin", "routes": null }))),
-            )
+            .route("/whoami", get(api::tokens::powers))
             .route_layer(from_fn_with_state(self.clone(), require_token))
             .fallback(send_on);
         let metrics = Router::new()
@@ -67,19 +73,34 @@ impl Standby {
         complete(routes.with_state(self.clone()))
     }
 
-    /// Only the node's own token. All others are in the log, which only a broker reads.
-    fn admits(&self, request: &Request) -> bool {
-        guard::bearer_token(request.headers()).is_some_and(|offered| self.token.matches(offered))
+    async fn identify(&self, headers: &HeaderMap) -> Result<Caller, ApiError> {
+        match guard::other_token(&self.token, headers)? {
+            Some(offered) => Caller::known_as(self.find_stored(offered.into()).await?),
+            None => Ok(Caller(None)),
+        }
+    }
+
+    /// A token that cannot be checked is not called wrong, or a dashboard would forget it.
+    async fn find_stored(&self, offered: String) -> Result<Option<AdminToken>, ApiError> {
+        let Some(driver) = &self.cluster else { return Ok(None) };
+        let find = async {
+            let mut tokens = self.stored_tokens.clone().lock_owned().await;
+            let store = driver.store().await?;
+            spawn_blocking(move || tokens.find(&store, &offered)).await.ok()?.ok()
+        };
+        let cause = "this node has no copy of the log now, so it knows only its own admin.token";
+        let found = timeout(PROBE_TIMEOUT, find).await.ok().flatten();
+        found.ok_or_else(|| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, cause))
     }
 }
 
-async fn require_token(standby: State<Arc<Standby>>, request: Request, next: Next) -> Response {
-    let cause = "a standby takes only the admin.token in its own data folder, as `Authorization: \
-                 Bearer TOKEN`";
-    match standby.admits(&request) {
-        true => next.run(request).await,
-        false => ApiError::new(StatusCode::UNAUTHORIZED, cause).into_response(),
-    }
+async fn require_token(
+    standby: State<Arc<Standby>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let caller = standby.identify(request.headers()).await?;
+    guard::admit(caller, request, next).await
 }
 
 async fn guard_metrics(
@@ -87,9 +108,9 @@ async fn guard_metrics(
     Extension(Peer(peer)): Extension<Peer>,
     request: Request,
     next: Next,
-) -> Response {
+) -> Result<Response, ApiError> {
     if standby.has_public_metrics.load(Relaxed) || guard::is_local(peer, request.headers()) {
-        return next.run(request).await;
+        return Ok(next.run(request).await);
     }
     require_token(standby, request, next).await
 }
@@ -103,8 +124,9 @@ async fn scrape(standby: State<Arc<Standby>>) -> Result<impl IntoResponse, ApiEr
 }
 
 /// Names the leader only to those who may know.
-async fn send_on(standby: State<Arc<Standby>>, request: Request) -> (StatusCode, Json<Failure>) {
-    let driver = standby.cluster.as_ref().filter(|_| standby.admits(&request));
+async fn send_on(standby: State<Arc<Standby>>, headers: HeaderMap) -> (StatusCode, Json<Failure>) {
+    let may_know = standby.identify(&headers).await.is_ok_and(|it| it.may("GET", "/cluster"));
+    let driver = standby.cluster.as_ref().filter(|_| may_know);
     let cause = match driver.map(|driver| driver.report().borrow().status.leader.clone()) {
         Some(Some(leader)) => format!("this node stands by; node {} leads", leader.profile.node),
         Some(None) => "this node stands by, and no node leads; `divvy cluster` may say why".into(),

@@ -12,7 +12,8 @@ use std::sync::{Arc, Weak};
 
 use access::KeyWatch;
 pub use access::{
-    AccessError, AdminToken, AdminTokens, Password, Role, StoredBans, StoredUsers, UserChange,
+    AccessError, AdminToken, AdminTokens, FollowedTokens, Password, Role, StoredBans, StoredUsers,
+    UserChange,
 };
 pub use clock_watch::{ClockWatch, StoredClock};
 use memos::Memos;

@@ -44,6 +44,7 @@ enum Event {
     Reloaded(Profile, Option<u64>),
     HandOver(Handover),
     Probe(oneshot::Sender<()>),
+    Lend(oneshot::Sender<Option<Arc<Store>>>),
     Stop,
 }
 
@@ -127,6 +128,13 @@ impl Driver {
         let (done, is_done) = oneshot::channel();
         self.send(Event::Probe(done));
         _ = is_done.await;
+    }
+
+    /// The node's store, to read and not to keep. `None` while its folder is being rebuilt.
+    pub async fn store(&self) -> Option<Arc<Store>> {
+        let (to, lent) = oneshot::channel();
+        self.send(Event::Lend(to));
+        lent.await.ok()?
     }
 
     /// A leader hands over first.
@@ -246,6 +254,7 @@ impl Driving {
                 self.engine.tell(Channel::Handover, request.into());
             }
             Event::Probe(done) => _ = done.send(()),
+            Event::Lend(to) => _ = to.send(self.node.store().cloned()),
             Event::Stop => {
                 self.is_running = true;
                 self.node.stop(now);

@@ -238,6 +238,15 @@ impl Ledger {
         self.queues.get(&queue).map_or(0, |queue| queue.live.count_in(seqs))
     }
 
+    pub fn live_from(&self, queue: QueueId, mut from: u64) -> RangeSet {
+        let (queue, mut seqs) = (self.queues.get(&queue), RangeSet::new());
+        while let Some(range) = queue.and_then(|queue| queue.live.range_from(from)) {
+            from = range.end;
+            seqs.insert_range(range);
+        }
+        seqs
+    }
+
     pub fn mark(&self, queue: QueueId, key: u64) -> Option<u128> {
         self.queues.get(&queue)?.marks.get(&key).copied()
     }

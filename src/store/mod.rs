@@ -382,6 +382,16 @@ impl Store {
         self.reader.read(queue, seqs, u64::MAX, &mut visit).map(drop)
     }
 
+    /// For a reader of a log that it does not write: the queue's live entries, from this seq on.
+    pub fn live_from(&self, queue: QueueId, from: u64) -> RangeSet {
+        self.log.ledger().live_from(queue, from)
+    }
+
+    /// As of the last write.
+    pub fn is_live(&self, queue: QueueId, seq: u64) -> bool {
+        self.log.ledger().count_live(queue, seq..seq + 1) > 0
+    }
+
     fn first_uncommitted(&self, queue: QueueId) -> Option<u64> {
         let committed = self.log.ledger().last_seq(queue);
         (self.buffer.last_seq(queue) > committed).then_some(committed + 1)

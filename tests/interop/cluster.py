@@ -110,12 +110,19 @@ class Machine:
             command = [self.binary, *arguments, "--config", self.config]
             return subprocess.run(command, capture_output=True, text=True, check=False)
 
-    def get(self, path):
+    def command(self, *arguments):
+        """Like `run`, but it has to succeed. Returns what it prints."""
+        outcome = self.run(*arguments)
+        assert outcome.returncode == 0, outcome.stderr
+        return outcome.stdout
+
+    def get(self, path, token=None, method="GET"):
         """The status and body from its admin port. 0 if it does not answer."""
         try:
-            token = (self.data / "admin.token").read_text().strip()
+            token = token or (self.data / "admin.token").read_text().strip()
             headers = {"Authorization": f"Bearer {token}"}
-            request = urllib.request.Request(f"http://127.0.0.1:9883{path}", headers=headers)
+            url = f"http://127.0.0.1:9883{path}"
+            request = urllib.request.Request(url, headers=headers, method=method)
             with self.namespace.entered(), HTTP.open(request, timeout=2) as answer:
                 return answer.status, answer.read().decode()
         except urllib.error.HTTPError as error:

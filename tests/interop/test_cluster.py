@@ -20,17 +20,12 @@ ROOT = Path(__file__).parents[2]
 GROUP = "[[group]]\nname = 'g'\nfilter = 'jobs'\nkeep = true\n"
 
 
-def succeeds(outcome):
-    assert outcome.returncode == 0, outcome.stderr
-    return outcome.stdout
-
-
 def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(cluster, connect):
     # With these, the lead moves only if it is handed over.
     cluster = cluster(GROUP, "election_timeout = '10m'\ncommit_timeout = '20m'")
     first = cluster.recover()
     second, third = cluster.others(first)
-    nodes = json.loads(succeeds(third.run("cluster", "--json")))
+    nodes = json.loads(third.command("cluster", "--json"))
     roles = {first.name: "leader", second.name: "standby", third.name: "standby"}
     assert {node["node"]: node["role"] for node in nodes} == roles
     assert all(node["version"] and node["lag"] < 100 for node in nodes)
@@ -48,7 +43,7 @@ def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(clu
     publisher.publish("jobs", "now")
     publisher.publish("$delayed/2/jobs", "later")
     publisher.publish("state", "kept", retain=True)
-    assert succeeds(third.run("cluster", "handover", second.name)) == f"Node {second.name} leads.\n"
+    assert third.command("cluster", "handover", second.name) == f"Node {second.name} leads.\n"
     publisher.wait_for_end()
     assert cluster.leader() is second
     worker = connect(second, login=cluster.login)
@@ -66,7 +61,7 @@ def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(clu
     cluster.leader(among=[first, third])
 
     replace_in(first.config, "keep = true", "keep = false")
-    succeeds(first.run("reload"))
+    first.command("reload")
     third.divvy.logged("configuration differs")
     assert "differ in group" in third.run("cluster").stderr
 
@@ -210,7 +205,7 @@ def test_a_single_broker_becomes_a_cluster_and_a_node_opens_alone_again(cluster,
     assert old.divvy.wait() == 1
     old.divvy.logged("divvy cluster seed")
 
-    succeeds(old.run("cluster", "seed"))
+    old.command("cluster", "seed")
     new.divvy.start()
     connect(cluster.leader(), login=cluster.login).publish("jobs", "3")
     new.divvy.stop()
@@ -226,7 +221,7 @@ def test_a_single_broker_becomes_a_cluster_and_a_node_opens_alone_again(cluster,
     assert new.divvy.wait() == 1
     new.divvy.logged("divvy cluster leave")
 
-    succeeds(new.run("cluster", "leave"))
+    new.command("cluster", "leave")
     new.divvy.start()
     worker = connect(cluster.leader(), login=cluster.login)
     worker.subscribe("$share/g/jobs")

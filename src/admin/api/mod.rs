@@ -24,7 +24,7 @@ mod retained_walk;
 mod scheduled;
 mod status;
 mod stream;
-mod tokens;
+pub mod tokens;
 mod trace;
 mod users;
 mod whose;

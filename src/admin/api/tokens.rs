@@ -37,7 +37,7 @@ fn describe(AdminToken { name, role, added_at, .. }: AdminToken, shared: &Shared
     Token { name: name.to_string(), role, added_at: Timestamp::new(added_at, shared.offset()) }
 }
 
-async fn powers(Extension(Caller(token)): Extension<Caller>) -> Json<Powers> {
+pub async fn powers(Extension(Caller(token)): Extension<Caller>) -> Json<Powers> {
     Json(Powers {
         name: token.as_ref().map(|token| token.name.to_string()),
         role: token.as_ref().map_or("admin", |token| token.role.name()),

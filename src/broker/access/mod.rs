@@ -4,6 +4,7 @@
 //! and groups, whose share of the store a million users would use up.
 
 mod bans;
+mod followed_tokens;
 mod key_watch;
 mod tokens;
 mod users;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 pub use bans::StoredBans;
+pub use followed_tokens::FollowedTokens;
 pub(super) use key_watch::KeyWatch;
 pub use tokens::{AdminToken, AdminTokens, Role};
 pub use users::{Password, StoredUsers, UserChange};

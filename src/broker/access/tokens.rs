@@ -94,11 +94,19 @@ impl AdminTokens {
     }
 }
 
-fn digest_of(secret: &str) -> Box<[u8]> {
+pub(super) fn digest_of(secret: &str) -> Box<[u8]> {
     digest(&SHA256, secret.as_bytes()).as_ref().into()
 }
 
 impl AdminToken {
+    pub(super) fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    pub(super) fn has_digest(&self, digest: &[u8]) -> bool {
+        *self.digest == *digest
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut record = self.added_at.0.to_be_bytes().to_vec();
         record.push(self.role as u8);
