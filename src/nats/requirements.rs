@@ -52,13 +52,23 @@ pub fn stream_config(name: &str, replicas: usize) -> Value {
         "allow_direct": true,
         "deny_delete": true,
         "max_age": 0,
+        "max_msgs": -1,
+        "max_msg_size": -1,
         "max_msgs_per_subject": -1,
     })
 }
 
 pub fn check_stream(name: &str, replicas: usize, config: &Value) -> Result<(), String> {
-    const ESSENTIAL: [&str; 6] =
-        ["storage", "retention", "discard", "allow_direct", "max_age", "max_msgs_per_subject"];
+    const ESSENTIAL: [&str; 8] = [
+        "storage",
+        "retention",
+        "discard",
+        "allow_direct",
+        "max_age",
+        "max_msgs",
+        "max_msg_size",
+        "max_msgs_per_subject",
+    ];
     let wanted = stream_config(name, replicas);
     let count = config["num_replicas"].as_u64().unwrap_or(0);
     let complaint = if config["subjects"] != wanted["subjects"] {
@@ -132,6 +142,9 @@ mod tests {
             ("storage", json!("memory"), "set that to \"file\""),
             ("discard", json!("old"), "set that to \"new\""),
             ("max_age", json!(1000), "set that to 0"),
+            // At these limits it would take nothing more, not even the records of a trim.
+            ("max_msgs", json!(1000), "set that to -1"),
+            ("max_msg_size", json!(1000), "set that to -1"),
         ] {
             assert!(check(key, value).unwrap_err().contains(cure), "{key}");
         }
