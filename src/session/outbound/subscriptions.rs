@@ -7,11 +7,12 @@ use crate::queue::Saved;
 use crate::session::record::{ScanRecord, SubscriptionRecord};
 use crate::store::{QueueId, Store};
 
+/// It takes 48 bytes. At 64 the allocator would put it among the trie's nodes, which spreads those
+/// out and slows matching by a sixth.
 pub struct Subscription {
-    /// The filter as the client wrote it, or what its address stood for.
-    text: Box<str>,
-    /// The `$address/…` that the client wrote, if it did.
-    address: Option<Box<str>>,
+    /// Its [`Subscription::text`], and then its [`Subscription::address`].
+    names: Box<str>,
+    text_size: u32,
     pub options: SubscriptionOptions,
     /// The subscription identifier, or 0 for none.
     pub id: u32,
@@ -23,18 +24,22 @@ pub struct Subscription {
 }
 
 impl Subscription {
+    /// The filter as the client wrote it, or what its address stood for.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.names[..self.text_size as usize]
     }
 
+    /// The `$address/…` that the client wrote, if it did.
     pub(super) fn address(&self) -> Option<&str> {
-        self.address.as_deref()
+        Some(&self.names[self.text_size as usize..]).filter(|address| !address.is_empty())
     }
 
     pub(super) fn save(&mut self, session: QueueId, scan: Option<ScanRecord<'_>>, store: &Store) {
-        let (text, address) = (&*self.text, self.address.as_deref());
+        let mut saved = std::mem::take(&mut self.saved);
+        let (text, address) = (self.text(), self.address());
         SubscriptionRecord { session, options: self.options, id: self.id, text, address, scan }
-            .save(&mut self.saved, store);
+            .save(&mut saved, store);
+        self.saved = saved;
     }
 }
 
@@ -42,11 +47,11 @@ impl Keyed for Box<Subscription> {
     type Key<'a> = &'a str;
 
     fn key(&self) -> &str {
-        &self.text
+        self.text()
     }
 
     fn has_key(&self, text: &str) -> bool {
-        *self.text == *text
+        self.text() == text
     }
 }
 
@@ -77,7 +82,7 @@ impl Subscriptions {
     }
 
     pub(super) fn texts(&self) -> Vec<Box<str>> {
-        self.iter().map(|subscription| subscription.text.clone()).collect()
+        self.iter().map(|subscription| subscription.text().into()).collect()
     }
 
     pub(super) fn get(&self, text: &str) -> Option<&Subscription> {
@@ -100,13 +105,13 @@ impl Subscriptions {
         options: SubscriptionOptions,
         id: u32,
     ) -> Box<Subscription> {
-        let address = address.map(Box::from);
+        let names = [text, address.unwrap_or_default()].concat().into();
         let Some(mut old) = self.remove(text) else {
-            let (text, source, saved) = (text.into(), Source::OWN, Saved::default());
+            let (text_size, source, saved) = (text.len() as u32, Source::OWN, Saved::default());
             let scan_number = 0;
             return Box::new(Subscription {
-                text,
-                address,
+                names,
+                text_size,
                 options,
                 id,
                 source,
@@ -114,7 +119,7 @@ impl Subscriptions {
                 saved,
             });
         };
-        (old.address, old.options, old.id) = (address, options, id);
+        (old.names, old.options, old.id) = (names, options, id);
         old
     }
 
