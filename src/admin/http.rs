@@ -25,7 +25,7 @@ use super::contact::Contact;
 use super::error::ApiError;
 use super::guard::{self, Peer};
 use super::state::Shared;
-use super::{api, dashboard, prometheus};
+use super::{NodeStream, api, dashboard, prometheus};
 use crate::config;
 use crate::net::tls::{Acceptor, TlsError};
 
@@ -93,6 +93,34 @@ impl Endpoints {
         tracing::info!(address = %self.address, %scheme, "serving the API, metrics and dashboard");
         let (url, local_url) = (format!("{scheme}://{address}"), format!("http://{local_address}"));
         Ok(Contact::Listening { url, local_url })
+    }
+}
+
+/// Where the requests arrive that standbys pass on.
+pub struct NodeEndpoint {
+    routes: Router,
+    places: Arc<Semaphore>,
+}
+
+impl NodeEndpoint {
+    pub fn new(routes: Arc<ArcSwap<Router>>) -> Self {
+        Self { routes: follow(routes), places: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }
+    }
+
+    /// `None` if there are too many already.
+    pub fn serve(
+        &self,
+        node: Arc<str>,
+        stream: Box<dyn NodeStream>,
+    ) -> Option<impl Future<Output = ()> + use<>> {
+        let place = self.places.clone().try_acquire_owned().ok()?;
+        let routes = self.routes.clone().layer(Extension(Peer(Ipv4Addr::UNSPECIFIED.into())));
+        Some(async move {
+            if let Err(error) = converse(stream, routes).await {
+                tracing::debug!(%node, %error, "an admin connection failed");
+            }
+            drop(place);
+        })
     }
 }
 

@@ -17,6 +17,7 @@ mod history;
 mod http;
 pub mod model;
 mod prometheus;
+mod relay;
 mod reloads;
 mod roles;
 mod selections;
@@ -34,6 +35,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use axum::Router;
 use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -41,7 +43,8 @@ use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use self::contact::{Contact, Notice, Token};
 pub use self::http::Certificate;
-use self::http::Endpoints;
+use self::http::{Endpoints, NodeEndpoint};
+pub use self::relay::{LeaderAccess, NodeStream, Opening};
 pub(crate) use self::reloads::Reloads;
 pub use self::reloads::{ReloadOutcome, ReloadRequest};
 use self::standby::Standby;
@@ -79,6 +82,7 @@ pub struct Admin {
     certificate: Arc<Mutex<Certificate>>,
     standby: Arc<Standby>,
     routes: Arc<ArcSwap<Router>>,
+    nodes: NodeEndpoint,
     runtime: runtime::Handle,
     /// Those that read the attached broker's counters. Dropping the set ends them.
     tasks: Mutex<JoinSet<()>>,
@@ -136,6 +140,7 @@ impl Admin {
             address,
             certificate,
             standby,
+            nodes: NodeEndpoint::new(routes.clone()),
             routes,
             runtime: runtime.handle().clone(),
             tasks: Mutex::default(),
@@ -166,6 +171,23 @@ impl Admin {
     pub(crate) fn detach(&self) {
         self.routes.store(self.standby.routes().into());
         *self.tasks.lock() = JoinSet::new();
+    }
+
+    /// Has requests passed on to the leader whenever this node stands by. The first way stays.
+    pub fn reach_leader_by(&self, way: Arc<dyn LeaderAccess>) {
+        self.standby.reach_leader_by(way);
+    }
+
+    /// Answers what a standby passes on. `node` must have proved that it belongs to the cluster,
+    /// since it is believed about who asks.
+    pub fn serve_node(
+        &self,
+        node: &str,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) {
+        if let Some(serving) = self.nodes.serve(node.into(), Box::new(stream)) {
+            self.runtime.spawn(serving);
+        }
     }
 
     /// For a standby. A broker has its own settings.

@@ -385,6 +385,9 @@ pub struct Connection {
     /// The number that its events have.
     pub id: u64,
     pub address: String,
+    /// In a cluster, the node that the client has connected to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     pub protocol: String,
     pub keep_alive_seconds: u16,
     pub since: Timestamp,

@@ -1,7 +1,7 @@
 //! What a node of a cluster answers while it has no broker.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::extract::{Request, State};
@@ -19,7 +19,7 @@ use super::error::ApiError;
 use super::guard::{self, Caller, Peer};
 use super::http::{complete, verdict};
 use super::model::{Failure, Now, Timestamp};
-use super::{Reloads, api, prometheus};
+use super::{LeaderAccess, Reloads, api, prometheus};
 use crate::broker::{AdminToken, FollowedTokens};
 use crate::clock::WallTime;
 use crate::nats::Driver;
@@ -31,6 +31,7 @@ pub struct Standby {
     pub token: Token,
     pub reloads: Arc<Reloads>,
     pub cluster: Option<Driver>,
+    leader: OnceLock<Arc<dyn LeaderAccess>>,
     has_public_metrics: AtomicBool,
     stored_tokens: Arc<Mutex<FollowedTokens>>,
 }
@@ -46,9 +47,14 @@ impl Standby {
             token,
             reloads,
             cluster,
+            leader: OnceLock::new(),
             has_public_metrics: has_public_metrics.into(),
             stored_tokens: Arc::default(),
         }
+    }
+
+    pub fn reach_leader_by(&self, way: Arc<dyn LeaderAccess>) {
+        _ = self.leader.set(way);
     }
 
     pub fn set_public_metrics(&self, is_public: bool) {
@@ -68,7 +74,7 @@ impl Standby {
         let routes = Router::new()
             .nest("/api/v1", api)
             .route("/healthz", get(health))
-            .route("/readyz", get(async || verdict(Err("this node stands by"))))
+            .route("/readyz", get(readiness))
             .merge(metrics);
         complete(routes.with_state(self.clone()))
     }
@@ -133,6 +139,14 @@ async fn send_on(standby: State<Arc<Standby>>, headers: HeaderMap) -> (StatusCod
         None => "this node stands by".into(),
     };
     (StatusCode::SERVICE_UNAVAILABLE, Json(Failure { error: "standby".into(), cause }))
+}
+
+async fn readiness(standby: State<Arc<Standby>>) -> (StatusCode, String) {
+    verdict(match standby.leader.get() {
+        Some(leader) if leader.is_ready() => Ok(()),
+        Some(_) => Err("this node stands by, and does not reach a leader"),
+        None => Err("this node stands by"),
+    })
 }
 
 /// A node that cannot reach NATS is healthy: restarting it would not help.

@@ -30,7 +30,7 @@ use crate::router::Router;
 use crate::scheduled::Schedule;
 use crate::session::{Attachment, ConnectRequest, Ending, Services, Session};
 pub use crate::session::{
-    ClientReport, ConnectionReport, Counts, Farewell, Farewells, SubscriptionReport,
+    ClientReport, ConnectionReport, Counts, Farewell, Farewells, NodeId, SubscriptionReport,
 };
 use crate::timer::TimerTask;
 pub use crate::trace::{Direction, Line, Selector, Trace};
@@ -94,6 +94,11 @@ impl Broker {
 
     pub fn bans(&self) -> StoredBans<'_> {
         StoredBans(self)
+    }
+
+    /// What a client's origin calls the node that carries it. `None` if too many have come and gone.
+    pub fn node_id(&self, name: &str) -> Option<NodeId> {
+        self.services.nodes.id(name)
     }
 
     pub fn session_count(&self) -> usize {

@@ -22,6 +22,9 @@ pub struct Arguments {
     /// List only those in this state.
     #[arg(long, value_parser = ["connected", "offline"])]
     state: Option<String>,
+    /// List only those that are connected to this node of a cluster.
+    #[arg(long)]
+    node: Option<String>,
     #[command(flatten)]
     whose: Whose,
     #[command(flatten)]
@@ -43,9 +46,9 @@ struct Whose {
 }
 
 impl Whose {
-    /// With one more parameter, if that is given.
-    fn query<'a>(&'a self, more: (&'a str, &'a Option<String>)) -> Vec<(&'a str, &'a str)> {
-        let all = [("user", &self.user), ("address", &self.address), more];
+    /// With those of `more` that are given.
+    fn query<'a>(&'a self, more: &[(&'a str, &'a Option<String>)]) -> Vec<(&'a str, &'a str)> {
+        let all = [&[("user", &self.user), ("address", &self.address)], more].concat();
         all.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))).collect()
     }
 }
@@ -62,7 +65,7 @@ struct Farewells {
 
 impl Farewells {
     fn list(&self, api: &Api, path: &str) -> Result<Vec<Farewell>, Box<dyn Error>> {
-        api.list(path, &self.whose.query(("id", &self.client_id)), &self.selection)
+        api.list(path, &self.whose.query(&[("id", &self.client_id)]), &self.selection)
     }
 }
 
@@ -84,12 +87,15 @@ enum Verb {
     },
 }
 
+const NODE: &str = "NODE";
+
 const CLIENTS: &[Column<Client>] = &[
     Text("CLIENT", |client| client.client_id.clone()),
     Text("STATE", state),
     Number("FOR", time_in_state),
     Text("USER", |client| or_none(client.user.as_ref())),
     Text("ADDRESS", |client| or_none(client.address.as_ref())),
+    Text(NODE, |client| or_none(node(client))),
     Text("MQTT", |client| or_none(client.connection.as_ref().map(|it| &it.protocol))),
     Number("SUBSCRIPTIONS", |client| client.subscriptions.to_string()),
     Number("BACKLOG", |client| client.backlog.to_string()),
@@ -104,8 +110,9 @@ const SUBSCRIPTIONS: &[Column<Subscription>] = &[
     Number("IDENTIFIER", |it| or_none(it.identifier)),
 ];
 
-pub fn run(Arguments { verb, state, whose, selection, target, console }: &Arguments) -> Outcome {
-    let filters = whose.query(("state", state));
+pub fn run(arguments: &Arguments) -> Outcome {
+    let Arguments { verb, state, node, whose, selection, target, console } = arguments;
+    let filters = whose.query(&[("state", state), ("node", node)]);
     let is_listing = matches!(verb, Some(Verb::Departures(_) | Verb::Refusals(_)));
     let has_selection = selection.search.is_some() || selection.limit.is_some();
     if verb.is_some() && !filters.is_empty() || is_listing && has_selection {
@@ -113,7 +120,7 @@ pub fn run(Arguments { verb, state, whose, selection, target, console }: &Argume
     }
     let api = &Api::of(target)?;
     match verb {
-        None => console.list(&api.list("clients", &filters, selection)?, CLIENTS, "No clients."),
+        None => list(console, &api.list("clients", &filters, selection)?),
         Some(Verb::Departures(it)) => {
             console.list(&it.list(api, "departures")?, DEPARTURES, "No departures.")
         }
@@ -137,6 +144,12 @@ pub fn run(Arguments { verb, state, whose, selection, target, console }: &Argume
             console.report(&ended, &format!("Ended the session of {client_id}."))
         }
     }
+}
+
+fn list(console: &Console, clients: &[Client]) -> Outcome {
+    let has_nodes = clients.iter().any(|client| node(client).is_some());
+    let columns = CLIENTS.iter().filter(|column| has_nodes || !matches!(column, Text(NODE, _)));
+    console.list(clients, &columns.copied().collect::<Vec<_>>(), "No clients.")
 }
 
 fn show(api: &Api, console: &Console, client_id: &str) -> Outcome {
@@ -176,12 +189,15 @@ fn describe(client: &Client) -> String {
     let (connection, traffic) = (client.connection.as_ref(), &client.traffic);
     let passed = |messages, bytes| format!("{} ({})", counted(messages, "message"), size(bytes));
     let expiry = client.session_expiry_seconds.map(|seconds| age(seconds.into()));
-    fields(&[
+    let who = [
         ("Client", client.client_id.clone()),
         ("State", format!("{} for {}", state(client), time_in_state(client))),
         ("Left because", or_none(client.left_because.as_ref())),
         ("User", or_none(client.user.as_ref())),
         ("Address", or_none(client.address.as_ref())),
+    ];
+    let node = node(client).map(|node| ("Node", node.into()));
+    let rest = [
         ("MQTT", or_none(connection.map(|it| &it.protocol))),
         ("Keep alive", or_none(connection.map(|it| age(it.keep_alive_seconds.into())))),
         ("Session expiry", expiry.unwrap_or_else(|| "never".into())),
@@ -193,7 +209,12 @@ fn describe(client: &Client) -> String {
         ("Out", passed(traffic.messages_out, traffic.bytes_out)),
         ("Denials", client.denials.to_string()),
         ("Throttled", yes_or_no(client.throttled)),
-    ])
+    ];
+    fields(&[&who, node.as_slice(), &rest].concat())
+}
+
+fn node(client: &Client) -> Option<&str> {
+    client.connection.as_ref()?.node.as_deref()
 }
 
 fn state(client: &Client) -> String {

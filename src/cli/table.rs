@@ -13,6 +13,15 @@ pub enum Column<T> {
     Number(&'static str, fn(&T) -> String),
 }
 
+// Deriving these would ask the same of `T`.
+impl<T> Copy for Column<T> {}
+
+impl<T> Clone for Column<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 pub fn table<T>(columns: &[Column<T>], items: &[T]) -> String {
     let parts = columns
         .iter()

@@ -276,9 +276,10 @@ impl Handshake {
     ) -> Option<Box<Output>> {
         let client = connect.map(|connect| connect.client_id);
         let user = self.origin.certificate_user.as_deref().or_else(|| connect?.user_name);
-        tracing::warn!(client, user, address = %self.origin.address, %cause, "refused a connection");
+        let (address, node) = (self.origin.address, broker.services.nodes.name(self.origin.node()));
+        tracing::warn!(client, user, %address, node = node.as_deref(), %cause, "refused a connection");
         let why = (cause.reason.into(), cause.detail);
-        broker.refusals().add(Farewell::refusal((client, user), self.origin.address, why, now));
+        broker.refusals().add(Farewell::refusal((client, user), address, why, now));
         if let Some(tap) = client.and_then(|client| broker.services.traces.tap(client, now)) {
             tap.farewell("refused", why.0, Some(why.1));
         }

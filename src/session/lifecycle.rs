@@ -1,12 +1,11 @@
 //! How connections and sessions begin and end.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::lifetime::Stage;
-use super::login::NOT_THE_USERS_ID;
+use super::login::{Login, NOT_THE_USERS_ID};
 use super::record::{self, SessionRecord, WillRecord};
-use super::{ConnectRequest, Farewell, LockedSession};
+use super::{ConnectRequest, Env, Farewell, LockedSession};
 use crate::clock::Time;
 use crate::events::Cause;
 use crate::metrics::Counter;
@@ -58,14 +57,18 @@ impl Ending {
         self.violation().map(|violation| violation.detail)
     }
 
-    fn log(self, client: &str, address: SocketAddr) {
+    fn log(self, login: &Login, env: &Env<'_>) {
+        let (client, address, node) = (env.client_id(), env.account().address(), login.node(env));
+        let node = node.as_deref();
         match self.violation().map(|cause| (cause.reason, cause)) {
             None | Some((Reason::ServerShuttingDown, _)) => tracing::debug!(client, "disconnected"),
             Some((
                 Reason::SessionTakenOver | Reason::KeepAliveTimeout | Reason::MaximumConnectTime,
                 cause,
-            )) => tracing::info!(client, %address, %cause, "closed a connection"),
-            Some((_, cause)) => tracing::warn!(client, %address, %cause, "closed a connection"),
+            )) => tracing::info!(client, %address, node, %cause, "closed a connection"),
+            Some((_, cause)) => {
+                tracing::warn!(client, %address, node, %cause, "closed a connection")
+            }
         }
     }
 }
@@ -159,7 +162,13 @@ impl LockedSession<'_> {
         self.state.connection = Some(connection);
         env.services.count_connected(user, 1);
         env.context().metrics.add(Counter::ConnectionsAccepted, 1);
-        tracing::debug!(client = env.client_id(), %address, version = ?peer.version, "connected");
+        tracing::debug!(
+            client = env.client_id(),
+            %address,
+            node = request.login().node(env).as_deref(),
+            version = ?peer.version,
+            "connected"
+        );
         self.state.outbound.go_online(peer, env);
         self.do_pending_tasks();
         epoch
@@ -171,7 +180,7 @@ impl LockedSession<'_> {
         let env = &self.env;
         let pending_acks = self.state.inbound.close(&connection.negotiated, env);
         env.services.count_connected(env.account().user_id(), -1);
-        ending.log(env.client_id(), env.account().address());
+        ending.log(&connection.login, env);
 
         // A worker that does some jobs and says goodbye has not been brought down by the next.
         let said_goodbye = matches!(ending, Ending::ByClient { .. });

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::Env;
+use super::{Env, NodeId};
 use crate::auth::{AclLines, ClientKind, Identity};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
@@ -34,6 +34,8 @@ pub struct Origin {
     pub address: SocketAddr,
     /// An index into the configuration's listeners. An internal client comes through none.
     listener: Option<u16>,
+    /// The other node of the cluster that carries it, if any.
+    node: Option<NodeId>,
     /// The common name of a verified client certificate.
     pub certificate_user: Option<String>,
     pub certificate_check: Option<CertificateCheck>,
@@ -47,7 +49,22 @@ impl Origin {
 
     pub(crate) fn internal() -> Self {
         let address = (Ipv4Addr::UNSPECIFIED, 0).into();
-        Self { address, listener: None, certificate_user: None, certificate_check: None }
+        Self {
+            address,
+            listener: None,
+            node: None,
+            certificate_user: None,
+            certificate_check: None,
+        }
+    }
+
+    /// The client has connected to another node, which carries it here.
+    pub fn through(self, node: NodeId) -> Self {
+        Self { node: Some(node), ..self }
+    }
+
+    pub(crate) fn node(&self) -> Option<NodeId> {
+        self.node
     }
 
     /// The user that its certificate logs in, unless the listener says otherwise.
@@ -70,6 +87,7 @@ impl Origin {
 #[derive(Clone)]
 pub(super) struct Login {
     listener: Option<u16>,
+    node: Option<NodeId>,
     /// `None` if the client has shown none, which then takes no room.
     credentials: Option<Box<Credentials>>,
 }
@@ -86,7 +104,12 @@ impl Login {
         let certificate_check = origin.certificate_check.clone();
         let credentials = (identity.is_some() || certificate_check.is_some())
             .then(|| Box::new(Credentials { identity, certificate_check }));
-        Self { listener: origin.listener, credentials }
+        Self { listener: origin.listener, node: origin.node, credentials }
+    }
+
+    /// The name of the other node that carries the client, if any.
+    pub fn node(&self, env: &Env<'_>) -> Option<Arc<str>> {
+        env.services.nodes.name(self.node)
     }
 
     pub fn listener(&self) -> Option<usize> {

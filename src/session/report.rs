@@ -42,6 +42,8 @@ pub struct ConnectionReport {
     pub address: SocketAddr,
     /// An index into the configuration's listeners. `None` for an internal client.
     pub listener: Option<usize>,
+    /// The other node of the cluster that carries it, if any.
+    pub node: Option<Arc<str>>,
     pub peer: Peer,
     pub keep_alive_seconds: u16,
     pub since: Time,
@@ -64,6 +66,7 @@ impl ClientReport {
             connection: state.connection.as_ref().map(|connection| ConnectionReport {
                 address: env.account().address(),
                 listener: connection.login.listener(),
+                node: connection.login.node(env),
                 peer: connection.negotiated.peer,
                 keep_alive_seconds: connection.keep_alive.seconds(),
                 since: connection.since,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::{ArcSwap, Guard};
 
 use super::Farewells;
+use super::nodes::NodeNames;
 use super::owners::Owners;
 use super::presence::Presence;
 use crate::auth::{Auth, Bans};
@@ -33,6 +34,7 @@ pub struct Services {
     pub traces: Arc<Traces>,
     pub owners: Owners,
     pub bans: Bans,
+    pub nodes: NodeNames,
     auth: ArcSwap<Auth>,
     connected: AtomicUsize,
     persistent: AtomicUsize,
@@ -55,6 +57,7 @@ impl Services {
             router,
             owners: Owners::default(),
             bans: Bans::default(),
+            nodes: NodeNames::default(),
             auth: ArcSwap::from_pointee(auth),
             connected: AtomicUsize::new(0),
             persistent: AtomicUsize::new(0),

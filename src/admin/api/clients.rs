@@ -35,8 +35,9 @@ impl Named {
 }
 
 #[derive(Deserialize)]
-struct InState {
+struct Wanted {
     state: Option<ClientState>,
+    node: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -48,23 +49,25 @@ enum ClientState {
 
 async fn list(
     shared: State,
-    Given(InState { state }): Given<InState>,
+    Given(Wanted { state, node }): Given<Wanted>,
     Given(whose): Given<Whose>,
     Given(paging): Given<Paging>,
 ) -> Answer<Page<Client>> {
-    let offset = shared.offset();
-    let list = move |Shared { broker, .. }: &Shared, now| {
+    let list = move |shared: &Shared, now| {
+        let (broker, describer) = (&shared.broker, Describer::new(shared));
         let is_wanted = |it: ClientReport| {
             let user = it.user.as_deref().unwrap_or_default();
             state.is_none_or(|state| (state == ClientState::Connected) == it.connection.is_some())
                 && whose.user.as_ref().is_none_or(|wanted| wanted == user)
                 && whose.covers(it.address)
+                && (node.is_none()
+                    || it.connection.as_ref().and_then(|it| describer.node(it)) == node.as_deref())
         };
         let mut ids = broker.client_ids();
-        if state.is_some() || !whose.is_anyone() {
+        if state.is_some() || node.is_some() || !whose.is_anyone() {
             ids.retain(|id| paging.finds(&**id) && broker.client(id, now).is_some_and(is_wanted));
         }
-        let describe = |id: Arc<str>| broker.client(&id, now).map(|it| Client::new(it, offset));
+        let describe = |id: Arc<str>| broker.client(&id, now).map(|it| describer.client(it));
         Ok(Json(paging.select(ids, |id| id, describe)))
     };
     shared.look(list).await
@@ -73,7 +76,7 @@ async fn list(
 async fn show(shared: State, Given(named): Given<Named>) -> Answer<Client> {
     let show = move |shared: &Shared, now| {
         let client = shared.broker.client(&named.id, now).ok_or_else(|| named.unknown())?;
-        Ok(Json(Client::new(client, shared.offset())))
+        Ok(Json(Describer::new(shared).client(client)))
     };
     shared.look(show).await
 }
@@ -111,13 +114,29 @@ async fn forget(shared: State, Given(named): Given<Named>) -> Answer<Affected> {
     shared.change(forget).await
 }
 
-impl Client {
-    fn new(report: ClientReport, offset: Offset) -> Self {
-        Self {
+/// Turns the broker's reports into the API's words.
+struct Describer {
+    offset: Offset,
+    /// This node's name, in a cluster.
+    own_node: Option<String>,
+}
+
+impl Describer {
+    fn new(shared: &Shared) -> Self {
+        let own_node = shared.broker.context.config().cluster.as_ref().map(|it| it.node.clone());
+        Self { offset: shared.offset(), own_node }
+    }
+
+    fn node<'a>(&'a self, connection: &'a ConnectionReport) -> Option<&'a str> {
+        connection.node.as_deref().or(self.own_node.as_deref())
+    }
+
+    fn client(&self, report: ClientReport) -> Client {
+        Client {
             client_id: report.client_id.to_string(),
             user: report.user.as_deref().map(str::to_owned),
-            connection: report.connection.map(|it| Connection::new(it, offset)),
-            offline_since: report.offline_since.map(|it| Timestamp::new(it, offset)),
+            connection: report.connection.map(|it| self.connection(&it)),
+            offline_since: report.offline_since.map(|it| Timestamp::new(it, self.offset)),
             address: report.address.map(|it| it.to_string()),
             left_because: report.left_because.map(|it| it.name().into()),
             traffic: report.counts.into(),
@@ -134,16 +153,15 @@ impl Client {
             overflowed: report.has_overflowed,
         }
     }
-}
 
-impl Connection {
-    fn new(report: ConnectionReport, offset: Offset) -> Self {
-        Self {
+    fn connection(&self, report: &ConnectionReport) -> Connection {
+        Connection {
             id: report.since.0,
             address: report.address.to_string(),
+            node: self.node(report).map(str::to_owned),
             protocol: report.peer.version.name().into(),
             keep_alive_seconds: report.keep_alive_seconds,
-            since: Timestamp::new(report.since, offset),
+            since: Timestamp::new(report.since, self.offset),
         }
     }
 }

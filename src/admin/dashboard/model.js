@@ -149,7 +149,15 @@
  */
 
 /**
- * @typedef {{ address: string, protocol: string, keep_alive_seconds: number, since: number }} Connection
+ * @typedef {object} Connection
+ * @property {string} address
+ * @property {string} [node]
+ * @property {string} protocol
+ * @property {number} keep_alive_seconds
+ * @property {number} since
+ */
+
+/**
  * @typedef {{ filter: string, qos: number }} Subscription
  */
 

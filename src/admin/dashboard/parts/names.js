@@ -79,3 +79,11 @@ export function clientLink(id) {
 export function groupLink(subscription) {
   return element("a", { href: href("group", { subscription }) }, name(subscription));
 }
+
+/**
+ * Leads to the clients of a cluster's node.
+ * @param {string} node
+ */
+export function nodeLink(node) {
+  return element("a", { href: href("clients", { node }) }, name(node));
+}

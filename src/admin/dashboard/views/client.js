@@ -8,7 +8,7 @@ import { href } from "../core/route.js";
 import { changeButton, questionButton } from "../parts/actions.js";
 import { age, count, counted, moment, size, words } from "../parts/format.js";
 import { pager, readPage, table } from "../parts/lists.js";
-import { BRIDGE_PREFIX, groupLink, longName, name } from "../parts/names.js";
+import { BRIDGE_PREFIX, groupLink, longName, name, nodeLink } from "../parts/names.js";
 import { card, empty, facts, heading, notice, paragraph, part } from "../parts/widgets.js";
 import { banButton } from "./bans.js";
 import { bridge } from "./bridges.js";
@@ -70,6 +70,7 @@ function connection({ connection, address, offline_since, left_because, traffic,
   const keepAlive = connection?.keep_alive_seconds;
   return facts([
     ["Address", address],
+    ["Node", connection?.node && nodeLink(connection.node)],
     ["Since", connection && moment(connection.since)],
     ["Left", offline_since !== null && moment(offline_since)],
     ["Because", left_because && words(left_because)],

@@ -2,13 +2,20 @@
 
 import { NONE, count, counted, since, words } from "../parts/format.js";
 import { noMatch, pager, picker, readPage, table } from "../parts/lists.js";
-import { BRIDGE_PREFIX, clientLink, name } from "../parts/names.js";
+import { BRIDGE_PREFIX, clientLink, name, nodeLink } from "../parts/names.js";
 import { badge, card, empty, heading, part } from "../parts/widgets.js";
 import { clientFilters, clientQuery, clientTabs } from "./client-tabs.js";
 
 /** @import { Parameters } from "../core/route.js" */
 /** @import { Client, Page } from "../model.js" */
 /** @import { Column } from "../parts/lists.js" */
+
+/** @type {Column<Client>} */
+const NODE = {
+  title: "Node",
+  style: "optional",
+  cell: ({ connection }) => (connection?.node ? nodeLink(connection.node) : NONE),
+};
 
 /** @type {Column<Client>[]} */
 const COLUMNS = [
@@ -21,6 +28,7 @@ const COLUMNS = [
   },
   { title: "User", style: "optional", cell: ({ user }) => (user ? name(user) : NONE) },
   { title: "Address", cell: address },
+  NODE,
   { title: "In", style: "number optional", cell: ({ traffic }) => count(traffic.messages_in) },
   { title: "Out", style: "number optional", cell: ({ traffic }) => count(traffic.messages_out) },
   { title: "In flight", style: "number optional", cell: (client) => count(client.in_flight) },
@@ -28,14 +36,16 @@ const COLUMNS = [
 ];
 
 /** @param {Parameters} query */
-export function clients({ state }) {
-  const filters = { ...clientQuery(), state };
+export function clients({ state, node }) {
+  const filters = { ...clientQuery(), state, node };
   let total = "…";
   const list = part(() => {
     /** @type {Page<Client>} */
     const page = readPage("clients", filters);
     total = counted(page.total ?? 0, "client");
-    if (page.total !== 0) return [table(COLUMNS, page.items, (it) => it.client_id), pager(page)];
+    const hasNodes = page.items.some(({ connection }) => connection?.node);
+    const columns = COLUMNS.filter((column) => hasNodes || column !== NODE);
+    if (page.total !== 0) return [table(columns, page.items, (it) => it.client_id), pager(page)];
     const advice = "Clients appear here when they connect, and stay while a session is stored.";
     return Object.values(filters).some(Boolean) ? noMatch() : empty("No clients", advice);
   });
