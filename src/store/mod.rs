@@ -70,7 +70,7 @@ pub use self::awaited::{Bodies, Wait};
 pub use self::commit_clock::postponed_requests;
 pub use self::disk::{Disk, DiskFile, Folder, SimulatedDisk};
 pub use self::entry::entry_bytes;
-pub use self::journal::Journal;
+pub use self::journal::{Journal, Pressure};
 pub use self::range_set::RangeSet;
 pub use self::reader::{BodyId, Found, Visitor};
 pub use self::replica::{Base, MemberFolder, Membership, Position, Rebuild, Replica, Standing};
@@ -126,16 +126,6 @@ impl Default for Options {
     fn default() -> Self {
         Self { max_size: None, segment_size: 64 << 20 }
     }
-}
-
-/// Whether new messages should be stored. This is advice: the journal refuses nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pressure {
-    Fine = 0,
-    /// Writing has fallen behind.
-    Busy = 1,
-    /// The maximum size is reached, or the disk is full.
-    Full = 2,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -410,7 +400,7 @@ impl Store {
 
     /// Locks the journal. The lock is never held during I/O.
     pub fn journal(&self) -> Journal<'_> {
-        self.buffer.journal()
+        Journal::lock(&self.buffer)
     }
 
     /// Says that many publishers share the commits and none is in a hurry. So the commit after the

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::journal::JournalBuffer;
+use super::journal::{Journal, JournalBuffer};
 use super::log::Log;
 use super::shares::TIGHT;
 use super::volume::Volume;
@@ -162,7 +162,7 @@ impl Space {
         // Small rises are passed over, or each would cost a commit.
         if settings.max_size.is_none() && max_size - max_size / 64 > settings.peak_default {
             settings.peak_default = max_size;
-            self.buffer.journal().set_mark(PEAK_MARK.0, PEAK_MARK.1, max_size.into());
+            Journal::lock(&self.buffer).set_mark(PEAK_MARK.0, PEAK_MARK.1, max_size.into());
         }
         let max_size = max_size.min(settings.ceiling);
         self.max_size.store(max_size, Relaxed);
