@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `journal` | Collects work in memory. Callers write here, and get a [`Ticket`] to wait on. |
 //! | `awaited` | Entries whose publishers [`Wait`] for a sync or a completion, and deferred writes. |
+//! | `commit_path` | Hands the journal's work to the committer, in a cluster by way of the stream. |
 //! | `committer` | Writes that work as one `frame`, syncs it, and advances the tickets. |
 //! | `log` | The `segment`s on disk, and the `ledger` of which entries are live. |
 //! | `reader` | Finds entries again, through each segment's `index`. |
@@ -24,6 +25,7 @@ mod awaited;
 mod change;
 mod clean_stop;
 mod commit_clock;
+mod commit_path;
 mod committer;
 mod compact;
 mod disk;
@@ -79,6 +81,7 @@ pub use self::snapshot::SnapshotFile;
 pub use self::threads::Threads;
 pub use self::tickets::Ticket;
 
+use self::commit_path::CommitPath;
 use self::committer::Committer;
 use self::journal::JournalBuffer;
 use self::log::Log;
@@ -177,9 +180,7 @@ pub enum OpenError {
 /// `commit` and `maintain` a thread each; tests call them by hand.
 pub struct Store {
     buffer: Arc<JournalBuffer>,
-    committer: Committer,
-    /// Only in a cluster.
-    pipeline: Option<Arc<Pipeline>>,
+    commit_path: CommitPath,
     log: Arc<Log>,
     reader: Reader,
     sweeper: Sweeper,
@@ -214,16 +215,16 @@ impl Store {
         let buffer = Arc::new(JournalBuffer::new(&ledger));
         let log = Arc::new(Log::new(segments, ledger));
         let space = Arc::new(Space::open(&options, buffer.clone(), log.clone(), volume.clone())?);
+        let committer = Committer::new(
+            active,
+            totals,
+            buffer.clone(),
+            log.clone(),
+            space.clone(),
+            volume.clone(),
+        );
         let store = Self {
-            committer: Committer::new(
-                active,
-                totals,
-                buffer.clone(),
-                log.clone(),
-                space.clone(),
-                volume.clone(),
-            ),
-            pipeline,
+            commit_path: CommitPath::new(committer, pipeline, buffer.clone(), volume.clone()),
             reader: Reader::new(log.clone()),
             sweeper: Sweeper::new(buffer.clone(), log.clone(), space.clone(), volume.clone()),
             maintenance_due: Signal::default(),
@@ -235,7 +236,7 @@ impl Store {
         };
         // Moves off a damaged segment, and stores what `Space` has journalled. If either finds no
         // space, the store's threads try again and report it.
-        _ = store.committer.roll_if_due();
+        _ = store.commit_path.committer().roll_if_due();
         _ = store.commit();
         store.volume.check()?;
         Ok((Arc::new(store), recovered))
@@ -265,16 +266,12 @@ impl Store {
 
     /// Like [`Store::commit`], but entries that are still deferred stay so.
     pub fn commit_undeferred(&self) -> io::Result<()> {
-        match &self.pipeline {
-            None => self.ask_for_maintenance(self.committer.commit()),
-            Some(pipeline) => pipeline.offer(&self.buffer, &self.volume),
-        }
+        self.commit_path.commit(|outcome| self.ask_for_maintenance(outcome))
     }
 
     /// In a cluster, writes and syncs the commits that the stream has. It fails as a commit does.
     pub fn write_confirmed(&self) -> io::Result<()> {
-        let Some(pipeline) = &self.pipeline else { return Ok(()) };
-        self.ask_for_maintenance(pipeline.write(&self.committer, &self.buffer, &self.volume))
+        self.commit_path.write_confirmed(|outcome| self.ask_for_maintenance(outcome))
     }
 
     /// If there is cause, after a write with this outcome.
@@ -282,7 +279,7 @@ impl Store {
         let is_short = self.pressure() == Pressure::Full || self.space.reserve_is_small();
         if outcome.is_err()
             || is_short
-            || self.committer.has_failed_to_roll()
+            || self.commit_path.committer().has_failed_to_roll()
             || self.sweeper.is_due()
         {
             self.maintenance_due.raise();
@@ -295,7 +292,7 @@ impl Store {
     /// Unless a sync failed, an error leaves the store working and the step can be tried again.
     pub fn maintain(&self) -> io::Result<()> {
         self.volume.check()?;
-        let rolled = self.committer.roll_if_due();
+        let rolled = self.commit_path.committer().roll_if_due();
         let swept = self.sweeper.sweep_if_due();
         self.space.refill_reserve()?;
         rolled.and(swept)
@@ -303,13 +300,12 @@ impl Store {
 
     fn finish(&self) -> io::Result<()> {
         self.commit()?;
-        self.committer.record_clean_stop()
+        self.commit_path.committer().record_clean_stop()
     }
 
     /// Frees the memory that only makes a busy store faster.
     fn trim(&self) {
-        self.committer.trim();
-        self.pipeline.iter().for_each(|pipeline| pipeline.trim());
+        self.commit_path.trim();
         self.buffer.trim();
         self.reader.trim();
         self.log.trim();
@@ -395,7 +391,8 @@ impl Store {
     /// When to repeat a read that would block. It grows while a commit takes long, so that many
     /// waiting readers do not spin.
     pub fn read_retry_delay(&self) -> Duration {
-        (self.delay(Instant::now()) / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))
+        (self.commit_path.delay(Instant::now()) / 4)
+            .clamp(Duration::from_millis(1), Duration::from_secs(1))
     }
 
     /// Locks the journal. The lock is never held during I/O.
@@ -455,8 +452,7 @@ impl Store {
     /// Nor is a damaged node to be trusted, since it may have lost a subscription.
     #[inline]
     pub fn fence(&self, now: Time) -> Ticket {
-        let is_trusted = |it: &Arc<Pipeline>| it.has_lease(now) && !self.volume.has_damage();
-        if self.pipeline.as_ref().is_none_or(is_trusted) {
+        if !self.commit_path.is_in_doubt(now) {
             return Ticket::default();
         }
         let mut journal = self.journal();
@@ -465,7 +461,7 @@ impl Store {
     }
 
     pub fn is_synced(&self, ticket: Ticket) -> bool {
-        self.committer.tickets().is_synced(ticket)
+        self.commit_path.committer().tickets().is_synced(ticket)
     }
 
     /// Resolves once all that has been written so far is on disk.
@@ -480,7 +476,7 @@ impl Store {
 
     /// Like [`Store::is_synced`], but if the answer is no, `waker` is woken when it changes.
     pub fn poll_synced(&self, ticket: Ticket, waker: &Waker) -> bool {
-        self.committer.tickets().poll_synced(ticket, waker)
+        self.commit_path.committer().tickets().poll_synced(ticket, waker)
     }
 
     /// Whether nothing can be acknowledged: a commit has hung or waited for space for 15 seconds,
@@ -490,12 +486,7 @@ impl Store {
     }
 
     fn is_stuck_at(&self, now: Instant) -> bool {
-        self.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
-    }
-
-    fn delay(&self, now: Instant) -> Duration {
-        let in_stream = self.pipeline.as_ref().map(|pipeline| pipeline.delay(now));
-        self.committer.delay(now).max(in_stream.unwrap_or_default())
+        self.commit_path.delay(now) >= STUCK_AFTER || self.volume.check().is_err()
     }
 
     /// How long the commit thread lets the pending work wait, if there is any.
@@ -551,7 +542,7 @@ impl Store {
 
     /// Whether a commit has found no space, even in the reserve. No ticket is synced meanwhile.
     pub fn waits_for_space(&self) -> bool {
-        self.committer.waits_for_space()
+        self.commit_path.committer().waits_for_space()
     }
 
     /// Runs `write`, which makes a small file in the data folder, and runs it again with a piece
@@ -586,7 +577,7 @@ impl Store {
     pub fn snapshot(&self) -> io::Result<Vec<SnapshotFile>> {
         self.write_confirmed()?;
         let list = || SnapshotFile::list(&self.log.segments());
-        let files = self.committer.between_commits(STUCK_AFTER, list);
+        let files = self.commit_path.committer().between_commits(STUCK_AFTER, list);
         files.ok_or_else(|| io::Error::new(io::ErrorKind::TimedOut, "the store is stuck"))
     }
 

@@ -58,7 +58,7 @@ fn keep_committing(store: &Store) {
         release_free_memory();
     };
     while store.buffer.wait_until_due(give_memory_back) {
-        store.pipeline.iter().for_each(|pipeline| pipeline.wait_for_room());
+        store.commit_path.wait_for_room();
         let started = Instant::now();
         if !keep_trying(store, Store::commit_undeferred) {
             return;
@@ -70,7 +70,7 @@ fn keep_committing(store: &Store) {
 }
 
 fn keep_writing(store: &Store) {
-    while store.pipeline.as_ref().is_some_and(|pipeline| pipeline.wait_for_confirmed()) {
+    while store.commit_path.wait_for_confirmed() {
         let started = Instant::now();
         if !keep_trying(store, Store::write_confirmed) {
             return;
@@ -125,7 +125,7 @@ impl Threads {
         let mut threads = Self { store, handles: Vec::new() };
         threads.spawn("store-commit", keep_committing)?;
         threads.spawn("store-maintain", keep_maintaining)?;
-        if threads.store.pipeline.is_some() {
+        if threads.store.commit_path.has_second_step() {
             threads.spawn("store-write", keep_writing)?;
         }
         Ok(threads)
@@ -148,7 +148,7 @@ impl Threads {
 impl Drop for Threads {
     fn drop(&mut self) {
         self.store.buffer.close();
-        self.store.pipeline.iter().for_each(|pipeline| pipeline.close());
+        self.store.commit_path.close();
         self.store.maintenance_due.raise();
         for handle in self.handles.drain(..) {
             handle.thread().unpark();

@@ -43,8 +43,11 @@ impl Base {
         let store = replica.store.clone();
         store.write_confirmed()?;
         let look = || (store.log.ledger().checkpoint(), store.log.segments());
-        let (changes, segments) =
-            store.committer.between_commits(STUCK_AFTER, look).ok_or(io::ErrorKind::TimedOut)?;
+        let (changes, segments) = store
+            .commit_path
+            .committer()
+            .between_commits(STUCK_AFTER, look)
+            .ok_or(io::ErrorKind::TimedOut)?;
         let (mut ledger, checkpoint) = (Ledger::new(), Directory { changes, ..Default::default() });
         ledger.apply(&checkpoint);
         let (unseen, segments) = (ledger.live_entries(), segments.iter().cloned().collect());

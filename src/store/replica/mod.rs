@@ -75,7 +75,7 @@ impl Replica {
     /// The stream has the oldest commit that [`Replica::next_commit`] gave, so its ticket is synced.
     pub fn confirm(&self, position: Position) {
         if let Some(ticket) = self.pipeline.confirm(position) {
-            self.store.committer.tickets().advance(ticket);
+            self.store.commit_path.committer().tickets().advance(ticket);
             self.store.buffer.confirm_synced(ticket);
         }
     }
