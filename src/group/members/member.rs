@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::blame::DeliveryOrder;
 use super::credit::Credit;
+use super::timeouts::Timeouts;
 use super::unanswered::{ADDED_BYTES, Unanswered};
 use crate::clock::Time;
-use crate::collections::Set;
 use crate::config::{AckMode, GroupSettings};
 use crate::group::answer::Token;
 use crate::group::backlog::Spot;
@@ -18,9 +19,6 @@ use crate::protocol::reply::Peer;
 use crate::protocol::{QoS, Version, lower_qos};
 use crate::queue::marks::Secret;
 use crate::queue::{DeliveryOptions, Entry, Place, Queue};
-
-/// How long a member sits on a full adaptive window before it is given one job more.
-pub(super) const SILENCE: Duration = Duration::from_secs(5);
 
 /// A session's subscription to a group.
 #[derive(Clone)]
@@ -51,7 +49,8 @@ pub(in crate::group) struct Recalled {
 }
 
 /// What the group knows of one member. The jobs that it holds are in its outbox and only counted
-/// here, unless it answers for them explicitly. It is changed only through `Members`, which keeps its sums and its picker in step.
+/// here, unless it answers for them explicitly. It is changed only through `Members`, which keeps
+/// its sums and its picker in step.
 pub(in crate::group) struct Member {
     spec: MemberSpec,
     /// Of the current connection, or else of the last.
@@ -71,20 +70,10 @@ pub(in crate::group) struct Member {
     /// Unanswered deliveries whose jobs are still its own, and those whose jobs were taken back.
     in_flight: u32,
     recalled: u32,
-    /// The numbers of the newest delivery, and of the newest one that it has answered.
-    last_sent: u32,
-    last_answered: u32,
-    /// While it is overdue: `last_sent` when a job was last blamed. Deliveries up to there were
-    /// stuck behind that job.
-    excused_up_to: Option<u32>,
-    /// When the newest delivery that it has answered was sent, and when it answered that.
-    newest_answer: (Time, Time),
+    order: DeliveryOrder,
+    timeouts: Timeouts,
     awaits_buffer: bool,
     awaits_window: bool,
-    /// No job of its times out before this.
-    next_timeout: Time,
-    /// When it last acknowledged a job, got one while it had none, came or went.
-    last_progress: Time,
     was_reported_silent: bool,
     /// It cannot take any parked message before this one. Not used under `hash`.
     parked_from: Spot,
@@ -113,14 +102,10 @@ impl Member {
             still_wanted: u64::MAX,
             in_flight: 0,
             recalled: 0,
-            last_sent: 0,
-            last_answered: 0,
-            excused_up_to: None,
-            newest_answer: (Time::ZERO, Time::ZERO),
+            order: DeliveryOrder::default(),
+            timeouts: Timeouts::new(),
             awaits_buffer: false,
             awaits_window: false,
-            next_timeout: Time::NEVER,
-            last_progress: Time::ZERO,
             was_reported_silent: false,
             parked_from: Spot::MIN,
             completed: Meter::default(),
@@ -177,7 +162,7 @@ impl Member {
     /// A job of its has timed out, and it has answered nothing since. Others get work first.
     #[inline]
     pub(super) fn is_overdue(&self) -> bool {
-        self.excused_up_to.is_some()
+        self.order.is_overdue()
     }
 
     #[inline]
@@ -193,11 +178,7 @@ impl Member {
     /// Its unanswered deliveries, without those that it has passed by answering a later one.
     #[inline]
     fn not_passed(&self) -> u32 {
-        self.last_sent.wrapping_sub(self.last_answered).min(self.in_flight + self.recalled)
-    }
-
-    fn has_passed(&self, number: u32) -> bool {
-        self.last_sent.wrapping_sub(number) >= self.last_sent.wrapping_sub(self.last_answered)
+        self.order.not_passed().min(self.in_flight + self.recalled)
     }
 
     /// The jobs that it is likely to be working on, or to have yet to start.
@@ -298,9 +279,10 @@ impl Member {
 
     /// It has a new connection, or with `None`, none any more.
     pub(super) fn set_connection(&mut self, peer: Option<Peer>, prefetch: Option<u16>, now: Time) {
-        (self.is_online, self.last_progress, self.next_timeout) = (peer.is_some(), now, now);
+        self.is_online = peer.is_some();
         (self.awaits_buffer, self.awaits_window, self.was_reported_silent) = (false, false, false);
-        self.excused_up_to = None;
+        self.note_sign_of_life(now);
+        self.timeouts.make_check_due(now);
         if let Some(peer) = peer {
             (self.peer, self.credit) = (peer, Credit::default());
             self.credit.set_limits(peer.receive_maximum, prefetch);
@@ -309,7 +291,7 @@ impl Member {
 
     pub(super) fn reconfigure(&mut self, settings: &GroupSettings, now: Time) {
         self.credit.set_limits(self.peer.receive_maximum, settings.prefetch);
-        self.next_timeout = now;
+        self.timeouts.make_check_due(now);
     }
 
     pub(super) fn leave(&mut self) {
@@ -368,11 +350,7 @@ impl Member {
         let mut label = Label { source: self.spec.source, ..Label::OWN };
         if is_job {
             label.is_probe = self.credit.probe(self.not_passed(), now);
-            if self.in_flight == 0 {
-                (self.last_progress, self.next_timeout) = (now, now + settings.ack_timeout);
-            } else if self.next_timeout == Time::NEVER {
-                self.next_timeout = now + settings.ack_timeout;
-            }
+            self.timeouts.note_job(self.in_flight == 0, settings.ack_timeout, now);
             (label.number, label.is_suspect) = (self.count_job(), is_suspect);
         } else {
             self.completed.add(1, now);
@@ -389,8 +367,8 @@ impl Member {
     /// Returns the number of the delivery.
     #[inline]
     pub(super) fn count_job(&mut self) -> u32 {
-        (self.in_flight, self.last_sent) = (self.in_flight + 1, self.last_sent.wrapping_add(1));
-        self.last_sent
+        self.in_flight += 1;
+        self.order.add()
     }
 
     /// Copies QoS 0 messages from the front of `run` into its output. Returns how many, or `None`
@@ -428,9 +406,8 @@ impl Member {
             }
             Outcome::SessionEnded | Outcome::Undeliverable => return None,
         }
-        let newest = alike.last()?.delivery.number;
-        if !self.has_passed(newest) {
-            (self.last_answered, self.newest_answer) = (newest, (delivery.sent_at, now));
+        if self.order.note_answer(alike.last()?.delivery.number) {
+            self.timeouts.note_newest_answer(delivery.sent_at, now);
         }
         self.note_sign_of_life(now);
         if is_recalled {
@@ -467,7 +444,8 @@ impl Member {
     }
 
     pub(super) fn note_sign_of_life(&mut self, now: Time) {
-        (self.excused_up_to, self.last_progress) = (None, now);
+        self.order.clear_overdue();
+        self.timeouts.note_progress(now);
     }
 
     /// If it has left and has nothing to answer for, has its session call back to end it.
@@ -494,17 +472,12 @@ impl Member {
     }
 
     pub(super) fn next_timeout(&self) -> Time {
-        self.next_timeout
+        self.timeouts.next()
     }
 
     /// Whether it has just been offline for `timeout`, with QoS 2 jobs that must wait for it.
     pub(super) fn check_absence(&mut self, timeout: Duration, now: Time) -> bool {
-        if self.is_online {
-            return false;
-        }
-        let is_up = self.last_progress + timeout <= now;
-        self.next_timeout = if is_up { Time::NEVER } else { self.last_progress + timeout };
-        is_up
+        !self.is_online && self.timeouts.check_absence(timeout, now)
     }
 
     /// Takes back its QoS 1 jobs that have timed out, oldest first. Under `hash`, later jobs of
@@ -518,35 +491,15 @@ impl Member {
         if !self.is_online {
             return Vec::new();
         }
-        let (mut keys, mut first_left) = (Set::default(), Time::NEVER);
-        let (answered_sent_at, answered_at) = self.newest_answer;
-        let mut jobs = self.recall(timeout, now, |entry, sent_at| {
-            // A job that waited behind another had its turn only once that was answered.
-            let began = if sent_at < answered_sent_at { sent_at } else { sent_at.max(answered_at) };
-            let (key, is_late) = (key_of(entry.content()), began + timeout <= now);
-            keys.extend(key.filter(|_| is_late));
-            let must_go = is_late || key.is_some_and(|key| keys.contains(&key));
-            first_left = if must_go { first_left } else { first_left.min(began) };
-            must_go
-        });
-        self.next_timeout = first_left + timeout;
+        let mut check = self.timeouts.begin_check(timeout, now);
+        let must_go = |entry: &Entry, sent_at| check.must_go(key_of(entry.content()), sent_at);
+        let mut jobs = self.recall(timeout, now, must_go);
+        self.timeouts.end_check(&check);
         for Recalled { entry, number, is_to_blame, .. } in &mut jobs {
-            let is_first_of_key = key_of(entry.content()).is_none_or(|key| keys.remove(&key));
-            *is_to_blame = self.blame(*number) && is_first_of_key;
+            let is_first_of_key = check.take_first_of_key(key_of(entry.content()));
+            *is_to_blame = self.order.blame(*number) && is_first_of_key;
         }
         jobs
-    }
-
-    /// Whether the delivery that timed out is what the member was stuck on, or one that it skipped.
-    fn blame(&mut self, number: u32) -> bool {
-        let age = |number: u32| self.last_sent.wrapping_sub(number);
-        if self.excused_up_to.is_some_and(|excused| age(number) >= age(excused)) {
-            return self.has_passed(number);
-        }
-        if !self.has_passed(number) {
-            self.excused_up_to = Some(self.last_sent);
-        }
-        true
     }
 
     /// Takes back the QoS 1 job at `place`, if it has it.
@@ -579,7 +532,7 @@ impl Member {
     /// These leave nothing behind here. Their tokens are the group's to follow.
     fn recall_unanswered(&mut self, must_go: impl FnMut(&Entry, Time) -> bool) -> Vec<Recalled> {
         let Some(jobs) = &mut self.unanswered else { return Vec::new() };
-        let jobs = jobs.recall(self.last_sent, must_go);
+        let jobs = jobs.recall(self.order.last_sent(), must_go);
         self.in_flight -= jobs.len() as u32;
         let recalled = |(secret, Delivery { entry, number, .. })| {
             Some(Recalled { entry: entry?, number, secret: Some(secret), is_to_blame: false })
@@ -593,8 +546,8 @@ impl Member {
         if !self.credit.is_adaptive() || !self.is_serving() {
             return Time::NEVER;
         }
-        if now < self.last_progress + SILENCE {
-            return self.last_progress + SILENCE;
+        if now < self.timeouts.silent_from() {
+            return self.timeouts.silent_from();
         }
         self.credit.stretch();
         if has_work && !std::mem::replace(&mut self.was_reported_silent, true) {
@@ -611,7 +564,9 @@ impl Member {
 
     /// Stores its jobs in `backlog`, from which they came.
     pub(super) fn store_jobs(&mut self, backlog: &Queue, now: Time) {
-        self.unanswered.iter_mut().for_each(|jobs| jobs.store_jobs(self.last_sent, backlog));
+        self.unanswered
+            .iter_mut()
+            .for_each(|jobs| jobs.store_jobs(self.order.last_sent(), backlog));
         self.spec.outbox.lock(now).store_jobs(self.spec.source, backlog);
     }
 

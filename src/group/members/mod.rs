@@ -1,22 +1,24 @@
 //! A group's members: who they are, what they hold, and whose turn it is.
 
+mod blame;
 mod credit;
 mod member;
 mod picker;
 mod progress;
 mod roster;
 mod seats;
+mod timeouts;
 mod unanswered;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use member::MemberSpec;
-use member::SILENCE;
 pub(super) use member::{Member, Recalled};
 use picker::Picker;
 pub(super) use progress::Progress;
 use slab::Slab;
+use timeouts::SILENCE;
 use unanswered::Unanswered;
 
 use super::answer::Token;
