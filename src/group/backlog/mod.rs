@@ -2,28 +2,30 @@
 
 mod by_key;
 mod by_turn;
+mod dealer;
 mod delayed;
 mod holds;
 mod keys;
 mod lanes;
+mod listing;
 mod parked;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use by_key::KeyOrder;
+use dealer::Dealer;
 use delayed::DelayedJobs;
 pub(super) use delayed::backoff;
 use lanes::PriorityLanes;
-use parked::Parked;
+use listing::Excerpt;
 pub(super) use parked::Spot;
 
 use super::Priority;
 use super::members::Members;
 use super::overdue::Whereabouts;
 use crate::clock::Time;
-use crate::config::{GroupSettings, Strategy};
+use crate::config::GroupSettings;
 use crate::context::Context;
 use crate::message::Content;
 use crate::metrics::Counter;
@@ -33,12 +35,8 @@ use crate::queue::{
 };
 use crate::store::{QueueId, Recovered, Wait};
 
-/// A review of more than this many messages and keys is followed by a pause.
-const QUICK_REVIEW: usize = 256;
-const REVIEW_INTERVAL: Duration = Duration::from_millis(20);
 /// So many delayed jobs that are due go to the front of the backlog at a time.
 const DUE_BATCH: usize = 256;
-const KEYS_READ_AT_ONCE: usize = 64;
 
 /// Which part of a backlog a read is for.
 #[derive(Clone, Copy)]
@@ -51,19 +49,14 @@ pub(super) enum Part {
 /// A waiting job is in exactly one of these:
 ///
 /// - `lanes`, by priority and then in the order of arrival. Jobs that come back go to the front.
-/// - `parked`, if it was next but has to wait for one particular member.
+/// - `dealer`, if it was next but has to wait for one member, or for a delayed job of its key.
 /// - `delayed`, until its retry is due. It then counts as a job that has come back.
-/// - Under `hash`, the holds of `key_order`, behind a delayed job of its key.
 ///
 /// It lives under its group's lock.
 pub(super) struct Backlog {
     lanes: PriorityLanes,
-    parked: Parked,
+    dealer: Dealer,
     delayed: DelayedJobs,
-    /// Only under `hash`.
-    key_order: Option<Box<KeyOrder>>,
-    /// Parked messages are not looked over again before this.
-    next_review: Time,
     /// Jobs that were in flight before a restart have yet to find their members.
     is_recovering: bool,
 }
@@ -72,29 +65,18 @@ fn limit(settings: &GroupSettings) -> Limit {
     Limit { max_bytes: settings.max_backlog.unwrap_or(u64::MAX), overflow: settings.overflow }
 }
 
-fn key_order(settings: &GroupSettings) -> Option<Box<KeyOrder>> {
-    let Strategy::Hash(kind) = &settings.strategy else { return None };
-    Some(KeyOrder::new(kind, settings))
-}
-
 impl Backlog {
     pub fn new(context: Arc<Context>, settings: &GroupSettings) -> Self {
         Self {
             lanes: PriorityLanes::new(context.clone(), limit(settings)),
-            parked: Parked::default(),
+            dealer: Dealer::new(settings),
             delayed: DelayedJobs::new(context),
-            key_order: key_order(settings),
-            next_review: Time::ZERO,
             is_recovering: false,
         }
     }
 
     pub fn reconfigure(&mut self, old: &GroupSettings, new: &GroupSettings) {
-        if new.strategy != old.strategy {
-            self.gather();
-            self.key_order = key_order(new);
-        }
-        self.key_order.iter_mut().for_each(|order| order.reconfigure(new));
+        self.dealer.reconfigure(old, new, &mut self.lanes);
         self.lanes.set_limit(limit(new));
     }
 
@@ -105,8 +87,7 @@ impl Backlog {
     /// The messages that wait for a member, which leaves out the delayed ones.
     #[inline]
     pub fn waiting(&self) -> u64 {
-        let held = self.key_order.as_ref().map_or(0, |order| order.holds().count());
-        self.lanes.len() + self.parked.len() as u64 + held
+        self.lanes.len() + self.dealer.len()
     }
 
     pub fn delayed(&self) -> u64 {
@@ -135,12 +116,12 @@ impl Backlog {
     /// Whether QoS 0 messages may go straight to the members without overtaking anything.
     #[inline]
     pub fn can_be_bypassed(&self) -> bool {
-        self.lanes.iter().all(|queue| queue.is_empty()) && self.key_order.is_none()
+        self.lanes.iter().all(|queue| queue.is_empty()) && !self.dealer.is_by_key()
     }
 
     /// `None` unless the strategy is `hash`.
     pub fn key_of(&self, content: Content<'_>) -> Option<u64> {
-        self.key_order.as_ref().map(|order| order.key_of(content))
+        self.dealer.key_of(content)
     }
 
     /// See [`Queue::push_all`].
@@ -166,7 +147,7 @@ impl Backlog {
         let mut by_level: [Vec<Entry>; Priority::COUNT] = Default::default();
         let mut expected = entries.size_hint().1.unwrap_or(0);
         for (priority, entry) in entries {
-            let lane = &mut by_level[self.lane_for(priority).level()];
+            let lane = &mut by_level[self.dealer.lane_for(priority).level()];
             if lane.is_empty() {
                 // Most often all have the priority of the first.
                 lane.reserve(expected);
@@ -184,17 +165,9 @@ impl Backlog {
         first
     }
 
-    /// Under `hash` one lane keeps every key's order, and priorities count only once it is parked.
-    #[inline]
-    fn lane_for(&mut self, priority: Priority) -> Priority {
-        let Some(order) = &mut self.key_order else { return priority };
-        order.note_priority(priority);
-        Priority::DEFAULT
-    }
-
     /// Adds a copy of `entry` as a new job, and returns that.
     pub fn add_copy(&mut self, entry: &Entry, now: Time) -> Entry {
-        let priority = self.lane_for(Priority::of(entry.content()));
+        let priority = self.dealer.lane_for(Priority::of(entry.content()));
         self.lanes.lane(priority).push_copy(
             entry,
             DeliveryOptions::new(entry.options.qos(), false, 0),
@@ -215,23 +188,18 @@ impl Backlog {
     /// Puts a job that came back ahead of all that waits.
     pub fn put_back(&mut self, mut job: Entry) {
         self.lanes.main().store_if_due(&mut job);
-        match &mut self.key_order {
-            Some(order) => order.put_back(job, &mut self.parked),
-            None => self.lanes.push_front(job),
-        }
+        self.dealer.put_back(job, &mut self.lanes);
     }
 
     /// Adds a copy of `job` that waits for `delay`, and returns that.
     pub fn delay(&mut self, job: &Entry, delay: Duration, now: Time) -> Entry {
-        if let Some(order) = &mut self.key_order {
-            order.add_delay(order.key_of(job.content()));
-        }
+        self.dealer.add_delay(job);
         self.delayed.add(job, delay, self.lanes.main(), now)
     }
 
     fn pop_due(&mut self, time: Time) -> Option<Entry> {
         let job = self.delayed.pop_due(time)?;
-        self.key_order.iter_mut().for_each(|order| order.end_delay(order.key_of(job.content())));
+        self.dealer.end_delay(self.key_of(job.content()));
         Some(job)
     }
 
@@ -239,8 +207,9 @@ impl Backlog {
     /// so members that have nothing to do always get more.
     fn has_room_for_due(&self, members: &Members) -> bool {
         let is_idle = members.counts().in_flight == 0 && members.counts().available > 0;
-        !self.lanes.has_returned(DUE_BATCH) && self.parked.has_room_for_retries()
-            || is_idle && self.parked.len() < 2 * parked::MAX_COUNT && self.parked.is_full()
+        let parked = self.dealer.parked();
+        !self.lanes.has_returned(DUE_BATCH) && parked.has_room_for_retries()
+            || is_idle && parked.len() < 2 * parked::MAX_COUNT && parked.is_full()
     }
 
     /// Puts some delayed jobs that are due at the front. Returns whether there were any.
@@ -254,30 +223,20 @@ impl Backlog {
     }
 
     /// Takes out a job, wherever it waits. Returns whether it was here. The caller releases it.
-    pub fn remove(&mut self, Whereabouts { stub, key }: &Whereabouts) -> bool {
-        let order = self.key_order.as_mut().zip(*key);
-        if self.delayed.remove(stub) {
-            order.into_iter().for_each(|(order, key)| order.end_delay(key));
+    pub fn remove(&mut self, job: &Whereabouts) -> bool {
+        if self.delayed.remove(&job.stub) {
+            self.dealer.end_delay(job.key);
             return true;
         }
-        let is_of_queue = self.lanes.main().admission().store_id() == Some(stub.place.queue);
-        order.is_some_and(|(order, key)| is_of_queue && order.remove_held(key, stub))
-            || self.parked.spot_of(stub.place).and_then(|spot| self.unpark(spot)).is_some()
-            || self.lanes.iter_mut().any(|lane| lane.remove(stub))
+        self.dealer.remove(job, self.lanes.main())
+            || self.lanes.iter_mut().any(|lane| lane.remove(&job.stub))
     }
 
     /// Takes out those of `jobs` that are still here. The caller releases them.
     pub fn take_all(&mut self, jobs: &[Entry]) -> Vec<Entry> {
         let mut taken = Vec::from_iter(self.delayed.queues().flat_map(|it| it.take_all(jobs)));
-        if let Some(order) = &mut self.key_order {
-            taken.iter().for_each(|job| order.end_delay(order.key_of(job.content())));
-            let main = self.lanes.main().admission().store_id();
-            let stored = jobs.iter().filter(|job| Some(job.place.queue) == main);
-            taken.extend(
-                stored.filter(|it| order.remove_held(order.key_of(it.content()), it)).cloned(),
-            );
-        }
-        taken.extend(self.parked.spots_of(jobs).into_iter().filter_map(|spot| self.unpark(spot)));
+        taken.iter().for_each(|job| self.dealer.end_delay(self.key_of(job.content())));
+        taken.extend(self.dealer.take_all(jobs, self.lanes.main()));
         taken.extend(self.lanes.iter_mut().flat_map(|lane| lane.take_all(jobs)));
         taken
     }
@@ -285,86 +244,29 @@ impl Backlog {
     /// Deals until no member can take what is waiting. `give_up` takes each message that no member
     /// ever could, and returns whether to go on.
     #[inline]
-    pub fn deal(
-        &mut self,
-        members: &mut Members,
-        mut give_up: impl FnMut(Entry) -> bool,
-        now: Time,
-    ) {
-        self.review_if_due(members, now);
-        if let Some(order) = &mut self.key_order {
-            self.lanes.merge(now);
-            return order.deal((self.lanes.main_mut(), &mut self.parked), members, give_up, now);
-        }
-        for lane in self.lanes.iter_mut() {
-            // What a lane has on disk goes before the next lane, too.
-            if !by_turn::deal((lane, &mut self.parked), members, &mut give_up, now) {
-                return;
-            }
-        }
+    pub fn deal(&mut self, members: &mut Members, give_up: impl FnMut(Entry) -> bool, now: Time) {
+        self.dealer.deal(&mut self.lanes, members, give_up, now);
     }
 
-    #[inline]
-    fn review_due(&self, members: &Members) -> Time {
-        match members.next_change() {
-            Time::ZERO => self.next_review,
-            _ if self.key_order.as_ref().is_some_and(|it| it.needs_review()) => self.next_review,
-            _ if self.parked.is_empty() => Time::NEVER,
-            time => time,
-        }
-    }
-
-    /// Looks at all that is parked afresh, if who can take it has changed.
-    #[inline]
-    fn review_if_due(&mut self, members: &mut Members, now: Time) {
-        if self.review_due(members) > now {
-            return;
-        }
-        members.take_change(now);
-        let work = self.parked.len() + self.key_order.as_ref().map_or(0, |it| it.active_keys());
-        self.next_review = if work > QUICK_REVIEW { now + REVIEW_INTERVAL } else { Time::ZERO };
-        match &mut self.key_order {
-            Some(order) => order.review(),
-            None => self.unpark_all(),
-        }
-    }
-
-    /// These jobs are no longer in flight with this member.
+    /// See [`Dealer::note_finished`].
     #[inline]
     pub fn note_finished<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Entry>, member: usize) {
-        if let Some(order) = &mut self.key_order {
-            jobs.into_iter().for_each(|job| order.note_finished(job, member));
-        }
+        self.dealer.note_finished(jobs, member);
     }
 
-    /// The member had this QoS 2 job in flight before a restart.
+    /// See [`Dealer::note_recovered`].
     pub fn note_recovered(&mut self, job: &Entry, member: usize) {
-        self.key_order.iter_mut().for_each(|order| order.note_recovered(job, member));
+        self.dealer.note_recovered(job, member);
     }
 
-    /// Lets later jobs of the member's keys go on without waiting for its answers.
+    /// See [`Dealer::disown`].
     pub fn disown(&mut self, member: usize) {
-        self.key_order.iter_mut().for_each(|order| order.disown(member));
-    }
-
-    fn unpark(&mut self, spot: Spot) -> Option<Entry> {
-        let entry = self.parked.take(spot)?;
-        self.key_order.iter_mut().for_each(|order| order.note_unparked(&entry, spot));
-        Some(entry)
-    }
-
-    fn unpark_all(&mut self) {
-        while let Some(entry) = self.parked.newest().and_then(|spot| self.unpark(spot)) {
-            self.lanes.push_front(entry);
-        }
+        self.dealer.disown(member);
     }
 
     /// Puts all that is parked or held back in the queue, whatever that does to a key's order.
     pub fn gather(&mut self) {
-        if let Some(held) = self.key_order.as_mut().map(|order| order.take_held()) {
-            self.lanes.main_mut().take_back_stored(&held.seqs, held.bytes);
-        }
-        self.unpark_all();
+        self.dealer.give_all_back(&mut self.lanes);
     }
 
     /// For a group that has ended: the size of what [`Backlog::pop_any`] would give.
@@ -398,9 +300,7 @@ impl Backlog {
 
     pub fn expire(&mut self, now: Time) {
         self.lanes.iter_mut().for_each(|lane| lane.expire(now));
-        for spot in self.parked.expired(now) {
-            self.unpark(spot).inspect(|entry| self.lanes.main().discard(entry, Counter::Expired));
-        }
+        self.dealer.expire(self.lanes.main(), now);
     }
 
     /// The disk reads that its parts need now, to be done without the group's lock.
@@ -408,37 +308,24 @@ impl Backlog {
         let of_lanes = self.lanes.iter_mut().filter_map(|lane| lane.plan_read(now));
         let mut reads = Vec::from_iter(of_lanes.map(|read| (Part::Lane, read)));
         reads.extend(self.delayed.plan_reads(now).map(|read| (Part::Delayed, read)));
-        if is_dealing
-            && self.next_read_of_held(now) <= now
-            && let Some(order) = &mut self.key_order
-        {
-            let held =
-                std::iter::from_fn(|| order.plan_read(self.lanes.main())).take(KEYS_READ_AT_ONCE);
+        if is_dealing {
+            let held = self.dealer.plan_reads(self.lanes.main(), now);
             reads.extend(held.map(|(key, read)| (Part::HeldJobsOf(key), read)));
         }
         reads
     }
 
-    #[inline]
-    fn next_read_of_held(&self, now: Time) -> Time {
-        let order = self.key_order.as_ref().filter(|_| !self.parked.is_full());
-        order.map_or(Time::NEVER, |order| order.holds().next_read(now))
-    }
-
     pub fn absorb(&mut self, part: Part, page: Page, is_dealing: bool, now: Time) {
-        match (part, &mut self.key_order) {
-            (Part::Lane, _) => {
+        match part {
+            Part::Lane => {
                 if let Some(lane) = self.lanes.iter_mut().find(|lane| page.is_of(lane)) {
                     lane.absorb(page, now);
                 }
             }
-            (Part::Delayed, _) => self.delayed.absorb(page, now),
-            (Part::HeldJobsOf(key), Some(order)) => {
-                // Otherwise an older job of the key may be waiting in the queue.
-                let parked = (is_dealing && !self.parked.is_full()).then_some(&mut self.parked);
-                order.absorb((key, page), (self.lanes.main(), parked), now);
+            Part::Delayed => self.delayed.absorb(page, now),
+            Part::HeldJobsOf(key) => {
+                self.dealer.absorb((key, page), self.lanes.main(), is_dealing, now)
             }
-            (Part::HeldJobsOf(_), None) => {}
         }
     }
 
@@ -450,8 +337,7 @@ impl Backlog {
         if !self.lanes.iter().any(Queue::must_drop_oldest) {
             return false;
         }
-        let oldest = self.pop_due(Time::NEVER);
-        let oldest = oldest.or_else(|| self.unpark(self.parked.oldest()?));
+        let oldest = self.pop_due(Time::NEVER).or_else(|| self.dealer.take_oldest_parked());
         oldest.inspect(|job| self.lanes.main().discard(job, Counter::DroppedOverflow)).is_some()
     }
 
@@ -463,19 +349,12 @@ impl Backlog {
 
     #[inline]
     fn bytes_outside_lanes(&self) -> u64 {
-        let held = self.key_order.as_ref().map_or(0, |order| order.holds().bytes());
-        let delayed = if self.delayed.is_in_use() { self.delayed.bytes() } else { 0 };
-        self.parked.job_bytes() as u64 + held + delayed
+        self.dealer.bytes() + if self.delayed.is_in_use() { self.delayed.bytes() } else { 0 }
     }
 
-    /// While nothing is dealt, parked messages would only keep the backlog from going to disk.
+    /// Called instead of `deal` while nothing is dealt.
     pub fn rest(&mut self, members: &mut Members, now: Time) {
-        while members.next_freed().is_some() {}
-        self.review_if_due(members, now);
-        // In the queue they would be behind their keys' held jobs, which are newer.
-        if self.key_order.as_ref().is_none_or(|order| order.holds().count() == 0) {
-            self.unpark_all();
-        }
+        self.dealer.rest(&mut self.lanes, members, now);
     }
 
     /// Tells publishers how things stand, and applies the queues' limits. Returns when the group's
@@ -488,15 +367,15 @@ impl Backlog {
         }
         self.count_lent_bytes();
         self.lanes.main_mut().set_consumers(outlook.consumers);
-        self.lanes.main_mut().set_ordered_by_seq(self.key_order.is_some());
+        self.lanes.main_mut().set_ordered_by_seq(self.dealer.is_by_key());
         if self.lanes.main().is_about_to_spill() {
             self.store_taken(members, now);
         }
         if outlook.is_dealing {
-            due = due.min(self.next_read_of_held(now)).min(self.review_due(members));
+            due = due.min(self.dealer.next_read_of_held(now)).min(self.dealer.review_due(members));
         }
         let of_lanes = self.lanes.end_change(outlook.consumers, outlook.holds_publishers, now);
-        due.min(of_lanes).min(self.parked.next_expiry())
+        due.min(of_lanes).min(self.dealer.parked().next_expiry())
     }
 
     fn end_change_of_delayed(&mut self, members: &Members, now: Time) -> Time {
@@ -514,19 +393,14 @@ impl Backlog {
     /// Called before dealing, so that keys whose delayed jobs have vanished go on.
     #[inline]
     pub fn end_stale_delays(&mut self) {
-        if let Some(order) = &mut self.key_order
-            && self.delayed.is_in_use()
-            && self.delayed.len() == 0
-        {
-            order.end_all_delays();
-        }
+        self.dealer.end_stale_delays(&self.delayed);
     }
 
     /// Stores what has left the queue and could come back to it, so that it gets older seqs than
     /// what is still there.
     fn store_taken(&mut self, members: &mut Members, now: Time) {
         members.store_jobs(self.lanes.main(), now);
-        self.parked.entries_mut().for_each(|entry| self.lanes.main().store(entry));
+        self.dealer.store_parked(self.lanes.main());
     }
 
     /// Returns the id of its queue, which it has either way. What is stored already stays so.
@@ -559,12 +433,7 @@ impl Backlog {
             progress.secret.inspect(|&secret| follow(secret, whereabouts()));
             self.lanes.push_front(job);
         }
-        if let Some(order) = &mut self.key_order {
-            self.delayed.visit(|job| {
-                order.add_delay(order.key_of(job.content()));
-                !order.holds().is_full()
-            })?;
-        }
+        self.dealer.recover_delays(&mut self.delayed)?;
         self.is_recovering = true;
         Ok(in_flight)
     }
@@ -580,27 +449,11 @@ impl Backlog {
 
     /// Up to `count` messages after the first `skip`, to be read without the group's lock. They are
     /// about in the order in which they will be dealt, so the delayed ones are last.
-    pub fn snapshot(&mut self, mut skip: u64, mut count: usize) -> Vec<Snapshot> {
-        let mut parts = Vec::new();
-        let mut add = |length: u64, snapshot: &mut dyn FnMut(u64, usize) -> Snapshot| {
-            parts.extend((skip < length && count > 0).then(|| snapshot(skip, count)));
-            count -= length.saturating_sub(skip).min(count as u64) as usize;
-            skip = skip.saturating_sub(length);
-        };
-        add(self.parked.len() as u64, &mut |skip, count| {
-            let parked = self.parked.entries_mut().skip(skip as usize).take(count);
-            Snapshot::new(parked.map(Entry::name_and_copy).collect(), None)
-        });
-        if let Some(holds) = self.key_order.as_ref().map(|order| order.holds()) {
-            add(holds.count(), &mut |skip, count| {
-                let seqs = holds.seqs().slice(skip, count as u64);
-                Snapshot::new(Vec::new(), self.lanes.main().plan_read_of(seqs, usize::MAX))
-            });
-        }
-        for queue in self.lanes.iter_mut().chain(self.delayed.queues()) {
-            add(queue.len(), &mut |skip, count| queue.snapshot(skip, count));
-        }
-        parts
+    pub fn snapshot(&mut self, skip: u64, count: usize) -> Vec<Snapshot> {
+        let mut excerpt = Excerpt::new(skip, count);
+        self.dealer.list(&mut excerpt, self.lanes.main());
+        self.lanes.iter_mut().chain(self.delayed.queues()).for_each(|it| excerpt.add_queue(it));
+        excerpt.into_snapshots()
     }
 
     /// The next message to be dealt, and the next of each priority. The oldest is among them.
@@ -612,11 +465,8 @@ impl Backlog {
 
     pub fn check_invariants(&self, members: &Members) {
         self.lanes.iter().for_each(Queue::check_invariants);
-        self.parked.check_invariants();
+        self.dealer.check_invariants(members);
         self.delayed.check_invariants();
-        if let Some(order) = &self.key_order {
-            order.check_invariants(self.parked.len(), members.counts().in_flight);
-        }
     }
 }
 
