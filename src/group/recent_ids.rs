@@ -129,7 +129,7 @@ impl RecentIds {
     ) {
         let queue = *self.queue.get_or_insert_with(|| {
             let queue = self.context.store.journal().create_queue();
-            backlog.name_side_queue((SideQueue::Ids, queue), 0);
+            backlog.stored().name_side_queue((SideQueue::Ids, queue), 0);
             queue
         });
         let (bytes, first) = (record.len(), first.map(|place| (place.queue, place.seq)));

@@ -63,6 +63,8 @@ impl PacketIdLease {
     fn renew(&mut self, packet_id: u16, backlog: &mut Queue) {
         self.is_taken = true;
         let start = (packet_id - 1) / Self::LENGTH * Self::LENGTH;
-        backlog.set_mark(marks::NEXT_PACKET_ID, start.wrapping_add(2 * Self::LENGTH).into());
+        backlog
+            .stored()
+            .set_mark(marks::NEXT_PACKET_ID, start.wrapping_add(2 * Self::LENGTH).into());
     }
 }

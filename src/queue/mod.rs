@@ -6,6 +6,7 @@ mod entry;
 mod expiries;
 mod fences;
 mod head;
+mod limit;
 pub mod marks;
 mod paging;
 mod qos0;
@@ -24,20 +25,20 @@ pub use admission::{Admission, AdmissionState, Consumers};
 pub use contents::Contents;
 use contents::LazyContents;
 pub use entry::{Cause, DeadLetterInfo, DeliveryOptions, Entry, JobId, Place, complete, release};
-use marks::{SideQueue, Started};
+pub use limit::Limit;
+use limit::Limiter;
+use marks::Started;
 use paging::Paging;
 use qos0::Qos0Allowance;
 use read::Purpose;
 pub use read::{Page, Read, Snapshot, read_one, retry_at};
 pub use saved::{RETAINED_QUEUE, STATE_QUEUE, Saved, StateKind};
-pub use stored::Deferred;
-use stored::Stored;
+pub use stored::{Deferred, Stored};
 use tail::Gone;
 
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::collections::Set;
-use crate::config::Overflow;
 use crate::context::Context;
 use crate::message::Pool;
 use crate::metrics::Counter;
@@ -49,16 +50,6 @@ pub const ENTRY_OVERHEAD: usize = 96;
 pub const EXPIRY_INTERVAL: Duration = Duration::from_secs(1);
 const SWEEP_PAGE_BYTES: usize = 128 << 10;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Limit {
-    pub max_bytes: u64,
-    pub overflow: Overflow,
-}
-
-impl Limit {
-    pub const NONE: Self = Self { max_bytes: u64::MAX, overflow: Overflow::Refuse };
-}
-
 /// [`Contents`] within limits, and in step with the store and with what publishers are told.
 ///
 /// It has no lock: its owner, an outbox or a group, pushes and pops under its own. Limits are
@@ -66,16 +57,12 @@ impl Limit {
 pub struct Queue {
     context: Arc<Context>,
     admission: Arc<AdmissionState>,
-    max_bytes: u64,
-    overflow: Overflow,
+    limiter: Limiter,
     contents: LazyContents,
-    /// The size of entries that the owner has popped and keeps waiting elsewhere.
-    lent_bytes: usize,
     paging: Paging,
     qos0: Qos0Allowance,
     /// How many entries have expired or been dropped.
     dropped: Cell<u64>,
-    is_blocked: bool,
     is_marked_expiring: bool,
     /// Since `end_change`.
     has_changed: bool,
@@ -88,14 +75,11 @@ impl Queue {
         Self {
             context,
             admission: Arc::default(),
-            max_bytes: limit.max_bytes,
-            overflow: limit.overflow,
+            limiter: Limiter::new(limit),
             contents: LazyContents::default(),
-            lent_bytes: 0,
             paging: Paging::default(),
             qos0: Qos0Allowance::default(),
             dropped: Cell::new(0),
-            is_blocked: false,
             is_marked_expiring: false,
             has_changed: false,
             head_charge: Charge::default(),
@@ -117,7 +101,7 @@ impl Queue {
     /// What counts against `max_backlog`.
     #[inline]
     pub fn bytes(&self) -> u64 {
-        self.own_bytes() + self.lent_bytes as u64
+        self.limiter.counted_bytes(self.own_bytes())
     }
 
     /// Without what is lent.
@@ -128,15 +112,16 @@ impl Queue {
 
     #[inline]
     pub fn is_over_limit(&self) -> bool {
-        self.bytes() > self.max_bytes
+        self.limiter.excess_bytes(self.own_bytes()) > 0
     }
 
     pub fn must_drop_oldest(&self) -> bool {
-        self.overflow == Overflow::DropOldest && self.is_over_limit()
+        self.limiter.must_drop_oldest(self.own_bytes())
     }
 
     pub fn set_limit(&mut self, limit: Limit) {
-        (self.max_bytes, self.overflow, self.has_changed) = (limit.max_bytes, limit.overflow, true);
+        self.limiter.set_limit(limit);
+        self.has_changed = true;
     }
 
     /// For an owner that orders entries by their seqs. Its head is then stored before it spills.
@@ -153,14 +138,12 @@ impl Queue {
     /// Has publishers find the queue full, whatever it holds.
     #[inline]
     pub fn set_blocked(&mut self, is_blocked: bool) {
-        self.has_changed |= self.is_blocked != is_blocked;
-        self.is_blocked = is_blocked;
+        self.has_changed |= self.limiter.set_blocked(is_blocked);
     }
 
     #[inline]
     pub fn set_lent_bytes(&mut self, bytes: usize) {
-        self.has_changed |= self.lent_bytes != bytes;
-        self.lent_bytes = bytes;
+        self.has_changed |= self.limiter.set_lent_bytes(bytes);
     }
 
     // Entries come and go.
@@ -346,7 +329,7 @@ impl Queue {
     }
 
     fn forget(&mut self, gone: Gone) {
-        self.release_seqs(&gone.seqs, gone.bytes);
+        self.stored().release(&gone.seqs, gone.bytes);
         self.count_dropped(Counter::Expired, gone.expired as usize);
         self.has_changed = true;
     }
@@ -361,7 +344,7 @@ impl Queue {
         let count = self.len();
         let (head, tail) = self.contents.clear(&self.context);
         release(&self.context.store, &head);
-        tail.inspect(|tail| self.release_seqs(tail.seqs(), tail.bytes()));
+        tail.inspect(|tail| self.stored().release(tail.seqs(), tail.bytes()));
         self.has_changed = true;
         count
     }
@@ -397,10 +380,9 @@ impl Queue {
         self.mark_if_expiring();
         self.paging.apply(&mut self.contents, &self.admission, &self.context);
         self.contents.shrink();
-        let (is_over, overflow) = (self.is_over_limit(), self.overflow);
-        let is_blocked = self.is_blocked || self.paging.lacks_room();
-        self.admission.set_full(is_blocked || is_over && overflow == Overflow::Refuse);
-        if is_over && overflow == Overflow::EndSession {
+        let own_bytes = self.own_bytes();
+        self.admission.set_full(self.limiter.must_refuse(own_bytes) || self.paging.lacks_room());
+        if self.limiter.must_close(own_bytes) {
             self.close();
         }
         let (head, context) = (self.contents.head(), &*self.context);
@@ -427,7 +409,7 @@ impl Queue {
     pub fn close(&self) {
         if !self.admission.is_closed() {
             // First, so that a publisher that finds it closed can wait for the mark.
-            self.set_mark(marks::CLOSED, 0);
+            self.stored().set_mark(marks::CLOSED, 0);
             self.admission.close();
         }
     }
@@ -437,7 +419,8 @@ impl Queue {
     /// How much to bring into the head now, and why.
     fn wanted(&self) -> Option<(usize, Purpose)> {
         if self.head().reliable_bytes() == 0 && self.must_drop_oldest() {
-            return Some(((self.bytes() - self.max_bytes).min(1 << 20) as usize, Purpose::Fetch));
+            let excess_bytes = self.limiter.excess_bytes(self.own_bytes());
+            return Some((excess_bytes.min(1 << 20) as usize, Purpose::Fetch));
         }
         let page = self.paging.page(self.head(), &self.admission, &self.context);
         page.map(|bytes| (bytes, Purpose::ReadAhead))
@@ -477,8 +460,9 @@ impl Queue {
 
     // The store.
 
+    /// For its marks, and for entries that are only on disk.
     #[inline]
-    fn stored(&self) -> Stored<'_> {
+    pub fn stored(&self) -> Stored<'_> {
         Stored::new(&self.context.store, &self.admission)
     }
 
@@ -513,36 +497,13 @@ impl Queue {
         }
     }
 
-    /// Releases stored entries that are not in memory, and that take `bytes` together.
-    pub fn release_seqs(&self, seqs: &RangeSet, bytes: u64) {
-        self.stored().release(seqs, bytes);
-    }
-
-    /// Does nothing for a queue that would not survive a restart.
-    pub fn set_mark(&self, key: u64, value: u128) {
-        self.stored().set_mark(key, value);
-    }
-
-    /// Lets a restart find the queue `id`. This holds even if neither is durable, since a QoS 2 job
-    /// that a persistent member has in flight is stored all the same.
-    pub fn name_side_queue(&self, (kind, id): (SideQueue, QueueId), value: u128) {
-        let own = self.stored().id();
-        let mut journal = self.context.store.journal();
-        journal.set_mark(own, kind.key(id), value);
-        journal.share_owner(id, own);
-    }
-
-    pub fn clear_mark(&self, key: u64) {
-        self.stored().clear_mark(key);
-    }
-
     /// After a restart, only a queue with this mark is read through for expired messages.
     fn mark_if_expiring(&mut self) {
         let tail_expires = self.tail().is_some_and(|tail| tail.has_expiring());
         let expires = self.head().next_expiry() != Time::NEVER || tail_expires;
         if expires && !self.is_marked_expiring && self.admission.is_durable() {
             self.is_marked_expiring = true;
-            self.set_mark(marks::EXPIRING, 0);
+            self.stored().set_mark(marks::EXPIRING, 0);
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::marks::{self, DeliveryMark, Started};
+use super::marks::{self, DeliveryMark, SideQueue, Started};
 use super::read::recover_one;
 use super::{AdmissionState, Consumers, Entry, Place};
 use crate::context::Context;
@@ -58,19 +58,19 @@ impl Bodies for Deferred {
 
 /// One queue's side of the store.
 #[derive(Clone, Copy)]
-pub(super) struct Stored<'a> {
+pub struct Stored<'a> {
     store: &'a Store,
     admission: &'a AdmissionState,
 }
 
 impl<'a> Stored<'a> {
     #[inline]
-    pub fn new(store: &'a Store, admission: &'a AdmissionState) -> Self {
+    pub(super) fn new(store: &'a Store, admission: &'a AdmissionState) -> Self {
         Self { store, admission }
     }
 
     /// Made when first needed: most sessions' queues never touch the store.
-    pub fn id(self) -> QueueId {
+    pub(super) fn id(self) -> QueueId {
         self.admission.store_id().unwrap_or_else(|| {
             let id = self.store.journal().create_queue();
             self.admission.set_store_id(id);
@@ -80,7 +80,7 @@ impl<'a> Stored<'a> {
 
     /// Returns whether it stored the entry, which it does unless that is stored or is QoS 0.
     #[inline]
-    pub fn add(self, entry: &mut Entry) -> bool {
+    pub(super) fn add(self, entry: &mut Entry) -> bool {
         let is_new = !entry.place.is_stored() && !entry.is_qos0();
         if is_new {
             let id = self.id();
@@ -90,7 +90,7 @@ impl<'a> Stored<'a> {
     }
 
     /// Likewise, for an entry that goes before some that are stored already. A mark says so.
-    pub fn add_out_of_turn(self, entry: &mut Entry) {
+    pub(super) fn add_out_of_turn(self, entry: &mut Entry) {
         if self.add(entry) && self.admission.is_durable() {
             entry.options.note_out_of_turn();
             let progress =
@@ -101,7 +101,7 @@ impl<'a> Stored<'a> {
 
     /// Stores new entries of one QoS, for a publisher that waits until they are synced or their
     /// `consumers` have completed them.
-    pub fn add_awaited(
+    pub(super) fn add_awaited(
         self,
         entries: &mut [Entry],
         (consumers, wait): (Consumers, &mut Wait),
@@ -128,6 +128,7 @@ impl<'a> Stored<'a> {
         entries.iter_mut().zip(0..).for_each(|(entry, index)| entry.place = first.later_by(index));
     }
 
+    /// Releases stored entries that are not in memory, and that take `bytes` together.
     pub fn release(self, seqs: &RangeSet, mut bytes: u64) {
         if let Some(id) = self.admission.store_id().filter(|_| !seqs.is_empty()) {
             let mut journal = self.store.journal();
@@ -135,10 +136,20 @@ impl<'a> Stored<'a> {
         }
     }
 
+    /// Does nothing for a queue that would not survive a restart.
     pub fn set_mark(self, key: u64, value: u128) {
         if let Some(id) = self.admission.durable_id() {
             self.store.journal().set_mark(id, key, value);
         }
+    }
+
+    /// Lets a restart find the queue `id`. This holds even if neither is durable, since a QoS 2 job
+    /// that a persistent member has in flight is stored all the same.
+    pub fn name_side_queue(self, (kind, id): (SideQueue, QueueId), value: u128) {
+        let own = self.id();
+        let mut journal = self.store.journal();
+        journal.set_mark(own, kind.key(id), value);
+        journal.share_owner(id, own);
     }
 
     pub fn clear_mark(self, key: u64) {
@@ -147,7 +158,7 @@ impl<'a> Stored<'a> {
         }
     }
 
-    pub fn delete(self) {
+    pub(super) fn delete(self) {
         if let Some(id) = self.admission.forget_store() {
             self.store.journal().delete_queue(id);
         }

@@ -329,7 +329,7 @@ impl KeyOrder {
                 None => damaged.insert(seq),
             }
         }
-        queue.release_seqs(&damaged, 0);
+        queue.stored().release(&damaged, 0);
     }
 
     pub fn check_invariants(&self, parked: usize, in_flight: u64) {

@@ -97,7 +97,7 @@ impl DelayedJobs {
         for mut queue in std::mem::take(&mut self.by_delay).into_values() {
             let id = queue.admission().store_id();
             queue.destroy();
-            id.inspect(|&id| backlog.clear_mark(SideQueue::Delay.key(id)));
+            id.inspect(|&id| backlog.stored().clear_mark(SideQueue::Delay.key(id)));
         }
     }
 
@@ -174,7 +174,7 @@ fn first_due(queue: &Queue) -> Time {
 
 fn follow_durability(queue: &mut Queue, delay: Duration, backlog: &Queue) {
     let id = queue.set_durable(backlog.admission().is_durable());
-    backlog.name_side_queue((SideQueue::Delay, id), delay.as_micros());
+    backlog.stored().name_side_queue((SideQueue::Delay, id), delay.as_micros());
 }
 
 #[cfg(test)]

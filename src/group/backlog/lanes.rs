@@ -183,5 +183,5 @@ impl PriorityLanes {
 
 fn follow_durability((priority, queue): (Priority, &mut Queue), main: &Queue) {
     let id = queue.set_durable(main.admission().is_durable());
-    main.name_side_queue((SideQueue::Priority, id), priority.level() as u128);
+    main.stored().name_side_queue((SideQueue::Priority, id), priority.level() as u128);
 }
