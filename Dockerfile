@@ -19,6 +19,6 @@ USER 10001:10001
 # The only place that divvy writes to.
 VOLUME ["/var/lib/divvy"]
 EXPOSE 1883
-HEALTHCHECK --start-period=15m CMD ["/usr/bin/divvy", "status"]
+HEALTHCHECK --start-period=15m CMD ["/usr/bin/divvy", "health"]
 ENTRYPOINT ["/usr/bin/divvy"]
 CMD ["serve", "--config", "/etc/divvy/divvy.toml"]

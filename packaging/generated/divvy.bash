@@ -43,6 +43,9 @@ _divvy() {
             divvy,groups)
                 cmd="divvy__subcmd__groups"
                 ;;
+            divvy,health)
+                cmd="divvy__subcmd__health"
+                ;;
             divvy,help)
                 cmd="divvy__subcmd__help"
                 ;;
@@ -279,6 +282,9 @@ _divvy() {
                 ;;
             divvy__subcmd__help,groups)
                 cmd="divvy__subcmd__help__subcmd__groups"
+                ;;
+            divvy__subcmd__help,health)
+                cmd="divvy__subcmd__help__subcmd__health"
                 ;;
             divvy__subcmd__help,help)
                 cmd="divvy__subcmd__help__subcmd__help"
@@ -518,7 +524,7 @@ _divvy() {
 
     case "${cmd}" in
         divvy)
-            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
+            opts="-c -l -d -h -V --config --listen --data-dir --set --help --version serve check passwd import status health reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -826,7 +832,7 @@ _divvy() {
             return 0
             ;;
         divvy__subcmd__clients)
-            opts="-s -n -c -d -h --state --user --address --search --limit --config --data-dir --set --json --help show departures refusals kick forget help"
+            opts="-s -n -c -d -h --state --node --user --address --search --limit --config --data-dir --set --json --help show departures refusals kick forget help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -834,6 +840,10 @@ _divvy() {
             case "${prev}" in
                 --state)
                     COMPREPLY=($(compgen -W "connected offline" -- "${cur}"))
+                    return 0
+                    ;;
+                --node)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --user)
@@ -2369,8 +2379,42 @@ _divvy() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        divvy__subcmd__health)
+            opts="-c -d -h --config --data-dir --set --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -c)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --data-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -d)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         divvy__subcmd__help)
-            opts="serve check passwd import status reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
+            opts="serve check passwd import status health reload backup groups clients trace quota users bans tokens retained scheduled exchanges cluster spout drain work dashboard help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2820,6 +2864,20 @@ _divvy() {
         divvy__subcmd__help__subcmd__groups__subcmd__show)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        divvy__subcmd__help__subcmd__health)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi

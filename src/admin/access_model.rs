@@ -110,4 +110,7 @@ pub struct Powers {
     pub role: &'static str,
     /// Such as `GET /status`. `None` is all.
     pub routes: Option<Vec<&'static str>>,
+    /// In a cluster, the node that was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
 }

@@ -58,7 +58,7 @@ impl Token {
     }
 
     /// Its name and bytes in a data folder.
-    pub(super) fn to_file(&self) -> (String, Vec<u8>) {
+    pub fn to_file(&self) -> (String, Vec<u8>) {
         (TOKEN_FILE.into(), format!("{}\n", self.0).into())
     }
 

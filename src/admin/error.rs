@@ -9,14 +9,24 @@ use axum::response::{IntoResponse, Response};
 use super::model::Failure;
 use crate::broker::AccessError;
 
+pub const OUTCOME_UNKNOWN: &str =
+    "the change may or may not have been made, so look before you repeat it";
+
 pub struct ApiError {
     status: StatusCode,
+    /// In place of the status in words.
+    name: Option<&'static str>,
     cause: String,
 }
 
 impl ApiError {
     pub fn new(status: StatusCode, cause: impl Into<String>) -> Self {
-        Self { status, cause: cause.into() }
+        Self { status, name: None, cause: cause.into() }
+    }
+
+    /// No broker has seen the request.
+    pub fn standby(cause: impl Into<String>) -> Self {
+        Self { name: Some("standby"), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, cause) }
     }
 
     pub fn invalid(cause: impl Into<String>) -> Self {
@@ -55,8 +65,9 @@ impl From<AccessError> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self { status, cause } = self;
-        let error = status.canonical_reason().unwrap_or("error").to_lowercase().replace(' ', "_");
+        let Self { status, name, cause } = self;
+        let error =
+            name.or(status.canonical_reason()).unwrap_or("error").to_lowercase().replace(' ', "_");
         let mut response = (status, Json(Failure { error, cause })).into_response();
         if status == StatusCode::UNAUTHORIZED {
             let scheme = HeaderValue::from_static("Bearer");

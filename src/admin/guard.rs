@@ -15,6 +15,7 @@ use axum::response::Response;
 
 use super::contact::Token;
 use super::error::ApiError;
+use super::relay::Claim;
 use super::roles;
 use super::state::Shared;
 use crate::broker::AdminToken;
@@ -24,9 +25,37 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-/// The other end of a request's connection.
-#[derive(Clone, Copy)]
-pub struct Peer(pub IpAddr);
+/// Where a request comes from.
+#[derive(Clone)]
+pub enum Peer {
+    /// The other end of a connection to an admin socket.
+    Direct(IpAddr),
+    /// Another node has passed it on.
+    Relayed { node: Arc<str>, claim: Claim },
+}
+
+impl Peer {
+    pub fn address(&self) -> IpAddr {
+        match self {
+            Self::Direct(address) | Self::Relayed { claim: Claim { address, .. }, .. } => *address,
+        }
+    }
+
+    /// The token that its request shows, unless that is `admin.token` of the node that it asked.
+    pub fn other_token<'a>(
+        &self,
+        own: &Token,
+        headers: &'a HeaderMap,
+    ) -> Result<Option<&'a str>, ApiError> {
+        let cause = "send `Authorization: Bearer TOKEN`, with admin.token from the data folder";
+        let offered =
+            || bearer_token(headers).ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, cause));
+        match self {
+            Self::Direct(_) => offered().map(|it| (!own.matches(it)).then_some(it)),
+            Self::Relayed { claim, .. } => (!claim.is_administrator).then(offered).transpose(),
+        }
+    }
+}
 
 /// The token that a request has shown. `None` is `admin.token`, which may do everything.
 #[derive(Clone)]
@@ -48,13 +77,21 @@ impl Caller {
 
 pub async fn token(
     State(shared): State<Arc<Shared>>,
+    Extension(peer): Extension<Peer>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let caller = match other_token(&shared.token, request.headers())? {
+    let caller = match peer.other_token(&shared.token, request.headers())? {
         Some(offered) => Caller::known_as(shared.broker.admin_tokens.find(offered))?,
         None => Caller(None),
     };
+    if let Peer::Relayed { node, claim: Claim { address, .. } } = peer {
+        let (method, path) = (request.method(), request.uri().path());
+        match method.is_safe() {
+            true => tracing::debug!(%address, %node, %method, path, "a node passed on a request"),
+            false => tracing::info!(%address, %node, %method, path, "a node passed on a request"),
+        }
+    }
     admit(caller, request, next).await
 }
 
@@ -70,25 +107,17 @@ pub async fn admit(caller: Caller, mut request: Request, next: Next) -> Result<R
     Ok(next.run(request).await)
 }
 
-/// The token that a request shows, unless that is `own`.
-pub fn other_token<'a>(own: &Token, headers: &'a HeaderMap) -> Result<Option<&'a str>, ApiError> {
-    let cause = "send `Authorization: Bearer TOKEN`, with admin.token from the data folder";
-    let offered =
-        bearer_token(headers).ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, cause))?;
-    Ok((!own.matches(offered)).then_some(offered))
-}
-
 pub async fn token_unless_local(
     state: State<Arc<Shared>>,
-    Extension(Peer(peer)): Extension<Peer>,
+    peer: Extension<Peer>,
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
     let is_public = state.broker.context.config().admin.public_metrics;
-    if is_public || is_local(peer, request.headers()) {
+    if is_public || is_local(&peer, request.headers()) {
         return Ok(next.run(request).await);
     }
-    token(state, request, next).await
+    token(state, peer, request, next).await
 }
 
 pub async fn instruct_browsers(mut response: Response) -> Response {
@@ -112,7 +141,8 @@ fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 
 /// A loopback peer is not enough. It may be a proxy, or a browser on a page whose name has been
 /// pointed at 127.0.0.1 (DNS rebinding), and then the headers give it away.
-pub fn is_local(peer: IpAddr, headers: &HeaderMap) -> bool {
+pub fn is_local(peer: &Peer, headers: &HeaderMap) -> bool {
+    let &Peer::Direct(peer) = peer else { return false };
     let is_loopback = |address: IpAddr| address.to_canonical().is_loopback();
     let names_this_machine = |authority: Authority| {
         let host = authority.host().trim_matches(['[', ']']);
@@ -139,7 +169,10 @@ mod tests {
             ("192.0.2.1", "localhost:9883", false),
         ] {
             let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
-            assert_eq!(is_local(peer.parse().unwrap(), &headers), expected, "{peer} {host}");
+            let address = peer.parse().unwrap();
+            assert_eq!(is_local(&Peer::Direct(address), &headers), expected, "{peer} {host}");
+            let claim = Claim { address, is_administrator: false };
+            assert!(!is_local(&Peer::Relayed { node: "b".into(), claim }, &headers));
         }
     }
 }

@@ -5,10 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
@@ -18,14 +18,14 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
 use super::contact::Contact;
 use super::error::ApiError;
 use super::guard::{self, Peer};
 use super::state::Shared;
-use super::{NodeStream, api, dashboard, prometheus};
+use super::{api, dashboard, prometheus};
 use crate::config;
 use crate::net::tls::{Acceptor, TlsError};
 
@@ -75,10 +75,10 @@ impl Endpoints {
     /// Starts accepting, on the current runtime.
     pub fn serve(
         self,
-        routes: Arc<ArcSwap<Router>>,
+        routes: Router,
         certificate: &Arc<Mutex<Certificate>>,
     ) -> io::Result<Contact> {
-        let (routes, address) = (follow(routes), reachable(self.address));
+        let address = reachable(self.address);
         let (scheme, local_address) = match self.for_commands {
             Some(socket) => {
                 let local_address = socket.local_addr()?;
@@ -93,34 +93,6 @@ impl Endpoints {
         tracing::info!(address = %self.address, %scheme, "serving the API, metrics and dashboard");
         let (url, local_url) = (format!("{scheme}://{address}"), format!("http://{local_address}"));
         Ok(Contact::Listening { url, local_url })
-    }
-}
-
-/// Where the requests arrive that standbys pass on.
-pub struct NodeEndpoint {
-    routes: Router,
-    places: Arc<Semaphore>,
-}
-
-impl NodeEndpoint {
-    pub fn new(routes: Arc<ArcSwap<Router>>) -> Self {
-        Self { routes: follow(routes), places: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }
-    }
-
-    /// `None` if there are too many already.
-    pub fn serve(
-        &self,
-        node: Arc<str>,
-        stream: Box<dyn NodeStream>,
-    ) -> Option<impl Future<Output = ()> + use<>> {
-        let place = self.places.clone().try_acquire_owned().ok()?;
-        let routes = self.routes.clone().layer(Extension(Peer(Ipv4Addr::UNSPECIFIED.into())));
-        Some(async move {
-            if let Err(error) = converse(stream, routes).await {
-                tracing::debug!(%node, %error, "an admin connection failed");
-            }
-            drop(place);
-        })
     }
 }
 
@@ -149,12 +121,37 @@ fn reachable(bound: SocketAddr) -> SocketAddr {
     }
 }
 
-/// Gives each request to the routes that are current, also on a connection from before.
-fn follow(routes: Arc<ArcSwap<Router>>) -> Router {
-    Router::new().fallback(async move |request: Request| {
-        let current = TowerToHyperService::new(Router::clone(&routes.load()));
-        current.call(request).await
-    })
+/// The routes of the broker, while there is one.
+#[derive(Clone, Default)]
+pub struct BrokerRoutes(watch::Sender<Option<Router>>);
+
+impl BrokerRoutes {
+    pub fn set(&self, routes: Option<Router>) {
+        self.0.send_replace(routes);
+    }
+
+    pub async fn wait(&self) -> Router {
+        let mut changes = self.0.subscribe();
+        loop {
+            if let Some(routes) = changes.borrow_and_update().clone() {
+                return routes;
+            }
+            _ = changes.changed().await;
+        }
+    }
+
+    /// Gives each request to the routes that are current, also on a connection from before.
+    pub fn or(self, standby: Router) -> Router {
+        Router::new().fallback(async move |request: Request| {
+            let current = self.0.borrow().clone().unwrap_or(standby);
+            ask(current, request).await
+        })
+    }
+}
+
+pub async fn ask(routes: Router, request: Request) -> Response {
+    let Ok(response) = TowerToHyperService::new(routes).call(request).await;
+    response
 }
 
 pub fn routes(shared: &Arc<Shared>) -> Router {
@@ -194,7 +191,7 @@ async fn accept(
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let routes = routes.clone().layer(Extension(Peer(peer.ip())));
+        let routes = routes.clone().layer(Extension(Peer::Direct(peer.ip())));
         let certificate = certificate();
         tokio::spawn(async move {
             if let Err(error) = on_timer(stream, certificate, routes).await {
@@ -216,7 +213,10 @@ async fn on_timer(stream: TcpStream, certificate: Certificate, routes: Router) -
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> io::Result<()> {
+pub async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    routes: Router,
+) -> io::Result<()> {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(REQUEST_TIMEOUT)

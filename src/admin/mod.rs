@@ -3,7 +3,7 @@
 //! Looking at the broker takes its locks and may read the disk, so all of this runs on a thread
 //! of its own and never on a network thread. A request passes `http`, `guard`, and then `api`,
 //! `prometheus` or `dashboard`. The command line shares `model` and `contact` with it. While a
-//! node of a cluster has no broker, `standby` answers in their place.
+//! node of a cluster has no broker, `standby` answers in their place, or has `relay` ask the leader.
 
 pub mod access_model;
 mod api;
@@ -32,8 +32,6 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use axum::Router;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime;
@@ -43,7 +41,8 @@ use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use self::contact::{Contact, Notice, Token};
 pub use self::http::Certificate;
-use self::http::{Endpoints, NodeEndpoint};
+use self::http::Endpoints;
+use self::relay::NodeEndpoint;
 pub use self::relay::{LeaderAccess, NodeStream, Opening};
 pub(crate) use self::reloads::Reloads;
 pub use self::reloads::{ReloadOutcome, ReloadRequest};
@@ -60,6 +59,7 @@ use crate::store::Store;
 
 /// Requests that are worked on at once. More of them wait, which spares the broker.
 const BLOCKING_THREADS: usize = 4;
+const READINESS_INTERVAL: Duration = Duration::from_millis(200);
 const POST_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 /// What the API looks at.
@@ -81,11 +81,10 @@ pub struct Admin {
     address: Option<SocketAddr>,
     certificate: Arc<Mutex<Certificate>>,
     standby: Arc<Standby>,
-    routes: Arc<ArcSwap<Router>>,
     nodes: NodeEndpoint,
     runtime: runtime::Handle,
-    /// Those that read the attached broker's counters. Dropping the set ends them.
-    tasks: Mutex<JoinSet<()>>,
+    /// With the tasks that read its counters. Dropping the set ends them.
+    attached: Mutex<Option<(Arc<Shared>, JoinSet<()>)>>,
     _notice: Option<Notice>,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
@@ -106,7 +105,7 @@ impl Admin {
         let store = parts.as_ref().map(|parts| parts.broker.context.store.clone());
         let token = with_reserve(&store, || Token::read_or_create(&config.data_dir))?;
         let standby = Arc::new(Standby::new(token, reloads, cluster, config.admin.public_metrics));
-        let routes = Arc::new(ArcSwap::from_pointee(standby.routes()));
+        let routes = standby.broker.clone().or(standby.routes());
         let certificate = Arc::new(Mutex::new(certificate));
         let runtime = runtime::Builder::new_current_thread()
             .enable_all()
@@ -116,7 +115,7 @@ impl Admin {
         let (address, contact) = match Endpoints::bind(&config.admin) {
             Ok(endpoints) => {
                 let _inside = runtime.enter();
-                (Some(endpoints.address), endpoints.serve(routes.clone(), &certificate)?)
+                (Some(endpoints.address), endpoints.serve(routes, &certificate)?)
             }
             Err(error) if config.admin.optional => {
                 tracing::warn!("{error}; going on without the API, metrics and dashboard");
@@ -139,11 +138,10 @@ impl Admin {
         let mut admin = Self {
             address,
             certificate,
+            nodes: NodeEndpoint::new(standby.broker.clone(), runtime.handle().clone()),
             standby,
-            nodes: NodeEndpoint::new(routes.clone()),
-            routes,
             runtime: runtime.handle().clone(),
-            tasks: Mutex::default(),
+            attached: Mutex::default(),
             _notice: notice,
             stop: Some(stop),
             thread: None,
@@ -161,20 +159,26 @@ impl Admin {
         let shared = Arc::new(Shared::new(parts, &self.standby));
         let mut announcer = Announcer::default();
         announcer.announce_if_due(&shared, shared.broker.now());
-        self.routes.store(http::routes(&shared).into());
-        let mut tasks = self.tasks.lock();
+        self.standby.broker.set(Some(http::routes(&shared)));
+        let mut tasks = JoinSet::new();
         tasks.spawn_on(follow_groups(shared.clone()), &self.runtime);
-        tasks.spawn_on(keep_watch(shared, announcer), &self.runtime);
+        tasks.spawn_on(keep_watch(shared.clone(), announcer), &self.runtime);
+        *self.attached.lock() = Some((shared, tasks));
     }
 
     /// Only the requests that are under way still see the broker.
     pub(crate) fn detach(&self) {
-        self.routes.store(self.standby.routes().into());
-        *self.tasks.lock() = JoinSet::new();
+        self.standby.broker.set(None);
+        if let Some((shared, _tasks)) = self.attached.lock().take() {
+            shared.note_lead_lost();
+        }
     }
 
     /// Has requests passed on to the leader whenever this node stands by. The first way stays.
     pub fn reach_leader_by(&self, way: Arc<dyn LeaderAccess>) {
+        if let Some(driver) = self.standby.cluster.clone() {
+            self.runtime.spawn(announce_readiness(way.clone(), driver));
+        }
         self.standby.reach_leader_by(way);
     }
 
@@ -185,9 +189,7 @@ impl Admin {
         node: &str,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) {
-        if let Some(serving) = self.nodes.serve(node.into(), Box::new(stream)) {
-            self.runtime.spawn(serving);
-        }
+        self.nodes.serve(node, Box::new(stream));
     }
 
     /// For a standby. A broker has its own settings.
@@ -231,6 +233,18 @@ async fn post_later(post: impl Fn() -> io::Result<Notice>) {
         if let Ok(_notice) = post() {
             std::future::pending::<()>().await;
         }
+    }
+}
+
+/// Lets every node's `divvy cluster` show what this one's `/readyz` says while it stands by.
+async fn announce_readiness(way: Arc<dyn LeaderAccess>, driver: Driver) {
+    let mut is_announced = false;
+    loop {
+        if way.is_ready() != is_announced {
+            is_announced = !is_announced;
+            driver.set_carrying(is_announced);
+        }
+        tokio::time::sleep(READINESS_INTERVAL).await;
     }
 }
 

@@ -57,6 +57,9 @@ pub struct ClusterNode {
     pub version: String,
     /// It could lead.
     pub ready: bool,
+    /// It leads, or has a link to the leader.
+    #[serde(default)]
+    pub takes_clients: bool,
     /// The tables and files in which it differs from the node that answers.
     pub config_differs: Vec<String>,
 }
@@ -452,6 +455,9 @@ pub struct Subscription {
 pub struct Reloaded {
     /// The keys that changed and keep their old values until a restart.
     pub needs_restart: Vec<String>,
+    /// The node stands by, so sessions go by another's files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub standby: bool,
 }
 
 /// The first line of a backup. The files' bytes follow it, in this order.

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 
 use super::Parts;
 use super::census::Census;
 use super::contact::Token;
-use super::error::ApiError;
+use super::error::{ApiError, OUTCOME_UNKNOWN};
 use super::history::History;
 use super::reloads::Reloads;
 use super::selections::Selections;
@@ -23,6 +24,8 @@ use crate::nats::Driver;
 
 /// How long a request waits for a change to be finished and stored.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// For the last commit of a leader that hands over.
+const LAST_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Shared {
     pub broker: Arc<Broker>,
@@ -38,6 +41,7 @@ pub struct Shared {
     pub trends: Mutex<Trends>,
     pub selections: Selections,
     last_census: Mutex<Arc<Census>>,
+    lead_lost: SetOnce<()>,
 }
 
 impl Shared {
@@ -57,7 +61,12 @@ impl Shared {
             trends: Mutex::default(),
             selections: Selections::default(),
             last_census: Mutex::default(),
+            lead_lost: SetOnce::new(),
         }
+    }
+
+    pub fn note_lead_lost(&self) {
+        _ = self.lead_lost.set(());
     }
 
     /// Turns the broker's times into those of the wall clock.
@@ -105,7 +114,17 @@ impl Shared {
     /// Waits until all that has been done so far is on disk.
     pub async fn stored(&self) -> Result<(), ApiError> {
         let synced = self.broker.context.store.all_synced();
-        in_time("the change is in force, but the disk has not stored it yet", synced).await
+        let given_up = async {
+            self.lead_lost.wait().await;
+            tokio::time::sleep(LAST_PATIENCE).await;
+            let cause = format!("the lead has moved; {OUTCOME_UNKNOWN}");
+            Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, cause))
+        };
+        tokio::select! {
+            biased;
+            it = in_time("the change is in force, but the disk has not stored it yet", synced) => it,
+            it = given_up => it,
+        }
     }
 }
 

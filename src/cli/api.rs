@@ -11,6 +11,7 @@ use ureq::{Agent, Body};
 
 use super::locate::{Located, Target};
 use super::text;
+use crate::admin::contact::Token;
 use crate::admin::model::{Failure, Page, QUERY_HEADER};
 
 /// Longer than the broker waits for its disk, so that it gets to say what is wrong.
@@ -49,6 +50,22 @@ impl Api {
             .output_buffer_size(REQUEST_BUFFER)
             .http_status_as_error(false);
         Ok(Self { agent: config.build().into(), broker: target.locate()? })
+    }
+
+    pub fn token(&self) -> &Token {
+        &self.broker.token
+    }
+
+    /// For a path outside the API, which answers in plain words.
+    pub fn probe(&self, path: &str) -> Result<(), Box<dyn Error>> {
+        let request = self.agent.get(format!("{}/{path}", self.broker.local_url));
+        let answer = request.config().timeout_global(Some(TIMEOUT)).build().call();
+        let mut answer = answer.map_err(|error| self.silent(error))?;
+        let words = answer.body_mut().read_to_string().map_err(|error| self.silent(error))?;
+        match answer.status().is_success() {
+            true => Ok(()),
+            false => Err(text::printable(words.trim_end()).into()),
+        }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T, Box<dyn Error>> {

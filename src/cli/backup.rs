@@ -63,6 +63,7 @@ pub fn run(Arguments { to, target, console }: &Arguments) -> Outcome {
 
 async fn back_up(api: Api, to: &Path) -> Result<Copied, Box<dyn Error>> {
     let draft = Draft::begin(to)?;
+    let (token_file, token) = api.token().to_file();
     let open = move || api.download("backup", &[]).map_err(|error| error.to_string());
     let source = BufReader::new(in_time(spawn_blocking(open)).await??);
     let (mut source, line) = receive(source, |source, line| {
@@ -91,8 +92,14 @@ async fn back_up(api: Api, to: &Path) -> Result<Copied, Box<dyn Error>> {
             progress.show("Copying", done, all);
         }
     }
+    let mut copied = Copied { files: files.len(), bytes: all };
+    // What comes through a standby lacks it.
+    if files.iter().all(|file| file.name != token_file) {
+        draft.write(&token_file, &token)?;
+        copied = Copied { files: copied.files + 1, bytes: all + token.len() as u64 };
+    }
     draft.finish(None)?;
-    Ok(Copied { files: files.len(), bytes: all })
+    Ok(copied)
 }
 
 /// Reads on another thread, so that a signal or a silent broker ends the wait.

@@ -13,6 +13,7 @@ mod endpoint;
 mod exchanges;
 mod farewells;
 mod groups;
+mod health;
 mod import;
 mod line;
 mod locate;
@@ -67,6 +68,8 @@ enum Command {
     Import(import::Arguments),
     /// Show how the running broker is doing.
     Status(status::Arguments),
+    /// Fail unless the running broker, or this node of a cluster, is healthy.
+    Health(health::Arguments),
     /// Have the running broker read its files again, and report whether it took them.
     Reload(reload::Arguments),
     /// Copy the running broker's data to a folder, without stopping it.
@@ -116,6 +119,7 @@ pub fn run() -> ExitCode {
         Command::Passwd(arguments) => passwd::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
+        Command::Health(arguments) => health::run(&arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Backup(arguments) => backup::run(&arguments),
         Command::Groups(arguments) => groups::run(&arguments),

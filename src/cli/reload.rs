@@ -23,9 +23,12 @@ pub fn run(Arguments { target, console }: &Arguments) -> Outcome {
         );
     }
     let reloaded: Reloaded = Api::of(target)?.call(Method::POST, "reload", &[])?;
-    let sentence = match &reloaded.needs_restart[..] {
-        [] => "Reloaded.".into(),
+    let mut sentence = match &reloaded.needs_restart[..] {
+        [] => String::from("Reloaded."),
         keys => format!("Reloaded. These changes need a restart: {}.", keys.join(", ")),
     };
+    if reloaded.standby {
+        sentence += " This node stands by: logins, limits and groups go by the leader's files.";
+    }
     console.report(&reloaded, &sentence)
 }

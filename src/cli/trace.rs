@@ -44,7 +44,8 @@ pub fn run(Arguments { wanted, target, console }: &Arguments) -> Outcome {
             return Ok(());
         }
     }
-    Err("the trace has ended: the broker has stopped, or its lines went unread for a minute".into())
+    let causes = "the broker has stopped or lost the lead, or its lines went unread for a minute";
+    Err(format!("the trace has ended: {causes}").into())
 }
 
 /// Values are quoted as in JSON, so none can pass for another field.

@@ -50,6 +50,7 @@ impl Members {
         let known = self.0.values().filter(move |(_, heard)| now < *heard + FORGET_AFTER);
         known.map(move |(member, heard)| Member {
             is_ready: member.is_ready && now < *heard + DOUBT_AFTER,
+            is_carrying: member.is_carrying && now < *heard + DOUBT_AFTER,
             ..member.clone()
         })
     }

@@ -21,6 +21,7 @@ pub struct Node {
     watch: Watch,
     /// What it announced last that others should hear of at once, and when.
     announced: Option<((Role, bool), Time)>,
+    is_carrying: bool,
     is_stopping: bool,
 }
 
@@ -41,7 +42,14 @@ impl Node {
         let folder = MemberFolder::new(disk, settings.store.clone(), waker)?;
         let mut env = Env::new(settings, folder, now);
         let state = State::Standby(Box::new(Standby::open(true, &mut env)?));
-        Ok(Self { env, state, watch: Watch::default(), announced: None, is_stopping: false })
+        Ok(Self {
+            env,
+            state,
+            watch: Watch::default(),
+            announced: None,
+            is_carrying: false,
+            is_stopping: false,
+        })
     }
 
     /// To be called until it gives `None`: after any other call, a wake-up, or the deadline.
@@ -136,6 +144,11 @@ impl Node {
         self.env.settings.profile = profile;
     }
 
+    /// Only for the others to hear.
+    pub fn set_carrying(&mut self, is_carrying: bool) {
+        self.is_carrying = is_carrying;
+    }
+
     pub fn set_max_size(&mut self, max_size: Option<u64>) {
         self.env.folder.set_max_size(max_size);
         self.store().inspect(|store| store.set_max_size(max_size));
@@ -218,6 +231,7 @@ impl Node {
             sequence: cursor.sequence(),
             lag: if role == Role::Leader { 0 } else { last.saturating_sub(cursor.sequence()) },
             is_ready,
+            is_carrying: self.is_carrying,
             gap: if let State::Standby(standby) = &self.state { standby.gap() } else { None },
             incarnation: self.env.settings.incarnation,
         }

@@ -37,6 +37,8 @@ pub struct Member {
     pub lag: u64,
     /// Whether it could lead.
     pub is_ready: bool,
+    /// Whether it can carry clients to the leader.
+    pub is_carrying: bool,
     /// A record that it needs and cannot get. The leader then writes a new base.
     pub gap: Option<u64>,
     pub incarnation: u64,

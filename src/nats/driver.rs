@@ -42,6 +42,7 @@ enum Event {
     BrokerOpened { broker_now: Time, now: Time },
     BrokerStopped,
     Reloaded(Profile, Option<u64>),
+    Carrying(bool),
     HandOver(Handover),
     Probe(oneshot::Sender<()>),
     Lend(oneshot::Sender<Option<Arc<Store>>>),
@@ -116,6 +117,11 @@ impl Driver {
         if let Some(cluster) = &config.cluster {
             self.send(Event::Reloaded(profile::describe(config, cluster), config.storage.max_size));
         }
+    }
+
+    /// Whether this node can carry clients to the leader.
+    pub fn set_carrying(&self, is_carrying: bool) {
+        self.send(Event::Carrying(is_carrying));
     }
 
     /// Asks the leader of `epoch`, whichever node that is. Only the report tells what came of it.
@@ -248,6 +254,7 @@ impl Driving {
                 self.node.set_profile(profile);
                 self.node.set_max_size(max_size);
             }
+            Event::Carrying(is_carrying) => self.node.set_carrying(is_carrying),
             Event::HandOver(request) if self.is_leading => self.hand_over(&request, now),
             Event::HandOver(request) => {
                 let request = serde_json::to_vec(&request).unwrap_or_default();

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
@@ -12,6 +13,7 @@ use tokio::time::timeout;
 
 use super::{Routes, State, stream};
 use crate::admin::error::ApiError;
+use crate::admin::guard::Peer;
 use crate::admin::model::{ListedFile, Manifest};
 use crate::store::SnapshotFile;
 
@@ -24,11 +26,12 @@ pub fn routes() -> Routes {
     Routes::new().route("/backup", get(backup))
 }
 
-async fn backup(shared: State) -> Result<impl IntoResponse, ApiError> {
+async fn backup(shared: State, peer: Extension<Peer>) -> Result<impl IntoResponse, ApiError> {
     let Ok(turn) = timeout(TURN_TIMEOUT, shared.backing_up.clone().lock_owned()).await else {
         return Err(ApiError::conflict("another backup is under way"));
     };
-    let small = [shared.token.to_file()];
+    // This node's token is not for the other nodes' callers.
+    let small = matches!(*peer, Peer::Direct(_)).then(|| shared.token.to_file());
     // What divvy has acknowledged is synced already. This adds what consumers have acknowledged,
     // unless the disk is too full for it, which is no reason to refuse a backup.
     _ = timeout(SYNC_TIMEOUT, shared.broker.context.store.all_synced()).await;

@@ -37,6 +37,7 @@ pub fn describe(Report { cluster, own, status, problem, replicas }: &Report) -> 
         lag: member.lag,
         version: member.profile.version.clone(),
         ready: member.is_ready,
+        takes_clients: member.role == Role::Leader && member.is_ready || member.is_carrying,
         config_differs: differences(own, &member.profile),
     };
     Cluster {

@@ -59,8 +59,8 @@ pub fn routes(shared: &Shared) -> Routes {
         .merge(exchanges::routes())
         .merge(users::routes())
         .merge(bans::routes())
-        .merge(tokens::routes())
-        .merge(reload::routes(shared.reloads.clone()))
+        .merge(tokens::routes(shared.cluster.clone()))
+        .merge(reload::routes(shared.reloads.clone(), false))
         .merge(cluster::routes(shared.cluster.clone()))
         .merge(backup::routes())
 }

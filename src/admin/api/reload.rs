@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
 
@@ -12,15 +11,18 @@ use crate::admin::error::ApiError;
 use crate::admin::model::Reloaded;
 use crate::admin::state::in_time;
 
-pub fn routes<S>(reloads: Arc<Reloads>) -> Router<S> {
-    Router::new().route("/reload", post(reload)).with_state(reloads)
+pub fn routes<S>(reloads: Arc<Reloads>, standby: bool) -> Router<S> {
+    Router::new()
+        .route("/reload", post(async move || reload(&reloads, standby).await))
+        .with_state(())
 }
 
-async fn reload(reloads: State<Arc<Reloads>>) -> Answer<Reloaded> {
+async fn reload(reloads: &Reloads, standby: bool) -> Answer<Reloaded> {
     match in_time("the reload has not finished yet", reloads.request()).await? {
-        Some(Ok(keys)) => {
-            Ok(Json(Reloaded { needs_restart: keys.into_iter().map(Into::into).collect() }))
-        }
+        Some(Ok(keys)) => Ok(Json(Reloaded {
+            needs_restart: keys.into_iter().map(Into::into).collect(),
+            standby,
+        })),
         Some(Err(cause)) => {
             // Any further line only quotes the file.
             let cause = cause.lines().next().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Tokens with less power than `admin.token`.
 
 use axum::routing::{get, put};
-use axum::{Extension, Json};
+use axum::{Extension, Json, extract};
 use serde::Deserialize;
 
 use super::paging::Paging;
@@ -9,15 +9,16 @@ use super::{Answer, Given, Routes, State};
 use crate::admin::access_model::{NewToken, Powers, Role, Token};
 use crate::admin::contact::{TOKEN_BYTES, random_secret};
 use crate::admin::error::ApiError;
-use crate::admin::guard::Caller;
+use crate::admin::guard::{Caller, Peer};
 use crate::admin::model::{Page, Timestamp};
 use crate::admin::roles;
 use crate::admin::state::Shared;
 use crate::broker::AdminToken;
+use crate::nats::Driver;
 
-pub fn routes() -> Routes {
+pub fn routes(cluster: Option<Driver>) -> Routes {
     Routes::new()
-        .route("/whoami", get(powers))
+        .route("/whoami", get(powers).with_state(cluster))
         .route("/tokens", get(list))
         .route("/token", put(add).delete(remove))
 }
@@ -37,8 +38,16 @@ fn describe(AdminToken { name, role, added_at, .. }: AdminToken, shared: &Shared
     Token { name: name.to_string(), role, added_at: Timestamp::new(added_at, shared.offset()) }
 }
 
-pub async fn powers(Extension(Caller(token)): Extension<Caller>) -> Json<Powers> {
+pub async fn powers(
+    cluster: extract::State<Option<Driver>>,
+    Extension(peer): Extension<Peer>,
+    Extension(Caller(token)): Extension<Caller>,
+) -> Json<Powers> {
     Json(Powers {
+        node: match peer {
+            Peer::Direct(_) => cluster.as_ref().map(|it| it.report().borrow().own.node.clone()),
+            Peer::Relayed { node, .. } => Some(node.to_string()),
+        },
         name: token.as_ref().map(|token| token.name.to_string()),
         role: token.as_ref().map_or("admin", |token| token.role.name()),
         routes: token.map(|token| roles::routes_of(token.role).collect()),

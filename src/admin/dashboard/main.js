@@ -8,6 +8,7 @@ import { powers, mayRead } from "./core/rights.js";
 import { currentPage, currentRoute, followRoute, href, restoreScroll } from "./core/route.js";
 import { signOut, token, tokenLack } from "./core/token.js";
 import { dialog, showOrHideDialog, toast } from "./parts/actions.js";
+import { name as nameOf } from "./parts/names.js";
 import { badge, part } from "./parts/widgets.js";
 import { SECTIONS } from "./sections.js";
 import { render } from "./vendor/preact.mjs";
@@ -52,9 +53,11 @@ function signedIn() {
   let tabs = null;
   /** @type {string | false} */
   let limits = false;
+  /** @type {Content} */
+  let place = null;
   const view = part(() => {
     // Nothing is shown before the broker has said what the token may do, and what time it is.
-    const { role } = powers();
+    const { role, node } = powers();
     now();
     const sections = SECTIONS.filter(({ path }) => mayRead(path));
     const route = currentRoute();
@@ -62,6 +65,7 @@ function signedIn() {
     const section = sections.find(({ views }) => Object.hasOwn(views, name));
     document.title = section ? `${section.title} · divvy` : "divvy";
     limits = role !== "admin" && ROLES[role];
+    place = node && element("span.muted", {}, "Node ", nameOf(node));
     tabs = sections.map((it) => {
       const current = it === section ? "page" : null;
       return element("a", { href: href(firstView(it)), "aria-current": current }, it.title);
@@ -75,6 +79,7 @@ function signedIn() {
       element(
         "div.session",
         {},
+        place,
         limits && badge(limits),
         badge(isLive() ? "live" : "no answer"),
         element("button.quiet", { onclick: signOut }, "Sign out"),

@@ -201,7 +201,7 @@
 
 /**
  * @typedef {{ name: string, role: "read" | "users", added_at: number }} Token
- * @typedef {{ role: "admin" | Token["role"], routes: string[] | null }} Powers
+ * @typedef {{ role: "admin" | Token["role"], routes: string[] | null, node?: string }} Powers
  */
 
 /**
@@ -221,6 +221,7 @@
  * @property {number} lag
  * @property {string} version
  * @property {boolean} ready
+ * @property {boolean} takes_clients
  * @property {string[]} config_differs
  */
 

@@ -67,6 +67,7 @@ const COLUMNS: &[Column<ClusterNode>] = &[
     Column::Number("LAG", |it| it.lag.to_string()),
     Column::Text("VERSION", |it| it.version.clone()),
     Column::Text("READY", |it| yes_or_no(it.ready)),
+    Column::Text("TAKES CLIENTS", |it| yes_or_no(it.takes_clients)),
 ];
 
 /// Warnings go to standard error, where a script that asks for JSON sees them too.

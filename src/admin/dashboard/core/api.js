@@ -21,6 +21,11 @@ export class ApiError extends Error {
     super(`${cause.charAt(0).toUpperCase()}${cause.slice(1)}.`);
     this.status = status;
   }
+
+  /** As while the lead of a cluster moves. */
+  get isPassing() {
+    return this.status === 502 || this.status === 503;
+  }
 }
 
 /** @param {unknown} error Any other than a 404 is thrown again. */

@@ -75,6 +75,8 @@ class Source {
     if (!this.#hasFailed) {
       this.#answer = outcome instanceof ApiError ? outcome : { value: outcome, at };
       if (this.#path !== HEARTBEAT) this.#pace(since, at - since);
+      // The time went on waiting for a leader, and not on work.
+      if (outcome instanceof ApiError && outcome.isPassing) this.#dueAt = 0;
     }
     redraw();
   }

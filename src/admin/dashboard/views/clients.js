@@ -1,7 +1,8 @@
 // All clients that have a session, connected or not.
 
+import { powers } from "../core/rights.js";
 import { NONE, count, counted, since, words } from "../parts/format.js";
-import { noMatch, pager, picker, readPage, table } from "../parts/lists.js";
+import { filterBox, noMatch, pager, picker, readPage, table, typed } from "../parts/lists.js";
 import { BRIDGE_PREFIX, clientLink, name, nodeLink } from "../parts/names.js";
 import { badge, card, empty, heading, part } from "../parts/widgets.js";
 import { clientFilters, clientQuery, clientTabs } from "./client-tabs.js";
@@ -36,15 +37,15 @@ const COLUMNS = [
 ];
 
 /** @param {Parameters} query */
-export function clients({ state, node }) {
-  const filters = { ...clientQuery(), state, node };
+export function clients({ state }) {
+  const isCluster = powers().node !== undefined;
+  const filters = { ...clientQuery(), state, node: typed("node") };
   let total = "…";
   const list = part(() => {
     /** @type {Page<Client>} */
     const page = readPage("clients", filters);
     total = counted(page.total ?? 0, "client");
-    const hasNodes = page.items.some(({ connection }) => connection?.node);
-    const columns = COLUMNS.filter((column) => hasNodes || column !== NODE);
+    const columns = COLUMNS.filter((column) => isCluster || column !== NODE);
     if (page.total !== 0) return [table(columns, page.items, (it) => it.client_id), pager(page)];
     const advice = "Clients appear here when they connect, and stay while a session is stored.";
     return Object.values(filters).some(Boolean) ? noMatch() : empty("No clients", advice);
@@ -54,7 +55,8 @@ export function clients({ state, node }) {
     ["connected", "Connected"],
     ["offline", "Offline"],
   ]);
-  return [heading("Clients", total), card(null, null, clientTabs(), clientFilters(states), list)];
+  const boxes = clientFilters(isCluster && filterBox("Node", "node"), states);
+  return [heading("Clients", total), card(null, null, clientTabs(), boxes, list)];
 }
 
 /** @param {Client} client */

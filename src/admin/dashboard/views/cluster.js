@@ -6,7 +6,7 @@ import { orNull, read } from "../core/live.js";
 import { questionButton } from "../parts/actions.js";
 import { count, counted, size } from "../parts/format.js";
 import { actionColumn, table } from "../parts/lists.js";
-import { name } from "../parts/names.js";
+import { name, nodeLink } from "../parts/names.js";
 import { badge, card, notice, paragraph } from "../parts/widgets.js";
 
 /** @import { Cluster, Node } from "../model.js" */
@@ -25,11 +25,12 @@ export function clusterCard() {
   const { stream, problem, leader } = cluster;
   /** @type {Column<Node>[]} */
   const columns = [
-    { title: "Node", cell: ({ node }) => [name(node), node === cluster.node && " (this one)"] },
+    { title: "Node", cell: ({ node }) => [nodeLink(node), node === cluster.node && " (this one)"] },
     {
       title: "Role",
       cell: ({ role, ready }) => badge(role === "leader" || ready ? role : "not ready"),
     },
+    { title: "Takes clients", cell: (node) => (node.takes_clients ? "yes" : "no") },
     { title: "Records behind", style: "number", cell: (node) => count(node.lag) },
     { title: "Version", cell: (node) => node.version },
     { title: "Configuration", style: "prose", cell: differences },
@@ -63,7 +64,7 @@ function handoverButton({ node, role, ready }) {
     return `Node ${leader} leads now.`;
   };
   const body = () =>
-    paragraph("Every client is disconnected, and has to connect to ", name(node), ".");
+    paragraph(["Node ", name(node), " takes the lead, and every client has to connect again."]);
   const question = { title: "Hand over to this node?", body, verb: "Hand over", run };
   return role !== "leader" && questionButton("Make leader", () => question, { disabled: !ready });
 }

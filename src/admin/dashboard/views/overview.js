@@ -18,8 +18,8 @@ export function overview() {
   try {
     return ofServingBroker();
   } catch (error) {
-    // A node that stands by has no figures, only the cluster.
-    if (!(error instanceof ApiError && error.status === 503)) throw error;
+    // A standby that reaches no leader has no figures, only the cluster.
+    if (!(error instanceof ApiError && error.isPassing)) throw error;
     return [heading("Overview", error.message), part(clusterCard)];
   }
 }
