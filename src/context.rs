@@ -23,6 +23,8 @@ use crate::timer::TimerQueue;
 
 /// What each subscriber may have buffered however short memory is.
 pub const SCARCE_BUFFER: usize = 64 << 10;
+/// Input is charged in whole units of this.
+pub const INPUT_MEMORY_UNIT: usize = 16 << 10;
 
 /// The configuration, the store, the timers, the metrics and the memory budgets of one broker. It
 /// has no lock of its own, and may be used under any other.
@@ -66,7 +68,7 @@ impl Context {
             store,
             timers: TimerQueue::default(),
             reads: ReadQueue::default(),
-            input_memory: Budget::new(0, 16 << 10),
+            input_memory: Budget::new(0, INPUT_MEMORY_UNIT),
             output_memory: Budget::new(0, 32 << 10).into(),
             backlog_memory: Budget::new(0, 1 << 10),
             recent_ids: Budget::new(0, 256),

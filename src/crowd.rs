@@ -22,7 +22,19 @@ const SHORT_ROUND: Duration = Duration::from_micros(500);
 const LONG_ROUND: Duration = Duration::from_millis(8);
 const ROUND_MEMORY: Duration = Duration::from_millis(100);
 
-thread_local!(static QUIET_READS: Cell<u32> = const { Cell::new(0) });
+thread_local!(static QUIET_READS: Cell<QuietReads> = const { Cell::new(QuietReads::NONE) });
+
+/// Reads of quiet connections.
+#[derive(Clone, Copy)]
+pub struct QuietReads {
+    pub all: u32,
+    /// Each of these may have woken the thread. The others came in another node's batches.
+    pub of_sockets: u32,
+}
+
+impl QuietReads {
+    const NONE: Self = Self { all: 0, of_sockets: 0 };
+}
 
 /// What all threads know of their clients together. An answer may pass through any of them.
 #[derive(Default)]
@@ -54,14 +66,15 @@ impl Crowd {
         }
     }
 
-    /// How many reads of quiet connections this thread has done since it last asked.
-    pub fn take_quiet_reads(&self) -> u32 {
-        QUIET_READS.take()
+    /// Those that this thread has done since it last asked.
+    pub fn take_quiet_reads(&self) -> QuietReads {
+        QUIET_READS.replace(QuietReads::NONE)
     }
 
-    /// It seldom writes, so that other cores keep their copy of the cache line.
+    /// Some client is working in a loop. This seldom writes, so that other cores keep their copy of
+    /// the cache line.
     #[inline]
-    fn hurry(&self, now: Time) {
+    pub fn hurry(&self, now: Time) {
         let span = u64::from(LOOP_MILLIS) * 1000;
         if self.hurry_until.load(Relaxed) < now.0 + span {
             self.hurry_until.store(now.0 + 2 * span, Relaxed);
@@ -75,9 +88,15 @@ pub struct Tempo {
     /// It wraps, which at worst misjudges one read.
     last_read_millis: u32,
     score: u8,
+    is_carried: bool,
 }
 
 impl Tempo {
+    /// A client `is_carried` if its bytes come through another node.
+    pub fn new(is_carried: bool) -> Self {
+        Self { is_carried, ..Self::default() }
+    }
+
     /// A read `is_request` if the client may be waiting for what comes of it.
     #[inline]
     pub fn note_read(&mut self, is_request: bool, crowd: &Crowd, now: Time) {
@@ -89,7 +108,12 @@ impl Tempo {
             _ => 0,
         };
         if gap >= QUIET_MILLIS {
-            QUIET_READS.set(QUIET_READS.get().saturating_add(1));
+            QUIET_READS.with(|reads| {
+                reads.update(|it| QuietReads {
+                    all: it.all.saturating_add(1),
+                    of_sockets: it.of_sockets.saturating_add((!self.is_carried).into()),
+                })
+            });
         } else if self.score == LOOP_SCORE {
             crowd.hurry(now);
         }
@@ -108,7 +132,7 @@ mod tests {
             tempo.note_read(is_request, &crowd, now);
         }
         assert!(!crowd.is_in_a_hurry(Time(now.0 + 20_000)));
-        (crowd.take_quiet_reads(), crowd.is_in_a_hurry(Time(now.0 + 9000)))
+        (crowd.take_quiet_reads().of_sockets, crowd.is_in_a_hurry(Time(now.0 + 9000)))
     }
 
     #[test]

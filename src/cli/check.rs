@@ -30,6 +30,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
     admin::Certificate::load(&config.admin)?;
     Plan::load_all(&config)?;
     config.cluster.as_ref().map(nats::Access::load).transpose()?;
+    let link = config.cluster.as_ref().and_then(|cluster| cluster.link.as_ref());
+    link.map(|link| net::link::Credentials::load(&link.proof)).transpose()?;
     net::check_addresses(&config)?;
     check_writable(&config.data_dir)
         .map_err(|cause| format!("cannot keep data in {}: {cause}", config.data_dir.display()))?;

@@ -37,4 +37,4 @@ pub use self::halt::Halt;
 pub use self::members::HandoverError;
 pub use self::node::{Node, leave};
 pub use self::settings::Settings;
-pub use self::status::{Counts, Member, Profile, Role, Status};
+pub use self::status::{Counts, Directory, Member, Profile, Role, Status};

@@ -1,5 +1,7 @@
 //! What operators and other nodes are told.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// What a node is, as far as its driver says.
@@ -8,10 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct Profile {
     pub node: String,
     pub version: String,
-    /// Where other nodes reach it.
+    /// Where other nodes reach it. Empty if it has no `cluster.bind`.
     pub address: String,
-    /// The URL of its API.
-    pub admin: String,
     pub config_digest: String,
 }
 
@@ -56,6 +56,24 @@ pub struct Status {
     /// What has gone wrong in the last few seconds.
     pub problem: Option<String>,
     pub counts: Counts,
+}
+
+impl Status {
+    pub fn directory(&self) -> Directory {
+        Directory {
+            leader: self.leader.as_ref().map(|leader| leader.profile.node.clone()),
+            addresses: (self.members.iter())
+                .map(|it| (it.profile.node.clone(), it.profile.address.clone()))
+                .collect(),
+        }
+    }
+}
+
+/// Which node leads and where each is, by name. Unlike [`Status`], it seldom changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Directory {
+    pub leader: Option<String>,
+    pub addresses: BTreeMap<String, String>,
 }
 
 /// Since the node started.

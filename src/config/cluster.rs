@@ -1,6 +1,7 @@
 //! The `[cluster]` table.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,6 +32,24 @@ pub struct Cluster {
     pub commit_timeout: Duration,
     /// The stream is not trimmed while it is smaller than this.
     pub trim_size: u64,
+    /// Without it, this node takes clients only while it leads, and only its own.
+    pub link: Option<Link>,
+}
+
+/// How the nodes reach each other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub bind: SocketAddr,
+    /// `HOST:PORT`.
+    pub advertise: String,
+    pub proof: Proof,
+}
+
+/// What makes the other end of a link a node of this cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Proof {
+    Secret(PathBuf),
+    Certificate { ca: PathBuf, cert: PathBuf, key: PathBuf },
 }
 
 /// How a node logs in to NATS.
@@ -65,7 +84,11 @@ impl Cluster {
             | NatsLogin::Credentials(file) => Some(file),
         };
         let identity = self.tls.identity.iter_mut().flat_map(|(cert, key)| [cert, key]);
-        identity.chain(&mut self.tls.ca).chain(secret)
+        let proof = self.link.iter_mut().flat_map(|link| match &mut link.proof {
+            Proof::Secret(file) => vec![file],
+            Proof::Certificate { ca, cert, key } => vec![ca, cert, key],
+        });
+        identity.chain(&mut self.tls.ca).chain(secret).chain(proof)
     }
 }
 
@@ -105,6 +128,9 @@ pub(super) struct ClusterTable {
     election_timeout: Option<Spanned<Timeout>>,
     commit_timeout: Option<Spanned<Timeout>>,
     trim_size: Option<Size<u64>>,
+    bind: Option<Spanned<String>>,
+    advertise: Option<Spanned<String>>,
+    secret_file: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Deserialize)]
@@ -139,7 +165,43 @@ impl ClusterTable {
             election_timeout,
             commit_timeout,
             trim_size: self.trim_size.map_or(1 << 30, |size| size.0),
+            link: self.link()?,
         })
+    }
+
+    fn link(&self) -> Result<Option<Link>, Mistake> {
+        let Some(text) = &self.bind else {
+            return match (&self.advertise, &self.secret_file) {
+                (Some(key), _) => Err(Mistake::at(key, "`advertise` needs `bind`")),
+                (_, Some(key)) => Err(Mistake::at(key, "`secret_file` needs `bind`")),
+                (None, None) => Ok(None),
+            };
+        };
+        let bind = text.get_ref().parse().ok().filter(|it: &SocketAddr| it.port() != 0);
+        let expected = "expected an IP address and a port, such as \"10.0.0.1:7883\"";
+        let bind = bind.ok_or_else(|| Mistake::at(text, expected))?;
+        let advertise = match &self.advertise {
+            Some(key) => Url::of_server(key.get_ref(), false, bind.port())
+                .map_err(|cause| Mistake::at(key, cause))?
+                .authority(),
+            None => bind.to_string(),
+        };
+        if advertise.parse().is_ok_and(|it: SocketAddr| it.ip().is_unspecified()) {
+            let message = "other nodes cannot connect to this; set `advertise` to the address or \
+                           name by which they reach this machine";
+            return Err(Mistake::at(self.advertise.as_ref().unwrap_or(text), message));
+        }
+        let proof = match (&self.secret_file, self.tls()?) {
+            (Some(file), _) => Proof::Secret(file.get_ref().clone()),
+            (None, TlsOptions { ca: Some(ca), identity: Some((cert, key)), .. }) => {
+                Proof::Certificate { ca, cert, key }
+            }
+            (None, _) => {
+                let message = "`bind` needs `secret_file`, or `tls` with `ca`, `cert` and `key`";
+                return Err(Mistake::at(text, message));
+            }
+        };
+        Ok(Some(Link { bind, advertise, proof }))
     }
 
     fn node(&self) -> Result<String, Mistake> {

@@ -31,7 +31,7 @@ pub use bridges::{Bridge, BridgeRule};
 pub(crate) use bridges::{INTERNAL_CLIENT_PREFIX, INTERNAL_SHARE_NAME};
 pub use client_ids::ClientIds;
 pub(crate) use cluster::NAME_RULE;
-pub use cluster::{Cluster, Digests, NatsLogin};
+pub use cluster::{Cluster, Digests, Link, NatsLogin, Proof};
 pub use document::Overrides;
 pub use error::ConfigError;
 pub use quotas::{PublishRate, Quota, Quotas, UserId};

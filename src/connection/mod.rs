@@ -61,6 +61,7 @@ enum Phase {
 
 impl Client {
     pub fn new(broker: Arc<Broker>, origin: Origin, now: Time) -> Self {
+        let tempo = Tempo::new(origin.node().is_some());
         let phase = Phase::Handshake(Handshake::new(&broker, origin, now));
         let is_rate_limited = broker.context.config().limits.quotas.limits_any_rate();
         Self {
@@ -75,7 +76,7 @@ impl Client {
             timeout: Timeout::NONE,
             wants_input: true,
             is_rate_limited,
-            tempo: Tempo::default(),
+            tempo,
         }
     }
 

@@ -14,7 +14,7 @@ use super::inspector::Finding;
 use super::report::{Report, Warnings};
 use super::{Access, profile};
 use crate::clock::{Clock, Time};
-use crate::cluster::{Action, Halt, Node, Profile, Settings};
+use crate::cluster::{Action, Directory, Halt, Node, Profile, Settings};
 use crate::config::{Cluster, Config};
 use crate::store::{Folder, Recovered, Store};
 
@@ -56,6 +56,7 @@ pub struct Driver {
     events: mpsc::Sender<Event>,
     clock: Arc<Clock>,
     report: watch::Receiver<Report>,
+    directory: watch::Receiver<Directory>,
 }
 
 impl Driver {
@@ -79,6 +80,7 @@ impl Driver {
         let (cluster, status) = (cluster.name.clone(), node.status(clock.now()));
         let (reports, report) =
             watch::channel(Report { cluster, own, status, problem: None, replicas: None });
+        let (directories, directory) = watch::channel(Directory::default());
         let news = events.clone();
         let listener = move |it| _ = news.send(Event::News(it));
         let engine = Engine::start(access, node.may_create_stream(), listener)?;
@@ -90,6 +92,7 @@ impl Driver {
             engine,
             orders,
             reports,
+            directories,
             finding,
             warnings,
             is_leading: false,
@@ -97,12 +100,16 @@ impl Driver {
         };
         let thread = thread::Builder::new().name("cluster".into());
         thread.spawn(move || state.run(&inbox, &clock_there))?;
-        Ok((Self { events, clock, report }, taken))
+        Ok((Self { events, clock, report, directory }, taken))
     }
 
     /// Renewed every 50 ms.
     pub fn report(&self) -> watch::Receiver<Report> {
         self.report.clone()
+    }
+
+    pub fn directory(&self) -> watch::Receiver<Directory> {
+        self.directory.clone()
     }
 
     pub fn broker_opened(&self, broker_now: Time) {
@@ -175,6 +182,7 @@ struct Driving {
     engine: Engine,
     orders: mpsc::Sender<Order>,
     reports: watch::Sender<Report>,
+    directories: watch::Sender<Directory>,
     finding: Finding,
     warnings: Warnings,
     /// Until NATS is there the node is left alone, and only the finding says why.
@@ -239,7 +247,11 @@ impl Driving {
         match event {
             Event::Woken => {}
             Event::News(News::Answer(id, answer)) => self.node.handle_answer(id, answer, now),
-            Event::News(News::Heard(Channel::Nodes, it)) => self.node.handle_announcement(&it, now),
+            Event::News(News::Heard(Channel::Nodes, it)) => {
+                self.node.handle_announcement(&it, now);
+                // Clients may be waiting for a leader.
+                self.report(now);
+            }
             Event::News(News::Heard(Channel::Handover, request)) => {
                 _ = serde_json::from_slice(&request).map(|request| self.hand_over(&request, now));
             }
@@ -293,6 +305,10 @@ impl Driving {
     fn report(&mut self, now: Time) {
         self.engine.set_may_create(self.node.may_create_stream());
         let status = self.node.status(now);
+        let directory = status.directory();
+        if *self.directories.borrow() != directory {
+            self.directories.send_replace(directory);
+        }
         let (problem, replicas) = match &self.finding {
             Finding::Unknown(cause) | Finding::Unfit(cause) => (Some(cause.clone()), None),
             Finding::Fit(replicas) => (status.problem.clone(), Some(*replicas)),

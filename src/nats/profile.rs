@@ -21,8 +21,7 @@ pub fn describe(config: &Config, cluster: &Cluster) -> Profile {
         node: cluster.node.clone(),
         version: env!("CARGO_PKG_VERSION").into(),
         config_digest: Vec::from_iter(parts).join(" "),
-        address: String::new(),
-        admin: String::new(),
+        address: cluster.link.as_ref().map(|link| link.advertise.clone()).unwrap_or_default(),
     }
 }
 

@@ -9,6 +9,8 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
+use super::transport::Transport;
+
 const READ_AHEAD: usize = 64 << 10;
 
 /// A buffered reader that owns no buffer while idle.
@@ -41,6 +43,8 @@ impl<S: AsyncRead + Unpin> AsyncRead for ReadAhead<S> {
         Poll::Ready(Ok(()))
     }
 }
+
+impl<S: Transport> Transport for ReadAhead<S> {}
 
 /// Reads until the buffer is full or nothing more has arrived.
 pub(super) struct Filling<S> {
@@ -77,6 +81,22 @@ impl<S: AsyncRead + Unpin> AsyncRead for Filling<S> {
         }
         Poll::Ready(Ok(()))
     }
+}
+
+impl<S: Transport> Transport for Filling<S> {
+    fn expect_packets(&mut self, size: usize) {
+        self.stream.expect_packets(size);
+    }
+}
+
+/// The first `limit` bytes of `slices`.
+pub(super) fn join(slices: &[IoSlice<'_>], limit: usize) -> Vec<u8> {
+    let size = slices.iter().map(|slice| slice.len()).sum::<usize>().min(limit);
+    let mut joined = Vec::with_capacity(size);
+    for slice in slices {
+        joined.extend_from_slice(&slice[..slice.len().min(size - joined.len())]);
+    }
+    joined
 }
 
 /// Moves as many bytes as fit.

@@ -3,37 +3,28 @@
 //! Each poll writes what is ready and then reads once. What that read causes is written in a later
 //! poll, after the other ready connections have been read too.
 
-use std::cell::RefCell;
 use std::io::{self, IoSlice};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::Buf;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::ReadBuf;
 
 use super::alarms::Alarm;
 use super::grace::Grace;
-use super::pause::Pause;
+use super::pause::{Pause, give_way};
 use super::rounds;
+use super::transport::{CLOSE_TIMEOUT, READ_SIZE, SCRATCH, Transport};
 use crate::clock::Time;
 use crate::connection::Client;
 use crate::metrics::Counter;
 use crate::outbox::Output;
 
-pub(super) const READ_SIZE: usize = 256 << 10;
 /// How many reads in a row may fill the buffer before their answers are written.
 pub(super) const FULL_READS_PER_WRITE: u8 = 4;
 /// Must be even: headers and shared payloads alternate, and each write has to offer whole packets.
 const MAX_SLICES: usize = 64;
-/// How long a closing connection has to take its last bytes.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
-
-thread_local! {
-    /// Every connection of a thread reads into this, so an idle one owns no buffer.
-    static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_SIZE].into());
-}
 
 /// The future that a connection's task runs. It ends once the socket can be closed.
 pub(super) struct Connection<S> {
@@ -54,7 +45,7 @@ pub(super) struct Connection<S> {
     pause: Option<Arc<Pause>>,
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
+impl<S: Transport> Future for Connection<S> {
     type Output = ();
 
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
@@ -75,7 +66,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Future for Connection<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
+impl<S: Transport> Connection<S> {
     pub fn new(stream: S, client: Client) -> Self {
         Self {
             stream,
@@ -108,7 +99,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         if self.client.is_closed() {
             return self.poll_close(task, now);
         }
-        if !self.client.wants_input() || self.read(task, now).is_pending() {
+        let input = match self.client.wants_input() {
+            true => self.read(task, now),
+            false => self.watch_for_loss(task, now),
+        };
+        if input.is_pending() {
             let owes_write = std::mem::take(&mut self.full_reads) > 0;
             let deadline = self.client.deadline().min(times_out_at);
             self.wake_at(if owes_write { now } else { deadline }, task, now);
@@ -135,6 +130,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             }
             Poll::Ready(())
         })
+    }
+
+    /// If it returns `Ready`, the task will be polled again.
+    fn watch_for_loss(&mut self, task: &mut Context<'_>, now: Time) -> Poll<()> {
+        if !self.is_read_side_open {
+            return Poll::Pending;
+        }
+        ready!(self.stream.poll_lost(task));
+        self.is_read_side_open = false;
+        self.client.hang_up(now);
+        task.waker().wake_by_ref();
+        Poll::Ready(())
     }
 
     /// Writes all of `output`, or has the task woken when more can be written.
@@ -195,9 +202,4 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             false => self.alarm.set_by(deadline, task.waker(), now),
         }
     }
-}
-
-/// Has the task polled again, but only after the thread has looked for other ready sockets.
-fn give_way(task: &mut Context<'_>) {
-    _ = pin!(tokio::task::yield_now()).poll(task);
 }

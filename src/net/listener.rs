@@ -34,6 +34,8 @@ pub enum BindError {
     Refused { address: SocketAddr, cause: io::Error },
     #[error("cannot listen on {address} for admin.bind: {cause}")]
     Admin { address: SocketAddr, cause: io::Error },
+    #[error("cannot listen on {address} for cluster.bind: {cause}")]
+    Cluster { address: SocketAddr, cause: io::Error },
     #[error("the socket unit listens on {0}, but no [[listener]] has that `bind`")]
     Unclaimed(SocketAddr),
     #[error("cannot use an inherited socket: {0}")]
@@ -79,7 +81,16 @@ pub fn check_addresses(config: &Config) -> Result<(), BindError> {
         let address = config.admin.bind;
         probe(address).map_err(|cause| BindError::Admin { address, cause })?;
     }
+    if let Some(address) = config.cluster.as_ref().and_then(|it| Some(it.link.as_ref()?.bind)) {
+        probe(address).map_err(|cause| BindError::Cluster { address, cause })?;
+    }
     Ok(())
+}
+
+/// The socket to which other nodes connect.
+pub(crate) fn bind_for_nodes(address: SocketAddr, config: &Config) -> Result<Listener, BindError> {
+    (listen(address, config).and_then(|socket| prepare(socket, 0)))
+        .map_err(|cause| BindError::Cluster { address, cause })
 }
 
 /// Matches each inherited socket to the configured listener with its address, by index.

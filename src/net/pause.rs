@@ -5,6 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Wake, Waker};
 
+/// Has the task polled again, but only after the thread has looked for other ready sockets.
+pub(super) fn give_way(task: &mut Context<'_>) {
+    _ = pin!(tokio::task::yield_now()).poll(task);
+}
+
 /// To yield is not enough. A task that has output is woken at once all the same, and a thread that
 /// always has a task to run looks at its sockets only after hundreds of polls.
 pub(super) struct Pause {
@@ -17,7 +22,7 @@ impl Pause {
     pub fn begin(task: &Context<'_>) -> Arc<Self> {
         let pause = Arc::new(Self { is_over: false.into(), task: task.waker().clone() });
         let waker = Waker::from(pause.clone());
-        _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(&waker));
+        give_way(&mut Context::from_waker(&waker));
         pause
     }
 

@@ -10,9 +10,10 @@ use std::task::{Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
+use super::host::Host;
 use crate::clock::Time;
 use crate::context::Context;
-use crate::store::postponed_requests;
+use crate::store::{Store, postponed_requests};
 
 /// Rates and rounds are measured over at least this long.
 const SAMPLE: Duration = Duration::from_millis(20);
@@ -32,7 +33,8 @@ struct Rounds {
     sample_began: Time,
     /// The sum of the squares of its rounds' lengths, in seconds.
     squares: f64,
-    quiet_reads_per_second: f64,
+    /// Reads of quiet connections in a second, and of those that have a socket here.
+    quiet_rates: (f64, f64),
     /// When the thread last went to look at its sockets.
     looked_at: Time,
     /// Waking this keeps the thread from sleeping at its next look.
@@ -59,7 +61,7 @@ pub(super) fn note_turn(context: &Context, now: Time) {
     let began = BEGAN.get().unwrap_or(now);
     BEGAN.set(Some(began));
     if COMMIT_BY.get() <= now {
-        commit(context);
+        commit(Some(&context.store));
         context.crowd.note_round(now - began, now);
     }
     if COMMIT_BY.get() == Time::NEVER {
@@ -67,23 +69,23 @@ pub(super) fn note_turn(context: &Context, now: Time) {
     }
 }
 
-fn commit(context: &Context) {
-    context.store.end_round();
+fn commit(store: Option<&Store>) {
+    store.inspect(|store| store.end_round());
     COMMIT_BY.set(Time::NEVER);
 }
 
 /// For a thread that has nothing left to do, before it waits for its sockets.
-pub(super) fn end_round(context: &Context) {
-    let (began, now) = (BEGAN.take(), context.clock.now());
+pub(super) fn end_round(host: &dyn Host) {
+    let (began, now) = (BEGAN.take(), host.clock().now());
     ROUNDS.with_borrow_mut(|rounds| {
-        rounds.count(now - began.unwrap_or(now), context, now);
-        let wait = rounds.time_to_gather(context, now);
+        rounds.count(now - began.unwrap_or(now), host, now);
+        let wait = rounds.time_to_gather(host, now);
         rounds.looked_at = now;
         let may_go_on = began.is_some() && wait.is_zero() && postponed_requests() >= SHARED_COMMIT;
         match &rounds.thread {
             // If the look finds nothing, this is called again, for a round without turns.
             Some(thread) if may_go_on => thread.wake_by_ref(),
-            _ => commit(context),
+            _ => commit(host.store()),
         }
         if !wait.is_zero() {
             // Tokio's timers go in steps of a millisecond, so the thread itself sleeps.
@@ -93,30 +95,44 @@ pub(super) fn end_round(context: &Context) {
     });
 }
 
+/// For how long this thread lets its crowd's input collect. Zero while it does not.
+pub(super) fn gathering_delay(host: &dyn Host, now: Time) -> Duration {
+    ROUNDS.with_borrow(|rounds| rounds.gathering_delay(host, now))
+}
+
 impl Rounds {
-    fn count(&mut self, length: Duration, context: &Context, now: Time) {
+    fn count(&mut self, length: Duration, host: &dyn Host, now: Time) {
         self.squares += length.as_secs_f64().powi(2);
         if self.sample_began + SAMPLE <= now {
             let sample = (now - self.sample_began).as_secs_f64();
             // The round that a random moment of the sample fell into, or none if the thread slept.
-            context.crowd.note_round(Duration::from_secs_f64(self.squares / sample), now);
-            self.quiet_reads_per_second = f64::from(context.crowd.take_quiet_reads()) / sample;
+            host.crowd().note_round(Duration::from_secs_f64(self.squares / sample), now);
+            let reads = host.crowd().take_quiet_reads();
+            self.quiet_rates =
+                (f64::from(reads.all) / sample, f64::from(reads.of_sockets) / sample);
             (self.sample_began, self.squares) = (now, 0.0);
         }
     }
 
-    fn time_to_gather(&self, context: &Context, now: Time) -> Duration {
-        let rate = self.quiet_reads_per_second;
-        if rate < COMMIT_SHARING_RATE || context.crowd.is_in_a_hurry(now) {
-            return Duration::ZERO;
+    fn time_to_gather(&self, host: &dyn Host, now: Time) -> Duration {
+        if let Some(store) = host.store()
+            && !Self::allowed_delay(self.quiet_rates.0, host, now).is_zero()
+        {
+            store.space_next_commit();
         }
-        let delay = context.config().limits.max_batch_delay;
-        if !delay.is_zero() {
-            context.store.space_next_commit();
-        }
-        match rate * delay.as_secs_f64() >= MIN_GATHERED {
-            true => delay.saturating_sub(now - self.looked_at).saturating_sub(TIMER_SLACK),
-            false => Duration::ZERO,
+        self.gathering_delay(host, now).saturating_sub(now - self.looked_at + TIMER_SLACK)
+    }
+
+    fn gathering_delay(&self, host: &dyn Host, now: Time) -> Duration {
+        let rate = self.quiet_rates.1;
+        let delay = Self::allowed_delay(rate, host, now);
+        if rate * delay.as_secs_f64() >= MIN_GATHERED { delay } else { Duration::ZERO }
+    }
+
+    fn allowed_delay(quiet_rate: f64, host: &dyn Host, now: Time) -> Duration {
+        match quiet_rate < COMMIT_SHARING_RATE || host.crowd().is_in_a_hurry(now) {
+            true => Duration::ZERO,
+            false => host.config().limits.max_batch_delay,
         }
     }
 }

@@ -113,7 +113,7 @@ fn wake_tasks(events: &Events) -> usize {
 
 /// A client's TCP connection. Once it has been polled it stays on that thread, with one task at a
 /// time.
-pub(super) struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
     key: u32,
 }

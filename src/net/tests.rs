@@ -8,8 +8,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio::time::timeout;
 
 use super::alarms::ring_alarms;
-use super::connection::{Connection, FULL_READS_PER_WRITE, READ_SIZE};
+use super::connection::{Connection, FULL_READS_PER_WRITE};
 use super::socket::Socket;
+use super::transport::READ_SIZE;
 use super::websocket;
 use crate::broker::Broker;
 use crate::clock::Time;

@@ -15,21 +15,23 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::task::coop::consume_budget;
 
+use super::Listener;
 use super::alarms::ring_alarms;
 use super::descriptors::ClientDescriptors;
+use super::entrance::{self, Arrival, Destination};
+use super::host::Host;
 use super::readable::Readable;
 use super::rounds::{begin_rounds, end_round};
 use super::socket::{Socket, SocketWatcher};
-use super::{Entrance, Listener};
 use crate::allocator::{RELEASE_INTERVAL, release_free_memory};
 use crate::bucket::Bucket;
-use crate::context::Context;
+use crate::clock::Clock;
 
 /// A busy thread looks for newly ready sockets only this often, which makes for larger batches.
 const POLLS_PER_LOOK: u32 = 511;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct Workers {
+pub(crate) struct Workers {
     runtimes: Vec<Handle>,
     threads: Vec<(oneshot::Sender<()>, JoinHandle<()>)>,
     acceptors: Vec<AbortHandle>,
@@ -37,12 +39,12 @@ pub struct Workers {
 
 impl Workers {
     /// One thread for each core that the process may use.
-    pub fn start(context: &Arc<Context>) -> io::Result<Self> {
+    pub fn start(host: Arc<dyn Host>) -> io::Result<Self> {
         let mut workers = Self { runtimes: Vec::new(), threads: Vec::new(), acceptors: Vec::new() };
         for number in 0..thread::available_parallelism().map_or(1, NonZero::get) {
-            let (context, of_rounds) = (context.clone(), context.clone());
+            let (host, of_rounds) = (host.clone(), host.clone());
             let runtime = Builder::new_current_thread()
-                .on_thread_park(move || end_round(&of_rounds))
+                .on_thread_park(move || end_round(&*of_rounds))
                 .event_interval(POLLS_PER_LOOK)
                 .enable_io()
                 .enable_time()
@@ -51,20 +53,20 @@ impl Workers {
             workers.runtimes.push(runtime.handle().clone());
             let thread = thread::Builder::new().name(format!("network-{number}"));
             let sockets = SocketWatcher::new(runtime.handle())?;
-            let run = move || runtime.block_on(run_until(stopped, sockets, &context));
+            let run = move || runtime.block_on(run_until(stopped, sockets, host.clock()));
             workers.threads.push((stop, thread.spawn(run)?));
         }
         Ok(workers)
     }
 
-    pub fn serve(&mut self, listener: Listener, entrance: Arc<Entrance>) -> io::Result<()> {
+    pub fn serve(&mut self, listener: Listener, to: Arc<impl Destination>) -> io::Result<()> {
         let home = &self.runtimes[self.acceptors.len() % self.runtimes.len()];
         let _entered = home.enter();
         let socket = TcpListener::from_std(listener.socket);
         let has_clients = Readable::new(&socket)?;
         let descriptors = ClientDescriptors::measure(&socket)?;
         let acceptor = Acceptor { socket, has_clients, descriptors };
-        let acceptor = acceptor.run(listener.index, entrance, self.runtimes.clone());
+        let acceptor = acceptor.run(listener.index, to, self.runtimes.clone());
         self.acceptors.push(home.spawn(acceptor).abort_handle());
         Ok(())
     }
@@ -96,7 +98,7 @@ impl Drop for Workers {
     }
 }
 
-async fn run_until(stopped: oneshot::Receiver<()>, sockets: SocketWatcher, context: &Context) {
+async fn run_until(stopped: oneshot::Receiver<()>, sockets: SocketWatcher, clock: &Clock) {
     begin_rounds().await;
     let release_memory = async {
         loop {
@@ -107,11 +109,13 @@ async fn run_until(stopped: oneshot::Receiver<()>, sockets: SocketWatcher, conte
     tokio::select! {
         biased;
         () = sockets.run() => {}
-        () = ring_alarms(&context.clock) => {}
+        () = ring_alarms(clock) => {}
         _ = stopped => {}
         () = release_memory => {}
     }
 }
+
+type Accepted = (TcpStream, SocketAddr);
 
 struct Acceptor {
     socket: TcpListener,
@@ -121,13 +125,14 @@ struct Acceptor {
 
 impl Acceptor {
     /// Hands connections to the threads in turn.
-    async fn run(mut self, index: usize, entrance: Arc<Entrance>, runtimes: Vec<Handle>) {
+    async fn run(mut self, listener: usize, to: Arc<impl Destination>, runtimes: Vec<Handle>) {
         let mut bucket = Bucket::default();
-        for runtime in runtimes.iter().cycle() {
-            match self.accept().await {
+        for (thread, runtime) in runtimes.iter().enumerate().cycle() {
+            match self.accept_while_open(&*to).await {
                 Ok((stream, address)) => {
-                    entrance.keep_to_rate(index, &mut bucket).await;
-                    entrance.admit(runtime, Socket::new(stream), address, index)
+                    entrance::keep_to_rate(&*to, listener, &mut bucket).await;
+                    let arrival = Arrival::new(address, listener, thread, to.host().clock().now());
+                    entrance::admit(&to, runtime, Socket::new(stream), arrival);
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Out of file descriptors or memory. Those who are connected go on as before.
@@ -136,8 +141,18 @@ impl Acceptor {
         }
     }
 
+    async fn accept_while_open(&mut self, to: &impl Destination) -> io::Result<Accepted> {
+        loop {
+            tokio::select! {
+                biased;
+                () = to.closed() => to.opened().await,
+                accepted = self.accept() => return accepted,
+            }
+        }
+    }
+
     /// A client that got a spare descriptor waits for an ordinary one, and all others behind it.
-    async fn accept(&mut self) -> io::Result<(TcpStream, SocketAddr)> {
+    async fn accept(&mut self) -> io::Result<Accepted> {
         consume_budget().await;
         let (mut stream, address) = self.has_clients.take(|| self.socket.accept()).await?;
         while !self.descriptors.contain(&stream) {
@@ -148,7 +163,7 @@ impl Acceptor {
     }
 }
 
-async fn pause(error: impl Display) {
+pub(super) async fn pause(error: impl Display) {
     tracing::warn!(%error, "cannot accept connections for now");
     tokio::time::sleep(ACCEPT_PAUSE).await;
 }

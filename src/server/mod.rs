@@ -1,5 +1,6 @@
 //! Starting, reloading and stopping the whole broker, alone or as a `node` of a cluster.
 
+mod links;
 mod node;
 mod seed;
 mod service;
@@ -25,6 +26,7 @@ use crate::config::Config;
 use crate::nats::Access;
 pub use crate::nats::AccessError;
 use crate::net::Certificates;
+pub use crate::net::link::CredentialsError;
 pub use crate::net::tls::TlsError;
 pub use crate::net::{BindError, Listener, bind};
 pub use crate::store::OpenError;
@@ -40,6 +42,10 @@ pub enum StartError {
     Bridge(#[from] PlanError),
     #[error(transparent)]
     Nats(#[from] AccessError),
+    #[error(transparent)]
+    Link(#[from] CredentialsError),
+    #[error(transparent)]
+    Bind(#[from] BindError),
     #[error("cannot start: {0}")]
     Io(#[from] io::Error),
 }
@@ -86,7 +92,7 @@ enum Mode {
 
 impl Server {
     /// Recovers what is stored in `config.data_dir`, then serves on `listeners`. A node of a cluster
-    /// starts as a standby, and serves whenever it leads.
+    /// starts as a standby, and has a broker whenever it leads.
     pub fn start(config: Config, listeners: Vec<Listener>) -> Result<Self, StartError> {
         let (files, failure, reloads) = (Files::load(&config)?, Failure::default(), Arc::default());
         let certificate = files.admin_certificate.clone();

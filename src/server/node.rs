@@ -10,6 +10,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::links::Links;
 use super::service::Service;
 use super::{Failure, Files, StartError};
 use crate::admin::Admin;
@@ -17,7 +18,7 @@ use crate::auth::Auth;
 use crate::config::Config;
 use crate::health::Health;
 use crate::nats::{Access, Driver, Order};
-use crate::net::{Listener, Refusals};
+use crate::net::{Carrier, Listener};
 use crate::store::{Recovered, Store};
 
 /// Dropping it stops it, and a leader hands over first.
@@ -39,13 +40,16 @@ impl Node {
         // A mistake in these must show now, and not when the leader has failed.
         Auth::load(&config.auth).map_err(io::Error::other)?;
         let (driver, orders) = Driver::start(&config, access, false)?;
-        let started = start_admin(driver.clone()).and_then(|admin| {
+        let started = Links::open(&config, driver.directory()).and_then(|links| {
+            let admin = start_admin(driver.clone())?;
+            links.iter().for_each(|links| admin.reach_leader_by(links.leader_access()));
             let host = Arc::new(Host {
                 config: ArcSwap::from_pointee(config),
                 role: Mutex::new((files, Role::Changing)),
                 health: watch::Sender::default(),
                 driver: driver.clone(),
                 listeners,
+                links,
                 admin,
                 failure,
             });
@@ -91,7 +95,7 @@ impl Drop for Node {
 
 /// Who takes the listeners' connections. While it changes they wait in the kernel.
 enum Role {
-    Standby { _refusals: Refusals },
+    Standby(Carrier),
     Leader(Service),
     Changing,
 }
@@ -105,6 +109,7 @@ struct Host {
     health: watch::Sender<Option<Arc<Health>>>,
     driver: Driver,
     listeners: Vec<Listener>,
+    links: Option<Links>,
     admin: Arc<Admin>,
     failure: Failure,
 }
@@ -137,24 +142,28 @@ impl Host {
         self.driver.broker_opened(service.parts.broker.now());
         let served = self.sockets().and_then(|sockets| service.serve(sockets));
         self.admin.attach(service.parts.clone());
+        let serve_nodes = |links| service.serve_nodes(links, &self.admin);
+        let served = served.and_then(|()| self.links.iter().try_for_each(serve_nodes));
         self.health.send_replace(Some(service.parts.health.clone()));
         *role = Role::Leader(service);
         served.inspect(|()| tracing::info!(took = ?started.elapsed(), "serving as the leader"))
     }
 
-    /// Refuses clients before it ends those that it has, so that they need not wait to be sent on.
+    /// Takes new clients before it ends those that it has, so that they need not wait to be sent on.
     fn stand_by(&self) -> io::Result<()> {
         let (files, role) = &mut *self.role.lock();
-        let standby = self.refuse(&self.config.load(), files);
+        let standby = self.carry(files);
         let (standby, outcome) =
             standby.map_or_else(|it| (Role::Changing, Err(it)), |it| (it, Ok(())));
         self.retire(std::mem::replace(role, standby));
         outcome.inspect(|()| tracing::info!("standing by"))
     }
 
-    fn refuse(&self, config: &Config, files: &Files) -> io::Result<Role> {
-        let _refusals = Refusals::start(self.sockets()?, config, &files.certificates)?;
-        Ok(Role::Standby { _refusals })
+    fn carry(&self, files: &Files) -> io::Result<Role> {
+        let (config, certificates) =
+            (Config::clone(&self.config.load()), files.certificates.clone());
+        let route = self.links.as_ref().map(Links::route);
+        Carrier::start(self.sockets()?, config, certificates, route).map(Role::Standby)
     }
 
     fn retire(&self, role: Role) {
@@ -172,10 +181,11 @@ impl Host {
         let (files, role) = &mut *self.role.lock();
         match role {
             Role::Leader(service) => service.reload(config.clone(), new_files.clone())?,
-            Role::Standby { .. } | Role::Changing => {
+            Role::Standby(carrier) => {
                 Auth::load(&config.auth)?;
-                *role = self.refuse(&config, &new_files)?;
+                carrier.reload(config.clone(), new_files.certificates.clone());
             }
+            Role::Changing => _ = Auth::load(&config.auth)?,
         }
         *files = new_files;
         self.driver.reload(&config);

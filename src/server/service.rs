@@ -7,13 +7,17 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use tokio::runtime::Handle;
+
+use super::links::Links;
 use super::{Failure, Files};
-use crate::admin;
+use crate::admin::{self, Admin};
 use crate::bridge::Bridges;
 use crate::broker::{Broker, ClockWatch, StoredClock};
 use crate::config::Config;
 use crate::health::Health;
-use crate::net::{Entrance, Listener, Workers};
+use crate::net::link::Downlinks;
+use crate::net::{Listener, Reception, Workers};
 use crate::store::{self, Recovered, Store};
 
 /// How long clients get to take their DISCONNECT and close.
@@ -25,7 +29,8 @@ const HANDOVER_TIMEOUT: Duration = Duration::from_millis(100);
 pub(super) struct Service {
     pub parts: admin::Parts,
     clock_watch: Arc<ClockWatch>,
-    entrance: Arc<Entrance>,
+    reception: Arc<Reception>,
+    downlinks: Option<Arc<Downlinks>>,
     workers: Option<Workers>,
     housekeeping: Option<JoinHandle<()>>,
     reading: Option<JoinHandle<()>>,
@@ -42,10 +47,11 @@ impl Service {
     ) -> io::Result<Self> {
         let clock = StoredClock::find(&recovered);
         let broker = Broker::open(config, store.clone(), recovered, clock.resume())?;
-        let workers = Workers::start(&broker.context)?;
+        let workers = Workers::start(broker.context.clone())?;
         let mut service = Self {
             clock_watch: clock.watch(&broker),
-            entrance: Entrance::new(broker.clone(), files.certificates),
+            reception: Reception::new(broker.clone(), files.certificates),
+            downlinks: None,
             parts: admin::Parts {
                 broker: broker.clone(),
                 health: Health::new(broker.context.clone(), workers.runtimes()),
@@ -72,9 +78,16 @@ impl Service {
 
     pub fn serve(&mut self, listeners: Vec<Listener>) -> io::Result<()> {
         if let Some(workers) = &mut self.workers {
-            listeners.into_iter().try_for_each(|it| workers.serve(it, self.entrance.clone()))?;
+            listeners.into_iter().try_for_each(|it| workers.serve(it, self.reception.clone()))?;
             self.parts.health.set_serving(true);
         }
+        Ok(())
+    }
+
+    /// Takes the other nodes' clients too.
+    pub fn serve_nodes(&mut self, links: &Links, admin: &Arc<Admin>) -> io::Result<()> {
+        let threads = self.network_threads();
+        self.downlinks = Some(links.accept(self.reception.clone(), admin, threads)?);
         Ok(())
     }
 
@@ -82,7 +95,7 @@ impl Service {
     pub fn reload(&self, config: Config, files: Files) -> Result<(), Box<dyn Error>> {
         let admin::Parts { broker, bridges, .. } = &self.parts;
         bridges.reload(files.plans, || broker.reload(config, broker.now()))?;
-        self.entrance.set_certificates(files.certificates);
+        self.reception.set_certificates(files.certificates);
         Ok(())
     }
 
@@ -93,6 +106,7 @@ impl Service {
         bridges.stop();
         if let Some(mut workers) = self.workers.take() {
             workers.stop_accepting();
+            self.downlinks.take().inspect(|downlinks| downlinks.stop());
             broker.shut_down(broker.now());
             let is_alone = broker.context.config().cluster.is_none();
             workers.wait_for_connections(if is_alone { STOP_TIMEOUT } else { HANDOVER_TIMEOUT });
@@ -106,8 +120,7 @@ impl Service {
         store_threads.stop()
     }
 
-    #[cfg(test)]
-    pub fn network_threads(&self) -> Vec<tokio::runtime::Handle> {
+    pub fn network_threads(&self) -> Vec<Handle> {
         self.workers.iter().flat_map(Workers::runtimes).collect()
     }
 }

@@ -133,9 +133,10 @@ fn filter(level: LogLevel) -> EnvFilter {
     };
     let builder = EnvFilter::builder().with_default_directive(level.into());
     let filter = builder.with_env_var("DIVVY_LOG").from_env_lossy();
-    // The client of NATS logs each attempt and each message. The cluster reports what comes of them.
-    match std::env::var("DIVVY_LOG").is_ok_and(|directives| directives.contains("async_nats")) {
-        true => filter,
-        false => filter.add_directive("async_nats=off".parse().expect("a valid directive")),
-    }
+    // These log each attempt, message or frame. The cluster reports what comes of them.
+    let chosen = std::env::var("DIVVY_LOG").unwrap_or_default();
+    let silence = |filter: EnvFilter, library| {
+        filter.add_directive(format!("{library}=off").parse().expect("a valid directive"))
+    };
+    ["async_nats", "h2"].into_iter().filter(|it| !chosen.contains(it)).fold(filter, silence)
 }

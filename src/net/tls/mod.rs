@@ -6,6 +6,7 @@ mod files;
 mod revocations;
 mod roots;
 mod server;
+mod shared_key;
 mod stream;
 
 use std::fmt::Display;
@@ -19,6 +20,7 @@ use openssl::x509::X509Ref;
 pub use client::Connector;
 pub use roots::{PeerCertificate, Roots, Trust};
 pub use server::Acceptor;
+pub use shared_key::SharedKey;
 pub use stream::TlsStream;
 
 /// All with forward secrecy. CBC comes last, for boards that have nothing else.

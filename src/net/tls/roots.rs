@@ -1,6 +1,7 @@
 //! The certificates that one side of a connection trusts. OpenSSL does all verifying.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::slice;
 
 use openssl::error::ErrorStack;
@@ -36,6 +37,17 @@ pub struct Roots {
 pub struct Trust {
     certificates: [u8; 32],
     revocations: [u8; 32],
+}
+
+impl Trust {
+    pub fn to_bytes(self) -> Vec<u8> {
+        [self.certificates, self.revocations].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (&certificates, rest) = bytes.split_first_chunk()?;
+        Some(Self { certificates, revocations: rest.try_into().ok()? })
+    }
 }
 
 impl Roots {
@@ -127,6 +139,35 @@ impl PeerCertificate {
 
     pub fn common_name(&self) -> Option<String> {
         super::common_name(&self.own)
+    }
+
+    /// Whether it has exactly this host name or IP address.
+    pub fn is_for(&self, host: &str) -> bool {
+        let address = host.parse().ok().map(|address| match address {
+            IpAddr::V4(address) => address.octets().to_vec(),
+            IpAddr::V6(address) => address.octets().to_vec(),
+        });
+        let is_host = |name: &str| name.eq_ignore_ascii_case(host.trim_end_matches('.'));
+        match self.own.subject_alt_names() {
+            Some(names) => names.iter().any(|name| match &address {
+                Some(address) => name.ipaddress() == Some(address),
+                None => name.dnsname().is_some_and(is_host),
+            }),
+            None => self.common_name().is_some_and(|name| is_host(&name)),
+        }
+    }
+
+    /// With its issuers, for another node.
+    pub fn to_pem(&self) -> Result<String, ErrorStack> {
+        let pem = |it: &X509Ref| Ok(String::from_utf8_lossy(&it.to_pem()?).into_owned());
+        [&*self.own].into_iter().chain(&self.issuers).map(pem).collect()
+    }
+
+    pub fn from_pem(chain: &str) -> Option<Self> {
+        let mut chain = X509::stack_from_pem(chain.as_bytes()).ok()?.into_iter();
+        let (own, mut issuers) = (chain.next()?, Stack::new().ok()?);
+        chain.try_for_each(|issuer| issuers.push(issuer)).ok()?;
+        Some(Self { own, issuers })
     }
 }
 

@@ -14,6 +14,7 @@ use openssl::ssl::{self, ErrorCode, Ssl, SslRef, SslStream};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 use super::{PeerCertificate, explain};
+use crate::net::batching::join;
 
 /// The most that one read or write of the socket carries.
 const BATCH: usize = 64 << 10;
@@ -151,12 +152,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for TlsStream<S> {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_send(task))?;
-        let size = slices.iter().map(|slice| slice.len()).sum::<usize>().min(BATCH);
-        let mut joined = Vec::with_capacity(size);
-        for slice in slices {
-            joined.extend_from_slice(&slice[..slice.len().min(size - joined.len())]);
-        }
-        Poll::Ready(self.seal(task, &joined))
+        Poll::Ready(self.seal(task, &join(slices, BATCH)))
     }
 
     fn is_write_vectored(&self) -> bool {

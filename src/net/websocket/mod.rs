@@ -17,9 +17,10 @@ use tokio_websockets::{CloseCode, Error, Message, ServerBuilder, WebSocketStream
 use wire::Wire;
 
 use super::batching::hand_over;
+use super::host::Host;
 use super::invalid;
+use super::transport::Transport;
 use crate::config::Listener;
-use crate::context::Context;
 
 /// A message may join several packets, so it may be this much larger than one packet.
 const JOINED_BEFORE_CONNACK: usize = 64 << 10;
@@ -36,17 +37,17 @@ pub(super) struct WebSocket<S> {
 pub(super) async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
     mut stream: S,
     listener: &Listener,
-    context: Arc<Context>,
+    host: Arc<dyn Host>,
 ) -> io::Result<WebSocket<S>> {
     upgrade::answer(&mut stream, listener).await?;
-    let frames = ServerBuilder::new().serve(Wire::new(stream, context));
+    let frames = ServerBuilder::new().serve(Wire::new(stream, host));
     Ok(WebSocket { frames, unread: Bytes::new(), has_sent_connack: false, is_closing: false })
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
     /// Empty for a ping or pong. `None` is the end.
     fn poll_message(&mut self, task: &mut Task<'_>) -> Poll<io::Result<Option<Bytes>>> {
-        let limits = &self.frames.get_ref().context.config().limits;
+        let limits = &self.frames.get_ref().host.config().limits;
         self.frames.limits_mut().set_max_payload_len(Some(match self.has_sent_connack {
             true => limits.max_packet_size + JOINED,
             false => limits.max_connect_size + JOINED_BEFORE_CONNACK,
@@ -153,6 +154,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for WebSocket<S> {
     fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Task<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_close(task, CloseCode::NORMAL_CLOSURE))?;
         Pin::new(self.frames.get_mut()).poll_shutdown(task)
+    }
+}
+
+impl<S: Transport> Transport for WebSocket<S> {
+    fn expect_packets(&mut self, size: usize) {
+        self.frames.get_mut().set_next_frame_size(size);
     }
 }
 

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::budget::Charge;
-use crate::context::Context;
+use crate::net::host::Host;
 use crate::net::{grace, invalid};
 
 /// Up to this size a message is never turned away for what other clients hold.
@@ -29,7 +29,7 @@ const FINAL_BINARY_FRAME: u8 = 0x82;
 
 pub(super) struct Wire<S> {
     stream: S,
-    pub context: Arc<Context>,
+    pub host: Arc<dyn Host>,
     /// Bytes read since the last whole message.
     held: usize,
     charge: Charge,
@@ -40,21 +40,28 @@ pub(super) struct Wire<S> {
     /// What is left to write of the data frame.
     header: Vec<u8>,
     payload_left: usize,
+    next_frame_size: Option<usize>,
 }
 
 impl<S> Wire<S> {
-    pub fn new(stream: S, context: Arc<Context>) -> Self {
+    pub fn new(stream: S, host: Arc<dyn Host>) -> Self {
         let (control, header) = (Vec::new(), Vec::new());
         Self {
             stream,
-            context,
+            host,
             held: 0,
             charge: Charge::default(),
             stall: None,
             control,
             header,
             payload_left: 0,
+            next_frame_size: None,
         }
+    }
+
+    /// For a frame whose payload is not all there at its first write.
+    pub fn set_next_frame_size(&mut self, size: usize) {
+        self.next_frame_size = Some(size);
     }
 
     pub fn has_control_frames(&self) -> bool {
@@ -71,7 +78,7 @@ impl<S> Wire<S> {
 
     fn hold(&mut self, bytes: usize) {
         (self.held, self.stall) = (bytes, None);
-        self.context.input_memory.set(&mut self.charge, bytes);
+        self.host.input_memory().set(&mut self.charge, bytes);
     }
 
     /// Fails once a large message has had nothing added for too long.
@@ -93,7 +100,8 @@ impl<S: AsyncWrite + Unpin> Wire<S> {
     ) -> Poll<io::Result<usize>> {
         if self.payload_left == 0 {
             ready!(self.poll_write_control(task))?;
-            self.payload_left = slices.iter().map(|slice| slice.len()).sum();
+            let offered = || slices.iter().map(|slice| slice.len()).sum();
+            self.payload_left = self.next_frame_size.take().unwrap_or_else(offered);
             put_header(&mut self.header, self.payload_left);
         }
         loop {
@@ -158,7 +166,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Wire<S> {
         if Pin::new(&mut self.stream).poll_read(task, buffer)?.is_pending() {
             return self.poll_stall(task);
         }
-        if self.held > SMALL_MESSAGE && self.context.input_memory.is_spent() {
+        if self.held > SMALL_MESSAGE && self.host.input_memory().is_spent() {
             let cause = "messages being received are at limits.max_buffer_memory";
             return Poll::Ready(Err(invalid(cause)));
         }

@@ -1,0 +1,176 @@
+//! The task that moves bytes between one client and its stream of a link.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use tokio::io::{AsyncWriteExt, ReadBuf};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
+
+use super::Route;
+use super::packets::Packets;
+use crate::crowd::Tempo;
+use crate::net::entrance::Arrival;
+use crate::net::grace;
+use crate::net::host::Host;
+use crate::net::link::{Channel, Introduction};
+use crate::net::transport::{CLOSE_TIMEOUT, SCRATCH, Transport};
+
+const STANDING_BY: &str = "this node stands by; connect to the leader";
+const NO_LEADER: &str = "this node cannot reach a leader that serves it";
+/// The most that is read before the leader has taken the client.
+const FIRST_READ: usize = 4 << 10;
+
+/// The phases before and after are boxed, so that the task is sized for the long one between them.
+pub(super) async fn run(
+    stream: impl Transport,
+    arrival: Box<Arrival>,
+    host: Arc<dyn Host>,
+    route: Option<Arc<Route>>,
+) {
+    let mut client = Client { stream, packets: Packets::default(), tempo: Tempo::default(), host };
+    let (address, unavailable) =
+        (arrival.address, route.as_ref().map_or(STANDING_BY, |_| NO_LEADER));
+    let mut relay = match Box::pin(client.introduce(arrival, route)).await {
+        Ok(relay) => relay,
+        Err(cause) => {
+            tracing::debug!(%address, %cause, "did not carry a connection");
+            return Box::pin(client.close(None, Some(unavailable))).await;
+        }
+    };
+    let is_lost = poll_fn(|task| relay.poll(&mut client, task))
+        .await
+        .is_err_and(|cause| cause.kind() != io::ErrorKind::ConnectionReset);
+    Box::pin(client.close(Some(relay), is_lost.then_some(unavailable))).await;
+}
+
+/// The side of a client's socket.
+struct Client<S> {
+    stream: S,
+    packets: Packets,
+    tempo: Tempo,
+    host: Arc<dyn Host>,
+}
+
+impl<S: Transport> Client<S> {
+    /// A connection that sends nothing, such as a health check, never troubles the leader.
+    async fn introduce(
+        &mut self,
+        arrival: Box<Arrival>,
+        route: Option<Arc<Route>>,
+    ) -> io::Result<Relay> {
+        let patience = self.host.config().limits.connect_timeout;
+        let waited = self.host.clock().now() - arrival.accepted_at;
+        let first = poll_fn(|task| self.poll_read(FIRST_READ, task));
+        let first = grace::timeout(patience.saturating_sub(waited), first).await;
+        let first = first.flatten().ok_or(io::Error::other("it has sent nothing"))?;
+        let route = route.ok_or(io::Error::other("this node has no cluster.bind"))?;
+        let Arrival { address, listener, thread, certificate, .. } = *arrival;
+        let mut client = Introduction::new(address, listener, &self.host.config().listeners);
+        certificate.iter().try_for_each(|shown| client.show(shown))?;
+        let (channel, _place) = route.link(thread, patience).await?.carry(client, first).await?;
+        Ok(Relay { channel, _place, is_reading: true, is_writing: true })
+    }
+
+    /// `None` at the end of its input.
+    fn poll_read(&mut self, limit: usize, task: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut buffer = ReadBuf::new(&mut scratch[..limit]);
+            let outcome = ready!(Pin::new(&mut self.stream).poll_read(task, &mut buffer));
+            let input = Some(buffer.filled()).filter(|it| outcome.is_ok() && !it.is_empty());
+            self.packets.note_input(input.unwrap_or_default());
+            self.tempo.note_read(false, self.host.crowd(), self.host.clock().now());
+            Poll::Ready(input.map(Bytes::copy_from_slice))
+        })
+    }
+
+    /// Writes what `channel` has, but for a fixed header that is not whole yet.
+    fn poll_write(
+        &mut self,
+        channel: &mut Channel,
+        task: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            if let Some(size) = self.packets.begin(channel.unread()) {
+                self.stream.expect_packets(size);
+            }
+            let output = self.packets.begun(channel.unread());
+            if output.is_empty() {
+                return Pin::new(&mut self.stream).poll_flush(task);
+            }
+            let count @ 1.. = ready!(Pin::new(&mut self.stream).poll_write(task, output))? else {
+                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+            };
+            self.packets.note_written(count);
+            channel.consume(count);
+        }
+    }
+
+    /// Writes the leader's last bytes, and a farewell in its place if it is `unavailable`. Then reads
+    /// until the client closes too: closing over unread input could destroy those bytes.
+    async fn close(mut self, relay: Option<Relay>, unavailable: Option<&'static str>) {
+        let close = async {
+            if let Some(mut relay) = relay {
+                relay.channel.finish();
+                poll_fn(|task| self.poll_write(&mut relay.channel, task)).await?;
+            }
+            if let Some(cause) = unavailable {
+                while self.packets.awaits_version() && self.skip_input().await {}
+                self.stream.write_all(&self.packets.farewell(cause)).await?;
+            }
+            self.stream.shutdown().await?;
+            while self.skip_input().await {}
+            io::Result::Ok(())
+        };
+        _ = timeout(CLOSE_TIMEOUT, close).await;
+    }
+
+    async fn skip_input(&mut self) -> bool {
+        poll_fn(|task| self.poll_read(FIRST_READ, task)).await.is_some()
+    }
+}
+
+/// The side of the link.
+struct Relay {
+    channel: Channel,
+    _place: OwnedSemaphorePermit,
+    is_reading: bool,
+    /// What the client has sent is still passed on after a write has failed.
+    is_writing: bool,
+}
+
+impl Relay {
+    /// `Ready` once nothing more will come from the leader.
+    fn poll(
+        &mut self,
+        client: &mut Client<impl Transport>,
+        task: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
+        if let end @ Poll::Ready(_) = self.channel.poll_collect(task) {
+            return end;
+        }
+        self.is_writing = self.is_writing
+            && !matches!(client.poll_write(&mut self.channel, task), Poll::Ready(Err(_)));
+        if !self.is_writing {
+            self.channel.consume(self.channel.unread().len());
+        }
+        // Without credit the input stays in the socket. A stream's failure is found above.
+        if self.is_reading
+            && let Ok(credit) = ready!(self.channel.poll_credit(task))
+        {
+            match ready!(client.poll_read(credit, task)) {
+                Some(input) => _ = self.channel.send(input),
+                None => {
+                    self.is_reading = false;
+                    self.channel.finish();
+                }
+            }
+            task.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+}
