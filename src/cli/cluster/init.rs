@@ -46,11 +46,13 @@ fn write(layout: &Layout, to: &Path) -> Result<(), Box<dyn Error>> {
         file.write_all(bytes).and_then(|()| file.sync_all())
     };
     let secrets = Secrets { client: secret()?, route: secret()? };
+    let link_secret = secret()?;
     for node in &layout.nodes {
         let name = &node.name;
         put(format!("{name}/divvy.toml"), layout.divvy_toml(node).as_bytes())?;
         put(format!("{name}/nats.conf"), layout.nats_conf(node, &secrets).as_bytes())?;
         put(format!("{name}/nats.secret"), format!("{}\n", secrets.client).as_bytes())?;
+        put(format!("{name}/cluster.secret"), format!("{link_secret}\n").as_bytes())?;
     }
     if !layout.is_trial() {
         let (authority, password) = (Authority::new()?, secret()?);

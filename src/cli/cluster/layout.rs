@@ -7,6 +7,7 @@ use crate::config::{Cluster, NAME_RULE, Url};
 
 const MQTT_PORT: u16 = 1883;
 const ADMIN_PORT: u16 = 9883;
+const LINK_PORT: u16 = 7883;
 const NATS_PORT: u16 = 4222;
 const ROUTE_PORT: u16 = 6222;
 const MONITOR_PORT: u16 = 8222;
@@ -97,6 +98,9 @@ impl Layout {
             (auth, ["tls", "https"], "tls = { ca = \"nats-ca.pem\" }\n")
         };
         let (nats, monitors) = (urls(schemes[0], NATS_PORT), urls(schemes[1], MONITOR_PORT));
+        let (link, address) = (node.bind(LINK_PORT), node.address(LINK_PORT));
+        let advertise =
+            if link == address { String::new() } else { format!("advertise = \"{address}\"\n") };
         format!(
             r#"# Node {own_name} of the cluster {name}. Give every node the same groups, limits, logins and bridges.
 {head}
@@ -107,6 +111,8 @@ bind = "{listener}"
 [cluster]
 name = "{name}"
 node = "{own_name}"
+bind = "{link}"
+{advertise}secret_file = "cluster.secret"
 nats = [{nats}]
 nats_monitor = [{monitors}]
 replicas = {replicas}
@@ -202,6 +208,12 @@ mod tests {
             assert_eq!((&*cluster.node, cluster.replicas), ("b", configs.len()));
             assert_ne!(cluster.nats[0], cluster.nats[1]);
             assert_eq!(cluster.nats[0].is_tls, !layout.is_trial());
+            let link = cluster.link.as_ref().unwrap();
+            let expected = match layout.is_trial() {
+                true => ("127.0.0.1:7884", "127.0.0.1:7884"),
+                false => ("[::]:7883", "[2001:db8::2]:7883"),
+            };
+            assert_eq!((&*link.bind.to_string(), &*link.advertise), expected);
             assert_eq!(configs[0].listeners[0].allow_anonymous, layout.is_trial());
         }
     }
