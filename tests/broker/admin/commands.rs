@@ -1,7 +1,8 @@
 //! The commands that talk to a running broker, through the real binary.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
+use std::net::TcpListener;
 use std::process::{Command, Output, Stdio};
 
 use rustix::pty::{self, OpenptFlags};
@@ -166,6 +167,27 @@ fn a_reader_that_has_gone_is_no_error() {
     let (_, writer) = io::pipe().unwrap();
     let output = command(&broker.data_dir(), "status").stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn health_passes_or_fails_with_the_probe() {
+    assert_eq!(divvy(&Broker::start(), "health"), "Healthy.\n");
+
+    let (folder, stuck) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", stuck.local_addr().unwrap());
+    fs::write(folder.path().join("admin.token"), "x".repeat(16)).unwrap();
+    let notice = File::create(folder.path().join("admin.json")).unwrap();
+    write!(&notice, "{}", json!({ "state": "listening", "url": url, "local_url": url })).unwrap();
+    notice.lock().unwrap();
+    let answering = std::thread::spawn(move || {
+        let (socket, _) = stuck.accept().unwrap();
+        let lines = io::BufReader::new(&socket).lines().map(Result::unwrap);
+        let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+        write!(&socket, "HTTP/1.1 503 No\r\n\r\nthe store is stuck\n").unwrap();
+        head
+    });
+    assert!(complaint(folder.path(), "health").contains("the store is stuck"));
+    assert_eq!(answering.join().unwrap()[0], "GET /healthz HTTP/1.1");
 }
 
 #[test]
