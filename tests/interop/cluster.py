@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -19,6 +20,9 @@ PERMISSIONS = (
     'permissions: { subscribe: ["divvy.plant.*", "_INBOX.>"], '
     'publish: ["divvy.plant.*", "$JS.API.STREAM.*.plant", "$JS.API.DIRECT.GET.plant"] }'
 )
+LINK_PORT = 7883
+# With these, the lead moves only if it is handed over.
+STEADY = "election_timeout = '10m'\ncommit_timeout = '20m'"
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -104,6 +108,16 @@ class Machine:
         text = self.config.read_text()
         self.config.write_text(f"data_dir = 'data'\n{text}{cluster_keys}\n{settings}\n")
 
+    @property
+    def has_link(self):
+        return f":{LINK_PORT}" in self.config.read_text()
+
+    def set_link(self, keys=""):
+        """Replaces `bind`, `advertise` and `secret_file` in its [cluster] table."""
+        link = rf"(?m)^(bind = .*:{LINK_PORT}.*|advertise = .*|secret_file = .*)\n"
+        text = re.sub(link, "", self.config.read_text())
+        self.config.write_text(text.replace("[cluster]\n", f"[cluster]\n{keys}\n"))
+
     def run(self, *arguments):
         """One of the operator's commands."""
         with self.namespace.entered():
@@ -142,6 +156,11 @@ class Machine:
     def serves(self):
         return self.get("/readyz")[0] == 200
 
+    @property
+    def leads(self):
+        """Only a broker has that metric, and a single one has it too."""
+        return "\ndivvy_connections " in self.get("/metrics")[1] and self.serves
+
 
 class Cluster:
     """Nothing runs until it is started. `settings` are tables to add to each node's file."""
@@ -170,8 +189,7 @@ class Cluster:
         within_patience("a whole cluster", lambda: all(map(self._is_well, self.machines)))
         return self.leader()
 
-    @staticmethod
-    def _is_well(machine):
+    def _is_well(self, machine):
         assert machine.divvy.is_running, machine.divvy.log.read_text()[-4000:]
         view = machine.view()
         return (
@@ -180,12 +198,16 @@ class Cluster:
             and view["stream"]
             and view["stream"]["current_replicas"] == 3
             and [node["ready"] for node in view["nodes"]] == [True] * 3
+            and (machine.serves or not (machine.has_link and self._named(view["leader"]).has_link))
         )
+
+    def _named(self, name):
+        return next(machine for machine in self.machines if machine.name == name)
 
     def leader(self, among=None):
         def only_one():
-            serving = [machine for machine in among or self.machines if machine.serves]
-            return serving[0] if len(serving) == 1 else None
+            leading = [machine for machine in among or self.machines if machine.leads]
+            return leading[0] if len(leading) == 1 else None
 
         return within_patience("a leader", only_one)
 

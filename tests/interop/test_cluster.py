@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from cluster import replace_in, within_patience
+from cluster import LINK_PORT, STEADY, replace_in, within_patience
 from harness import SCHEMES, Client, Refused, Transport
 
 ROOT = Path(__file__).parents[2]
@@ -21,22 +21,20 @@ GROUP = "[[group]]\nname = 'g'\nfilter = 'jobs'\nkeep = true\n"
 
 
 def test_any_node_lists_the_nodes_and_moves_the_lead_with_all_that_is_stored(cluster, connect):
-    # With these, the lead moves only if it is handed over.
-    cluster = cluster(GROUP, "election_timeout = '10m'\ncommit_timeout = '20m'")
+    cluster = cluster(GROUP, STEADY)
     first = cluster.recover()
     second, third = cluster.others(first)
     nodes = json.loads(third.command("cluster", "--json"))
     roles = {first.name: "leader", second.name: "standby", third.name: "standby"}
     assert {node["node"]: node["role"] for node in nodes} == roles
     assert all(node["version"] and node["lag"] < 100 for node in nodes)
-    assert [it.get("/readyz")[0] for it in (first, second)] == [200, 503]
+    assert [it.get("/readyz")[0] for it in (first, second)] == [200, 200]
     assert [it.get("/healthz")[0] for it in (first, second)] == [200, 200]
     assert [it.metric("cluster_leader") for it in (first, second)] == [1, 0]
     assert second.metric("cluster_ready_standbys") == 2
     for file in ["config/prometheus-alerts.yml", "docs/cluster.md"]:
         named = set(re.findall(r"divvy_cluster_\w+", (ROOT / file).read_text()))
         assert named <= set(second.get("/metrics")[1].split())
-    assert f"node {first.name} leads" in second.run("status").stderr
     assert "no node called z" in second.run("cluster", "handover", "z").stderr
 
     publisher = connect(first, login=cluster.login)
@@ -94,8 +92,53 @@ def test_a_will_is_published_and_a_bridge_resumes_when_the_leader_dies(cluster, 
     device.close()
 
 
+def test_only_the_leader_serves_without_bind_and_nodes_get_it_one_by_one(cluster, connect):
+    cluster = cluster(GROUP, STEADY)
+    for machine in cluster.machines:
+        machine.set_link()
+        # For this long a standby with `bind` lets clients wait for a leader that it can reach.
+        machine.config.write_text(f"limits.connect_timeout = '2s'\n{machine.config.read_text()}")
+    old = cluster.recover()
+    upgraded, last = cluster.others(old)
+    jobs = []
+
+    def assert_served_by(*serving):
+        cluster.recover()
+        for machine in cluster.machines:
+            assert machine.get("/readyz")[0] == (200 if machine in serving else 503)
+            assert machine.get("/healthz")[0] == 200
+            if machine in serving:
+                jobs.append(f"job {len(jobs)}".encode())
+                connect(machine, login=cluster.login).publish("jobs", jobs[-1])
+            else:
+                with pytest.raises(Refused, match="Server unavailable"):
+                    connect(machine, login=cluster.login)
+
+    def upgrade(machine):
+        machine.divvy.stop()
+        machine.set_link(f"bind = '{machine.host}:{LINK_PORT}'\nsecret_file = 'cluster.secret'")
+
+    assert_served_by(old)
+    assert f"node {old.name} leads" in last.run("status").stderr
+    wall = old.command("tokens", "add", "wall", "--role", "read").strip()
+    within_patience("the token", lambda: "leads" in last.get("/api/v1/status", wall)[1])
+    assert "leads" not in last.get("/api/v1/status", "wrong")[1]
+
+    upgrade(upgraded)
+    assert_served_by(old)
+    upgraded.divvy.logged("it has no cluster.bind")
+    old.command("cluster", "handover", upgraded.name)
+    assert_served_by(upgraded)
+    upgrade(old)
+    assert_served_by(upgraded, old)
+
+    worker = connect(old, login=cluster.login)
+    worker.subscribe("$share/g/jobs")
+    assert [worker.receive().payload for _ in jobs] == jobs
+
+
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_standby_refuses_clients_as_unavailable(serve, connect, authority, scheme):
+def test_a_standby_without_bind_refuses_clients_as_unavailable(serve, connect, authority, scheme):
     transport = Transport(scheme, authority)
     # A socket that no one listens on, so the node never leads.
     table = "[cluster]\nname = 'plant'\nnats = ['127.0.0.1:1']\nassume_synced = true"

@@ -74,7 +74,7 @@ class Faults:
     def cut_off_leaders_machine(self, leader):
         self._cluster.router.drop("forward", f"ip saddr {leader.host}", f"ip daddr {leader.host}")
         self._fail_over(leader)
-        within_patience("the old leader to stand by", lambda: not leader.serves)
+        within_patience("the old leader to stand by", lambda: not leader.leads)
 
     def cut_leader_from_nats(self, leader):
         leader.namespace.drop("output", "tcp dport 4222")

@@ -114,8 +114,7 @@ def test_a_standby_takes_the_stored_tokens_and_a_backup_seeds_a_new_cluster(clus
     assert json.loads(standby.get("/api/v1/whoami", wall)[1])["role"] == "read"
     assert status(wall, "/api/v1/cluster/handover", "POST") == 403
     assert status(wall, "/api/v1/reload", "POST") == 403
-    names_leader = ["leads" in standby.get("/api/v1/status", it)[1] for it in (wall, "wrong")]
-    assert names_leader == [True, False]
+    assert [status(it, "/api/v1/status") for it in (wall, "wrong")] == [200, 401]
     leader.command("tokens", "remove", "wall")
     within_patience("the removal", lambda: status(wall) == 401)
 
