@@ -314,6 +314,13 @@ impl Client {
         }
     }
 
+    /// Like `hang_up`, but input that waits for its turn or rate is dropped. None of it has been
+    /// acknowledged.
+    pub fn cut_off(&mut self, now: Time) {
+        self.unserved = None;
+        self.hang_up(now);
+    }
+
     /// Like `hang_up`, but no job that the client holds uses up an attempt. It takes all the turns
     /// that it needs at once, so it is for a driver with a thread of its own.
     pub fn interrupt(&mut self, now: Time) {

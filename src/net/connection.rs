@@ -139,7 +139,7 @@ impl<S: Transport> Connection<S> {
         }
         ready!(self.stream.poll_lost(task));
         self.is_read_side_open = false;
-        self.client.hang_up(now);
+        self.client.cut_off(now);
         task.waker().wake_by_ref();
         Poll::Ready(())
     }

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 
 use super::alarms::ring_alarms;
 use super::connection::{Connection, FULL_READS_PER_WRITE};
+use super::link::Channel;
 use super::socket::Socket;
 use super::transport::READ_SIZE;
 use super::websocket;
@@ -19,6 +20,10 @@ use crate::connection::{Client, Origin};
 use crate::context::Context;
 use crate::metrics::Counter;
 use crate::store::{Options, SimulatedDisk, Store};
+
+pub(super) const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\
+    Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\
+    Sec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: mqtt\r\n\r\n";
 
 fn broker() -> Arc<Broker> {
     broker_with("")
@@ -53,9 +58,6 @@ async fn a_publish_that_ends_exactly_with_a_full_read_is_still_acknowledged() {
 
 /// The client's end, which takes `room` bytes unread, and the broker's.
 async fn upgraded(context: Arc<Context>, room: usize) -> (DuplexStream, impl AsyncRead + Unpin) {
-    const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\
-        Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\
-        Sec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: mqtt\r\n\r\n";
     let (mut peer, stream) = duplex(room);
     peer.write_all(UPGRADE.as_bytes()).await.unwrap();
     let listener = context.config().listeners[0].clone();
@@ -115,7 +117,8 @@ async fn a_deadline_holds_though_a_later_one_was_set_first() {
 
 /// Tokio adds 104 bytes to a task, and rounds up to a multiple of 128.
 #[test]
-fn a_plain_connection_fits_a_task_of_256_bytes() {
+fn a_plain_or_carried_connection_fits_a_task_of_256_bytes() {
+    assert!(size_of::<Connection<Box<Channel>>>() <= 152);
     assert!(size_of::<Connection<Socket>>() <= 152, "{}", size_of::<Connection<Socket>>());
 }
 

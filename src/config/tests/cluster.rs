@@ -23,6 +23,23 @@ fn a_tls_table_holds_for_every_server_and_paths_start_at_the_file() {
 }
 
 #[test]
+fn a_node_advertises_the_port_that_it_binds_and_a_secret_comes_before_certificates() {
+    let link = |keys| parse(&format!("{PLANT}{HOSTED}{keys}")).cluster.unwrap().link.unwrap();
+    let tls = "tls = { ca = 'ca', cert = 'cert', key = 'key' }";
+    let named = link(format!("bind = '0.0.0.0:7883'\nadvertise = 'one'\nsecret_file = 's'\n{tls}"));
+    assert_eq!(
+        (&*named.advertise, named.proof),
+        ("one:7883", Proof::Secret("/etc/divvy/s".into()))
+    );
+    let plain = link(format!("bind = '[::1]:7883'\n{tls}"));
+    let [ca, cert, key] = ["ca", "cert", "key"].map(|it| Path::new("/etc/divvy").join(it));
+    assert_eq!(
+        (&*plain.advertise, plain.proof),
+        ("[::1]:7883", Proof::Certificate { ca, cert, key })
+    );
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused() {
     for (keys, cause) in [
         ("node = 'a b'", "1 to 64 letters"),
@@ -32,6 +49,14 @@ fn settings_that_cannot_work_are_refused() {
         ("tls.cert = 'me.pem'", "go together"),
         ("election_timeout = '10ms'", "at least 100 ms"),
         ("election_timeout = '10s'", "at least twice"),
+        ("bind = '10.0.0.1:7883'", "needs `secret_file`, or `tls`"),
+        ("bind = '10.0.0.1:7883'\ntls = { cert = 'a', key = 'b' }", "with `ca`"),
+        ("bind = '10.0.0.1'\nsecret_file = 's'", "an IP address and a port"),
+        ("bind = '0.0.0.0:7883'\nsecret_file = 's'", "set `advertise`"),
+        ("advertise = '[::]'\nbind = '[::]:1'\nsecret_file = 's'", "set `advertise`"),
+        ("advertise = 'a:b'\nbind = '[::]:1'\nsecret_file = 's'", "expected a port"),
+        ("advertise = 'one'", "needs `bind`"),
+        ("secret_file = 's'", "needs `bind`"),
     ] {
         assert_refused(&format!("{PLANT}{HOSTED}{keys}"), 5, cause);
     }

@@ -6,6 +6,8 @@
 mod packets;
 mod relay;
 mod route;
+#[cfg(test)]
+mod tests;
 
 use std::future::pending;
 use std::io;

@@ -64,8 +64,8 @@ impl Packets {
         let Some(peer) = self.version().map(Peer::new).filter(|_| self.unwritten == 0) else {
             return packet;
         };
-        // Its CONNECT may have forbidden them, or set a size that they exceed.
-        let terse = Peer { wants_reason_strings: false, ..peer };
+        // That leaves out the reason string, which might exceed the size that its CONNECT has set.
+        let terse = Peer { max_packet_size: 0, ..peer };
         match self.last_begun {
             None => {
                 let cause = Violation::new(Reason::ServerUnavailable, unavailable);

@@ -9,8 +9,6 @@ mod downlink;
 mod line;
 mod pulse;
 mod requests;
-#[cfg(test)]
-mod tests;
 mod uplink;
 
 use std::time::Duration;

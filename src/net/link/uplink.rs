@@ -29,7 +29,7 @@ const MAX_OPENED: usize = 1_000_000_000;
 /// Makes links in one node's name.
 pub struct Dialer {
     credentials: Credentials,
-    pub(super) greeting: Greeting,
+    greeting: Greeting,
     max_silence: Duration,
 }
 
@@ -37,6 +37,13 @@ impl Dialer {
     pub fn new(cluster: &Cluster, credentials: Credentials) -> Self {
         let (greeting, max_silence) = (Greeting::of(cluster), pulse::max_silence(cluster));
         Self { credentials, greeting, max_silence }
+    }
+
+    /// Greets as another version would.
+    #[cfg(test)]
+    pub(crate) fn of_version(mut self, version: &str, protocol: u32) -> Self {
+        (self.greeting.version, self.greeting.protocol) = (version.into(), protocol);
+        self
     }
 
     pub fn node(&self) -> &str {
