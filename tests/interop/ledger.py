@@ -1,9 +1,10 @@
-"""Publishers and workers that follow a cluster's lead, and the account of their jobs."""
+"""Publishers and workers on every node of a cluster, and the account of their jobs."""
 
 import itertools
 import threading
 import time
 from collections import Counter
+from functools import partial
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.packettypes import PacketTypes
@@ -17,20 +18,21 @@ GROUPS = "".join(
     "max_retry_delay = '1s'\n"
     for topic in ["now/1", "now/2", "later/1", "later/2"]
 )
-WINDOW = 20
+WINDOW = 10
 KEEP_ALIVE = 3
 
 
 class Roamer(threading.Thread):
-    """A paho client that tries one node after another, and resumes its session."""
+    """A paho client that starts at its `home`, then tries one node after another, and resumes."""
 
-    def __init__(self, cluster, name, keep_alive=KEEP_ALIVE, persistent=True):
-        super().__init__(name=name, daemon=True)
+    def __init__(self, cluster, home, name, keep_alive=KEEP_ALIVE, persistent=True):
+        super().__init__(name=f"{name}-{home.name}", daemon=True)
+        self._home, self.is_homebound = home, True
         self._cluster, self._keep_alive, self._persistent = cluster, keep_alive, persistent
         self.stopping = threading.Event()
         self.has_connected = False
         self.faults = []
-        self.paho = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, name, protocol=mqtt.MQTTv5)
+        self.paho = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, self.name, protocol=mqtt.MQTTv5)
         self.paho.username_pw_set(*cluster.login)
         self.paho.connect_timeout = 1
         self.paho.on_connect = self._on_connect
@@ -68,20 +70,26 @@ class Roamer(threading.Thread):
         with self._cluster.router.entered():
             while not self.stopping.wait(0.05):
                 self._remember_releases()
+                machine = self._home if self.is_homebound else next(machines)
                 try:
-                    self.paho.connect(next(machines).host, 1883, self._keep_alive, **options)
+                    self.paho.connect(machine.host, 1883, self._keep_alive, **options)
                 except OSError:
                     continue
                 while not self.stopping.is_set() and self.paho.loop(0.02) == mqtt.MQTT_ERR_SUCCESS:
-                    if self.paho.is_connected():
-                        self.work()
+                    if not self.paho.is_connected():
+                        continue
+                    if machine is self._home:
+                        self.is_homebound = False
+                    elif self.is_homebound:
+                        break
+                    self.work()
 
 
 class Publisher(Roamer):
     """Sends numbered jobs, at most `rate` in a second. paho sends the unanswered ones again."""
 
-    def __init__(self, cluster, name, topic, rate, size, **options):
-        super().__init__(cluster, name, **options)
+    def __init__(self, cluster, home, name, topic, rate, size, **options):
+        super().__init__(cluster, home, name, **options)
         self._topic, self._pause, self._size = topic, 1 / rate, size
         self._numbers, self._next_at = itertools.count(), 0
         self.is_publishing = True
@@ -106,8 +114,8 @@ class Publisher(Roamer):
 
 
 class Worker(Roamer):
-    def __init__(self, cluster, name, topic, **options):
-        super().__init__(cluster, name, **options)
+    def __init__(self, cluster, home, name, topic, **options):
+        super().__init__(cluster, home, name, **options)
         self._topic, self._is_subscribed, self.done = topic, False, []
         self.paho.on_message = lambda _client, _data, job: self.done.append(
             (job.topic, job.payload.decode().strip())
@@ -127,35 +135,45 @@ class Ledger:
 
     def __init__(self, cluster):
         self._cluster = cluster
-        self.publishers = [
-            Publisher(cluster, "once", "now/1", rate=30, size=2000),
-            Publisher(cluster, "exactly", "now/2", rate=30, size=100),
-            Publisher(cluster, "kept", "later/1", rate=10, size=100),
-            Publisher(cluster, "kept-exactly", "later/2", rate=5, size=100),
-            # It stays with a leader that is frozen, and so hears whatever that says as it thaws.
-            Publisher(cluster, "loyal", "later/1", rate=5, size=100, keep_alive=600),
-        ]
-        self.workers = [
-            Worker(cluster, "steady", "now/1"),
-            Worker(cluster, "forgetful", "now/1", persistent=False),
-            Worker(cluster, "left", "now/2"),
-            Worker(cluster, "right", "now/2"),
-        ]
+        self._busy, self.publishers, self.workers = [], [], []
+        for home in cluster.machines:
+            publisher, worker = partial(Publisher, cluster, home), partial(Worker, cluster, home)
+            self._busy += [
+                publisher("once", "now/1", rate=10, size=2000),
+                publisher("exactly", "now/2", rate=10, size=100),
+            ]
+            self.publishers += [
+                publisher("kept-exactly", "later/2", rate=2, size=100),
+                # It stays with a node that is frozen, and so hears whatever that says as it thaws.
+                publisher("loyal", "later/1", rate=5, size=100, keep_alive=600),
+            ]
+            self.workers += [
+                worker("steady", "now/1"),
+                worker("forgetful", "now/1", persistent=False),
+                worker("exact", "now/2"),
+            ]
+        self.publishers += self._busy
         for client in self.publishers + self.workers:
             client.start()
 
-    def await_progress(self, publishers=None):
-        """Until each has had more answers than can have been on their way."""
-        publishers = publishers or self.publishers[:2]
-        goals = [(it, len(it.acknowledged) + WINDOW + 1) for it in publishers]
+    def spread(self):
+        """Brings each client back to its own node. Faults drive them to the nodes that last."""
+        clients = self.publishers + self.workers
+        for client in clients:
+            client.is_homebound = True
+        within_patience("clients at home", lambda: not any(it.is_homebound for it in clients))
+
+    def await_progress(self):
+        """Until each busy publisher has had more answers than can have been on their way."""
+        goals = [(it, len(it.acknowledged) + WINDOW + 1) for it in self._busy]
         within_patience("answers", lambda: all(len(it.acknowledged) >= goal for it, goal in goals))
 
     def settle(self):
-        """Checks every job, and returns how many were acknowledged."""
+        """Checks every job, and returns how many were acknowledged, and how many were repeated."""
         for publisher in self.publishers:
             publisher.is_publishing = False
-        for qos in (1, 2):
-            self.workers.append(Worker(self._cluster, f"late-{qos}", f"later/{qos}"))
+        for qos, home in enumerate(self._cluster.others(self._cluster.leader()), 1):
+            self.workers.append(Worker(self._cluster, home, f"late-{qos}", f"later/{qos}"))
             self.workers[-1].start()
         within_patience("the last answers", lambda: not any(p.unanswered for p in self.publishers))
         acknowledged = {job for publisher in self.publishers for job in publisher.acknowledged}
@@ -165,11 +183,12 @@ class Ledger:
         done = Counter(job for worker in self.workers for job in worker.done)
         lost = acknowledged - done.keys()
         assert not lost, f"acknowledged jobs were lost: {sorted(lost)}"
-        twice = [job for job, count in done.items() if count > 1 and job[0].endswith("2")]
+        repeated = [job for job, count in done.items() if count > 1]
+        twice = [job for job in repeated if job[0].endswith("2")]
         assert not twice, f"QoS 2 jobs were done twice: {twice}"
         faults = [fault for client in self.publishers + self.workers for fault in client.faults]
         assert not faults, faults
-        return len(acknowledged)
+        return len(acknowledged), len(repeated)
 
     def _is_drained(self):
         leader = self._cluster.leader()

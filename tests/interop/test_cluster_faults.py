@@ -1,7 +1,8 @@
 """A cluster under load loses no acknowledged job, and completes no QoS 2 job twice.
 
-Without $DIVVY_FAULTS this runs the `SHORT` set. With it, that many faults are drawn from all of
-them, by the seed in $DIVVY_SEED.
+Each fault finds publishers and workers on every node. Without $DIVVY_FAULTS this runs the `SHORT`
+set. With a number there, that many faults are drawn from all of them, by the seed in $DIVVY_SEED.
+It may also name faults, with commas between them.
 """
 
 import os
@@ -9,7 +10,7 @@ import random
 import shutil
 import time
 
-from cluster import within_patience
+from cluster import LINK_PORT, within_patience
 from ledger import GROUPS, Ledger
 
 
@@ -26,8 +27,23 @@ class Faults:
     def _any_machine(self):
         return self._chance.choice(self._cluster.machines)
 
+    def _a_standby(self, leader):
+        return self._chance.choice(self._cluster.others(leader))
+
+    def _cut_off(self, machine):
+        self._cluster.router.drop("forward", f"ip saddr {machine.host}", f"ip daddr {machine.host}")
+
+    def _cut_links(self, machine):
+        machine.namespace.drop("input", f"tcp sport {LINK_PORT}", f"tcp dport {LINK_PORT}")
+        machine.namespace.drop("output", f"tcp sport {LINK_PORT}", f"tcp dport {LINK_PORT}")
+
+    def _do_without(self, standby):
+        """On a busy machine it may be elected meanwhile."""
+        within_patience("an unready standby", lambda: not standby.serves or standby.leads)
+        self._ledger.await_progress()
+
     def _a_while(self):
-        """Around the timeouts of divvy's election and NATS's, so that it ends in mid-change."""
+        """Around the timeouts of divvy's election, its links and NATS, so that it ends in mid-change."""
         time.sleep(self._chance.uniform(0.5, 6))
 
     def kill_leader(self, leader):
@@ -72,7 +88,7 @@ class Faults:
         self._ledger.await_progress()
 
     def cut_off_leaders_machine(self, leader):
-        self._cluster.router.drop("forward", f"ip saddr {leader.host}", f"ip daddr {leader.host}")
+        self._cut_off(leader)
         self._fail_over(leader)
         within_patience("the old leader to stand by", lambda: not leader.leads)
 
@@ -90,10 +106,55 @@ class Faults:
         self._any_machine().namespace.drop("input", "tcp dport 6222", "tcp sport 6222")
         self._ledger.await_progress()
 
-    def cut_one_link(self, _leader):
+    def cut_one_route(self, _leader):
         one, other = (machine.host for machine in self._chance.sample(self._cluster.machines, 2))
         self._cluster.router.drop("forward", f"ip saddr {one} ip daddr {other}")
         self._a_while()
+
+    def kill_standby(self, leader):
+        self._a_standby(leader).divvy.kill()
+        self._ledger.await_progress()
+
+    def stop_standby(self, leader):
+        self._a_standby(leader).divvy.stop()
+        self._ledger.await_progress()
+
+    def freeze_standby(self, leader):
+        """As it thaws, it has packets of clients that have since resumed elsewhere."""
+        self._a_standby(leader).divvy.freeze()
+        self._ledger.await_progress()
+
+    def freeze_standby_briefly(self, leader):
+        self._a_standby(leader).divvy.freeze()
+        time.sleep(self._chance.uniform(2, 4))
+
+    def cut_off_standbys_machine(self, leader):
+        standby = self._a_standby(leader)
+        self._cut_off(standby)
+        self._do_without(standby)
+
+    def cut_standbys_link(self, leader):
+        """It still hears the leader through NATS."""
+        standby = self._a_standby(leader)
+        self._cut_links(standby)
+        self._do_without(standby)
+
+    def cut_all_links(self, leader):
+        self._cut_links(leader)
+        self._ledger.await_progress()
+
+    def lose_answers_on_a_link(self, leader):
+        """The leader takes its clients' jobs, and they do not learn so."""
+        self._a_standby(leader).namespace.drop("input", f"tcp sport {LINK_PORT}")
+        self._a_while()
+
+    def hand_over_behind_a_standbys_back(self, leader):
+        """It keeps its link and loses NATS, so it does not hear who leads next."""
+        standby, successor = self._chance.sample(self._cluster.others(leader), 2)
+        standby.namespace.drop("output", "tcp dport 4222")
+        self._ledger.await_progress()
+        self._hand_over(leader, successor.name)
+        self._do_without(standby)
 
     def lose_the_majority(self, leader):
         for machine in self._chance.sample(self._cluster.machines, 2):
@@ -129,16 +190,25 @@ SHORT = [
     Faults.freeze_leader,
     Faults.cut_off_leaders_machine,
     Faults.kill_leaders_machine,
+    Faults.freeze_standby,
+    Faults.cut_standbys_link,
     Faults.wipe_leader,
     Faults.kill_everything,
 ]
 
 
+def choose_faults(chance):
+    wanted = os.environ.get("DIVVY_FAULTS") or "0"
+    if not wanted.isdigit():
+        return [getattr(Faults, name) for name in wanted.split(",")]
+    count = int(wanted)
+    rounds = (chance.sample(ALL, len(ALL)) for _ in range(count // len(ALL) + 1))
+    return [fault for faults in rounds for fault in faults][:count] or SHORT
+
+
 def test_no_acknowledged_job_is_lost(cluster, cleanup):
     chance = random.Random(int(os.environ.get("DIVVY_SEED", "1")))
-    count = int(os.environ.get("DIVVY_FAULTS", "0"))
-    rounds = (chance.sample(ALL, len(ALL)) for _ in range(count // len(ALL) + 1))
-    plan = [fault for faults in rounds for fault in faults][:count] or SHORT
+    plan = choose_faults(chance)
 
     cluster = cluster(GROUPS, "trim_size = '256KiB'\ncommit_timeout = '5s'")
     cluster.recover()
@@ -146,6 +216,7 @@ def test_no_acknowledged_job_is_lost(cluster, cleanup):
     cleanup.callback(ledger.close)
     faults, trims = Faults(cluster, ledger, chance), 0
     for number, fault in enumerate(plan, 1):
+        ledger.spread()
         ledger.await_progress()
         leader, started = cluster.recover(), time.monotonic()
         trims = max(trims, leader.metric("cluster_trims_total"))
@@ -156,5 +227,6 @@ def test_no_acknowledged_job_is_lost(cluster, cleanup):
         print(f", for {lasted:.1f} s, whole after {time.monotonic() - started:.1f} s", flush=True)
 
     ledger.await_progress()
-    print(f"{ledger.settle()} acknowledged jobs, {len(plan)} faults")
+    acknowledged, repeated = ledger.settle()
+    print(f"{len(plan)} faults, {acknowledged} acknowledged jobs, {repeated} repeated at QoS 1")
     assert trims, "the stream was never trimmed"
