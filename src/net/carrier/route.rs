@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::cluster::Directory;
 use crate::net::host::Host;
@@ -76,8 +76,16 @@ impl Route {
 
     /// It waits also once clients are refused, since this node may be about to lead.
     pub async fn open_admin(&self) -> io::Result<Channel> {
-        _ = timeout(ADMIN_PATIENCE, self.until(|state| state.link_with_room(0).is_some())).await;
-        self.link(0, Duration::ZERO).await?.open_admin().await
+        let deadline = Instant::now() + ADMIN_PATIENCE;
+        loop {
+            _ = timeout_at(deadline, self.until(|state| state.link_with_room(0).is_some())).await;
+            match self.link(0, Duration::ZERO).await?.open_admin().await {
+                Ok(channel) => return Ok(channel),
+                // Nothing has been asked yet, so the next leader will do as well.
+                Err(_) if Instant::now() < deadline => sleep(RETRY_PAUSE.0).await,
+                Err(cause) => return Err(io::Error::other(format!("its link failed: {cause}"))),
+            }
+        }
     }
 
     /// One with room for a client of `thread`.
