@@ -25,12 +25,16 @@ impl Process {
     }
 
     /// User and system time of the live threads. `stat` would only give hundredths of a second.
-    fn cpu_time(self) -> Result<Duration> {
+    pub fn cpu_time(self) -> Result<Duration> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0))?;
         let nanoseconds = threads
             .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("schedstat")).ok())
             .filter_map(|text| text.split(' ').next()?.parse::<u64>().ok());
         Ok(Duration::from_nanos(nanoseconds.sum()))
+    }
+
+    pub fn descriptors(self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.0))?.count())
     }
 
     pub fn resident_bytes(self) -> Result<u64> {

@@ -50,6 +50,16 @@ impl Reading {
         Self::new(format!("{name}, KiB"), bytes as f64 / 1024.0, Better::Lower)
     }
 
+    /// The CPU time for one of `count` items.
+    pub fn cpu_each(name: &str, cost: Cost, count: usize) -> Self {
+        Self::amount(&format!("{name}, ns"), cost.cpu.as_nanos() as f64 / count as f64)
+    }
+
+    /// Of something that should be small.
+    pub fn amount(name: &str, value: f64) -> Self {
+        Self::new(name.into(), value, Better::Lower)
+    }
+
     pub fn beside(self, name: &'static str, baseline: &Self) -> Self {
         Self { baseline: Some((name, baseline.value)), ..self }
     }

@@ -76,10 +76,13 @@ fn write_certificate(home: &Path, setup: &Setup) -> Result<ClientConfig> {
     write_private(&home.join(KEY_FILE), key.serialize_pem())?;
     let mut roots = RootCertStore::empty();
     roots.add(certificate.der().clone())?;
-    let mut config = ClientConfig::builder_with_provider(provider.into())
+    let builder = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
+        .with_root_certificates(roots);
+    let mut config = match setup.has_client_certificates {
+        true => builder.with_client_auth_cert(vec![certificate.der().clone()], key.into())?,
+        false => builder.with_no_client_auth(),
+    };
     // Each connection stands for another device, which would have no ticket.
     config.resumption = Resumption::disabled();
     Ok(config)

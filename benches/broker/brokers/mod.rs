@@ -1,6 +1,6 @@
 //! Starting and ending brokers, each on a free loopback port with a folder of its own.
 
-mod credentials;
+pub mod credentials;
 mod settings;
 
 use std::fs::{self, File};
@@ -86,6 +86,14 @@ impl Rig {
     pub fn unpinned_home(&self) -> Result<TempDir> {
         self.cores.map(Cores::unpin).transpose()?;
         Ok(tempfile::tempdir_in(self.options.folder.canonicalize()?)?)
+    }
+
+    /// What `spawn` starts shares the broker's core, and the generator has the other.
+    pub fn on_broker_core<T>(&self, spawn: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.cores {
+            Some(cores) => cores.on_broker_core(spawn)?,
+            None => spawn(),
+        }
     }
 
     pub fn start(&self, kind: Kind, setup: &Setup) -> Result<Broker> {

@@ -26,6 +26,8 @@ pub struct Setup {
     pub transport: Transport,
     /// For TLS: a P-256 certificate and X25519. Otherwise P-384, which is slow in OpenSSL 3.0.
     pub has_small_curves: bool,
+    /// For TLS in a cluster: clients show a certificate, the same as the server's.
+    pub has_client_certificates: bool,
     /// Entries in the password file. With none, clients are anonymous.
     pub users: usize,
     /// Rules in the ACL file for each of those users. With none, there is no such file.

@@ -1,6 +1,6 @@
 //! Many MQTT clients on one thread. They answer the broker, and hand deliveries to the ledger.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use divvy_mqtt::protocol::{Ack, AckKind, AckReason, Frame, QoS, Version};
 use mio::{Events, Poll, Token};
 
+use super::Feature;
 use super::connection::Connection;
 use super::layer::LayerKind;
 use super::ledger::Ledger;
@@ -40,6 +41,8 @@ pub struct Client {
     receive_maximum: usize,
     aliases: HashMap<u16, Vec<u8>, ahash::RandomState>,
     is_leaving: bool,
+    /// For how long it works on a message, and when each of those in hand is done.
+    work: Option<(Duration, VecDeque<(Instant, u16)>)>,
     pub in_flight: usize,
     /// Packets for the next `Clients::send`.
     pub out: Vec<u8>,
@@ -61,6 +64,8 @@ pub struct Clients {
     events: Events,
     scratch: Vec<u8>,
     slots: Vec<(Client, Connection)>,
+    /// The slots of the clients that have messages in hand.
+    working: Vec<usize>,
 }
 
 impl Clients {
@@ -73,6 +78,7 @@ impl Clients {
             events: Events::with_capacity(1024),
             scratch: vec![0; 256 << 10],
             slots: Vec::new(),
+            working: Vec::new(),
         })
     }
 
@@ -94,7 +100,7 @@ impl Clients {
         let slot = self.next_slot();
         let mut connection = Connection::open(self.endpoint.address, self.endpoint.layer.open()?)?;
         connection.register(self.poll.registry(), Token(slot))?;
-        self.slots.push((Client::new(number, connect.version), connection));
+        self.slots.push((Client::new(number, connect), connection));
         connect.encode(&mut self.get(slot).out);
         self.request(slot)
     }
@@ -115,6 +121,7 @@ impl Clients {
         }
         self.await_replies()?;
         self.slots.clear();
+        self.working.clear();
         Ok(())
     }
 
@@ -148,6 +155,8 @@ impl Clients {
     /// Waits once for the sockets, answers what arrived, and says whether anything happened.
     pub fn turn(&mut self, wait: Duration) -> Result<bool> {
         ensure!(Instant::now() < self.endpoint.deadline, "the run took longer than --timeout");
+        let is_working = self.finish_work()?;
+        let wait = if is_working { wait.min(Duration::from_millis(1)) } else { wait };
         match self.poll.poll(&mut self.events, Some(wait)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
             result => result?,
@@ -158,6 +167,9 @@ impl Clients {
                 let handle =
                     |frame: Frame<'_>| client.handle(frame, &mut self.awaited, &mut self.ledger);
                 connection.receive(&mut self.scratch, handle)?;
+                if client.is_working() && !self.working.contains(&event.token().0) {
+                    self.working.push(event.token().0);
+                }
             }
             if event.is_read_closed() {
                 ensure!(client.is_leaving, "the broker closed a connection");
@@ -167,15 +179,31 @@ impl Clients {
                 connection.send(&mut client.out)?;
             }
         }
-        Ok(!self.events.is_empty())
+        Ok(is_working || !self.events.is_empty())
+    }
+
+    /// Acknowledges the messages that are done, and says whether any were in hand.
+    fn finish_work(&mut self) -> Result<bool> {
+        let was_working = !self.working.is_empty();
+        for &slot in &self.working {
+            let (client, connection) = &mut self.slots[slot];
+            client.finish_work();
+            connection.send(&mut client.out)?;
+        }
+        self.working.retain(|&slot| self.slots[slot].0.is_working());
+        Ok(was_working)
     }
 }
 
 impl Client {
-    fn new(number: usize, version: Version) -> Self {
+    fn new(number: usize, connect: &Connect<'_>) -> Self {
         Self {
             number,
-            version,
+            version: connect.version,
+            work: match connect.feature {
+                Some(Feature::Work(time)) => Some((time, VecDeque::new())),
+                _ => None,
+            },
             packet_id: 0,
             receive_maximum: 0,
             aliases: HashMap::default(),
@@ -193,6 +221,19 @@ impl Client {
     /// How many more QoS 1 and 2 publishes the broker accepts.
     pub fn quota(&self) -> usize {
         self.receive_maximum - self.in_flight
+    }
+
+    fn is_working(&self) -> bool {
+        self.work.as_ref().is_some_and(|(_, in_hand)| !in_hand.is_empty())
+    }
+
+    fn finish_work(&mut self) {
+        let now = Instant::now();
+        while let Some((_, in_hand)) = &mut self.work
+            && let Some((_, packet_id)) = in_hand.pop_front_if(|(done_at, _)| *done_at <= now)
+        {
+            self.answer(AckKind::PubAck, packet_id);
+        }
     }
 
     fn handle(&mut self, frame: Frame, awaited: &mut Awaited, ledger: &mut Ledger) -> Result<()> {
@@ -219,7 +260,12 @@ impl Client {
     fn handle_delivery(&mut self, delivery: Delivery<'_>, ledger: &mut Ledger) -> Result<()> {
         match delivery.qos {
             QoS::AtMostOnce => {}
-            QoS::AtLeastOnce => self.answer(AckKind::PubAck, delivery.packet_id),
+            QoS::AtLeastOnce => match &mut self.work {
+                Some((time, in_hand)) => {
+                    in_hand.push_back((Instant::now() + *time, delivery.packet_id));
+                }
+                None => self.answer(AckKind::PubAck, delivery.packet_id),
+            },
             QoS::ExactlyOnce => self.answer(AckKind::PubRec, delivery.packet_id),
         }
         if let Some(token) = delivery.properties.token {

@@ -11,7 +11,7 @@ use divvy_mqtt::protocol::{AddedProperties, PublishHeader, QoS};
 use super::clients::Clients;
 use super::ledger::{Ledger, USER_PROPERTIES};
 use super::wire::{Change, Connect};
-use super::{Endpoint, Feature, Login, Pace, Traffic};
+use super::{Endpoint, Feature, LayerKind, Login, Pace, Traffic};
 
 /// The most that a paced loop catches up before it looks at its sockets again.
 const CATCH_UP_LIMIT: usize = 64;
@@ -64,6 +64,11 @@ impl Load {
         self.clients.endpoint.address = address;
     }
 
+    /// Likewise.
+    pub fn use_layer(&mut self, layer: LayerKind) {
+        self.clients.endpoint.layer = layer;
+    }
+
     pub fn published(&self) -> usize {
         self.clients.ledger.published
     }
@@ -93,7 +98,7 @@ impl Load {
                 version: self.traffic.version,
                 client_id: &format!("{}-{role}-{number}", self.traffic.root),
                 persistent: kept,
-                accepts_aliases: self.traffic.uses(Feature::TopicAliases),
+                feature: self.traffic.feature,
                 login: self.clients.endpoint.logs_in.then(|| Login::new(self.clients.next_slot())),
             };
             self.clients.connect(number, &connect)?;

@@ -16,4 +16,4 @@ pub use clients::Endpoint;
 pub use layer::{LayerKind, SERVER_NAME};
 pub use load::Load;
 pub use traffic::{Feature, Pace, SHARE_NAME, Shape, Spread, TOPIC_ROOT, Traffic};
-pub use wire::{Connect, Login};
+pub use wire::{Change, Connect, Delivery, Login, decode_connack};

@@ -1,5 +1,7 @@
 //! Who publishes what, and who is to receive it.
 
+use std::time::Duration;
+
 use divvy_mqtt::protocol::{QoS, Version};
 
 use crate::options::Options;
@@ -56,6 +58,10 @@ pub enum Feature {
     Priorities,
     /// Each message has a `divvy-id` of its own.
     Ids,
+    /// Subscribers acknowledge each message this long after it has come.
+    Work(Duration),
+    /// Subscribers have a Receive Maximum of 1.
+    OneAtATime,
 }
 
 #[derive(Clone, Copy)]

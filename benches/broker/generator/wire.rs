@@ -39,19 +39,21 @@ pub struct Connect<'a> {
     pub version: Version,
     pub client_id: &'a str,
     pub persistent: bool,
-    pub accepts_aliases: bool,
+    pub feature: Option<Feature>,
     pub login: Option<Login>,
 }
 
 impl Connect<'_> {
     pub fn encode(&self, out: &mut Vec<u8>) {
         // Stated, so that no broker puts a limit of its own in its place.
-        let mut properties = vec![RECEIVE_MAXIMUM, 0xFF, 0xFF];
+        let window = if self.feature == Some(Feature::OneAtATime) { 1 } else { u16::MAX };
+        let mut properties = vec![RECEIVE_MAXIMUM];
+        properties.extend(window.to_be_bytes());
         if self.persistent {
             properties.push(SESSION_EXPIRY);
             properties.extend(u32::from(HOUR_SECONDS).to_be_bytes());
         }
-        if self.accepts_aliases {
+        if self.feature == Some(Feature::TopicAliases) {
             properties.extend([TOPIC_ALIAS_MAXIMUM, 0, u8::MAX]);
         }
         let clean_start = if self.persistent { 0 } else { 0x02 };

@@ -31,12 +31,21 @@ pub enum Fault {
     Machine,
 }
 
-pub fn empty(rig: &Rig, fault: Fault) -> Result<Vec<Reading>> {
+/// Which addresses the client knows.
+#[derive(Clone, Copy)]
+pub enum Client {
+    /// It begins at the leader, and tries the nodes in turn.
+    OnLeader,
+    /// Only that of a standby, which a handover does not make the leader.
+    OnStandby,
+}
+
+pub fn empty(rig: &Rig, fault: Fault, client: Client) -> Result<Vec<Reading>> {
     let mut machines = Machines::with_nodes(rig)?;
     if fault == Fault::Machine {
         machines.hand_over(machines.stream_leader()?)?;
     }
-    Ok(vec![longest_silence(&mut machines, fault)?])
+    Ok(vec![longest_silence(&mut machines, fault, client)?])
 }
 
 /// The drain afterwards shows that the new leader has every job.
@@ -47,20 +56,24 @@ pub fn large(rig: &Rig) -> Result<Vec<Reading>> {
     Backlog::prepare_with(|it| machines.load(leader, it), idle)?;
     let mut backlog = Backlog::prepare_with(|it| machines.load(leader, it), SMALL)?;
     backlog.fill(rig.options.scaled(JOBS))?;
-    let reading = longest_silence(&mut machines, Fault::Node)?;
+    let reading = longest_silence(&mut machines, Fault::Node, Client::OnLeader)?;
     backlog.load.turn_to(machines.mqtt_address(machines.leader()?));
     backlog.drain()?;
     Ok(voided_by(&backlog.load.settle()?, [reading]))
 }
 
-fn longest_silence(machines: &mut Machines, fault: Fault) -> Result<Reading> {
+fn longest_silence(machines: &mut Machines, fault: Fault, client: Client) -> Result<Reading> {
     eventually(|| machines.await_standbys())?;
     let leader = machines.leader()?;
     // Its offline subscriber makes each acknowledgement of the probe wait for a commit.
     let waiting = Traffic { root: PROBE_ROOT, ..Traffic::new(Shape::Pairs, 1, 1) };
     Backlog::prepare_with(|it| machines.load(leader, it), waiting)?;
-    let addresses = [0, 1, 2].map(|step| machines.mqtt_address(leader + step));
-    let probe = thread::spawn(move || probe(addresses, &waiting.topic(0)));
+    let steps = match client {
+        Client::OnLeader => 0..3,
+        Client::OnStandby => 2..3,
+    };
+    let addresses = Vec::from_iter(steps.map(|step| machines.mqtt_address(leader + step)));
+    let probe = thread::spawn(move || probe(&addresses, &waiting.topic(0)));
     thread::sleep(BEFORE_AND_AFTER);
     match fault {
         Fault::Handover => machines.hand_over(leader + 1)?,
@@ -71,17 +84,16 @@ fn longest_silence(machines: &mut Machines, fault: Fault) -> Result<Reading> {
     Ok(Reading::time("longest wait for an ack", silence))
 }
 
-/// Publishes to the first address, and then to whichever other takes over.
-fn probe(addresses: [SocketAddr; 3], topic: &str) -> Result<Duration> {
+/// Publishes to the first address, and after the fault to whichever answers.
+fn probe(addresses: &[SocketAddr], topic: &str) -> Result<Duration> {
     let (mut last_ack, mut longest, mut moved_at) = (Instant::now(), Duration::ZERO, None);
-    for address in addresses.into_iter().cycle() {
+    for (attempt, &address) in addresses.iter().cycle().enumerate() {
         ensure!(last_ack.elapsed() < GIVE_UP_AFTER, "no node has taken over");
         thread::sleep(PROBE_PAUSE);
         let Ok(mut socket) = connect(address) else { continue };
         while publish(&mut socket, topic).is_ok() {
             (longest, last_ack) = (longest.max(last_ack.elapsed()), Instant::now());
-            let is_new = address != addresses[0];
-            if is_new && moved_at.get_or_insert(last_ack).elapsed() > BEFORE_AND_AFTER {
+            if attempt > 0 && moved_at.get_or_insert(last_ack).elapsed() > BEFORE_AND_AFTER {
                 return Ok(longest);
             }
             thread::sleep(PROBE_PAUSE);
@@ -94,18 +106,18 @@ pub fn publish_once(address: SocketAddr) -> Result<()> {
     publish(&mut connect(address)?, PROBE_ROOT)
 }
 
-fn connect(address: SocketAddr) -> Result<TcpStream> {
+pub fn connect(address: SocketAddr) -> Result<TcpStream> {
     let (mut socket, mut packet) = (TcpStream::connect(address)?, Vec::new());
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(PROBE_TIMEOUT))?;
     let (version, client_id) = (Version::V311, PROBE_ROOT);
-    Connect { version, client_id, persistent: false, accepts_aliases: false, login: None }
+    Connect { version, client_id, persistent: false, feature: None, login: None }
         .encode(&mut packet);
     exchange(&mut socket, &packet, [0x20, 2, 0, 0]).map(|()| socket)
 }
 
 /// At QoS 1, with packet id 1 and no payload.
-fn publish(socket: &mut TcpStream, topic: &str) -> Result<()> {
+pub fn publish(socket: &mut TcpStream, topic: &str) -> Result<()> {
     let length = topic.len() as u8;
     let packet = [&[0x32, length + 4, 0, length], topic.as_bytes(), &[0, 1]].concat();
     exchange(socket, &packet, [0x40, 2, 0, 1])

@@ -1,9 +1,12 @@
 //! Three nodes and three NATS servers on this machine, sharing its cores and its disk.
 
 mod amqp;
+mod carried;
 mod failover;
 mod jetstream;
 mod machines;
+mod million;
+mod node;
 mod rabbitmq;
 
 use std::time::{Duration, Instant};
@@ -16,7 +19,7 @@ use super::storage::{Backlog, MEDIUM, SMALL, median_time};
 use crate::brokers::Rig;
 use crate::generator::{Shape, Traffic};
 use crate::reading::{Reading, median, voided_by};
-use failover::Fault;
+use failover::{Client, Fault};
 use machines::Machines;
 
 /// The publishers run dry after each round, so it has to be much longer than their window.
@@ -45,9 +48,14 @@ pub fn workloads() -> Vec<Workload> {
         ("failover-node", Fault::Node),
         ("failover-machine", Fault::Machine),
     ] {
-        workloads.push(Workload::new(name, move |rig, _| failover::empty(rig, fault)));
+        for (suffix, client) in [("", Client::OnLeader), ("-carried", Client::OnStandby)] {
+            let run = move |rig: &Rig, _| failover::empty(rig, fault, client);
+            workloads.push(Workload::new(format!("{name}{suffix}"), run));
+        }
     }
     workloads.push(Workload::new("failover-10m", |rig, _| failover::large(rig)));
+    workloads.extend(carried::workloads());
+    workloads.push(Workload::new("carried-1m", |rig, _| million::run(rig)));
     workloads
 }
 
