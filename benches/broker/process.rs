@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 #[derive(Clone, Copy)]
@@ -77,6 +77,20 @@ impl Cores {
         move_to(self.generator).map(|()| child)
     }
 
+    /// Moves all threads of a process that runs already.
+    pub fn give_broker_core_to(self, process: Process) -> Result<()> {
+        for thread in fs::read_dir(format!("/proc/{}/task", process.0))? {
+            let id = thread?.file_name().to_string_lossy().parse()?;
+            sched_setaffinity(Pid::from_raw(id), &only(self.broker))?;
+        }
+        Ok(())
+    }
+
+    /// For this thread and its later children.
+    pub fn use_generator_core(self) -> Result<()> {
+        move_to(self.generator)
+    }
+
     /// Lets this thread and its later children use every core again.
     pub fn unpin(self) -> Result<()> {
         Ok(sched_setaffinity(None, &self.allowed)?)
@@ -84,9 +98,13 @@ impl Cores {
 }
 
 fn move_to(core: usize) -> Result<()> {
-    let mut only = CpuSet::new();
-    only.set(core);
-    Ok(sched_setaffinity(None, &only)?)
+    Ok(sched_setaffinity(None, &only(core))?)
+}
+
+fn only(core: usize) -> CpuSet {
+    let mut cores = CpuSet::new();
+    cores.set(core);
+    cores
 }
 
 /// The brokers inherit the raised limit.

@@ -88,12 +88,9 @@ impl Rig {
         Ok(tempfile::tempdir_in(self.options.folder.canonicalize()?)?)
     }
 
-    /// What `spawn` starts shares the broker's core, and the generator has the other.
-    pub fn on_broker_core<T>(&self, spawn: impl FnOnce() -> Result<T>) -> Result<T> {
-        match self.cores {
-            Some(cores) => cores.on_broker_core(spawn)?,
-            None => spawn(),
-        }
+    /// `None` if nothing is pinned.
+    pub fn cores(&self) -> Option<Cores> {
+        self.cores
     }
 
     pub fn start(&self, kind: Kind, setup: &Setup) -> Result<Broker> {

@@ -49,6 +49,7 @@ pub fn workloads() -> Vec<Workload> {
         Workload::new("carried-lone", |rig, _| lone(rig)),
         unpaced("carried-64", Traffic::share(16, 8)),
         unpaced("carried-64k", large),
+        unpaced("carried-64k-pairs", Traffic { shape: Shape::Pairs, ..large }),
         idle("carried-memory", plain),
         idle("carried-memory-certificates", Setup { has_client_certificates: true, ..tls }),
     ]
@@ -133,7 +134,7 @@ fn beside_direct(carried: [Reading; 3], direct: [Reading; 3]) -> impl Iterator<I
 }
 
 fn fleet(rig: &Rig, setup: &Setup, traffic: Traffic) -> Result<Vec<Reading>> {
-    let machines = Machines::on_one_core(rig, setup)?;
+    let machines = Machines::with_leader_apart(rig, setup)?;
     let direct = Passage::measure(rig, &machines, traffic, DIRECT)?;
     let mut readings = Vec::new();
     for (whose, placement) in [("devices carried", DEVICES_CARRIED), ("all carried", ALL_CARRIED)] {
@@ -145,7 +146,7 @@ fn fleet(rig: &Rig, setup: &Setup, traffic: Traffic) -> Result<Vec<Reading>> {
 }
 
 fn saturated(rig: &Rig, traffic: Traffic) -> Result<Vec<Reading>> {
-    let machines = Machines::on_one_core(rig, &Setup::default())?;
+    let machines = Machines::with_leader_apart(rig, &Setup::default())?;
     let direct = Passage::measure(rig, &machines, traffic, DIRECT)?;
     let carried = Passage::measure(rig, &machines, traffic, ALL_CARRIED)?;
     let rates = beside_direct(carried.rates(), direct.rates());
@@ -155,7 +156,7 @@ fn saturated(rig: &Rig, traffic: Traffic) -> Result<Vec<Reading>> {
 /// Clients that wait for each answer, on a standby that also carries a fleet.
 fn lone(rig: &Rig) -> Result<Vec<Reading>> {
     let measure = |keys| {
-        let machines = Machines::on_one_core(rig, &Setup { keys, ..Setup::default() })?;
+        let machines = Machines::with_leader_apart(rig, &Setup { keys, ..Setup::default() })?;
         let standby = machines.leader()? + 1;
         beside_a_fleet(rig, &machines, || {
             Ok([lone_request(rig, &machines, standby)?, lone_worker(rig, &machines, standby)?])
@@ -215,7 +216,7 @@ fn lone_worker(rig: &Rig, machines: &Machines, node: usize) -> Result<Reading> {
 fn memory(rig: &Rig, setup: &Setup) -> Result<Vec<Reading>> {
     let clients = rig.options.scaled(IDLE_CLIENTS);
     let measure = |step: usize| -> Result<[Reading; 3]> {
-        let machines = Machines::on_one_core(rig, setup)?;
+        let machines = Machines::with_leader_apart(rig, setup)?;
         let number = machines.leader()?;
         let (leader, standby) = (machines.process(number)?, machines.process(number + 1)?);
         let used = || -> Result<[u64; 3]> {

@@ -75,10 +75,13 @@ impl Machines {
         Self::start(rig, rig.unpinned_home()?, &Setup::default())
     }
 
-    /// The same, but the generator has a core to itself, and the cluster the other.
-    pub fn on_one_core(rig: &Rig, setup: &Setup) -> Result<Self> {
+    /// The same, but the leader has one core to itself, and all else shares the generator's.
+    pub fn with_leader_apart(rig: &Rig, setup: &Setup) -> Result<Self> {
         let home = rig.unpinned_home()?;
-        rig.on_broker_core(|| Self::start(rig, home, setup))
+        let Some(cores) = rig.cores() else { return Self::start(rig, home, setup) };
+        cores.use_generator_core()?;
+        let machines = Self::start(rig, home, setup)?;
+        cores.give_broker_core_to(machines.process(machines.leader()?)?).map(|()| machines)
     }
 
     fn start(rig: &Rig, home: TempDir, setup: &Setup) -> Result<Self> {

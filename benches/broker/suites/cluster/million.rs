@@ -28,7 +28,7 @@ const BATCH_INTERVAL: Duration = Duration::from_micros(1500);
 const QOS_1_PUBLISH: u8 = 0x32;
 
 pub fn run(rig: &Rig) -> Result<Vec<Reading>> {
-    let machines = Machines::on_one_core(rig, &Setup { keys: KEYS, ..Setup::default() })?;
+    let machines = Machines::with_leader_apart(rig, &Setup { keys: KEYS, ..Setup::default() })?;
     let (number, count) = (machines.leader()?, rig.options.scaled(DEVICES));
     let (leader, mut node) = (machines.process(number)?, Node::new(machines.config(number)?)?);
     let runner = Runner(Builder::new_current_thread().enable_all().build()?, rig.options.timeout);
