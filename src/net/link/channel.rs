@@ -9,7 +9,7 @@ use h2::{RecvStream, SendStream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::{CLIENT_WINDOW, into_io};
-use crate::net::batching::join;
+use crate::net::batching::{hand_over, join};
 use crate::net::transport::Transport;
 
 /// The window is renewed in steps of this, since each call into h2 takes the link's lock.
@@ -36,10 +36,19 @@ impl Channel {
     /// Call it also while nothing can be consumed. In h2, each frame of a few bytes takes hundreds,
     /// and keeps alive the buffer that it was read into.
     pub fn poll_collect(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_frames(task, |frame| frame)
+    }
+
+    /// Collects what `take` leaves of each frame.
+    fn poll_frames(
+        &mut self,
+        task: &mut Context<'_>,
+        mut take: impl FnMut(Bytes) -> Bytes,
+    ) -> Poll<io::Result<()>> {
         while let Some(frame) = ready!(self.receiver.poll_data(task)) {
-            let frame = frame.map_err(into_io)?;
-            if !frame.is_empty() {
-                self.unread.get_or_insert_default().extend_from_slice(&frame);
+            let rest = take(frame.map_err(into_io)?);
+            if !rest.is_empty() {
+                self.unread.get_or_insert_default().extend_from_slice(&rest);
             }
         }
         Poll::Ready(Ok(()))
@@ -54,6 +63,10 @@ impl Channel {
             unread.advance(count);
             unread.is_empty()
         });
+        self.give_back(count);
+    }
+
+    fn give_back(&mut self, count: usize) {
         self.owed += count as u32;
         if self.owed >= STEP {
             _ = self.receiver.flow_control().release_capacity(self.owed as usize);
@@ -105,14 +118,16 @@ impl AsyncRead for Channel {
         task: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let end = self.poll_collect(task);
-        if self.unread.is_none() {
-            return end;
-        }
-        let count = self.unread().len().min(buffer.remaining());
-        buffer.put_slice(&self.unread()[..count]);
-        self.consume(count);
-        Poll::Ready(Ok(()))
+        let room = buffer.remaining();
+        let kept = self.unread().len().min(room);
+        buffer.put_slice(&self.unread()[..kept]);
+        self.consume(kept);
+        let end = self.poll_frames(task, |mut frame| {
+            hand_over(&mut frame, buffer);
+            frame
+        });
+        self.give_back(room - kept - buffer.remaining());
+        if buffer.remaining() < room { Poll::Ready(Ok(())) } else { end }
     }
 }
 
