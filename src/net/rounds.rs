@@ -25,6 +25,9 @@ const SHARED_COMMIT: u32 = 4;
 const COMMIT_SHARING_RATE: f64 = 500.0;
 /// A wait must be likely to gather this many reads.
 const MIN_GATHERED: f64 = 2.0;
+/// While a standby's thread gathers a crowd's input, one batch for the leader has that of so many
+/// rounds. A fourth saves the leader next to nothing.
+pub(super) const ROUNDS_PER_BATCH: u32 = 3;
 /// Linux lets a sleep run over by this much.
 const TIMER_SLACK: Duration = Duration::from_micros(50);
 
@@ -97,7 +100,7 @@ pub(super) fn end_round(host: &dyn Host) {
 
 /// For how long this thread lets its crowd's input collect. Zero while it does not.
 pub(super) fn gathering_delay(host: &dyn Host, now: Time) -> Duration {
-    ROUNDS.with_borrow(|rounds| rounds.gathering_delay(host, now))
+    ROUNDS.with_borrow(|rounds| Rounds::gathering_delay(rounds.quiet_rates.1, host, now))
 }
 
 impl Rounds {
@@ -110,6 +113,11 @@ impl Rounds {
             let reads = host.crowd().take_quiet_reads();
             self.quiet_rates =
                 (f64::from(reads.all) / sample, f64::from(reads.of_sockets) / sample);
+            // A carried worker's answer waits for its standby's next batch, as for a long round here.
+            // Otherwise that worker would count as slow, and all its jobs would be written.
+            let carried_rate = self.quiet_rates.0 - self.quiet_rates.1;
+            let batch = Self::gathering_delay(carried_rate, host, now) * ROUNDS_PER_BATCH;
+            host.crowd().note_round(batch, now);
             (self.sample_began, self.squares) = (now, 0.0);
         }
     }
@@ -120,11 +128,11 @@ impl Rounds {
         {
             store.space_next_commit();
         }
-        self.gathering_delay(host, now).saturating_sub(now - self.looked_at + TIMER_SLACK)
+        Self::gathering_delay(self.quiet_rates.1, host, now)
+            .saturating_sub(now - self.looked_at + TIMER_SLACK)
     }
 
-    fn gathering_delay(&self, host: &dyn Host, now: Time) -> Duration {
-        let rate = self.quiet_rates.1;
+    fn gathering_delay(rate: f64, host: &dyn Host, now: Time) -> Duration {
         let delay = Self::allowed_delay(rate, host, now);
         if rate * delay.as_secs_f64() >= MIN_GATHERED { delay } else { Duration::ZERO }
     }
@@ -134,5 +142,31 @@ impl Rounds {
             true => Duration::ZERO,
             false => host.config().limits.max_batch_delay,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::crowd::Tempo;
+    use crate::net::tests::broker_with;
+
+    /// The round that groups are told of, after one sample with so many quiet reads.
+    fn round_after(reads: usize, are_carried: bool, settings: &str) -> Duration {
+        let (context, now) = (broker_with(settings).context.clone(), Time(1_000_000));
+        for _ in 0..reads {
+            Tempo::new(are_carried).note_read(true, &context.crowd, now);
+        }
+        let mut rounds = Rounds { sample_began: now, ..Rounds::default() };
+        rounds.count(Duration::ZERO, &*context, now + SAMPLE);
+        context.crowd.round(now + SAMPLE)
+    }
+
+    #[test]
+    fn a_standbys_batches_count_as_rounds_of_the_leader() {
+        assert_eq!(round_after(400, true, ""), Duration::from_micros(1500));
+        assert_eq!(round_after(400, false, ""), Duration::ZERO);
+        assert_eq!(round_after(40, true, ""), Duration::ZERO);
+        assert_eq!(round_after(400, true, "limits.max_batch_delay = '0s'"), Duration::ZERO);
     }
 }

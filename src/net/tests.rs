@@ -29,7 +29,7 @@ fn broker() -> Arc<Broker> {
     broker_with("")
 }
 
-fn broker_with(settings: &str) -> Arc<Broker> {
+pub(super) fn broker_with(settings: &str) -> Arc<Broker> {
     let overrides = Overrides { data_dir: Some("unused".into()), ..Overrides::default() };
     let config = Config::parse(settings, Path::new("divvy.toml"), &overrides).unwrap();
     let (store, recovered) = Store::open(SimulatedDisk::new(0), Options::default()).unwrap();

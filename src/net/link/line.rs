@@ -15,13 +15,11 @@ use crate::clock::Time;
 use crate::net::alarms::Alarm;
 use crate::net::host::Host;
 use crate::net::pause::give_way;
-use crate::net::rounds;
+use crate::net::rounds::{self, ROUNDS_PER_BATCH};
 use crate::net::transport::READ_SIZE;
 
 /// A batch of this size waits for nothing.
 const FULL_BATCH: usize = 64 << 10;
-/// While a standby's thread gathers a crowd's input, one batch has that of so many rounds.
-const ROUNDS_PER_BATCH: u32 = 3;
 
 pub(super) struct Line<S> {
     stream: S,
