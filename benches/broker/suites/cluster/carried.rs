@@ -1,6 +1,7 @@
 //! What it costs and saves when clients come through a standby, beside the same clients on the leader.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -51,6 +52,7 @@ pub fn workloads() -> Vec<Workload> {
         unpaced("carried-64k", large),
         unpaced("carried-64k-pairs", Traffic { shape: Shape::Pairs, ..large }),
         idle("carried-memory", plain),
+        idle("carried-memory-tls", tls),
         idle("carried-memory-certificates", Setup { has_client_certificates: true, ..tls }),
     ]
 }
@@ -80,6 +82,12 @@ impl Placement {
     }
 }
 
+/// For a generator's thread, for good. A paced one never sleeps, and would keep the standby and NATS
+/// waiting for the core that they share.
+fn give_way() -> Result<()> {
+    Ok(setpriority_process(Some(gettid()), LOWEST_PRIORITY)?)
+}
+
 /// What steady traffic in one placement showed.
 struct Passage {
     leader: Cost,
@@ -91,6 +99,11 @@ struct Passage {
 
 impl Passage {
     fn measure(rig: &Rig, machines: &Machines, traffic: Traffic, at: Placement) -> Result<Self> {
+        let drive = || give_way().and_then(|()| Self::drive(rig, machines, traffic, at));
+        thread::scope(|scope| scope.spawn(drive).join().expect("the generator has panicked"))
+    }
+
+    fn drive(rig: &Rig, machines: &Machines, traffic: Traffic, at: Placement) -> Result<Self> {
         let number = machines.leader()?;
         let (leader, standby) = (machines.process(number)?, machines.process(number + 1)?);
         let mut load = at.start(machines, traffic.scaled(&rig.options))?;
@@ -110,12 +123,11 @@ impl Passage {
         })
     }
 
-    /// The leader's, the standby's, and the latency.
     fn costs(&self, whose: &str) -> [Reading; 3] {
         [
             Reading::cpu_each(&format!("{whose}: leader's CPU"), self.leader, self.delivered),
-            Reading::cpu_each(&format!("{whose}: standby's CPU"), self.standby, self.delivered),
             Reading::time(&format!("{whose}: median latency"), self.median_latency),
+            Reading::cpu_each(&format!("{whose}: standby's CPU"), self.standby, self.delivered),
         ]
     }
 
@@ -129,8 +141,9 @@ impl Passage {
     }
 }
 
-fn beside_direct(carried: [Reading; 3], direct: [Reading; 3]) -> impl Iterator<Item = Reading> {
-    carried.into_iter().zip(direct).map(|(carried, direct)| carried.beside("direct", &direct))
+/// The last of each is the standby's, which direct clients do not use.
+fn beside_direct([first, second, standby]: [Reading; 3], direct: [Reading; 3]) -> [Reading; 3] {
+    [first.beside("direct", &direct[0]), second.beside("direct", &direct[1]), standby]
 }
 
 fn fleet(rig: &Rig, setup: &Setup, traffic: Traffic) -> Result<Vec<Reading>> {
@@ -175,11 +188,10 @@ fn beside_a_fleet(
     measure: impl FnOnce() -> Result<[Reading; 2]>,
 ) -> Result<Vec<Reading>> {
     let is_done = AtomicBool::new(false);
-    let (traffic, (warm, is_warm)) = (FLEET.scaled(&rig.options), std::sync::mpsc::channel());
+    let (traffic, (warm, is_warm)) = (FLEET.scaled(&rig.options), mpsc::channel());
     thread::scope(|scope| {
         let fleet = scope.spawn(|| {
-            // It never sleeps, and shares a core with the client that is timed.
-            setpriority_process(Some(gettid()), LOWEST_PRIORITY)?;
+            give_way()?;
             let (mut load, warm) = (ALL_CARRIED.start(machines, traffic)?, warm);
             warm.send(())?;
             while !is_done.load(Relaxed) {
@@ -230,9 +242,9 @@ fn memory(rig: &Rig, setup: &Setup) -> Result<Vec<Reading>> {
         let growth = |index: usize| after[index].saturating_sub(before[index]) as f64;
         Ok([
             Reading::amount("leader's memory for each, B", growth(0) / clients as f64),
-            Reading::amount("standby's memory for each, B", growth(1) / clients as f64),
             Reading::amount("leader's descriptors for all", growth(2)),
+            Reading::amount("standby's memory for each, B", growth(1) / clients as f64),
         ])
     };
-    Ok(beside_direct(measure(1)?, measure(0)?).collect())
+    Ok(beside_direct(measure(1)?, measure(0)?).into())
 }

@@ -13,7 +13,6 @@ use super::machines::{Machines, eventually};
 use super::node::{Device, Node};
 use crate::brokers::{Rig, Setup};
 use crate::generator::{Delivery, Traffic};
-use crate::process::Cost;
 use crate::reading::Reading;
 
 const DEVICES: usize = 1_000_000;
@@ -63,7 +62,7 @@ pub fn run(rig: &Rig) -> Result<Vec<Reading>> {
         let scaled = rig.options.scaled(rate);
         let jobs = ((scaled as f64 * rig.options.duration.as_secs_f64()) as usize).min(count - 1);
         let devices = &mut node.devices[..jobs];
-        let cost: Cost = leader.cost_of(|| {
+        let cost = leader.cost_of(|| {
             runner.run(async {
                 tokio::try_join!(publish_paced(devices, scaled), work(&mut worker, jobs)).map(drop)
             })
