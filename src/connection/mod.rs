@@ -314,11 +314,13 @@ impl Client {
         }
     }
 
-    /// Like `hang_up`, but input that waits for its turn or rate is dropped. None of it has been
-    /// acknowledged.
+    /// The node that carries the client is lost, so no job that it holds uses up an attempt. Input
+    /// that waits for its login, turn or rate is dropped. None of it has been acknowledged.
     pub fn cut_off(&mut self, now: Time) {
-        self.unserved = None;
-        self.hang_up(now);
+        match self.phase {
+            Phase::Handshake(_) => self.phase = Phase::Closed(None),
+            _ => self.close(Ending::Interrupted, now),
+        }
     }
 
     /// Like `hang_up`, but no job that the client holds uses up an attempt. It takes all the turns

@@ -119,6 +119,7 @@ impl<S: Transport> Connection<S> {
             self.is_read_side_open = result.is_ok() && !buffer.filled().is_empty();
             match self.is_read_side_open {
                 true => self.client.receive(buffer.filled(), now),
+                false if self.stream.poll_lost(task).is_ready() => self.client.cut_off(now),
                 false => self.client.hang_up(now),
             }
             let is_full = buffer.remaining() == 0;

@@ -1,6 +1,6 @@
 //! From an accepted socket to a stream of MQTT: the PROXY header, TLS, then the WebSocket upgrade.
 
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -11,11 +11,12 @@ use super::batching::{Filling, ReadAhead};
 use super::certificates::{CurrentCertificates, Verified};
 use super::host::Host;
 use super::socket::Socket;
-use super::transport::Transport;
+use super::transport::{SCRATCH, Transport};
 use super::{grace, proxy, websocket};
 use crate::bucket::Bucket;
 use crate::clock::Time;
 use crate::config::Listener;
+use crate::protocol::Frame;
 
 /// Where the listeners' clients go: to this node's broker, or on to the leader.
 pub(crate) trait Destination: Send + Sync + 'static {
@@ -84,8 +85,10 @@ pub(super) fn admit(
     stream: Socket,
     arrival: Arrival,
 ) {
-    let settings = &to.host().config().listeners[arrival.listener];
-    if settings.tls.is_some() || settings.websocket || settings.proxy_protocol {
+    let config = to.host().config();
+    let settings = &config.listeners[arrival.listener];
+    let has_handshake = settings.tls.is_some() || settings.websocket || settings.proxy_protocol;
+    if has_handshake || config.cluster.is_some() {
         let (to, settings, address) = (to.clone(), settings.clone(), arrival.address);
         runtime.spawn(Box::pin(Handshake { to, settings, address }.run(stream, arrival)));
     } else {
@@ -135,7 +138,12 @@ impl<D: Destination> Handshake<D> {
             None if self.settings.websocket => {
                 self.upgrade(ReadAhead::new(stream), arrival).await?
             }
-            None => self.to.serve(&Handle::current(), stream, arrival),
+            None => {
+                if self.to.host().config().cluster.is_some() {
+                    check_not_given_up(&mut stream).await?;
+                }
+                self.to.serve(&Handle::current(), stream, arrival);
+            }
         }
         Ok(())
     }
@@ -150,6 +158,22 @@ impl<D: Destination> Handshake<D> {
         }
         Ok(())
     }
+}
+
+/// A client that has given up in this node's queue may have connected to another node since. Its
+/// old CONNECT would take that session over. If more came with the CONNECT, all is served.
+async fn check_not_given_up(stream: &mut Socket) -> io::Result<()> {
+    if poll_fn(|task| stream.poll_has_ended(task)).await? {
+        SCRATCH.with_borrow_mut(|input| match stream.peek(input)? {
+            count if is_one_packet(&input[..count]) => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => io::Result::Ok(()),
+        })?;
+    }
+    Ok(())
+}
+
+pub(super) fn is_one_packet(input: &[u8]) -> bool {
+    matches!(Frame::claimed_size(input), Ok(Some(size)) if size == input.len())
 }
 
 /// A listener on `[::]` sees an IPv4 client as `::ffff:a.b.c.d`.

@@ -44,6 +44,8 @@ struct Readiness {
     write: Direction,
     /// No further event will tell of the end of the stream.
     has_ended: bool,
+    /// The first event comes at once, since a new socket can be written to.
+    has_had_event: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,7 +102,7 @@ fn wake_tasks(events: &Events) -> usize {
         let note = |event: &&mio::event::Event| {
             let Some(socket) = watched.sockets.get_mut(event.token().0) else { return };
             let has_ended = event.is_read_closed() || event.is_error();
-            socket.has_ended |= has_ended;
+            (socket.has_ended, socket.has_had_event) = (socket.has_ended | has_ended, true);
             let can_read = event.is_readable() || has_ended;
             let can_write = event.is_writable() || event.is_write_closed() || event.is_error();
             if (can_read && socket.read.set_ready()) | (can_write && socket.write.set_ready()) {
@@ -121,6 +123,26 @@ pub(crate) struct Socket {
 impl Socket {
     pub fn new(stream: mio::net::TcpStream) -> Self {
         Self { stream: stream.into(), key: UNWATCHED }
+    }
+
+    /// For a new socket: whether the other end has closed already, however much is unread.
+    pub fn poll_has_ended(&mut self, task: &mut Context<'_>) -> Poll<io::Result<bool>> {
+        WATCHED.with_borrow_mut(|watched| {
+            if self.key == UNWATCHED {
+                self.key = watched.add(&self.stream, task.waker())?;
+            }
+            let socket = &mut watched.sockets[self.key as usize];
+            if socket.has_had_event {
+                return Poll::Ready(Ok(socket.has_ended));
+            }
+            socket.write = Direction::Awaited;
+            socket.task.clone_from(task.waker());
+            Poll::Pending
+        })
+    }
+
+    pub fn peek(&self, room: &mut [u8]) -> io::Result<usize> {
+        self.stream.peek(room)
     }
 
     #[inline]
@@ -177,7 +199,14 @@ impl Watched {
         let interest = Interest::READABLE | Interest::WRITABLE;
         registry.register(&mut SourceFd(&stream.as_raw_fd()), Token(key), interest)?;
         let (read, write) = (Direction::Ready, Direction::Ready);
-        self.sockets.insert(Readiness { task: task.clone(), read, write, has_ended: false });
+        let task = task.clone();
+        self.sockets.insert(Readiness {
+            task,
+            read,
+            write,
+            has_ended: false,
+            has_had_event: false,
+        });
         Ok(key as u32)
     }
 }

@@ -22,8 +22,8 @@ pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     /// The next `size` bytes to be written are whole packets. Without this, each write must be.
     fn expect_packets(&mut self, _size: usize) {}
 
-    /// Is called in place of a read while no input is wanted. `Ready` if the connection is lost.
-    /// A socket does not tell.
+    /// `Ready` if the node that carries the client is lost. It is called at the end of the input,
+    /// and in place of a read while no input is wanted.
     #[inline]
     fn poll_lost(&mut self, _: &mut Context<'_>) -> Poll<()> {
         Poll::Pending

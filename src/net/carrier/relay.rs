@@ -5,16 +5,17 @@ use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Route;
 use super::packets::Packets;
 use crate::crowd::Tempo;
-use crate::net::entrance::Arrival;
+use crate::net::entrance::{Arrival, is_one_packet};
 use crate::net::grace;
 use crate::net::host::Host;
 use crate::net::link::{Channel, Introduction};
@@ -24,6 +25,8 @@ const STANDING_BY: &str = "this node stands by; connect to the leader";
 const NO_LEADER: &str = "this node cannot reach a leader that serves it";
 /// The most that is read before the leader has taken the client.
 const FIRST_READ: usize = 4 << 10;
+/// For the route to forget a link that has failed.
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 /// The phases before and after are boxed, so that the task is sized for the long one between them.
 pub(super) async fn run(
@@ -42,9 +45,7 @@ pub(super) async fn run(
             return Box::pin(client.close(None, Some(unavailable))).await;
         }
     };
-    let is_lost = poll_fn(|task| relay.poll(&mut client, task))
-        .await
-        .is_err_and(|cause| cause.kind() != io::ErrorKind::ConnectionReset);
+    let is_lost = poll_fn(|task| relay.poll(&mut client, task)).await.is_err();
     Box::pin(client.close(Some(relay), is_lost.then_some(unavailable))).await;
 }
 
@@ -67,13 +68,32 @@ impl<S: Transport> Client<S> {
         let waited = self.host.clock().now() - arrival.accepted_at;
         let first = poll_fn(|task| self.poll_read(FIRST_READ, task));
         let first = grace::timeout(patience.saturating_sub(waited), first).await;
-        let first = first.flatten().ok_or(io::Error::other("it has sent nothing"))?;
+        let mut first = first.flatten().ok_or(io::Error::other("it has sent nothing"))?;
         let route = route.ok_or(io::Error::other("this node has no cluster.bind"))?;
         let Arrival { address, listener, thread, certificate, .. } = *arrival;
         let mut client = Introduction::new(address, listener, &self.host.config().listeners);
         certificate.iter().try_for_each(|shown| client.show(shown))?;
-        let (channel, _place) = route.link(thread, patience).await?.carry(client, first).await?;
-        Ok(Relay { channel, _place, is_reading: true, is_writing: true })
+        let deadline = Instant::now() + patience;
+        loop {
+            let link = route.link(thread, deadline - Instant::now()).await?;
+            match poll_fn(|task| Poll::Ready(self.poll_read(FIRST_READ, task))).await {
+                Poll::Ready(Some(more)) => first = [first, more].concat().into(),
+                // It may have connected to another node since.
+                Poll::Ready(None) if is_one_packet(&first) => {
+                    return Err(io::Error::other("it has given up"));
+                }
+                _ => {}
+            }
+            match link.carry(client.clone(), first.clone()).await {
+                Ok((channel, _place)) => {
+                    return Ok(Relay { channel, _place, is_reading: true, is_writing: true });
+                }
+                Err(cause) if is_final(&cause) || deadline <= Instant::now() => return Err(cause),
+                // The lost leader may have served it, so nothing but a CONNECT is sent again.
+                Err(cause) if !is_one_packet(&first) => return Err(cause),
+                Err(_) => sleep(RETRY_PAUSE).await,
+            }
+        }
     }
 
     /// `None` at the end of its input.
@@ -132,6 +152,11 @@ impl<S: Transport> Client<S> {
     async fn skip_input(&mut self) -> bool {
         poll_fn(|task| self.poll_read(FIRST_READ, task)).await.is_some()
     }
+}
+
+/// Whether a client was not carried for a reason of its own, and not the link's.
+fn is_final(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidInput)
 }
 
 /// The side of the link.

@@ -15,7 +15,7 @@ use crate::net::transport::Transport;
 /// The window is renewed in steps of this, since each call into h2 takes the link's lock.
 const STEP: u32 = CLIENT_WINDOW / 4;
 
-/// It owns no buffer while idle. Dropping it resets the stream, unless it has been finished.
+/// It owns no buffer while idle. What the leader has sent still arrives after it has dropped its end.
 pub struct Channel {
     sender: SendStream<Bytes>,
     receiver: RecvStream,
@@ -99,6 +99,13 @@ impl Channel {
     /// Nothing more will be sent.
     pub fn finish(&mut self) {
         _ = self.sender.send_data(Bytes::new(), true);
+    }
+}
+
+/// h2 discards what it has not sent yet of a stream that is dropped unfinished.
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.finish();
     }
 }
 

@@ -203,6 +203,8 @@ impl Downlinks {
 
     fn take(&self, stream: Stream, node: &Node) {
         match Purpose::of(stream.0.uri()) {
+            // That resets the stream, and the standby keeps the client for the next leader.
+            Ok(Purpose::Client(_)) if self.stop.initialized() => {}
             Ok(Purpose::Client(client)) => match self.origin(&client, node) {
                 Ok(origin) => {
                     let Ok(channel) = open(stream) else { return };

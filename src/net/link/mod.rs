@@ -49,12 +49,7 @@ macro_rules! for_a_fleet {
 }
 use for_a_fleet;
 
-/// `ConnectionReset` means that the other end has dropped this one stream.
+/// Always of the kind `Other`, since the kinds that callers look for mean a refusal.
 fn into_io(error: h2::Error) -> std::io::Error {
-    use std::io::{Error, ErrorKind};
-    match error.get_io() {
-        Some(cause) => Error::other(cause.to_string()),
-        None if error.is_reset() => ErrorKind::ConnectionReset.into(),
-        None => Error::other(error),
-    }
+    std::io::Error::other(error)
 }

@@ -39,7 +39,9 @@ impl Purpose {
             Self::Admin => ("admin", Ok(String::new())),
         };
         let uri = format!("https://leader/{path}?{}", query.map_err(io::Error::other)?);
-        Request::builder().method(Method::POST).uri(uri).body(()).map_err(io::Error::other)
+        // A chain of certificates can exceed the 64 KiB that a URI may have.
+        let request = Request::builder().method(Method::POST).uri(uri).body(());
+        request.map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
     }
 
     pub fn of(uri: &Uri) -> Result<Self, String> {
@@ -119,7 +121,7 @@ pub(super) struct Refusal {
 }
 
 /// What a standby knows of a client.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Introduction {
     address: SocketAddr,
     /// Its place among the standby's listeners, and their [`login_rules`].

@@ -1,7 +1,7 @@
 //! Clients' bytes through a link, and what becomes of clients when it ends.
 
 use std::io::{self, ErrorKind};
-use std::net::TcpListener;
+use std::net::{Shutdown, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
@@ -165,6 +165,88 @@ fn a_connect_waits_for_the_next_leader_but_not_for_ever() {
     let mut refused = standby.socket(0);
     refused.send(&connect("c"));
     assert_eq!((refused.connack(), standby.route.is_ready()), (0x88, false));
+}
+
+#[test]
+fn a_connect_that_a_lost_leader_has_not_answered_goes_to_the_next_unless_more_came_with_it() {
+    let plant = Plant::new();
+    let (frozen, is_cut) = (plant.leader("a", LISTENER, SECRET), Arc::new(AtomicBool::new(false)));
+    plant.elect("a", forward(frozen.address, is_cut.clone()));
+    let standby = plant.standby(LISTENER);
+    let mut connected = standby.client("connected");
+    is_cut.store(true, Relaxed);
+    let [mut patient, mut hasty, mut gone] = [0; 3].map(|listener| standby.socket(listener));
+    patient.send(&connect("patient"));
+    hasty.send(&[connect("hasty"), publish(b"at most once")].concat());
+    gone.send(&connect("gone"));
+    thread::sleep(Duration::from_millis(500));
+    gone.0.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(connected.rest(), SHUTTING_DOWN);
+
+    let _next = plant.leader("b", LISTENER, SECRET);
+    assert_eq!([patient.connack(), hasty.connack(), gone.connack()], [0, 0x88, 0x88]);
+}
+
+#[test]
+fn a_connect_that_was_given_up_in_the_kernels_queue_takes_no_session_over_in_either_role() {
+    let plant = Plant::new();
+    let standby = plant.standby(LISTENER);
+    let config = plant.config("a", LISTENER, SECRET);
+    let own = bind(&config).unwrap().remove(0);
+    let give_up = |address, input: &[u8]| {
+        let mut client = Client(TcpStream::connect(address).unwrap());
+        client.send(input);
+        client.0.shutdown(Shutdown::Write).unwrap();
+        client
+    };
+    let queued = [standby.addresses[0], own.address].map(|address| {
+        [connect("c"), [&connect("")[..], PING].concat()].map(|input| give_up(address, &input))
+    });
+    let mut leader = plant.leader("a", LISTENER, SECRET);
+    let certificates = Certificates::load(&config.listeners).unwrap();
+    leader.workers.serve(own, Reception::new(leader.broker.clone(), certificates)).unwrap();
+    for [mut alone, mut with_more] in queued {
+        assert_eq!(alone.0.read(&mut [0]).unwrap_or(0), 0);
+        assert_eq!((with_more.connack(), with_more.rest()), (0, PONG.into()));
+    }
+}
+
+#[test]
+fn a_client_that_has_closed_its_own_direction_still_gets_all_answers() {
+    let plant = Plant::new();
+    let (leader, standby) = (plant.leader("a", LISTENER, SECRET), plant.standby(LISTENER));
+    let _disk = leader.broker.context.store.start(|_| {}).unwrap();
+    for _ in 0..20 {
+        let mut client = standby.client("c");
+        // Retained, so that its PUBACK waits for the disk and is the leader's last act.
+        client.send(&packet(0x33, &[b"\0\x01t\0\x01\0kept"]));
+        client.0.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(client.rest().first(), Some(&0x40));
+    }
+}
+
+#[test]
+fn a_job_uses_up_an_attempt_when_its_worker_is_lost_but_not_when_the_workers_node_is() {
+    let plant = Plant::new();
+    let leader = plant.leader("a", LISTENER, SECRET);
+    let _disk = leader.broker.context.store.start(|_| {}).unwrap();
+    let (lost, other) = (plant.standby(LISTENER), plant.standby(LISTENER));
+    let worker = |standby: &Standby| {
+        let mut client = standby.client("");
+        client.send(&packet(0x82, &[b"\0\x01\0\0\x0a$share/g/t\x01"]));
+        assert_eq!(client.packet()[0], 0x90);
+        client
+    };
+    let is_retry = |job: Vec<u8>| job.windows(16).any(|it| it == b"divvy-attempt\0\x012");
+    let (mut first, mut publisher) = (worker(&lost), other.client("publisher"));
+    publisher.send(&packet(0x32, &[b"\0\x01t\0\x01\0job"]));
+    assert!(!is_retry(first.packet()));
+    let mut second = worker(&other);
+    drop(lost);
+    assert!(!is_retry(second.packet()));
+    let mut third = worker(&other);
+    drop(second);
+    assert!(is_retry(third.packet()));
 }
 
 #[test]
