@@ -23,6 +23,7 @@ use crate::net::transport::{CLOSE_TIMEOUT, SCRATCH, Transport};
 
 const STANDING_BY: &str = "this node stands by; connect to the leader";
 const NO_LEADER: &str = "this node cannot reach a leader that serves it";
+const TOO_LARGE: &str = "the client's certificates are too large for a standby to pass on";
 /// The most that is read before the leader has taken the client.
 const FIRST_READ: usize = 4 << 10;
 /// For the route to forget a link that has failed.
@@ -41,8 +42,14 @@ pub(super) async fn run(
     let mut relay = match Box::pin(client.introduce(arrival, route)).await {
         Ok(relay) => relay,
         Err(cause) => {
-            tracing::debug!(%address, %cause, "did not carry a connection");
-            return Box::pin(client.close(None, Some(unavailable))).await;
+            let answer = if cause.kind() == io::ErrorKind::InvalidInput {
+                tracing::warn!(%address, cause = TOO_LARGE, "refused a connection");
+                TOO_LARGE
+            } else {
+                tracing::debug!(%address, %cause, "did not carry a connection");
+                unavailable
+            };
+            return Box::pin(client.close(None, Some(answer))).await;
         }
     };
     let is_lost = poll_fn(|task| relay.poll(&mut client, task)).await.is_err();

@@ -1,10 +1,11 @@
 //! Whom the two ends of a link believe.
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
-use crate::config::{Proof, Tls};
-use crate::net::tls::Acceptor;
+use crate::config::{Proof, Tls, TlsOptions};
+use crate::net::tls::{Acceptor, Connector};
 
 /// Why the link is not made, or "linked".
 fn dial(dialer: &Dialer, address: SocketAddr) -> String {
@@ -118,4 +119,33 @@ fn a_client_never_counts_as_of_a_listener_that_asks_for_less() {
     until("the links to end", || !standby.route.is_ready());
     let _lacking = plant.leader("b", &listeners(open), SECRET);
     assert_eq!(answers(), [0x88, 0]);
+}
+
+#[test]
+fn a_large_certificate_is_carried_and_one_that_is_too_large_costs_only_its_holder() {
+    let plant = Plant::new();
+    let name = |labels| "device.".repeat(labels) + "plant";
+    issue(&plant, [("server", "localhost"), ("large", &name(5000)), ("huge", &name(10_000))]);
+    let tls =
+        "{ bind = '127.0.0.2:0', tls = { cert = 'server', key = 'server', client_ca = 'ca' } }";
+    let listeners =
+        format!("listener = [{{ bind = '127.0.0.1:0', allow_anonymous = true }}, {tls}]");
+    let (_leader, standby) = (plant.leader("a", &listeners, SECRET), plant.standby(&listeners));
+    let mut bystanders = ["one", "two"].map(|id| standby.client(id));
+    let connack = |holder| {
+        let (ca, file) = (Some(plant.path().join("ca")), plant.path().join(holder));
+        let options = TlsOptions { ca, identity: Some((file.clone(), file)), alpn: Vec::new() };
+        block_on(async {
+            let socket = tokio::net::TcpStream::connect(standby.addresses[1]).await?;
+            let mut stream =
+                Connector::load(&options).unwrap().connect("localhost", socket).await?;
+            stream.write_all(&connect(holder)).await.and(stream.flush().await)?;
+            let mut body = vec![0; usize::from(stream.read_u16().await? as u8)];
+            stream.read_exact(&mut body).await.map(|_| body)
+        })
+        .unwrap()
+    };
+    assert_eq!(connack("large")[1], 0);
+    assert_says(String::from_utf8_lossy(&connack("huge")).into(), "certificates are too large");
+    bystanders.iter_mut().for_each(Client::ping);
 }
