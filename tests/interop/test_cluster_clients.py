@@ -329,6 +329,32 @@ def test_the_wills_of_a_lost_nodes_clients_are_published(electing, fault):
     idle.wait_for_end()
 
 
+@pytest.mark.parametrize("fault", ["frozen", "cut off"])
+def test_a_connect_that_its_client_gave_up_on_does_not_take_over_later(electing, fault):
+    standby, topic = electing.standby, f"impatient/{fault}"
+    watcher = electing.connect(electing.leader)
+    watcher.subscribe(topic)
+    if fault == "frozen":
+        standby.divvy.freeze()
+    else:
+        standby.namespace.drop("input", f"tcp sport {LINK_PORT}")
+        within_patience("an unready standby", lambda: not standby.serves)
+
+    def try_both(name):
+        attempt = electing.dial(standby, client_id=name, will=topic)
+        attempt.paho.socket().shutdown(socket.SHUT_RDWR)
+        return electing.connect(electing.third, client_id=name, will=topic)
+
+    # Whether one does harm is a race, so there are many.
+    devices = [try_both(f"{topic}/{number}") for number in range(20)]
+    electing.cluster.recover()
+    # This one comes behind them.
+    assert_round_trip(electing.connect(standby), f"{topic}/behind")
+    for device in devices:
+        device.publish(topic, "still here")
+        assert watcher.receive().payload == b"still here"
+
+
 def test_clients_are_told_of_the_leaders_death_and_new_ones_wait_for_the_next(electing):
     standbys, servers = (electing.standby, electing.third), electing.cluster.servers
     devices = [electing.connect(machine) for machine in standbys]
