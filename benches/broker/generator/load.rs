@@ -21,6 +21,15 @@ const PACE_TOLERANCE: f64 = 0.95;
 const AFTERMATH: Duration = Duration::from_millis(50);
 /// The subscriptions that the churning client holds at a time.
 const CHURN_DEPTH: usize = 100;
+const ID_DIGITS: usize = 10;
+
+/// Writes `number` in hexadecimal over the last bytes of `out`.
+fn overwrite_end<const DIGITS: usize>(out: &mut [u8], number: usize) {
+    let digits = out.last_chunk_mut::<DIGITS>().expect("a value was written");
+    for (place, digit) in digits.iter_mut().rev().enumerate() {
+        *digit = b"0123456789abcdef"[number >> (4 * place) & 0xF];
+    }
+}
 
 pub struct Load {
     traffic: Traffic,
@@ -44,6 +53,8 @@ impl Load {
                 }
             }
             Some(Feature::TopicAliases) => properties.topic_alias(1),
+            Some(Feature::Priorities) => properties.user_property("divvy-priority", "0"),
+            Some(Feature::Ids) => properties.user_property("divvy-id", &"0".repeat(ID_DIGITS)),
             _ => {}
         }
         Ok(Self {
@@ -138,15 +149,6 @@ impl Load {
                 self.delayed_topic.extend_from_slice(topic);
                 topic = &self.delayed_topic;
             }
-            let sequence = ledger.sent_by(publisher);
-            if traffic.uses(Feature::Priorities) {
-                self.properties = AddedProperties::default();
-                self.properties
-                    .user_property("divvy-priority", &"0123456789"[sequence % 10..][..1]);
-            } else if traffic.uses(Feature::Ids) {
-                self.properties = AddedProperties::default();
-                self.properties.user_property("divvy-id", &ledger.published.to_string());
-            }
             let header = PublishHeader {
                 version: traffic.version,
                 qos: traffic.qos,
@@ -159,6 +161,12 @@ impl Load {
                 payload_size: traffic.payload_size,
             };
             header.encode(&mut client.out);
+            // The header ends with the property's value.
+            if traffic.uses(Feature::Priorities) {
+                overwrite_end::<1>(&mut client.out, ledger.sent_by(publisher) % 10);
+            } else if traffic.uses(Feature::Ids) {
+                overwrite_end::<ID_DIGITS>(&mut client.out, ledger.published);
+            }
             ledger.issue(publisher, now_nanoseconds, &mut client.out);
         }
         if is_acknowledged {
