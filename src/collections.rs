@@ -55,6 +55,16 @@ impl<T: Keyed> SmallSet<T> {
         }
     }
 
+    /// The value that most likely has this key. No value is looked into.
+    #[inline]
+    pub fn guess(&self, key: T::Key<'_>) -> Option<&T> {
+        match self {
+            Self::Empty => None,
+            Self::One(value) => Some(value),
+            Self::Many(table) => table.find(hash(key), |_| true),
+        }
+    }
+
     pub fn get_mut(&mut self, key: T::Key<'_>) -> Option<&mut T> {
         match self {
             Self::Empty => None,

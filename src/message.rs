@@ -110,6 +110,12 @@ impl<'a> Content<'a> {
         &self.bytes[self.layout.payload_start as usize..]
     }
 
+    /// The topic, a gap, the properties and the payload.
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// What the message counts for in every limit, which is also its size in the store.
     #[inline]
     pub fn size(self) -> usize {

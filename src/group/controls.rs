@@ -36,7 +36,7 @@ pub struct Controls<'a> {
 }
 
 impl<'a> Controls<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of(content: Content<'a>) -> Self {
         match content.properties() {
             [] => Self::default(),
@@ -44,7 +44,7 @@ impl<'a> Controls<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn among(properties: &'a [u8]) -> Self {
         let mut controls = Self::default();
         for (name, value) in user_properties(properties) {

@@ -1,8 +1,9 @@
 //! A set of the hashes of `divvy-id`s, to which a million may be added in a moment.
 
 use std::hash::BuildHasher;
-use std::hint::black_box;
+use std::num::NonZeroU32;
 
+use prefetch_index::prefetch_index;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::collections::Seeded;
@@ -19,132 +20,165 @@ pub(super) fn digest(id: &[u8], qos: QoS) -> Digest {
     digest
 }
 
-/// Keyed, since clients choose the ids.
-#[inline]
-pub(super) fn hash(digest: &Digest) -> u64 {
-    let [front @ .., _, _, _, _] = *digest;
-    Seeded::default().hash_one(u64::from_le_bytes(front))
+/// A digest with the hash that gives its place in a table.
+#[derive(Clone, Copy)]
+pub(super) struct Hashed(pub Digest, u64);
+
+impl Hashed {
+    /// Keyed, since clients choose the ids.
+    #[inline]
+    pub fn new(digest: Digest) -> Self {
+        let [front @ .., _, _, _, _] = digest;
+        Self(digest, Seeded::default().hash_one(u64::from_le_bytes(front)))
+    }
 }
 
-const INDEX_BITS: u32 = 20;
-const SLOTS_PER_LINE: usize = 16;
-/// On average, so that few lines are full.
-const MAX_PER_LINE: usize = 11;
+/// On average, so that a new digest is seldom taken for one that may be there.
+const MAX_PER_BUCKET: usize = 10;
 
-/// One cache line of the table, filled from the front. A slot is 0, or else a *tag* of a digest's
-/// bits above the index of its entry.
+/// A Bloom filter of some entries, and the start of the list of them.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    bits: [u64; 3],
+    newest: Link,
+}
+
+/// One more than an entry's index.
+type Link = Option<NonZeroU32>;
+
+/// Two bits in each word. The line goes by the hash's other bits.
+#[inline]
+fn bits_of(hash: u64) -> [u64; 3] {
+    [0, 12, 24].map(|shift| 1 << (hash >> shift & 63) | 1 << (hash >> (shift + 6) & 63))
+}
+
+/// One cache line, with a bucket for each generation.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Line([u32; SLOTS_PER_LINE]);
+struct Line([Bucket; 2]);
 
-#[inline]
-fn tag(&[.., high, low]: &Digest) -> u32 {
-    u32::from(u16::from_be_bytes([high, low]) | 1) << INDEX_BITS
+struct Entry {
+    digest: Digest,
+    number: u32,
+    older: Link,
 }
 
-impl Line {
-    /// Without a branch, which would often be mispredicted.
-    #[inline]
-    fn count(&self, is_counted: impl Fn(u32) -> bool) -> usize {
-        self.0.iter().map(|&slot| u32::from(is_counted(slot))).sum::<u32>() as usize
-    }
-}
-
-/// Digests, each with a number.
+/// Two generations of digests, each digest with a number.
 ///
-/// Its table is far larger than the caches. A library's waits for each miss in turn, which takes
-/// longer than all else that is done for a job. Here a digest has one line, and those of a whole
-/// run are fetched together.
+/// They are far larger than the caches. A library's table waits for each miss in turn, which takes
+/// longer than all else that is done for a job. Here a new digest nearly always needs one line for
+/// both generations, and that is fetched while the rest of its run is hashed.
 #[derive(Default)]
 pub(super) struct Digests {
-    entries: Vec<(Digest, u32)>,
     lines: Vec<Line>,
+    entries: [Vec<Entry>; 2],
+    /// Which of the two generations is the current one.
+    current: usize,
 }
 
-/// What a search has come to: an entry's index, or the line and the slot where it would go.
-type Found = Result<usize, (usize, usize)>;
-
 impl Digests {
-    pub const MAX_COUNT: usize = 1 << INDEX_BITS;
-
     #[inline]
-    pub fn len(&self) -> usize {
-        self.entries.len()
+    pub fn current_len(&self) -> usize {
+        self.entries[self.current].len()
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    pub fn previous_len(&self) -> usize {
+        self.entries[self.current ^ 1].len()
     }
 
-    /// It keeps its memory.
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.lines.fill(Line::default());
+    /// Forgets the previous generation, and keeps about the memory that the current one needed.
+    pub fn begin_generation(&mut self) {
+        let capacity = capacity_for(self.current_len());
+        self.current ^= 1;
+        self.entries[self.current].clear();
+        self.entries.iter_mut().for_each(|entries| entries.shrink_to(capacity));
+        if self.lines.len() > capacity.div_ceil(MAX_PER_BUCKET) {
+            return self.rebuild(capacity);
+        }
+        self.lines.iter_mut().for_each(|line| line.0[self.current] = Bucket::default());
     }
 
+    /// Makes room in the current generation.
     pub fn reserve(&mut self, count: usize) {
-        let wanted = self.len() + count;
-        if wanted <= self.lines.len() * MAX_PER_LINE {
-            return;
-        }
-        let capacity = wanted.next_power_of_two();
-        self.lines = vec![Line::default(); capacity.div_ceil(MAX_PER_LINE)];
-        let entries = std::mem::replace(&mut self.entries, Vec::with_capacity(capacity));
-        for run in entries.chunks(256) {
-            let hashes = Vec::from_iter(run.iter().map(|(digest, _)| hash(digest)));
-            self.fetch(&hashes);
-            run.iter().zip(hashes).for_each(|(it, hash)| _ = self.insert((&it.0, hash), it.1));
+        let wanted = self.current_len() + count;
+        self.entries[self.current].reserve_exact(capacity_for(wanted) - (wanted - count));
+        if wanted > self.lines.len() * MAX_PER_BUCKET {
+            self.rebuild(capacity_for(wanted));
         }
     }
 
-    /// Brings the lines of these hashes into the cache.
-    #[inline]
-    pub fn fetch(&self, hashes: &[u64]) {
-        let lines = hashes.iter().filter_map(|&hash| self.lines.get(self.line_of(hash)));
-        black_box(lines.fold(0, |all, line| all | line.0[0]));
-    }
-
-    #[inline]
-    fn line_of(&self, hash: u64) -> usize {
-        (((hash >> 32) * self.lines.len() as u64) >> 32) as usize
-    }
-
-    /// The table has a line that is not full.
-    #[inline(always)]
-    fn find(&self, (digest, hash): (&Digest, u64)) -> Found {
-        let (mut at, tag) = (self.line_of(hash), tag(digest));
-        let has_tag = |slot: u32| (slot ^ tag) >> INDEX_BITS == 0;
-        loop {
-            let line = &self.lines[at];
-            if line.count(has_tag) > 0 {
-                let tagged = line.0.iter().filter(|&&slot| has_tag(slot));
-                let mut indexes = tagged.map(|slot| (slot ^ tag) as usize);
-                if let Some(index) = indexes.find(|&index| self.entries[index].0 == *digest) {
-                    return Ok(index);
+    fn rebuild(&mut self, capacity: usize) {
+        const RUN: usize = 256;
+        self.lines = vec![Line::default(); capacity.div_ceil(MAX_PER_BUCKET)];
+        for generation in 0..2 {
+            for start in (0..self.entries[generation].len()).step_by(RUN) {
+                let run = self.entries[generation][start..].iter().take(RUN);
+                let ids = run.map(|entry| Hashed::new(entry.digest));
+                let ids = Vec::from_iter(ids.inspect(|id| self.prefetch(id)));
+                for (index, id) in (start..).zip(&ids) {
+                    self.entries[generation][index].older = self.link(id, generation, index);
                 }
             }
-            match line.count(|slot| slot != 0) {
-                SLOTS_PER_LINE => at = (at + 1) % self.lines.len(),
-                slot => return Err((at, slot)),
+        }
+    }
+
+    /// Begins to bring the line of this digest into the cache.
+    #[inline]
+    pub fn prefetch(&self, id: &Hashed) {
+        if !self.lines.is_empty() {
+            prefetch_index(&self.lines, self.line_of(id));
+        }
+    }
+
+    #[inline]
+    fn line_of(&self, Hashed(_, hash): &Hashed) -> usize {
+        (((hash >> 36) * self.lines.len() as u64) >> 28) as usize
+    }
+
+    /// Puts the entry with this index first in its bucket. Returns the one that was first.
+    #[inline(always)]
+    fn link(&mut self, id: &Hashed, generation: usize, index: usize) -> Link {
+        let line = self.line_of(id);
+        let bucket = &mut self.lines[line].0[generation];
+        bucket.bits.iter_mut().zip(bits_of(id.1)).for_each(|(word, bits)| *word |= bits);
+        std::mem::replace(&mut bucket.newest, NonZeroU32::new(index as u32 + 1))
+    }
+
+    #[inline(always)]
+    fn find(&self, id: &Hashed, generation: usize) -> Option<u32> {
+        let bucket = &self.lines.get(self.line_of(id))?.0[generation];
+        let lacking = bucket.bits.iter().zip(bits_of(id.1)).map(|(word, bits)| bits & !word);
+        let mut link = bucket.newest.filter(|_| lacking.fold(0, |all, bits| all | bits) == 0);
+        loop {
+            let entry = &self.entries[generation][link?.get() as usize - 1];
+            if entry.digest == id.0 {
+                return Some(entry.number);
             }
+            link = entry.older;
         }
     }
 
     #[inline(always)]
-    pub fn get(&self, id: (&Digest, u64)) -> Option<u32> {
-        let index = (!self.is_empty()).then(|| self.find(id).ok())??;
-        Some(self.entries[index].1)
+    pub fn get_previous(&self, id: &Hashed) -> Option<u32> {
+        self.find(id, self.current ^ 1)
     }
 
-    /// Returns false, and changes nothing, if it has the digest. Room has been reserved.
+    /// Returns false, and changes nothing, if the current generation has the digest. Room has been
+    /// reserved.
     #[inline(always)]
-    pub fn insert(&mut self, id: (&Digest, u64), number: u32) -> bool {
-        let Err((line, slot)) = self.find(id) else { return false };
-        self.lines[line].0[slot] = tag(id.0) | self.len() as u32;
-        self.entries.push((*id.0, number));
-        true
+    pub fn insert(&mut self, id: &Hashed, number: u32) -> bool {
+        let is_new = self.find(id, self.current).is_none();
+        if is_new {
+            let older = self.link(id, self.current, self.current_len());
+            self.entries[self.current].push(Entry { digest: id.0, number, older });
+        }
+        is_new
     }
+}
+
+fn capacity_for(count: usize) -> usize {
+    if count == 0 { 0 } else { count.next_power_of_two() }
 }
 
 #[cfg(test)]
@@ -154,29 +188,37 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_agrees_with_a_map_through_growth_and_clearing() {
+    fn it_agrees_with_two_maps_as_generations_grow_and_shrink() {
         let (mut random, mut digests) = (fastrand::Rng::with_seed(1), Digests::default());
-        for count in [60_000, 100] {
-            let mut model = HashMap::new();
+        let mut previous = HashMap::new();
+        for count in [5000, 5000, 5000, 30_000, 100, 5000, 0, 0] {
+            let mut current = HashMap::new();
             for number in 0..count {
                 let id = digest(&random.u32(..count).to_be_bytes(), QoS::AtLeastOnce);
-                let known = model.get(&id).copied();
-                assert_eq!(digests.get((&id, hash(&id))), known);
                 digests.reserve(1);
-                assert_eq!(digests.insert((&id, hash(&id)), number), known.is_none());
-                model.entry(id).or_insert(number);
+                assert_eq!(digests.get_previous(&Hashed::new(id)), previous.get(&id).copied());
+                assert_eq!(digests.insert(&Hashed::new(id), number), !current.contains_key(&id));
+                current.entry(id).or_insert(number);
             }
-            assert_eq!(digests.len(), model.len());
-            digests.clear();
+            assert_eq!(
+                (digests.current_len(), digests.previous_len()),
+                (current.len(), previous.len())
+            );
+            digests.begin_generation();
+            previous = current;
         }
+        let [one, other] = &digests.entries;
+        assert_eq!(digests.lines.capacity() + one.capacity() + other.capacity(), 0);
     }
 
     #[test]
-    fn digests_of_one_line_and_tag_spill_into_the_next_lines_and_round_the_end() {
-        let (mut digests, ids) =
-            (Digests::default(), (0..50).map(|n| [n, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]));
+    fn digests_with_the_same_hash_are_told_apart() {
+        let mut digests = Digests::default();
+        let id = |number| Hashed([number; 12], u64::MAX);
         digests.reserve(50);
-        assert!(ids.clone().all(|id| digests.insert((&id, u64::MAX), id[0].into())));
-        assert!(ids.clone().all(|id| digests.get((&id, u64::MAX)) == Some(id[0].into())));
+        assert!((0..50).all(|number| digests.insert(&id(number), number.into())));
+        digests.begin_generation();
+        assert!((0..50).all(|number| digests.get_previous(&id(number)) == Some(number.into())));
+        assert_eq!(digests.get_previous(&id(50)), None);
     }
 }

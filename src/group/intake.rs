@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Controls;
 use super::backlog::Backlog;
-use super::digests::digest;
+use super::digests::{Hashed, digest};
 use super::recent_ids::RecentIds;
 use crate::clock::Time;
 use crate::context::Context;
@@ -62,8 +62,10 @@ impl Intake {
             let controls = Controls::of(message.content());
             priorities.push(Some(controls.priority()));
             if let Some(id) = controls.id().filter(|_| !window.is_zero()) {
+                let id = Hashed::new(digest(id, qos));
+                self.recent_ids.iter().for_each(|ids| ids.prefetch(&id));
                 digests.reserve(count - index);
-                digests.push((digest(id, qos), index));
+                digests.push((id, index));
             }
         }
         let (mut repeats, mut record) = (0, None);

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::digests::{Digest, Digests, hash};
+use super::digests::{Digest, Digests, Hashed};
 use crate::budget::Charge;
 use crate::clock::Time;
 use crate::context::Context;
@@ -14,8 +14,6 @@ use crate::store::{QueueId, RangeSet, Recovered, Wait};
 
 /// A generation ends early with this many ids.
 const GENERATION: usize = 900_000;
-// The last run adds a few hundred.
-const _: () = assert!(GENERATION + (1 << 16) < Digests::MAX_COUNT);
 /// Or with this many, while all groups together have too many.
 const SMALL_GENERATION: usize = 1000;
 
@@ -25,6 +23,8 @@ const SMALL_GENERATION: usize = 1000;
 /// A durable group stores them in a queue of their own: with their jobs, or once those are done.
 pub(super) struct RecentIds {
     context: Arc<Context>,
+    /// When each came, in milliseconds after its generation began.
+    ids: Digests,
     current: Generation,
     previous: Generation,
     queue: Option<QueueId>,
@@ -33,10 +33,8 @@ pub(super) struct RecentIds {
 
 #[derive(Default)]
 struct Generation {
-    /// When each came, in milliseconds after `began`.
-    ids: Digests,
     began: Time,
-    last_added: Time,
+    last_added: Option<Time>,
     /// The entries that hold them in the store, and their size.
     seqs: RangeSet,
     stored_bytes: u64,
@@ -48,24 +46,24 @@ impl Generation {
     }
 
     fn ends_at(&self, window: Duration) -> Time {
-        if self.ids.is_empty() { Time::NEVER } else { self.last_added + window }
+        self.last_added.map_or(Time::NEVER, |time| time + window)
     }
 }
 
 impl RecentIds {
     pub fn new(context: Arc<Context>) -> Box<Self> {
-        let (current, previous, charge) = Default::default();
-        Box::new(Self { context, current, previous, queue: None, charge })
+        let (ids, current, previous, charge) = Default::default();
+        Box::new(Self { context, ids, current, previous, queue: None, charge })
     }
 
     /// Comes before the ids of each run.
     fn begin_run(&mut self, window: Duration, now: Time) {
         let limit = if self.context.recent_ids.is_spent() { SMALL_GENERATION } else { GENERATION };
-        let count = self.current.ids.len();
+        let count = self.ids.current_len();
         if count >= limit || count > 0 && self.current.began + window <= now {
             self.begin_generation();
         }
-        if self.current.ids.is_empty() {
+        if self.ids.current_len() == 0 {
             self.current.began = now;
         }
     }
@@ -77,40 +75,39 @@ impl RecentIds {
             let release = |seqs| journal.release_range(queue, seqs, std::mem::take(&mut bytes));
             forgotten.seqs.ranges().for_each(release);
         }
-        if forgotten.ids.len() >= GENERATION {
-            // The next is likely to fill up too, and growing a table takes longer than clearing it.
-            self.current.ids = forgotten.ids;
-            self.current.ids.clear();
-        }
+        self.ids.begin_generation();
         self.count();
+    }
+
+    /// Speeds up admitting this id a moment later.
+    #[inline]
+    pub fn prefetch(&self, id: &Hashed) {
+        self.ids.prefetch(id);
     }
 
     /// Notes these ids, and shows `repeated` the index beside each that came within `window`.
     /// Returns the record of the others.
     pub fn admit(
         &mut self,
-        digests: &[(Digest, usize)],
+        digests: &[(Hashed, usize)],
         mut repeated: impl FnMut(usize),
         window: Duration,
         now: Time,
     ) -> Vec<u8> {
         self.begin_run(window, now);
-        let Self { current, previous, .. } = self;
+        let Self { ids, current, previous, .. } = self;
         let mut record =
             Vec::with_capacity(size_of::<Time>() + size_of::<Digest>() * digests.len());
         record.extend(now.0.to_be_bytes());
-        let hashes = Vec::from_iter(digests.iter().map(|(digest, _)| hash(digest)));
-        current.ids.reserve(digests.len());
-        current.ids.fetch(&hashes);
-        previous.ids.fetch(&hashes);
+        ids.reserve(digests.len());
         let is_recent = |millis| now < previous.came_at(millis) + window;
         let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
-        for ((digest, index), hash) in digests.iter().zip(hashes) {
+        for (id, index) in digests {
             // The current generation is younger than the window, so all of its ids count.
-            let is_old = previous.ids.get((digest, hash)).is_some_and(is_recent);
-            if !is_old && current.ids.insert((digest, hash), millis) {
-                record.extend_from_slice(digest);
-                current.last_added = now;
+            let is_old = ids.get_previous(id).is_some_and(is_recent);
+            if !is_old && ids.insert(id, millis) {
+                record.extend_from_slice(&id.0);
+                current.last_added = Some(now);
             } else {
                 repeated(*index);
             }
@@ -143,7 +140,7 @@ impl RecentIds {
     }
 
     fn count(&mut self) {
-        let count = self.current.ids.len() + self.previous.ids.len();
+        let count = self.ids.current_len() + self.ids.previous_len();
         self.context.recent_ids.set(&mut self.charge, count);
     }
 
@@ -156,11 +153,6 @@ impl RecentIds {
     pub fn expire(&mut self, window: Duration, now: Time) {
         while self.next_expiry(window) <= now {
             self.begin_generation();
-            self.current = Generation::default();
-        }
-        if self.previous.ids.is_empty() {
-            // It may have been given a full generation's table.
-            self.previous.ids = Digests::default();
         }
     }
 
@@ -178,7 +170,8 @@ impl RecentIds {
         for (seq, body) in runs {
             let Some((time, digests)) = body.split_first_chunk() else { continue };
             let time = Time(u64::from_be_bytes(*time));
-            let digests = Vec::from_iter(digests.as_chunks().0.iter().copied().zip(0..));
+            let hashed = digests.as_chunks().0.iter().copied().map(Hashed::new);
+            let digests = Vec::from_iter(hashed.inspect(|id| ids.prefetch(id)).zip(0..));
             ids.admit(&digests, drop, window, time);
             ids.note_stored(seq, body.len());
         }

@@ -32,11 +32,13 @@ impl Awaiting {
 /// A QoS 1 or 2 message that has been sent to a client, and not fully acknowledged.
 pub struct Delivery {
     /// `None` for a job that timed out and went back to its group. Its packet id stays taken.
-    /// With `Source::OWN`, `None` is for a job that awaits an explicit answer in its group.
+    /// With `Source::OWN`, `None` is for a job that awaits an explicit answer in its group, or for
+    /// a message that is [not kept](Delivery::unkept).
     pub entry: Option<Entry>,
     pub source: Source,
     pub sent_at: Time,
     /// For a job: how many its group had sent to this member, this one included. It may wrap.
+    /// For a message that is not kept: its size.
     pub number: u32,
     pub awaiting: Awaiting,
     /// Sent to a member that held almost nothing else, so its round trip includes no queueing.
@@ -52,6 +54,24 @@ impl Delivery {
     #[inline]
     pub(super) fn exchange_only(qos: QoS, now: Time) -> Self {
         Self::of(None, Awaiting::first(qos), Source::OWN, now)
+    }
+
+    /// For a session that ends with its connection, and so is never sent a message again.
+    #[inline]
+    pub(super) fn unkept(size: usize, qos: QoS, now: Time) -> Self {
+        Self { number: size as u32, ..Self::exchange_only(qos, now) }
+    }
+
+    #[inline]
+    pub(super) fn unkept_size(&self) -> Option<u32> {
+        (self.entry.is_none() && self.source == Source::OWN && self.number > 0)
+            .then_some(self.number)
+    }
+
+    /// Whether its group or the store has to hear of its end.
+    #[inline]
+    pub(super) fn must_be_reported(&self) -> bool {
+        self.source != Source::OWN || self.entry.as_ref().is_some_and(|it| it.place.is_stored())
     }
 
     #[inline]

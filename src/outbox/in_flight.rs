@@ -1,5 +1,6 @@
 //! The QoS 1 and 2 exchanges that a client has not finished.
 
+use super::pace::Pace;
 use super::table::{DeliveryTable, LazyTable};
 use super::{Awaiting, Delivery, Finished, Outcome, Source};
 use crate::budget::Budget;
@@ -106,6 +107,38 @@ impl InFlight {
         Ok(Effect::Finished(source))
     }
 
+    /// Like `acknowledge`, for successful PUBACKs with these ids, as far as they come in the order of
+    /// sending. Most do. Returns how many it took, and tells `pace` of them.
+    #[inline]
+    pub fn acknowledge_in_turn(
+        &mut self,
+        ids: impl Iterator<Item = u16>,
+        pace: &mut Pace,
+        finished: &mut Vec<Finished>,
+    ) -> usize {
+        if self.table.count() == 0 || self.has_resends() {
+            return 0;
+        }
+        let (mut own, mut sent_since, mut since_own) = (0, self.table.span(), 0);
+        let awaits_puback = |delivery: &Delivery| delivery.awaiting == Awaiting::PubAck;
+        let count = self.table.remove_oldest(ids, awaits_puback, |delivery| {
+            sent_since -= 1;
+            if delivery.source == Source::OWN {
+                (own, since_own) = (own + 1, sent_since);
+            }
+            if delivery.must_be_reported() {
+                finished.push(Finished { delivery, outcome: Outcome::Acknowledged });
+            }
+        });
+        if count > 0 {
+            pace.note_finished();
+        }
+        if own > 0 {
+            pace.note_own_finished(own, since_own as u16);
+        }
+        count
+    }
+
     /// Ends a delivery. It is added to `finished` only if a group or the store has to be told.
     #[inline(always)]
     pub fn finish(&mut self, id: u16, outcome: Outcome, finished: &mut Vec<Finished>) {
@@ -113,8 +146,7 @@ impl InFlight {
             if delivery.needs_resend {
                 count_out(&mut self.resends);
             }
-            delivery.source != Source::OWN
-                || delivery.entry.as_ref().is_some_and(|it| it.place.is_stored())
+            delivery.must_be_reported()
         };
         self.table
             .remove(id, must_be_told, |delivery| finished.push(Finished { delivery, outcome }));

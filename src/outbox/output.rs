@@ -5,7 +5,8 @@ use std::io::IoSlice;
 use bytes::Buf;
 
 use super::shared_parts::{SharedPart, SharedParts};
-use crate::message::{LARGE_SIZE, Message};
+use super::stored::Progress;
+use crate::message::{Content, LARGE_SIZE, Message};
 use crate::protocol::{Frame, Part, PublishHeader};
 use crate::store::Ticket;
 
@@ -19,6 +20,8 @@ pub struct Output {
     /// How much of the first shared part has been written.
     part_written: usize,
     pub(super) gate: Ticket,
+    /// What the store has yet to be told of its packets. That is done before the outbox is unlocked.
+    pub(super) unsaved: Vec<Progress>,
 }
 
 impl Output {
@@ -37,20 +40,20 @@ impl Output {
         self.shared.all().is_empty().then_some(self.bytes)
     }
 
-    /// `share` gives the message that the header and the payload are of.
+    /// `share` gives the message that the header and the content are of.
     #[inline(always)]
     pub(super) fn write_publish(
         &mut self,
         header: PublishHeader<'_>,
-        payload: &[u8],
+        content: Content<'_>,
         share: impl FnOnce() -> Message,
     ) {
         const { assert!(LARGE_SIZE.is_power_of_two()) };
-        if header.topic.len() | header.properties.len() | payload.len() < LARGE_SIZE {
-            header.encode(&mut self.bytes);
-            self.bytes.extend_from_slice(payload);
-        } else {
+        if header.topic.len() | header.properties.len() | header.payload_size >= LARGE_SIZE {
             self.write_large_publish(header, &share());
+        } else if !header.encode_around(content.bytes(), &mut self.bytes) {
+            header.encode(&mut self.bytes);
+            self.bytes.extend_from_slice(content.payload());
         }
     }
 

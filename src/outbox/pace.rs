@@ -54,12 +54,12 @@ impl Pace {
         self.ahead = self.ahead.saturating_add(1);
     }
 
-    /// At most `sent_since` have followed this one. Answers come in order [MQTT-4.6.0-2], so the
+    /// At most `sent_since` have followed the last. Answers come in order [MQTT-4.6.0-2], so the
     /// client has passed over any earlier ones, as small ones do with what overflows their buffer.
     #[inline]
-    pub fn note_own_finished(&mut self, sent_since: u16) {
-        self.ahead = self.ahead.saturating_sub(1).min(sent_since);
-        self.recent = self.recent.saturating_add(1);
+    pub fn note_own_finished(&mut self, count: u16, sent_since: u16) {
+        self.ahead = self.ahead.saturating_sub(count).min(sent_since);
+        self.recent = self.recent.saturating_add(count);
     }
 
     /// Makes room for one more, in case the client has passed over all that it was sent.

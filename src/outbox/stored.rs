@@ -7,27 +7,51 @@ use crate::queue::marks::{self, DeliveryMark};
 use crate::queue::{Place, Queue};
 use crate::store::Store;
 
-/// Stores how far a stored message's delivery has come, so that it goes on after a restart.
+/// How far a stored message's delivery has come.
+pub(super) struct Progress {
+    place: Place,
+    attempt: u16,
+    packet_id: u16,
+    awaiting: Awaiting,
+}
+
+impl Progress {
+    #[inline]
+    pub fn new((place, attempt): (Place, u16), packet_id: u16, awaiting: Awaiting) -> Self {
+        Self { place, attempt, packet_id, awaiting }
+    }
+}
+
+/// Stores the progress of deliveries, so that they go on after a restart.
 ///
 /// At QoS 2 the output of `writer` waits for this record. It need not if a crash would leave no
 /// trace of the message or of the session.
 pub(super) fn save_progress(
-    (place, attempt): (Place, u16),
-    (packet_id, awaiting): (u16, Awaiting),
+    all: &[Progress],
     backlog: &Queue,
     writer: Option<&mut Writer>,
     store: &Store,
 ) {
-    let (session, is_received) = (backlog.admission().durable_id(), awaiting == Awaiting::PubComp);
-    let mut journal = store.journal();
-    let is_deferred = DeliveryMark { attempt, packet_id, is_received, session, secret: None }
-        .save(place, &mut journal);
-    if let Some(writer) = writer.filter(|_| awaiting != Awaiting::PubAck) {
-        match is_deferred {
-            false => writer.gate(journal.ticket()),
-            true if session.is_some() => writer.gate(journal.ticket_with_deferred()),
-            true => {}
-        }
+    let (session, mut journal) = (backlog.admission().durable_id(), store.journal());
+    let (mut awaits_written, mut awaits_deferred) = (false, false);
+    let kind = |it: &Progress| (it.place.queue, it.awaiting == Awaiting::PubAck);
+    let mark = |&Progress { place, attempt, packet_id, awaiting }: &Progress| {
+        let is_received = awaiting == Awaiting::PubComp;
+        (
+            place.seq,
+            DeliveryMark { attempt, packet_id, is_received, session, secret: None }.to_mark(),
+        )
+    };
+    for alike in all.chunk_by(|one, next| kind(one) == kind(next)) {
+        let (queue, is_qos1) = kind(&alike[0]);
+        let marked = journal.mark_entries(queue, alike.iter().map(mark));
+        awaits_written |= !is_qos1 && marked.has_written;
+        awaits_deferred |= !is_qos1 && marked.has_deferred && session.is_some();
+    }
+    match writer {
+        Some(writer) if awaits_deferred => writer.gate(journal.ticket_with_deferred()),
+        Some(writer) if awaits_written => writer.gate(journal.ticket()),
+        _ => {}
     }
 }
 

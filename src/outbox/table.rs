@@ -25,13 +25,35 @@ pub(super) struct DeliveryTable {
     first: u16,
     /// Deliveries that stayed behind while many later ones ended.
     stragglers: Option<Box<Stragglers>>,
-    count: u16,
-    /// How many of them have timed out, and so have no entry.
-    overdue: u16,
-    /// An `ack_timeout` after the last of those did.
+    /// An `ack_timeout` after the last delivery that timed out did.
     stuck_deadline: Time,
+    sums: Sums,
+}
+
+struct Sums {
+    count: u16,
+    /// How many have timed out, and so have no entry.
+    overdue: u16,
     has_suspect: bool,
     weight: Weight,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn count_in(&mut self, delivery: &Delivery) {
+        self.has_suspect |= delivery.is_suspect;
+        self.count += 1;
+        self.overdue += u16::from(delivery.is_overdue());
+        self.weight.add(delivery);
+    }
+
+    #[inline(always)]
+    fn count_out(&mut self, delivery: &Delivery) {
+        self.has_suspect &= !delivery.is_suspect;
+        self.count -= 1;
+        self.overdue -= u16::from(delivery.is_overdue());
+        self.weight.subtract(delivery);
+    }
 }
 
 #[derive(Default)]
@@ -51,32 +73,33 @@ impl DeliveryTable {
             recent: VecDeque::new(),
             first: last_id % u16::MAX,
             stragglers: None,
-            count: 0,
-            overdue: 0,
             stuck_deadline: Time::NEVER,
-            has_suspect: false,
-            weight: Weight::NONE,
+            sums: Sums { count: 0, overdue: 0, has_suspect: false, weight: Weight::NONE },
         }
     }
 
     #[inline]
     pub fn has_suspect(&self) -> bool {
-        self.has_suspect
+        self.sums.has_suspect
     }
 
     /// When to give up on a client that takes this many, if that many have timed out.
     pub fn stuck_deadline(&self, max_in_flight: usize) -> Time {
-        if usize::from(self.overdue) >= max_in_flight { self.stuck_deadline } else { Time::NEVER }
+        if usize::from(self.sums.overdue) >= max_in_flight {
+            self.stuck_deadline
+        } else {
+            Time::NEVER
+        }
     }
 
     #[inline]
     pub fn count(&self) -> usize {
-        self.count as usize
+        self.sums.count as usize
     }
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.weight.bytes()
+        self.sums.weight.bytes()
     }
 
     #[inline]
@@ -93,6 +116,12 @@ impl DeliveryTable {
     #[inline]
     pub fn ids_since(&self, id: u16) -> u16 {
         self.id_at(self.recent.len()).wrapping_sub(id).wrapping_sub(1)
+    }
+
+    /// How many ids have been given out from the oldest recent delivery on.
+    #[inline]
+    pub fn span(&self) -> usize {
+        self.recent.len()
     }
 
     /// The id that [`DeliveryTable::push`] will use.
@@ -123,17 +152,14 @@ impl DeliveryTable {
 
     #[inline(always)]
     pub fn push(&mut self, delivery: Delivery) {
-        self.has_suspect |= delivery.is_suspect;
-        self.count += 1;
-        self.weight.add(delivery.entry.as_ref());
+        self.sums.count_in(&delivery);
         self.recent.push_back(Some(delivery));
     }
 
     /// Puts back a delivery from before a restart.
     pub fn restore(&mut self, id: u16, delivery: Delivery) {
         self.remove(id, |_| false, drop);
-        self.count += 1;
-        self.weight.add(delivery.entry.as_ref());
+        self.sums.count_in(&delivery);
         self.add_straggler(id, delivery);
     }
 
@@ -151,11 +177,17 @@ impl DeliveryTable {
 
     #[inline(always)]
     pub fn get_mut(&mut self, id: u16) -> Option<&mut Delivery> {
+        self.with_sums(id).map(|(delivery, _)| delivery)
+    }
+
+    #[inline(always)]
+    fn with_sums(&mut self, id: u16) -> Option<(&mut Delivery, &mut Sums)> {
         let offset = self.offset_of(id);
-        match self.recent.get_mut(offset) {
-            Some(Some(delivery)) => Some(delivery),
-            _ => self.stragglers.as_mut()?.deliveries.get_mut(&id).map(|(_, delivery)| delivery),
-        }
+        let delivery = match self.recent.get_mut(offset) {
+            Some(Some(delivery)) => delivery,
+            _ => &mut self.stragglers.as_mut()?.deliveries.get_mut(&id)?.1,
+        };
+        Some((delivery, &mut self.sums))
     }
 
     /// Ends a delivery, and hands it to `keep` if `is_wanted`. Most are dropped where they lie.
@@ -176,15 +208,39 @@ impl DeliveryTable {
             }
         };
         let Some(delivery) = slot else { return };
-        self.has_suspect &= !delivery.is_suspect;
-        self.count -= 1;
-        self.overdue = self.overdue.saturating_sub(delivery.is_overdue().into());
-        self.weight.subtract(delivery.entry.as_ref());
+        self.sums.count_out(delivery);
         if is_wanted(delivery) {
             slot.take().into_iter().for_each(keep);
         } else {
             *slot = None;
         }
+        self.skip_ended();
+    }
+
+    /// Ends the oldest deliveries for as long as `ids` names them in turn, and each `is_ended` by
+    /// that. Hands them to `take`, and returns how many.
+    #[inline(always)]
+    pub fn remove_oldest(
+        &mut self,
+        ids: impl Iterator<Item = u16>,
+        is_ended: impl Fn(&Delivery) -> bool,
+        mut take: impl FnMut(Delivery),
+    ) -> usize {
+        let in_turn = self.recent.iter().zip(ids).enumerate().take_while(|(offset, (slot, id))| {
+            *id == self.id_at(*offset) && slot.as_ref().is_some_and(&is_ended)
+        });
+        let count = in_turn.count();
+        for delivery in self.recent.drain(..count).flatten() {
+            self.sums.count_out(&delivery);
+            take(delivery);
+        }
+        self.first = self.id_at(count) - 1;
+        self.skip_ended();
+        count
+    }
+
+    #[inline(always)]
+    fn skip_ended(&mut self) {
         while let Some(None) = self.recent.front() {
             self.pop_front();
         }
@@ -199,24 +255,26 @@ impl DeliveryTable {
 
     /// Takes a delivery's entry and leaves its id taken.
     pub fn abandon(&mut self, id: u16, stuck_deadline: Time) -> Option<Entry> {
-        let delivery = self.get_mut(id)?;
-        let (entry, was_suspect) =
-            (delivery.entry.take()?, std::mem::take(&mut delivery.is_suspect));
-        self.has_suspect &= !was_suspect;
-        (self.overdue, self.stuck_deadline) = (self.overdue + 1, stuck_deadline);
-        self.weight.subtract(Some(&entry));
+        let entry = self.change(id, |delivery| {
+            delivery.is_suspect = false;
+            delivery.entry.take()
+        })??;
+        self.stuck_deadline = stuck_deadline;
         Some(entry)
     }
 
     /// The only way to give a delivery's entry another message.
     pub fn replace_entry(&mut self, id: u16, replace: impl FnOnce(Entry) -> Entry) {
-        let Some(old) = self.get_mut(id).and_then(|it| it.entry.take()) else { return };
-        self.weight.subtract(Some(&old));
-        let new = Some(replace(old));
-        self.weight.add(new.as_ref());
-        if let Some(delivery) = self.get_mut(id) {
-            delivery.entry = new;
-        }
+        self.change(id, |delivery| delivery.entry = delivery.entry.take().map(replace));
+    }
+
+    /// For a change that the sums depend on.
+    fn change<R>(&mut self, id: u16, change: impl FnOnce(&mut Delivery) -> R) -> Option<R> {
+        let (delivery, sums) = self.with_sums(id)?;
+        sums.count_out(delivery);
+        let result = change(delivery);
+        sums.count_in(delivery);
+        Some(result)
     }
 
     /// In the order of sending.
@@ -255,13 +313,13 @@ impl LazyTable {
     #[inline]
     pub fn update_charge(&mut self, budget: &Budget) -> usize {
         let Some(table) = &mut self.table else { return 0 };
-        budget.add(table.weight.take_unsettled());
-        table.weight.own_memory()
+        budget.add(table.sums.weight.take_unsettled());
+        table.sums.weight.own_memory()
     }
 
     #[inline]
     pub fn shrink_if_empty(&mut self) {
-        let is_idle = |it: &mut Box<DeliveryTable>| it.count == 0 && it.weight.is_settled();
+        let is_idle = |it: &mut Box<DeliveryTable>| it.count() == 0 && it.sums.weight.is_settled();
         if let Some(table) = self.table.take_if(is_idle) {
             self.last_id = table.id_at(table.recent.len()) - 1;
         }
@@ -289,6 +347,23 @@ impl DerefMut for LazyTable {
 mod tests {
     use super::*;
     use crate::outbox::{Awaiting, Source};
+    use crate::protocol::qos_from_bits;
+
+    #[test]
+    fn the_oldest_are_removed_together_as_far_as_they_are_named_in_turn_and_ended() {
+        let mut table = DeliveryTable::new(u16::MAX - 2);
+        for qos in [1, 1, 1, 1, 1, 2, 1].map(|bits| qos_from_bits(bits).unwrap()) {
+            table.push(Delivery::unkept(100, qos, Time::ZERO));
+        }
+        table.remove(2, |_| false, drop);
+        let mut remove = |ids: &[u16]| {
+            table.remove_oldest(ids.iter().copied(), |it| it.awaiting == Awaiting::PubAck, drop)
+        };
+        assert_eq!(remove(&[u16::MAX]), 0);
+        assert_eq!(remove(&[u16::MAX - 1, u16::MAX, 1, 2]), 3);
+        assert_eq!(remove(&[3, 4, 5]), 1);
+        assert_eq!((table.ids(), table.count(), table.bytes()), (vec![4, 5], 2, 200));
+    }
 
     #[test]
     fn ids_are_never_given_twice_and_keep_their_order_across_wraps() {

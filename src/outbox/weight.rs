@@ -2,19 +2,18 @@
 
 use super::Delivery;
 use crate::message::Pool;
-use crate::queue::Entry;
 
 /// The window's limit keeps every sum far below 2 GiB.
 pub(super) struct Weight {
     bytes: u32,
-    /// How much less than `bytes` the client is charged, because messages are pooled.
+    /// How much less than `bytes` the client is charged, because messages are pooled or not kept.
     discount: i32,
     /// What the budget has yet to be told of pooled messages.
     unsettled: i32,
 }
 
-fn discount(entry: &Entry) -> i32 {
-    entry.content().size() as i32 - size_of::<Delivery>() as i32
+fn discount(size: usize) -> i32 {
+    size as i32 - size_of::<Delivery>() as i32
 }
 
 impl Weight {
@@ -42,21 +41,29 @@ impl Weight {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, entry: Option<&Entry>) {
-        let Some(entry) = entry else { return };
+    pub fn add(&mut self, delivery: &Delivery) {
+        if let Some(size) = delivery.unkept_size() {
+            self.bytes += size;
+            self.discount += discount(size as usize);
+        }
+        let Some(entry) = &delivery.entry else { return };
         self.bytes += entry.size() as u32;
         if entry.message.is_pooled() {
-            self.discount += discount(entry);
+            self.discount += discount(entry.content().size());
             self.unsettled += entry.message.hold(Pool::Output) as i32;
         }
     }
 
     #[inline(always)]
-    pub fn subtract(&mut self, entry: Option<&Entry>) {
-        let Some(entry) = entry else { return };
+    pub fn subtract(&mut self, delivery: &Delivery) {
+        if let Some(size) = delivery.unkept_size() {
+            self.bytes -= size;
+            self.discount -= discount(size as usize);
+        }
+        let Some(entry) = &delivery.entry else { return };
         self.bytes -= entry.size() as u32;
         if entry.message.is_pooled() {
-            self.discount -= discount(entry);
+            self.discount -= discount(entry.content().size());
             self.unsettled += entry.message.let_go(Pool::Output) as i32;
         }
     }

@@ -6,6 +6,7 @@ use std::task::Waker;
 use bytes::Buf;
 
 use super::pace::Pace;
+use super::stored::Progress;
 use super::table::DeliveryTable;
 use super::{Output, Run};
 use crate::budget::Budget;
@@ -183,6 +184,18 @@ impl Writer {
         output.gate = output.gate.max(ticket);
     }
 
+    /// For a packet that was just written. Many are then stored under one lock of the journal.
+    #[inline]
+    pub fn note_progress(&mut self, progress: Progress) {
+        self.output().unsaved.push(progress);
+    }
+
+    #[inline]
+    pub fn take_progress(&mut self) -> Option<Vec<Progress>> {
+        let output = self.output.as_mut().filter(|output| !output.unsaved.is_empty())?;
+        Some(std::mem::take(&mut output.unsaved))
+    }
+
     /// Writes a whole run at QoS 0 with one copy, if nothing sets this client's packets apart.
     #[inline]
     pub fn write_encoded(&mut self, run: Run<'_>, options: &DeliveryOptions, now: Time) -> bool {
@@ -226,7 +239,7 @@ impl Writer {
             && self.peer.topic_alias_maximum == 0;
         let version = self.peer.version;
         if is_plain || version != Version::V5 {
-            self.output().write_publish(publish.header(version), content.payload(), share);
+            self.output().write_publish(publish.header(version), content, share);
         } else {
             self.write_with_added_properties(publish, more_properties, now, share);
         }
@@ -255,7 +268,7 @@ impl Writer {
             }
         }
         let header = PublishHeader { added_properties: added.bytes(), ..header };
-        self.output().write_publish(header, publish.content.payload(), share);
+        self.output().write_publish(header, publish.content, share);
     }
 
     /// The topic's alias, and whether the client knows it. The first topics get them for good.

@@ -36,6 +36,9 @@ pub struct Ack {
 }
 
 impl Ack {
+    /// Of a packet without a reason.
+    pub const PLAIN_SIZE: usize = 4;
+
     #[inline]
     pub fn new(kind: AckKind, packet_id: u16, reason: AckReason) -> Self {
         Self { kind, packet_id, reason: reason as u8 }
@@ -50,6 +53,15 @@ impl Ack {
     pub fn split_plain_puback(input: &[u8]) -> Option<(&[u8; 4], &[u8])> {
         let is_plain = |packet: &[u8; 4]| packet[..2] == [0x40, 2] && packet[2..] != [0, 0];
         input.split_first_chunk().filter(|(packet, _)| is_plain(packet))
+    }
+
+    /// The packet ids of the valid PUBACKs without a reason at the front of `input`.
+    #[inline]
+    pub fn plain_puback_ids(input: &[u8]) -> impl Iterator<Item = u16> {
+        input.as_chunks::<{ Self::PLAIN_SIZE }>().0.iter().map_while(|packet| {
+            let (&[_, _, high, low], _) = Self::split_plain_puback(packet)?;
+            Some(u16::from_be_bytes([high, low]))
+        })
     }
 
     /// `None` if the frame is some other packet.

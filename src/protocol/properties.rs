@@ -132,7 +132,7 @@ fn value(reader: &mut Reader<'_>) -> Result<u32, Violation> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn check_pair(reader: &mut Reader<'_>) -> Result<(), Violation> {
     check_text(reader.binary()?)?;
     check_text(reader.binary()?)

@@ -132,9 +132,28 @@ impl PublishHeader<'_> {
         self.encode_with(out, |out, _, bytes| out.extend_from_slice(bytes));
     }
 
-    /// Leaves the topic and the message's own properties to `put`.
+    /// Writes the whole packet with one copy of `bytes`, which are its topic, a gap and its payload.
+    /// Returns false, and writes nothing, if it has properties or the gap is of the wrong size.
     #[inline(always)]
-    pub fn encode_with(&self, out: &mut Vec<u8>, mut put: impl FnMut(&mut Vec<u8>, Part, &[u8])) {
+    pub fn encode_around(&self, bytes: &[u8], out: &mut Vec<u8>) -> bool {
+        if self.properties_size() > 0 || self.remaining_length() != 2 + bytes.len() {
+            return false;
+        }
+        self.encode_up_to_topic(out);
+        let gap = out.len() + self.topic.len()..out.len() + bytes.len() - self.payload_size;
+        out.extend_from_slice(bytes);
+        let [high, low] = self.packet_id.to_be_bytes();
+        match &mut out[gap] {
+            [length] => *length = 0,
+            [first, second] => (*first, *second) = (high, low),
+            [first, second, length] => (*first, *second, *length) = (high, low, 0),
+            _ => {}
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn encode_up_to_topic(&self, out: &mut Vec<u8>) {
         let flags = u8::from(self.duplicate) << 3 | (self.qos as u8) << 1 | u8::from(self.retain);
         let (first, [topic_high, topic_low]) =
             (0x30 | flags, (self.topic.len() as u16).to_be_bytes());
@@ -151,6 +170,12 @@ impl PublishHeader<'_> {
                 out.extend_from_slice(&[topic_high, topic_low]);
             }
         }
+    }
+
+    /// Leaves the topic and the message's own properties to `put`.
+    #[inline(always)]
+    pub fn encode_with(&self, out: &mut Vec<u8>, mut put: impl FnMut(&mut Vec<u8>, Part, &[u8])) {
+        self.encode_up_to_topic(out);
         put(out, Part::Topic, self.topic);
         if self.qos != QoS::AtMostOnce {
             out.extend_from_slice(&self.packet_id.to_be_bytes());

@@ -91,19 +91,22 @@ impl DeliveryMark {
         }
     }
 
-    /// Returns whether the entry is deferred, and so the mark too.
-    pub fn save(self, place: Place, journal: &mut Journal<'_>) -> bool {
+    pub fn save(self, place: Place, journal: &mut Journal<'_>) {
+        journal.set_mark(place.queue, place.seq, self.to_mark());
+    }
+
+    #[inline]
+    pub fn to_mark(self) -> u128 {
         let secret = self.secret.map_or(0, |secret| {
             let mut bytes = [0; 16];
             bytes[6..].copy_from_slice(&secret);
             HAS_SECRET | u128::from_le_bytes(bytes)
         });
-        let value = secret
+        secret
             | u128::from(self.packet_id)
             | u128::from(self.is_received) << 16
             | u128::from(self.attempt) << 32
-            | u128::from(self.session.map_or(0, |queue| queue.0)) << 64;
-        journal.mark_entry(place.queue, place.seq, value)
+            | u128::from(self.session.map_or(0, |queue| queue.0)) << 64
     }
 
     pub(super) fn from_mark(value: u128) -> Self {

@@ -28,6 +28,9 @@ const ORDINARY_STEPS: usize = 16;
 /// Past this many steps, or ACL lookups, a run is cut, so that its publisher can give way to others.
 pub(super) const MAX_SEARCH: usize = 1 << 13;
 
+/// How many topics are prefetched together.
+const PREFETCHED: usize = 64;
+
 /// The subscriptions, held still for one batch.
 pub struct Routes<'a> {
     router: &'a Router,
@@ -128,6 +131,14 @@ impl Routes<'_> {
             self.search_work.update(|work| work + steps);
         }
         matches
+    }
+
+    /// Speeds up the matching of the first few of these messages. Returns how many that is.
+    #[inline]
+    pub fn prefetch(&self, messages: &[Publication<'_>]) -> usize {
+        let first = &messages[..messages.len().min(PREFETCHED)];
+        self.trie.prefetch(first.iter().map(|message| message.content().topic()));
+        first.len()
     }
 
     /// What finding destinations has cost since the last call, in units of the work budget.

@@ -8,21 +8,33 @@ use crate::events::DEAD_LETTER;
 use crate::group::Group;
 use crate::topic::Trie;
 
+/// The trie of fewer filters is likely to stay in the cache.
+const MANY_FILTERS: usize = 10_000;
+
 /// The trie of plain subscriptions and groups. A group is here exactly while it collects.
 pub(super) struct Table {
     context: Arc<Context>,
     trie: Trie<Subscribers>,
+    filter_count: usize,
 }
 
 impl Table {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { context, trie: Trie::default() }
+        Self { context, trie: Trie::default(), filter_count: 0 }
     }
 
     /// See [`Trie::find`].
     #[inline]
     pub fn find<'a>(&'a self, topic: &[u8], found: impl FnMut(&'a Subscribers)) -> usize {
         self.trie.find(topic, found)
+    }
+
+    /// See [`Trie::prefetch`].
+    #[inline]
+    pub fn prefetch<'a>(&self, topics: impl Iterator<Item = &'a [u8]>) {
+        if self.filter_count >= MANY_FILTERS {
+            self.trie.prefetch(topics);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,7 +48,10 @@ impl Table {
     }
 
     pub fn add(&mut self, filter: &str, subscriber: Subscriber) {
-        self.trie.update(filter, |all| all.get_or_insert_default().insert(subscriber));
+        self.trie.update(filter, |all| {
+            self.filter_count += usize::from(all.is_none());
+            all.get_or_insert_default().insert(subscriber)
+        });
         self.note_change(filter);
     }
 
@@ -47,12 +62,13 @@ impl Table {
     }
 
     pub fn remove(&mut self, filter: &str, key: usize) {
-        self.trie.update(filter, |subscribers| {
+        let emptied = self.trie.update(filter, |subscribers| {
             subscribers.take_if(|subscribers| {
                 subscribers.remove(key);
                 subscribers.is_empty()
             })
         });
+        self.filter_count -= usize::from(emptied.is_some());
         self.note_change(filter);
     }
 

@@ -134,6 +134,7 @@ impl LockedSession<'_> {
         let mut finished = Vec::with_capacity((input.len() / 4).min(MAX_FINISHED));
         let (mut outbox, mut result) = (env.lock_outbox(), Ok(()));
         let (mut pubcomps, mut gate) = (Vec::new(), Ticket::default());
+        input = outbox.acknowledge_in_turn(input, MAX_FINISHED, &mut finished);
         // A packet that cannot be decoded is left for the caller to find fault with.
         while result.is_ok()
             && finished.len() < MAX_FINISHED

@@ -282,13 +282,17 @@ impl Awaited {
             })
     }
 
-    /// Where changes to this entry wait, if it is deferred.
-    pub fn deferred_changes(&mut self, queue: QueueId, seq: u64) -> Option<&mut Changes> {
+    /// If this entry is deferred: the seqs of its batch, and where changes to them wait.
+    pub fn deferred_changes(
+        &mut self,
+        queue: QueueId,
+        seq: u64,
+    ) -> Option<(Range<u64>, &mut Changes)> {
         match self.find(queue, seq)? {
             (_, seqs, AwaitedBatch { stage: Stage::Deferred(deferred), .. })
                 if seqs.contains(&seq) =>
             {
-                Some(&mut deferred.changes)
+                Some((seqs, &mut deferred.changes))
             }
             _ => None,
         }

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::allocator::RELEASE_INTERVAL;
 
+/// How long a publisher waits for others, whose work is about to be ready, to share its commit.
+const SHARED_DELAY: Duration = Duration::from_millis(3);
 /// Work that nobody waits for is committed after this long.
 const LAZY_DELAY: Duration = Duration::from_millis(50);
 /// Work that a crash may undo waits this long, which spares a flash card most of its writes.
@@ -18,6 +20,7 @@ pub enum Urgency {
     Idle,
     Unhurried,
     Lazy,
+    Soon,
     Now,
 }
 
@@ -27,6 +30,7 @@ impl Urgency {
             Self::Idle => None,
             Self::Unhurried => Some(UNHURRIED_DELAY),
             Self::Lazy => Some(LAZY_DELAY),
+            Self::Soon => Some(SHARED_DELAY),
             Self::Now => Some(Duration::ZERO),
         }
     }
@@ -37,6 +41,8 @@ impl Urgency {
 pub struct CommitClock {
     urgency: Urgency,
     due: Option<Instant>,
+    /// How often the next commit has been asked for `Soon`.
+    sharers: u32,
     /// Otherwise commits are made by hand, and nothing may depend on the real time.
     has_thread: bool,
     /// While the commit thread sleeps.
@@ -53,6 +59,10 @@ impl CommitClock {
         self.urgency
     }
 
+    pub fn sharers(&self) -> u32 {
+        self.sharers
+    }
+
     pub fn has_thread(&self) -> bool {
         self.has_thread
     }
@@ -64,6 +74,7 @@ impl CommitClock {
     /// Returns whether to wake the commit thread.
     #[inline]
     pub fn raise(&mut self, urgency: Urgency) -> bool {
+        self.sharers = self.sharers.saturating_add((urgency == Urgency::Soon).into());
         let Some(delay) = urgency.delay().filter(|_| urgency > self.urgency) else { return false };
         let due = Instant::now() + delay;
         (self.urgency, self.due) = (urgency, Some(self.due.map_or(due, |old| old.min(due))));
@@ -83,6 +94,7 @@ impl CommitClock {
 
     pub fn note_taken(&mut self) {
         (self.urgency, self.due, self.was_busy) = (Urgency::Idle, None, true);
+        self.sharers = 0;
     }
 
     /// For the commit thread, given when the oldest deferred entry is overdue. Returns when to
@@ -109,10 +121,12 @@ thread_local! {
     static POSTPONED: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
-/// Notes a request for a commit, and returns true, if this thread makes those at the end of a round.
+/// Notes a request for a commit that `sharers` others wait for too, and returns true, if this thread
+/// makes those at the end of a round.
 #[inline]
-pub fn postpone_request() -> bool {
-    POSTPONED.get().inspect(|count| POSTPONED.set(Some(count.saturating_add(1)))).is_some()
+pub fn postpone_request(sharers: u32) -> bool {
+    let count = POSTPONED.get().map(|count| count.max(sharers).saturating_add(1));
+    POSTPONED.replace(count).is_some()
 }
 
 #[inline]

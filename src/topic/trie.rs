@@ -1,5 +1,6 @@
 //! Finds the filters that match a topic.
 
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::{GAP, gapped_pattern, is_reserved, split_level};
@@ -75,6 +76,36 @@ impl<T> Trie<T> {
         let (level, rest) = split_level(topic);
         steps + self.root.literal.get(level).map_or(0, |child| child.find(rest, &mut found))
     }
+
+    /// Brings into the cache most of what `find` will look at for these topics.
+    ///
+    /// In a large trie `find` waits for memory at nearly every level. This takes all topics down
+    /// one level at a time, so that they wait together.
+    pub fn prefetch<'t>(&self, topics: impl Iterator<Item = &'t [u8]>) {
+        let mut nodes = Vec::from_iter(topics.map(|topic| (&self.root, Some(topic))));
+        // No one is charged for this work, so it is bounded.
+        let most = 4 * nodes.len();
+        let mut children = Vec::with_capacity(2 * most);
+        while !nodes.is_empty() {
+            for (node, topic) in nodes.drain(..).take(most) {
+                node.subtree.as_deref().inspect(|value| prefetch(*value));
+                let Some((level, rest)) = topic.map(split_level) else {
+                    node.exact.as_deref().inspect(|value| prefetch(*value));
+                    continue;
+                };
+                for child in [node.literal.guess(level), node.any.as_ref()].into_iter().flatten() {
+                    prefetch(&**child);
+                    children.push((&**child, rest));
+                }
+            }
+            std::mem::swap(&mut nodes, &mut children);
+        }
+    }
+}
+
+#[inline]
+fn prefetch<T>(value: &T) {
+    prefetch_index(std::slice::from_ref(value), 0);
 }
 
 /// For looking up one level at one node.

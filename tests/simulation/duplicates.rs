@@ -1,6 +1,8 @@
 //! `divvy-id`.
 
+use divvy_mqtt::group::Listing;
 use divvy_mqtt::metrics::Counter;
+use divvy_mqtt::queue::{Limit, Queue};
 
 use crate::support::*;
 
@@ -90,6 +92,19 @@ fn of_a_job_that_is_done_at_once_only_the_id_is_written_and_its_publisher_waits_
 }
 
 #[test]
+fn an_id_shares_its_commit_with_those_of_jobs_that_are_about_to_be_done() {
+    let (world, mut worker, mut publisher) = with_a_quick_worker();
+    publisher.start_publishing([job(1, "a")]);
+    publisher.start_publishing([job(2, "b")]);
+    let delays = worker.packets().into_iter().map(|packet| {
+        let Packet::Publish(job) = packet else { panic!("expected a job") };
+        worker.send_step(Step::PubAck, job.id, 0);
+        world.store().commit_delay()
+    });
+    assert_eq!(Vec::from_iter(delays), [Some(millis(3)), Some(millis(0))]);
+}
+
+#[test]
 fn an_id_is_not_on_disk_before_its_job_is_done_or_on_disk() {
     let (mut world, mut worker, mut publisher) = with_a_quick_worker();
     publisher.start_publishing([job(1, "a")]);
@@ -121,6 +136,26 @@ fn a_job_whose_answer_was_acknowledged_keeps_its_id_though_its_neighbour_is_not_
     world.power_cut(seconds(1));
     world.publish([job(1, "a"), job(2, "b")]);
     assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [2]);
+}
+
+/// A retry or a dead letter is a copy and then a release, and a commit may come between the two. No
+/// client can stop a group there, so this makes the copy itself.
+#[test]
+fn the_copy_of_a_retried_or_failed_job_is_not_on_disk_before_its_id() {
+    let (mut world, _worker, mut publisher) = with_a_quick_worker();
+    publisher.start_publishing((1..=10).map(|number| job(number, number)));
+    let original = world.peek(Listing::Waiting).pop().unwrap();
+    let mut copies = Queue::new(world.broker.context.clone(), Limit::NONE);
+    let queue = copies.set_durable(true);
+    world.store().commit_undeferred().unwrap();
+    assert_eq!(publisher.packets(), [], "the job and its id are deferred");
+
+    let copy = copies.push_copy(&original, original.options.clone(), world.now());
+    world.store().commit_undeferred().unwrap();
+    assert!(world.stored().queues[&queue].live.contains(copy.place.seq));
+    world.power_cut(seconds(1));
+    world.publish([job(10, 10)]);
+    assert_eq!(world.report().totals.duplicates, 1);
 }
 
 #[test]

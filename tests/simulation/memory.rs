@@ -39,6 +39,22 @@ fn a_broadcast_is_kept_once_in_memory_and_once_on_disk() {
 }
 
 #[test]
+fn a_message_in_flight_to_a_clean_session_is_not_kept_but_counts_against_its_window() {
+    let (world, count) = (World::new(""), 3000);
+    let mut clean = world.subscriber(&Connect::new("c").with(ReceiveMaximum(10_000)), "t", 1);
+    let mut arrived = Vec::new();
+    for first in (0..count).step_by(100) {
+        world.publish((first..first + 100).map(|number| sized("t", number, 3000)));
+        arrived.extend(clean.arrived());
+    }
+    assert_eq!(arrived.len(), (8 * MIB).div_ceil(3016));
+    assert!(charged(&world)[0] < MIB, "{:?}", charged(&world));
+    clean.acknowledge(&arrived);
+    arrived.extend(clean.drain());
+    assert_eq!((numbers(&arrived), charged(&world)), (Vec::from_iter(0..count), [0, 0]));
+}
+
+#[test]
 fn a_broadcast_that_many_read_back_is_read_once_and_kept_once() {
     let device = |id: usize| Connect::persistent(&id.to_string()).with(ReceiveMaximum(1));
     for (size, count) in [(MIB, 3), (3000, 300)] {

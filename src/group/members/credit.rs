@@ -85,9 +85,10 @@ impl Credit {
         }
     }
 
-    /// About what the member has lately been getting through in `MIN_HORIZON`.
-    pub fn pace(&self) -> usize {
-        (f64::from(self.recent) * MIN_HORIZON.div_duration_f64(self.horizon())) as usize
+    /// About what the member has lately been getting through in `span`, or in `MIN_HORIZON` if that
+    /// is longer.
+    pub fn pace(&self, span: Duration) -> usize {
+        (f64::from(self.recent) * span.max(MIN_HORIZON).div_duration_f64(self.horizon())) as usize
     }
 
     /// Returns whether a job sent to a member that holds `held` others measures its round trip.

@@ -208,9 +208,9 @@ impl Member {
             && (is_free || self.has_credit(now))
     }
 
-    /// About how many jobs it has lately been getting through in one turn.
-    pub(super) fn pace(&self) -> usize {
-        self.credit.pace()
+    /// About how many jobs it has lately been getting through in one `turn`.
+    pub(super) fn pace(&self, turn: Duration) -> usize {
+        self.credit.pace(turn)
     }
 
     #[inline]

@@ -10,7 +10,7 @@ use crate::config::Strategy;
 use crate::protocol::QoS;
 
 /// The most messages dealt to one member in one turn, where others could take them.
-const MAX_RUN: usize = 64;
+const MAX_RUN: usize = 256;
 /// Under load a turn is about this much work for a member. Longer turns mean fewer writes.
 const TURN: Duration = Duration::from_millis(10);
 /// Or this many rounds of an overloaded broker, in which jobs wait that long anyway.
@@ -154,11 +154,12 @@ impl Picker {
         load: impl Fn() -> (f64, Duration),
     ) -> usize {
         // Going by the member's own pace alone would favour whoever had been favoured.
-        let usual = || {
+        let pace = || {
             let (rate, round) = load();
-            rate * TURN.max(TURN_ROUNDS * round).as_secs_f64() / self.writable.len().max(1) as f64
+            let turn = TURN.max(TURN_ROUNDS * round);
+            let usual = rate * turn.as_secs_f64() / self.writable.len().max(1) as f64;
+            member.pace(turn).min(usual as usize)
         };
-        let pace = || member.pace().min(usual() as usize);
         let run = match self.strategy {
             Strategy::Sticky => return left,
             // Without a load to go by, turns are only fair if they are equally long.

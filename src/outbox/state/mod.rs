@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use super::in_flight::{Effect, InFlight};
-use super::stored::{self, PacketIdLease};
+use super::stored::{self, PacketIdLease, Progress};
 use super::waiters::Waiters;
 use super::writer::Writer;
 use super::{Awaiting, Finished, Need, Outbox, Outcome, Output, Source};
@@ -107,7 +107,8 @@ impl State {
     /// The messages in flight that are not jobs of a group.
     pub fn own_in_flight_count(&self) -> usize {
         let deliveries = self.in_flight.table().deliveries();
-        deliveries.filter(|it| it.source == Source::OWN && it.entry.is_some()).count()
+        let own = deliveries.filter(|it| it.source == Source::OWN);
+        own.filter(|it| it.entry.is_some() || it.unkept_size().is_some()).count()
     }
 
     /// When the oldest unfinished delivery from `source` was sent.
@@ -213,6 +214,7 @@ impl State {
 
     /// Hands over all that there is to write. The connection has written what it took before.
     pub fn take_output(&mut self) -> Option<Box<Output>> {
+        self.save_progress();
         self.in_flight.shrink_if_empty();
         let writer = self.writer.as_mut()?;
         if let count @ 1.. = writer.take_message_count() {
@@ -241,7 +243,8 @@ impl State {
             (Effect::Finished(source), Some(writer)) => {
                 writer.pace.note_finished();
                 if source == Source::OWN {
-                    writer.pace.note_own_finished(self.in_flight.table().ids_since(ack.packet_id));
+                    let sent_since = self.in_flight.table().ids_since(ack.packet_id);
+                    writer.pace.note_own_finished(1, sent_since);
                 }
             }
             (Effect::Received, _) => self.send_pubrel(ack.packet_id),
@@ -250,25 +253,40 @@ impl State {
         Ok(())
     }
 
+    /// Takes up to `most` PUBACKs off the front of `input`, as far as they are plain and come in the
+    /// order of sending. Returns the rest.
+    #[inline]
+    pub fn acknowledge_in_turn<'i>(
+        &mut self,
+        input: &'i [u8],
+        most: usize,
+        finished: &mut Vec<Finished>,
+    ) -> &'i [u8] {
+        let Some(writer) = &mut self.writer else { return input };
+        let ids = Ack::plain_puback_ids(input).take(most);
+        let count = self.in_flight.acknowledge_in_turn(ids, &mut writer.pace, finished);
+        &input[count * Ack::PLAIN_SIZE..]
+    }
+
     fn send_pubrel(&mut self, packet_id: u16) {
+        let Some(writer) = &mut self.writer else { return };
         let delivery = self.in_flight.await_pubcomp(packet_id);
         let reason = delivery.map_or(AckReason::PacketIdNotFound, |_| AckReason::Success);
+        let version = writer.peer().version;
+        writer.reply(|out| Ack::new(AckKind::PubRel, packet_id, reason).encode(version, out));
         if let Some(entry) = delivery.and_then(|it| it.entry.as_ref())
             && entry.place.is_stored()
         {
-            let (job, stage) =
-                ((entry.place, entry.options.attempt), (packet_id, Awaiting::PubComp));
-            stored::save_progress(
-                job,
-                stage,
-                &self.backlog,
-                self.writer.as_mut(),
-                &self.context.store,
-            );
+            let job = (entry.place, entry.options.attempt);
+            writer.note_progress(Progress::new(job, packet_id, Awaiting::PubComp));
         }
-        if let Some(writer) = &mut self.writer {
-            let version = writer.peer().version;
-            writer.reply(|out| Ack::new(AckKind::PubRel, packet_id, reason).encode(version, out));
+    }
+
+    /// Comes before the output is taken, and before the outbox is unlocked.
+    #[inline]
+    fn save_progress(&mut self) {
+        if let Some(all) = self.writer.as_mut().and_then(Writer::take_progress) {
+            stored::save_progress(&all, &self.backlog, self.writer.as_mut(), &self.context.store);
         }
     }
 
@@ -297,9 +315,10 @@ impl State {
             }
             backlog.store(entry);
             if awaiting != Awaiting::PubAck {
-                let (job, writer) = ((entry.place, entry.options.attempt), self.writer.as_mut());
-                let store = &self.context.store;
-                stored::save_progress(job, (packet_id, awaiting), &self.backlog, writer, store);
+                let job = (entry.place, entry.options.attempt);
+                let (progress, writer) =
+                    (Progress::new(job, packet_id, awaiting), self.writer.as_mut());
+                stored::save_progress(&[progress], &self.backlog, writer, &self.context.store);
             }
         });
     }
@@ -394,6 +413,7 @@ impl State {
     /// The bookkeeping for all that was done under one lock. Returns the task to wake, if any.
     #[inline]
     pub(super) fn before_unlock(&mut self, account: &Account, now: Time) -> Option<Waker> {
+        self.save_progress();
         if self.backlog.is_over_limit() && !self.stays_squeezed() {
             // The default limit rises when the disk gains room.
             self.reconfigure();

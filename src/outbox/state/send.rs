@@ -4,8 +4,9 @@ use super::State;
 use crate::auth::Permissions;
 use crate::clock::Time;
 use crate::context::SCARCE_BUFFER;
-use crate::message::{LARGE_SIZE, Message};
+use crate::message::{LARGE_SIZE, Message, Publication};
 use crate::metrics::Counter;
+use crate::outbox::stored::Progress;
 use crate::outbox::writer::{OutgoingPublish, Writer};
 use crate::outbox::{
     Awaiting, Delivery, Finished, Label, Need, Outcome, Run, Source, fits, stored,
@@ -38,6 +39,9 @@ impl State {
             sent = self.send_qos0(run, options, now);
         } else if is_clear && self.lacks(options.qos()).is_none() {
             self.in_flight.reserve(count);
+            if !self.backlog.admission().is_durable() && !run.first.is_stored() {
+                sent = self.send_unkept(run.messages, options, now);
+            }
             while sent < count && self.lacks(options.qos()).is_none() {
                 let (message, place) = (run.message(sent), run.first.later_by(sent));
                 if self.transmit(&message, options, place, Source::OWN, now) {
@@ -130,6 +134,33 @@ impl State {
             }
         }
         run.messages.len()
+    }
+
+    /// Like `send_qos0` at QoS 1 and 2, for a session that ends with its connection. Nothing is sent
+    /// to that again, so only the packet ids are kept.
+    #[inline(never)]
+    fn send_unkept(
+        &mut self,
+        messages: &[Publication<'_>],
+        options: &DeliveryOptions,
+        now: Time,
+    ) -> usize {
+        for (index, publication) in messages.iter().enumerate() {
+            let (None, Some(writer)) = (self.lacks(options.qos()), &mut self.writer) else {
+                return index;
+            };
+            let content = publication.content();
+            if fits(writer.peer(), content, options) {
+                let packet_id = self.in_flight.next_id();
+                let publish = OutgoingPublish { content, options, packet_id, duplicate: false };
+                writer.write(publish, now, || publication.keep());
+                writer.pace.note_own_sent();
+                self.in_flight.push(Delivery::unkept(content.size(), options.qos(), now));
+            } else {
+                self.context.metrics.add(Counter::DroppedTooLarge, 1);
+            }
+        }
+        messages.len()
     }
 
     /// Sends a message of the session's own, for which nothing `lacks`. It has waited, so the ACL
@@ -225,9 +256,8 @@ impl State {
         }
         // A QoS 1 job goes back to its group after a restart, so its packet id does not matter.
         if place.is_stored() && (source == Source::OWN || options.qos() == QoS::ExactlyOnce) {
-            let (job, stage) =
-                ((place, options.attempt), (packet_id, Awaiting::first(options.qos())));
-            stored::save_progress(job, stage, &self.backlog, Some(writer), &self.context.store);
+            let awaiting = Awaiting::first(options.qos());
+            writer.note_progress(Progress::new((place, options.attempt), packet_id, awaiting));
         }
         self.packet_ids.cover(packet_id, &mut self.backlog);
         true

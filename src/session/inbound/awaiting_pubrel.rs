@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::budget::Charge;
-use crate::collections::Set;
+use crate::collections::Map;
 use crate::context::Context;
 use crate::protocol::{Ack, AckKind, AckReason, Reason, Version, Violation};
 use crate::queue::marks;
@@ -15,7 +15,7 @@ const RECEIVE_MAXIMUM_EXCEEDED: Violation = Violation::new(
     Reason::ReceiveMaximumExceeded,
     "more publishes await PUBREL than the Receive Maximum, and limits.max_buffer_memory is in use",
 );
-/// The most memory that an id takes in the set.
+/// What each id beyond the Receive Maximum is charged.
 const ID_BYTES: usize = 8;
 
 /// A PUBLISH with one of these ids is a repeat, and is not routed again [MQTT-4.3.3-10].
@@ -27,10 +27,51 @@ pub(super) struct AwaitingPubrel(Option<Box<Ids>>);
 
 #[derive(Default)]
 struct Ids {
-    all: Set<u16>,
+    all: IdSet,
     /// How many count against this connection's Receive Maximum. Never more than there are.
     on_this_connection: u16,
     excess: Option<Excess>,
+}
+
+/// A bit for each packet id, in words of which none is 0. Clients count their ids up, so few words
+/// hold them all.
+#[derive(Default)]
+struct IdSet(Map<u16, u32>);
+
+impl IdSet {
+    #[inline]
+    fn word_and_bit(id: u16) -> (u16, u32) {
+        (id / 32, 1 << (id % 32))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn contains(&self, id: u16) -> bool {
+        let (word, bit) = Self::word_and_bit(id);
+        self.0.get(&word).is_some_and(|bits| bits & bit != 0)
+    }
+
+    /// Returns whether it is new.
+    #[inline]
+    fn insert(&mut self, id: u16) -> bool {
+        let (word, bit) = Self::word_and_bit(id);
+        let bits = self.0.entry(word).or_default();
+        std::mem::replace(bits, *bits | bit) & bit == 0
+    }
+
+    /// Returns whether it was there.
+    #[inline]
+    fn remove(&mut self, id: u16) -> bool {
+        let (word, bit) = Self::word_and_bit(id);
+        let Some(bits) = self.0.get_mut(&word) else { return false };
+        let before = std::mem::replace(bits, *bits & !bit);
+        if before == bit {
+            self.0.remove(&word);
+        }
+        before & bit != 0
+    }
 }
 
 /// The input memory taken by the ids of a client that ignores the Receive Maximum, as MQTT.js does.
@@ -47,12 +88,14 @@ impl Drop for Excess {
 
 impl AwaitingPubrel {
     pub fn restored(marks: &[(u64, u128)]) -> Self {
-        let all = Set::from_iter(marks.iter().filter_map(|it| marks::received_packet_id(it.0)));
+        let (mut all, ids) =
+            (IdSet::default(), marks.iter().filter_map(|it| marks::received_packet_id(it.0)));
+        ids.for_each(|id| _ = all.insert(id));
         Self((!all.is_empty()).then(|| Box::new(Ids { all, ..Ids::default() })))
     }
 
     pub fn contains(&self, id: u16) -> bool {
-        self.0.as_ref().is_some_and(|ids| ids.all.contains(&id))
+        self.0.as_ref().is_some_and(|ids| ids.all.contains(id))
     }
 
     pub fn end_connection(&mut self) {
@@ -76,7 +119,7 @@ impl AwaitingPubrel {
         };
         let limit = if context.input_memory.is_spent() { granted } else { u16::MAX };
         let room = usize::from(limit.saturating_sub(ids.on_this_connection));
-        if room == 0 && new.first().is_some_and(|id| !ids.all.contains(id)) {
+        if room == 0 && new.first().is_some_and(|&id| !ids.all.contains(id)) {
             return Err(RECEIVE_MAXIMUM_EXCEEDED);
         }
         let added = new.iter().take(room).take_while(|&&id| ids.all.insert(id)).count();
@@ -94,7 +137,7 @@ impl AwaitingPubrel {
     /// Forgets ids in memory only. Returns whether any of them was there.
     pub fn remove(&mut self, old: &[u16]) -> bool {
         let Some(ids) = &mut self.0 else { return false };
-        let removed = old.iter().filter(|id| ids.all.remove(id)).count();
+        let removed = old.iter().filter(|&&id| ids.all.remove(id)).count();
         ids.on_this_connection = ids.on_this_connection.saturating_sub(removed as u16);
         self.0.take_if(|ids| ids.all.is_empty());
         removed > 0
@@ -111,5 +154,27 @@ impl AwaitingPubrel {
             *gate = journal.ticket();
         }
         Ack::new(AckKind::PubComp, id, AckReason::Success)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn a_set_of_ids_agrees_with_a_hash_set() {
+        let (mut random, mut ids, mut model) =
+            (fastrand::Rng::with_seed(1), IdSet::default(), HashSet::new());
+        for _ in 0..10_000 {
+            let id = random.u16(..100).wrapping_sub(50);
+            assert_eq!(ids.contains(id), model.contains(&id));
+            match random.bool() {
+                true => assert_eq!(ids.insert(id), model.insert(id)),
+                false => assert_eq!(ids.remove(id), model.remove(&id)),
+            }
+        }
+        assert!(model.into_iter().all(|id| ids.remove(id)) && ids.is_empty());
     }
 }

@@ -301,7 +301,8 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
         let env = self.env;
         let (routes, behind) = (env.services.router.routes(), self.messages.len() - count);
         let mut matches = routes.matches(self.messages[0].content().topic());
-        let mut longest_run = count;
+        // With `prefetched_to` messages left, or fewer, the next has not been prefetched.
+        let (mut longest_run, mut prefetched_to) = (count, count);
         while let waiting @ [_, ..] = &self.messages[..self.messages.len() - behind] {
             if env.budget.is_spent() {
                 return Err(Stop::BudgetSpent);
@@ -320,6 +321,11 @@ impl<'a, 'bytes> Batch<'a, 'bytes> {
                         longest_run = 2 * taken;
                     } else if let Some(next) = next_matches {
                         matches = next;
+                        // Short runs show that the topics vary. The next one is matched already.
+                        let unmatched = &waiting[length + 1..];
+                        if length <= 2 && (2..=prefetched_to).contains(&unmatched.len()) {
+                            prefetched_to = unmatched.len() - routes.prefetch(unmatched);
+                        }
                     }
                 }
                 // The first one alone may fit, as when it deletes a retained message.

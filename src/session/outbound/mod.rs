@@ -324,7 +324,10 @@ impl Outbound {
 
     fn report_in_turns(&mut self, mut finished: Vec<Finished>) {
         if !finished.is_empty() {
-            finished.sort_by_key(|one| one.delivery.source.0);
+            let source = |one: &Finished| one.delivery.source.0;
+            if !finished.is_sorted_by_key(source) {
+                finished.sort_by_key(source);
+            }
             self.pending_tasks.push_back(PendingTask::Report { finished, done: 0 });
         }
     }
@@ -341,7 +344,10 @@ impl Outbound {
     /// Tells the sources of deliveries that have ended. The outbox must not be locked.
     pub fn report_finished(&mut self, finished: &mut [Finished], env: &Env<'_>) {
         // One call for each source, so that a group takes back its jobs in their order.
-        finished.sort_by_key(|one| one.delivery.source.0);
+        let source = |one: &Finished| one.delivery.source.0;
+        if !finished.is_sorted_by_key(source) {
+            finished.sort_by_key(source);
+        }
         for deliveries in
             finished.chunk_by_mut(|one, next| one.delivery.source == next.delivery.source)
         {

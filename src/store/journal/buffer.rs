@@ -63,6 +63,7 @@ pub(super) struct PendingGuard<'a> {
     buffer: &'a JournalBuffer,
     state: MutexGuard<'a, State>,
     wants_sync: bool,
+    wants_sync_soon: bool,
     is_unhurried: bool,
 }
 
@@ -70,6 +71,11 @@ impl PendingGuard<'_> {
     #[inline]
     pub fn ask_for_sync(&mut self) {
         self.wants_sync = true;
+    }
+
+    #[inline]
+    pub fn ask_for_sync_soon(&mut self) {
+        self.wants_sync_soon = true;
     }
 
     #[inline]
@@ -97,15 +103,18 @@ impl DerefMut for PendingGuard<'_> {
 impl Drop for PendingGuard<'_> {
     fn drop(&mut self) {
         let is_large = self.frame_bytes() >= EAGER_BYTES;
-        let urgency = if is_large || self.wants_sync && !postpone_request() {
-            Urgency::Now
-        } else if self.wants_sync || self.is_empty() {
-            Urgency::Idle
-        } else if self.is_unhurried && self.state.shares().room() > 0 {
-            Urgency::Unhurried
-        } else {
-            Urgency::Lazy
-        };
+        let urgency =
+            if is_large || self.wants_sync && !postpone_request(self.state.clock.sharers()) {
+                Urgency::Now
+            } else if self.wants_sync_soon && !self.wants_sync {
+                Urgency::Soon
+            } else if self.wants_sync || self.is_empty() {
+                Urgency::Idle
+            } else if self.is_unhurried && self.state.shares().room() > 0 {
+                Urgency::Unhurried
+            } else {
+                Urgency::Lazy
+            };
         if self.state.clock.raise(urgency) {
             self.buffer.urgency_rose.notify_one();
         }
@@ -133,7 +142,13 @@ impl JournalBuffer {
     #[inline]
     pub(super) fn lock(&self) -> PendingGuard<'_> {
         let state = self.state.lock();
-        PendingGuard { buffer: self, state, wants_sync: false, is_unhurried: false }
+        PendingGuard {
+            buffer: self,
+            state,
+            wants_sync: false,
+            wants_sync_soon: false,
+            is_unhurried: false,
+        }
     }
 
     /// See [`crate::store::Store::defer`]. All that it can is done before it locks.

@@ -28,6 +28,13 @@ pub struct Journal<'a> {
     completed: Completed,
 }
 
+/// Where some marks have gone.
+#[derive(Clone, Copy, Default)]
+pub struct Marked {
+    pub has_written: bool,
+    pub has_deferred: bool,
+}
+
 /// Batches whose publishers are told when this is dropped.
 struct Completed(Batches);
 
@@ -92,11 +99,7 @@ impl<'a> Journal<'a> {
 
     /// Puts every deferred entry in the next commit.
     pub fn write_deferred(&mut self) {
-        self.write_deferred_while(|_| true);
-    }
-
-    fn write_deferred_while(&mut self, is_due: impl Fn(Deferral) -> bool) {
-        if self.pending.write_deferred(is_due) {
+        if self.pending.write_deferred(|_| true) {
             self.pending.ask_for_sync();
         }
     }
@@ -131,18 +134,30 @@ impl<'a> Journal<'a> {
     /// An entry is completed at most once, and not after it was released.
     pub fn complete(&mut self, queue: QueueId, seqs: Range<u64>, body_bytes: u64) {
         self.pending.complete(SeqSpan { queue, seqs, body_bytes }, &mut self.completed.0);
-        if self.pending.awaited().has_receipts() && !self.completed.0.is_empty() {
-            self.write_deferred_while(|it| it == Deferral::Receipt);
+        if self.pending.awaited().has_receipts()
+            && !self.completed.0.is_empty()
+            && self.pending.write_deferred(|it| it == Deferral::Receipt)
+        {
+            // The entries of the other receipts are likely to be completed in a moment too.
+            match self.pending.awaited().has_receipts() {
+                true => self.pending.ask_for_sync_soon(),
+                false => self.pending.ask_for_sync(),
+            }
         }
     }
 
     pub fn set_mark(&mut self, queue: QueueId, key: u64, value: u128) {
-        self.mark_entry(queue, key, value);
+        self.mark_entries(queue, [(key, value)]);
     }
 
-    /// The mark of a deferred entry is deferred with it. Returns whether it is.
-    pub fn mark_entry(&mut self, queue: QueueId, key: u64, value: u128) -> bool {
-        self.pending.set_mark(queue, key, value)
+    /// Sets marks whose keys are seqs. The mark of a deferred entry is deferred with it.
+    #[inline]
+    pub fn mark_entries(
+        &mut self,
+        queue: QueueId,
+        marks: impl IntoIterator<Item = (u64, u128)>,
+    ) -> Marked {
+        self.pending.set_marks(queue, marks.into_iter())
     }
 
     pub fn clear_mark(&mut self, queue: QueueId, key: u64) {

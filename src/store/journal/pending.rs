@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use ahash::AHashMap;
 
+use super::Marked;
 use crate::store::awaited::{Awaited, AwaitedBatch, Batches, Deferral, Wait};
 use crate::store::change::{Change, SeqSpan};
 use crate::store::entry::{Key, LogEntry};
@@ -119,17 +120,30 @@ impl Pending {
         self.release(written);
     }
 
-    /// Returns whether the mark is deferred, with the entry whose seq is `key`.
-    pub fn set_mark(&mut self, queue: QueueId, key: u64, value: u128) -> bool {
-        let change = Change::MarkSet { queue, key, value };
-        if let Some(changes) = self.awaited.deferred_changes(queue, key) {
-            changes.push(change);
-            return true;
+    /// A mark is deferred with the entry whose seq is its key.
+    #[inline]
+    pub fn set_marks(
+        &mut self,
+        queue: QueueId,
+        marks: impl Iterator<Item = (u64, u128)>,
+    ) -> Marked {
+        let (mut marks, mut marked) = (marks.peekable(), Marked::default());
+        let change = |(key, value)| Change::MarkSet { queue, key, value };
+        while let Some(mark) = marks.next() {
+            if let Some((seqs, changes)) = self.awaited.deferred_changes(queue, mark.0) {
+                marked.has_deferred = true;
+                changes.push(change(mark));
+                while let Some(next) = marks.next_if(|(key, _)| seqs.contains(key)) {
+                    changes.push(change(next));
+                }
+            } else {
+                marked.has_written = true;
+                if self.last_seqs.contains_key(&queue) {
+                    self.record(change(mark));
+                }
+            }
         }
-        if self.last_seqs.contains_key(&queue) {
-            self.record(change);
-        }
-        false
+        marked
     }
 
     pub fn clear_mark(&mut self, queue: QueueId, key: u64) {
