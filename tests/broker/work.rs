@@ -28,9 +28,15 @@ impl Worker {
     }
 
     fn run(arguments: &[&str]) -> Self {
+        Self::run_after("true", arguments)
+    }
+
+    fn run_after(shell_line: &str, arguments: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let file = |name| File::create(folder.path().join(name)).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_divvy"));
+        let mut command = Command::new("sh");
+        let script = format!("{shell_line} && exec \"$0\" \"$@\"");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_divvy")]);
         command.arg("work").args(arguments).current_dir(&folder).env("DIVVY_PROPERTY_OLD", "old");
         let child = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
         Self { child, folder }
@@ -192,6 +198,21 @@ fn jobs_at_qos_0_are_run_too() {
     let mut publisher = broker.client();
     publisher.send(&jobs.flatten().collect::<Vec<_>>());
     worker.await_lines(20);
+}
+
+#[test]
+fn a_low_limit_on_open_files_costs_no_job_an_attempt() {
+    let broker = Broker::with(KEPT);
+    broker.publish_all(numbered("jobs/a", 30));
+    let address = broker.address().to_string();
+    let script = "echo; while [ -e stdout ]; do sleep 1; done";
+    let arguments = ["-b", &address, "-j", "30", JOBS, "--", "sh", "-c", script];
+    let mut hopeless = Worker::run_after("ulimit -n 40", &arguments);
+    assert_eq!(hopeless.wait().code(), Some(1));
+    hopeless.await_news("ulimit -Hn");
+    let worker = Worker::run_after("ulimit -Sn 40", &arguments);
+    worker.await_lines(30);
+    assert_eq!(group(&broker).report().totals.redelivered, 0);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr};
 use tokio::time::timeout;
@@ -118,6 +118,19 @@ impl Command {
         tell(format_args!("a job on {} has failed: {excuse}", job.topic));
         Ok(answer)
     }
+}
+
+/// Lets this process open enough files for `count` commands at once, since a job that cannot start
+/// uses up its attempts. Commands inherit the limit, so it is raised no further.
+pub fn make_room_for(count: u16) -> Result<(), String> {
+    // A pipe and a pidfd for each, and some for the connection and for starting one.
+    let needed = 2 * u64::from(count) + 32;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_none_or(|current| current >= needed) {
+        return Ok(());
+    }
+    setrlimit(Resource::Nofile, Rlimit { current: Some(needed), ..limit })
+        .map_err(|_| format!("-j {count} needs {needed} open files, which is over `ulimit -Hn`"))
 }
 
 /// Copies the command's standard error to ours, and keeps the end of it.

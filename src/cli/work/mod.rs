@@ -48,6 +48,7 @@ fn shared_subscription(text: &str) -> Result<String, &'static str> {
 
 pub fn run(Arguments { subscription, command, jobs, endpoint }: &Arguments) -> Outcome {
     let command = Command::find(command)?;
+    command::make_room_for(*jobs)?;
     let client_id = endpoint.client_id.clone().unwrap_or_else(random_client_id);
     // It bounds the unanswered jobs, so none waits here while another worker is idle.
     let options = ConnectOptions { receive_maximum: *jobs, ..endpoint.connect_options(&client_id) };
