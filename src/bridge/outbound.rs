@@ -204,7 +204,7 @@ impl<'a> Outbound<'a> {
     }
 
     /// Takes a PUBACK or PUBREC from the remote. Passed on, a refusal makes a dead letter.
-    pub fn take_answer(&mut self, mut ack: Ack, ends: &mut Ends, now: Time) {
+    pub fn take_answer(&mut self, mut ack: Ack, verdict: &Verdict, ends: &mut Ends, now: Time) {
         let index = self.unanswered.iter().position(|sent| sent.packet_id == ack.packet_id);
         let Some(sent) = index.and_then(|index| self.unanswered.remove(index)) else { return };
         // Answers to later messages do not excuse one that the remote has passed over.
@@ -219,7 +219,6 @@ impl<'a> Outbound<'a> {
             ack.reason = AckReason::Success as u8;
         }
         if ack.is_refusal() {
-            let verdict = Verdict::of(ack.reason);
             self.status.complain(format_args!("the remote refused a message: {verdict}"), now);
         } else {
             self.sent += 1;

@@ -179,14 +179,14 @@ impl<'a> Splice<'a> {
                 continue;
             }
             match Response::decode(frame, local::VERSION)? {
-                Response::Ack(ack) if ack.kind == AckKind::PubRel => {
+                Response::Ack(ack, _) if ack.kind == AckKind::PubRel => {
                     self.outbound.release(ack, &mut self.ends);
                 }
                 // "No matching subscribers" is for servers to say, not clients.
-                Response::Ack(ack) if !ack.is_refusal() => {
+                Response::Ack(ack, _) if !ack.is_refusal() => {
                     self.ends.remote.outgoing.ack(Ack { reason: 0, ..ack });
                 }
-                Response::Ack(ack) => self.ends.remote.outgoing.ack(ack),
+                Response::Ack(ack, _) => self.ends.remote.outgoing.ack(ack),
                 Response::SubAck { verdict, .. } if verdict.is_refusal() => {
                     self.status.complain(format_args!("cannot take from a group: {verdict}"), now);
                 }
@@ -207,9 +207,9 @@ impl<'a> Splice<'a> {
                 continue;
             }
             match Response::decode(frame, self.settings.version)? {
-                Response::Ack(ack) => match ack.kind {
+                Response::Ack(ack, verdict) => match ack.kind {
                     AckKind::PubAck | AckKind::PubRec => {
-                        self.outbound.take_answer(ack, &mut self.ends, now)
+                        self.outbound.take_answer(ack, &verdict, &mut self.ends, now)
                     }
                     AckKind::PubRel => self.inbound.release(ack, &mut self.ends.local, now),
                     AckKind::PubComp => self.outbound.complete(ack, &mut self.ends),

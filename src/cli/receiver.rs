@@ -123,7 +123,7 @@ impl Receiver {
                     batch.receipts.push((publish.qos, publish.packet_id));
                     self.plan.count -= 1;
                 }
-                Response::Ack(Ack { kind: AckKind::PubRel, packet_id, .. }) => {
+                Response::Ack(Ack { kind: AckKind::PubRel, packet_id, .. }, _) => {
                     self.unreleased.remove(&packet_id);
                     outgoing.ack(Ack::new(AckKind::PubComp, packet_id, AckReason::Success));
                 }

@@ -11,7 +11,7 @@ use super::node::Node;
 use crate::address::{Address, Role};
 use crate::client::Connection;
 use crate::protocol::{
-    Ack, AckKind, AckReason, AddedProperties, MAX_PACKET_SIZE, Publish, QoS, Response, Verdict,
+    Ack, AckKind, AckReason, AddedProperties, MAX_PACKET_SIZE, Publish, QoS, Response,
 };
 use crate::scheduled::{self, MAX_DELAY_SECONDS};
 
@@ -155,8 +155,7 @@ impl Series {
             }
             connection.transfer().await?;
             while let Some(packet) = connection.incoming.next_packet()? {
-                let Response::Ack(Ack { kind, packet_id, reason }) = packet else { continue };
-                let verdict = Verdict::of(reason);
+                let Response::Ack(Ack { kind, packet_id, .. }, verdict) = packet else { continue };
                 if verdict.is_refusal() {
                     let progress = format!("after accepting {done} of {}", self.count);
                     return Err(

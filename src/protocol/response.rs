@@ -12,7 +12,7 @@ pub enum Response<'a> {
         limits: ServerLimits,
     },
     Publish(Publish<'a>),
-    Ack(Ack),
+    Ack(Ack, Verdict),
     /// For the first filter of the request. A code under 0x80 is the QoS granted.
     SubAck {
         packet_id: u16,
@@ -60,7 +60,7 @@ pub struct Verdict {
 impl Verdict {
     const MAX_EXPLANATION_CHARS: usize = 200;
 
-    pub fn of(code: u8) -> Self {
+    fn of(code: u8) -> Self {
         Self { code, explanation: None }
     }
 
@@ -75,6 +75,7 @@ impl fmt::Display for Verdict {
             ..=0x7F => "no error",
             0x81 => "malformed packet",
             0x82 => "protocol error",
+            0x83 => "implementation specific error",
             0x84 => "unsupported protocol version",
             0x85 => "client id not valid",
             0x86 => "bad user name or password",
@@ -116,7 +117,13 @@ impl<'a> Response<'a> {
             };
         }
         match Ack::decode(frame, version)? {
-            Some(ack) => Ok(Self::Ack(ack)),
+            Some(ack) if ack.is_refusal() => {
+                // Behind the packet id and the reason code.
+                let mut reader = Reader::new(&frame.body[3..]);
+                let explanation = read_properties(&mut reader, version, OF_ANY, |_, _| {})?;
+                Ok(Self::Ack(ack, Verdict { code: ack.reason, explanation }))
+            }
+            Some(ack) => Ok(Self::Ack(ack, Verdict::of(ack.reason))),
             None => Self::decode_rare(frame, version),
         }
     }

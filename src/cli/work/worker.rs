@@ -16,7 +16,7 @@ use super::tell;
 use crate::cli::Outcome;
 use crate::cli::endpoint::subscription_options;
 use crate::client::ClientError;
-use crate::protocol::{AckReason, AddedProperties, QoS, Response, Verdict};
+use crate::protocol::{AckReason, AddedProperties, QoS, Response};
 
 /// How long a worker that is stopping tries to deliver its last answers.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -205,10 +205,9 @@ impl<'a> Worker<'a> {
                     };
                     self.waiting.push_back(job);
                 }
-                Response::Ack(ack) => {
+                Response::Ack(_, verdict) => {
                     self.answers.acknowledge_oldest();
                     // An unknown token is that of a job which someone else has finished.
-                    let verdict = Verdict::of(ack.reason);
                     if verdict.is_refusal() && verdict.code != AckReason::TopicNameInvalid as u8 {
                         tell(format_args!("the broker refused an answer: {verdict}"));
                     }

@@ -80,7 +80,7 @@ fn a_login_over_tls_reaches_what_its_acl_allows() {
     let with_login = |arguments: &[&'static str]| [arguments, &login].concat();
     divvy(broker, &with_login(&["spout", "jobs; {assert: always}", "hello"]));
     assert!(divvy(broker, &with_login(&["drain", "jobs", "-f", "-c", "1"])).contains("'hello'"));
-    assert!(complaint(broker, &with_login(&["spout", "other"])).contains("not authorized"));
+    assert!(complaint(broker, &with_login(&["spout", "other"])).contains("may not publish"));
     for address in ["other/#.news", "other; {assert: always}"] {
         assert!(complaint(broker, &with_login(&["drain", address])).contains("ACL"));
     }
@@ -156,4 +156,10 @@ fn spout_sets_a_delay_a_priority_and_an_id() {
         let status = command(&broker, &["spout", "a", mistake]).output().unwrap().status;
         assert_eq!(status.code(), Some(2), "{mistake}");
     }
+}
+
+#[test]
+fn spout_tells_why_the_broker_refused_a_message() {
+    let said = complaint(&Broker::start(), &["spout", "a", "-P", "divvy-priority=high"]);
+    assert!(said.contains("divvy-priority is not a digit from 0 to 9 (0x83)"), "{said}");
 }
