@@ -12,7 +12,7 @@ use super::certificates::{CurrentCertificates, Verified};
 use super::host::Host;
 use super::socket::Socket;
 use super::transport::{SCRATCH, Transport};
-use super::{grace, proxy, websocket};
+use super::{grace, proxy, turnstile, websocket};
 use crate::bucket::Bucket;
 use crate::clock::Time;
 use crate::config::Listener;
@@ -130,7 +130,8 @@ impl<D: Destination> Handshake<D> {
         }
         match self.to.certificates().acceptor(arrival.listener) {
             Some(tls) => {
-                let stream = tls.accept(stream).await?;
+                poll_fn(|task| stream.poll_input(task)).await?;
+                let stream = turnstile::pass(tls.accept(stream)).await?;
                 arrival.certificate = (stream.peer_certificate()?.zip(tls.client_roots()))
                     .map(|(certificate, roots)| Verified { certificate, under: roots.trust() });
                 self.upgrade(stream, arrival).await?;

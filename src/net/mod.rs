@@ -25,6 +25,7 @@ mod socket;
 mod tests;
 pub mod tls;
 mod transport;
+mod turnstile;
 pub(crate) mod websocket;
 mod workers;
 

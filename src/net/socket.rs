@@ -141,6 +141,12 @@ impl Socket {
         })
     }
 
+    /// Waits for input or its end, and takes none of it.
+    pub fn poll_input(&mut self, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_transfer(task, (|it| &mut it.read, 0), |stream| stream.peek(&mut [0]))
+            .map_ok(drop)
+    }
+
     pub fn peek(&self, room: &mut [u8]) -> io::Result<usize> {
         self.stream.peek(room)
     }
