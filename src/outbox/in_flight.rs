@@ -220,7 +220,8 @@ impl InFlight {
             delivery.needs_resend = false;
             // A group's job is left whole, because the group may need it at any time.
             if delivery.source == Source::OWN && delivery.entry.is_none() {
-                // Its job goes back to the group. A QoS 2 client still has to release the id.
+                // Its job goes back to the group, or its message was not kept and the session ends.
+                // A QoS 2 client still has to release the id.
                 match delivery.awaiting {
                     Awaiting::PubAck => self.finish(id, Outcome::Acknowledged, finished),
                     _ => delivery.awaiting = Awaiting::PubComp,
