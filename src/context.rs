@@ -91,7 +91,7 @@ impl Context {
         self.input_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.output_memory.set_limit(config.limits.max_buffer_memory / 2);
         self.backlog_memory.set_limit(config.limits.backlog_memory);
-        // An id takes 20 to 40 bytes.
+        // An id takes about 25 to 50 bytes.
         self.recent_ids.set_limit(config.limits.backlog_memory / 16);
         self.has_stored_quotas.store(config.limits.quotas.limits_any_stored_size(), Relaxed);
         self.config.store(Arc::new(config));

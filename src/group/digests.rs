@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 
 use prefetch_index::prefetch_index;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::collections::Seeded;
 use crate::protocol::QoS;
@@ -15,8 +15,9 @@ pub(super) type Digest = [u8; 12];
 /// The ids of QoS 0 messages are kept apart, since such a message may be lost.
 #[inline]
 pub(super) fn digest(id: &[u8], qos: QoS) -> Digest {
-    let [digest @ .., _, _, _, _] =
-        xxh3_128_with_seed(id, (qos == QoS::AtMostOnce).into()).to_le_bytes();
+    // Not by a seed: under another seed, a short id has the very hash of one of its neighbours.
+    let hash = xxh3_128(id) ^ u128::from(qos == QoS::AtMostOnce);
+    let [digest @ .., _, _, _, _] = hash.to_le_bytes();
     digest
 }
 
@@ -170,10 +171,16 @@ impl Digests {
     pub fn insert(&mut self, id: &Hashed, number: u32) -> bool {
         let is_new = self.find(id, self.current).is_none();
         if is_new {
-            let older = self.link(id, self.current, self.current_len());
-            self.entries[self.current].push(Entry { digest: id.0, number, older });
+            self.push(id, number);
         }
         is_new
+    }
+
+    /// Like `insert`, but if the current generation has the digest, this number now counts.
+    #[inline(always)]
+    pub fn push(&mut self, id: &Hashed, number: u32) {
+        let older = self.link(id, self.current, self.current_len());
+        self.entries[self.current].push(Entry { digest: id.0, number, older });
     }
 }
 

@@ -45,6 +45,11 @@ impl Generation {
         self.began + Duration::from_millis(millis.into())
     }
 
+    /// Rounded up, so that no id is forgotten early.
+    fn millis_at(&self, time: Time) -> u32 {
+        (time - self.began).as_micros().div_ceil(1000) as u32
+    }
+
     fn ends_at(&self, window: Duration) -> Time {
         self.last_added.map_or(Time::NEVER, |time| time + window)
     }
@@ -101,7 +106,7 @@ impl RecentIds {
         record.extend(now.0.to_be_bytes());
         ids.reserve(digests.len());
         let is_recent = |millis| now < previous.came_at(millis) + window;
-        let millis = (now - current.began).as_micros().div_ceil(1000) as u32;
+        let millis = current.millis_at(now);
         for (id, index) in digests {
             // The current generation is younger than the window, so all of its ids count.
             let is_old = ids.get_previous(id).is_some_and(is_recent);
@@ -164,18 +169,25 @@ impl RecentIds {
     ) -> io::Result<Option<Box<Self>>> {
         let Some((queue, _)) = SideQueue::Ids.find(owner, recovered).pop() else { return Ok(None) };
         let live = recovered.queues.remove(&queue).map(|stored| stored.live).unwrap_or_default();
-        let (mut ids, mut runs) = (Self::new(context.clone()), Vec::new());
+        let mut ids = Self::new(context.clone());
         ids.queue = Some(queue);
-        context.store.read_all(queue, &live, |seq, _, body| runs.push((seq, body.to_vec())))?;
-        for (seq, body) in runs {
-            let Some((time, digests)) = body.split_first_chunk() else { continue };
-            let time = Time(u64::from_be_bytes(*time));
-            let hashed = digests.as_chunks().0.iter().copied().map(Hashed::new);
-            let digests = Vec::from_iter(hashed.inspect(|id| ids.prefetch(id)).zip(0..));
-            ids.admit(&digests, drop, window, time);
-            ids.note_stored(seq, body.len());
-        }
+        context.store.read_all(queue, &live, |seq, _, record| ids.restore(seq, record, window))?;
         Ok(Some(ids))
+    }
+
+    /// Each id of a record was taken at its time, even if today's window would call it a repeat.
+    fn restore(&mut self, seq: u64, record: &[u8], window: Duration) {
+        let Some((time, digests)) = record.split_first_chunk() else { return };
+        let time = Time(u64::from_be_bytes(*time));
+        let hashed = digests.as_chunks().0.iter().copied().map(Hashed::new);
+        let ids = Vec::from_iter(hashed.inspect(|id| self.prefetch(id)));
+        self.begin_run(window, time);
+        self.ids.reserve(ids.len());
+        let millis = self.current.millis_at(time);
+        ids.iter().for_each(|id| self.ids.push(id, millis));
+        self.current.last_added = Some(time);
+        self.note_stored(seq, record.len());
+        self.count();
     }
 
     pub fn destroy(&mut self) {

@@ -185,3 +185,30 @@ fn a_message_at_qos_0_which_a_restart_would_lose_makes_no_job_a_repeat() {
     world.power_cut(seconds(1));
     assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [2]);
 }
+
+#[test]
+fn an_id_at_qos_0_makes_no_other_id_a_repeat() {
+    let world = World::new(KEEP);
+    // Hashes that differ only in their seed take some of these for each other.
+    let ids = |middle| (10..100).map(move |ends| format!("{}{middle}{}", ends / 10, ends % 10));
+    let ids = Vec::from_iter(["000", "000000", "00000000000000"].into_iter().flat_map(ids));
+    world.publish(ids.iter().map(|id| job(0, id).qos(0)));
+    world.publish(ids.iter().map(|id| job(1, id)));
+    assert_eq!(world.report().totals.duplicates, 0);
+}
+
+#[test]
+fn an_id_that_was_taken_twice_counts_from_the_second_time_after_a_restart() {
+    let mut world = World::new(KEEP);
+    world.publish([job(0, "a")]);
+    world.advance(seconds(100));
+    world.publish([job(1, "b")]);
+    world.advance(seconds(30));
+    world.publish([job(2, "a")]);
+    world.reload(&format!("{KEEP}dedup_window = '10m'"));
+    world.power_cut(seconds(599));
+    world.publish([job(3, "a")]);
+    world.advance(seconds(1));
+    world.publish([job(4, "a")]);
+    assert_eq!(numbers(&world.worker(&Connect::new("w")).drain()), [0, 1, 2, 4]);
+}
