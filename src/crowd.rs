@@ -12,7 +12,7 @@ use crate::clock::Time;
 
 /// A connection is quiet if it has sent nothing for this long.
 const QUIET_MILLIS: u32 = 100;
-/// A client whose requests are further apart than this loses at most a twentieth of its speed.
+/// Requests that are further apart than this take twenty times the default delay of reads.
 const LOOP_MILLIS: u32 = 10;
 /// About eight requests in a row make a loop. A device's burst of a few does not.
 const REQUEST_SCORE: u8 = 4;

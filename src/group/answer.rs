@@ -41,7 +41,7 @@ impl Token {
         debug_assert_eq!(written, Ok(Self::LENGTH));
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(text: &[u8]) -> Option<Self> {
         let mut bytes = [0; 21];
         let length = BASE64_URL_SAFE_NO_PAD.decode_slice(text, &mut bytes).ok()?;
@@ -87,7 +87,7 @@ impl Rejection {
 }
 
 /// For a message whose topic [`topic::is_answer`].
-#[inline]
+#[inline(always)]
 pub(super) fn parse(content: Content<'_>) -> Result<(Token, Answer<'_>), Rejection> {
     let levels = &content.topic()[topic::ANSWER_PREFIX.len()..];
     let slash = levels.iter().rposition(|&byte| byte == b'/').ok_or(Rejection::BAD_TOPIC)?;

@@ -97,24 +97,19 @@ impl Groups {
     /// Takes messages to `$job/`, and returns what came of each.
     pub fn answer(&self, messages: &[Publication<'_>], now: Time) -> Vec<Result<(), Rejection>> {
         let mut results = Vec::with_capacity(messages.len());
-        let mut run = Vec::with_capacity(messages.len());
-        let mut parsed = messages.iter().map(|it| answer::parse(it.content())).peekable();
-        while let Some(first) = parsed.next() {
-            let Ok(first @ (token, _)) = first.inspect_err(|&why| results.push(Err(why))) else {
-                continue;
-            };
-            run.clear();
-            run.push(first);
-            while let Some(Ok(next)) =
-                parsed.next_if(|it| it.is_ok_and(|it| it.0.group == token.group))
-            {
-                run.push(next);
+        let mut answers = Vec::with_capacity(messages.len());
+        while results.len() < messages.len() {
+            let mut parsed = messages[results.len()..].iter().map(|it| answer::parse(it.content()));
+            let mistake = parsed.try_for_each(|answer| answer.map(|it| answers.push(it))).err();
+            for run in answers.chunk_by(|(one, _), (next, _)| one.group == next.group) {
+                let group = self.by_number.get(&run[0].0.group).and_then(|group| group.upgrade());
+                match group {
+                    Some(group) => group.answer(run, |result| results.push(result), now),
+                    None => results.extend(run.iter().map(|_| Err(Rejection::UNKNOWN_TOKEN))),
+                }
             }
-            let group = self.by_number.get(&token.group).and_then(|group| group.upgrade());
-            match group {
-                Some(group) => group.answer(&run, |result| results.push(result), now),
-                None => results.extend(run.iter().map(|_| Err(Rejection::UNKNOWN_TOKEN))),
-            }
+            answers.clear();
+            results.extend(mistake.map(Err));
         }
         results
     }

@@ -232,14 +232,15 @@ impl Writer {
         share: impl FnOnce() -> Message,
     ) {
         let OutgoingPublish { content, options, .. } = publish;
-        let is_plain = more_properties.is_empty()
-            && content.envelope().expires_at == Time::NEVER
+        let is_plain = content.envelope().expires_at == Time::NEVER
             && !options.has_subscription_id()
             && options.attempt == 0
             && self.peer.topic_alias_maximum == 0;
         let version = self.peer.version;
         if is_plain || version != Version::V5 {
-            self.output().write_publish(publish.header(version), content, share);
+            let header =
+                PublishHeader { added_properties: more_properties, ..publish.header(version) };
+            self.output().write_publish(header, content, share);
         } else {
             self.write_with_added_properties(publish, more_properties, now, share);
         }

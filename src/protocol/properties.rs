@@ -148,7 +148,7 @@ pub(super) struct MessageProperties<'a> {
 }
 
 impl<'a> MessageProperties<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn split(block: &'a [u8], allowed: Allowed) -> Result<Self, Violation> {
         // Most often there are only user properties, and all of them are passed on.
         let mut reader = Reader::new(block);
@@ -162,6 +162,7 @@ impl<'a> MessageProperties<'a> {
         }
     }
 
+    #[inline(never)]
     fn split_any(block: &'a [u8], allowed: Allowed) -> Result<Self, Violation> {
         let mut split = Self::default();
         // Nothing is copied if the properties to forward are next to each other, as is usual.

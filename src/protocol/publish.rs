@@ -132,21 +132,26 @@ impl PublishHeader<'_> {
         self.encode_with(out, |out, _, bytes| out.extend_from_slice(bytes));
     }
 
-    /// Writes the whole packet with one copy of `bytes`, which are its topic, a gap and its payload.
-    /// Returns false, and writes nothing, if it has properties or the gap is of the wrong size.
+    /// Writes the whole packet with one copy of `bytes`, which are its topic, a gap, its properties
+    /// and its payload. Returns false, and writes nothing, if properties are added or long, or the gap
+    /// is of the wrong size.
     #[inline(always)]
     pub fn encode_around(&self, bytes: &[u8], out: &mut Vec<u8>) -> bool {
-        if self.properties_size() > 0 || self.remaining_length() != 2 + bytes.len() {
+        let size = if self.version == Version::V5 { self.properties.len() } else { 0 };
+        if !self.added_properties.is_empty()
+            || size >= 0x80
+            || self.remaining_length() != 2 + bytes.len()
+        {
             return false;
         }
         self.encode_up_to_topic(out);
-        let gap = out.len() + self.topic.len()..out.len() + bytes.len() - self.payload_size;
+        let gap = out.len() + self.topic.len()..out.len() + bytes.len() - size - self.payload_size;
         out.extend_from_slice(bytes);
         let [high, low] = self.packet_id.to_be_bytes();
         match &mut out[gap] {
-            [length] => *length = 0,
+            [length] => *length = size as u8,
             [first, second] => (*first, *second) = (high, low),
-            [first, second, length] => (*first, *second, *length) = (high, low, 0),
+            [first, second, length] => (*first, *second, *length) = (high, low, size as u8),
             _ => {}
         }
         true

@@ -82,8 +82,9 @@ impl<T> Trie<T> {
     /// In a large trie `find` waits for memory at nearly every level. This takes all topics down
     /// one level at a time, so that they wait together.
     pub fn prefetch<'t>(&self, topics: impl Iterator<Item = &'t [u8]>) {
-        let mut nodes = Vec::from_iter(topics.map(|topic| (&self.root, Some(topic))));
         // No one is charged for this work, so it is bounded.
+        let topics = topics.filter(|topic| topic.len() <= 256);
+        let mut nodes = Vec::from_iter(topics.map(|topic| (&self.root, Some(topic))));
         let most = 4 * nodes.len();
         let mut children = Vec::with_capacity(2 * most);
         while !nodes.is_empty() {

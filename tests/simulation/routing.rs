@@ -10,17 +10,28 @@ fn a_message_arrives_intact_between_any_versions_and_qos() {
     let kinds =
         Vec::from_iter(VERSIONS.iter().flat_map(|&version| [0, 1, 2].map(|it| (version, it))));
     let mut subscribers = Vec::from_iter(kinds.iter().enumerate().map(|(id, &(version, qos))| {
-        (world.subscriber(&Connect::new(&id.to_string()).version(version), "t", qos), qos)
+        let connect = Connect::new(&id.to_string()).version(version);
+        (world.subscriber(&connect, "t", qos), (version, qos))
     }));
     for (version, qos) in kinds {
         let mut publisher = world.connect(&Connect::new("p").version(version));
         // Around where the remaining length takes a second byte, and where a payload is shared.
-        for size in [0, 1].into_iter().chain(120..128).chain([4095, 4096]) {
-            let payload = Vec::from_iter((0..size).map(|index| index as u8 | 1));
-            publisher.publish([Message::new("t", payload.clone()).qos(qos)]);
-            for (subscriber, granted) in &mut subscribers {
+        let sizes = [0, 1].into_iter().chain(120..128).chain([4095, 4096]);
+        let payload = |size| Vec::from_iter((0..size).map(|index| index as u8 | 1));
+        let mut messages = Vec::from_iter(sizes.map(|size| Message::new("t", payload(size))));
+        if version == Version::V5 {
+            // These two bytes of properties are as long as a packet id.
+            messages.push(Message::new("t", "text").with(PayloadFormat(1)));
+            // Around where the length of the properties takes a second byte.
+            let property = |size| UserProperty(("name".into(), "x".repeat(size)));
+            messages.extend((116..122).map(|size| Message::new("t", "text").with(property(size))));
+        }
+        for sent in messages {
+            publisher.publish([sent.clone().qos(qos)]);
+            for (subscriber, (version, granted)) in &mut subscribers {
                 let [message] = subscriber.drain().try_into().unwrap();
-                let expected = Message::new("t", payload.clone()).qos(qos.min(*granted));
+                let mut expected = sent.clone().qos(qos.min(*granted));
+                expected.properties.retain(|_| *version == Version::V5);
                 assert_eq!(message, Message { id: message.id, ..expected });
             }
         }
