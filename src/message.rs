@@ -170,8 +170,11 @@ pub enum Pool {
 }
 
 impl Message {
-    #[inline]
-    fn new(layout: Layout, bytes: &[u8]) -> Self {
+    /// As the one place that allocates, this has the allocation inlined. A header that went there by
+    /// way of the stack would stall the processor for longer than all the rest takes.
+    #[inline(never)]
+    fn new(layout: &Layout, must_pool: bool, bytes: &[u8]) -> Self {
+        let layout = Layout { is_pooled: layout.is_pooled | must_pool, ..*layout };
         Self(ThinArc::from_header_and_slice(Header { layout, holders: Default::default() }, bytes))
     }
 
@@ -212,12 +215,12 @@ impl Message {
     pub fn stub(&self) -> Self {
         let layout =
             Layout { topic_size: 0, properties_size: 0, payload_start: 0, ..*self.layout() };
-        Self::new(Layout { is_pooled: true, ..layout }, &[])
+        Self::new(&layout, true, &[])
     }
 
     /// An equal message in a new allocation.
     pub fn reallocated(&self) -> Self {
-        Self::new(*self.layout(), &self.0.slice)
+        Self::new(self.layout(), false, &self.0.slice)
     }
 
     /// The same message, with its whole expiry interval ahead of it if it has one.
@@ -230,7 +233,7 @@ impl Message {
         let seconds = (expires_at - layout.envelope.received_at()).as_secs() as u32;
         let Envelope { qos, retain, publisher, .. } = layout.envelope;
         layout.envelope = Envelope::new(qos, retain, Some(seconds), publisher, now);
-        Self::new(layout, &self.0.slice)
+        Self::new(&layout, false, &self.0.slice)
     }
 
     pub fn is_stub(&self) -> bool {
@@ -243,13 +246,13 @@ impl Message {
     }
 
     pub fn from_stored(stored: &[u8]) -> Result<Self, Violation> {
-        Self::parse(stored).map(|(layout, bytes)| Self::new(layout, bytes))
+        Self::parse(stored).map(|(layout, bytes)| Self::new(&layout, false, bytes))
     }
 
     /// For a body that several queues may come to hold.
     pub fn pooled_from_stored(stored: &[u8]) -> Result<Self, Violation> {
         let (layout, bytes) = Self::parse(stored)?;
-        Ok(Self::new(Layout { is_pooled: true, ..layout }, bytes))
+        Ok(Self::new(&layout, true, bytes))
     }
 
     #[inline]
@@ -362,8 +365,7 @@ impl<'a> Publication<'a> {
     /// For the last destination, or the only one.
     #[inline]
     pub fn take(&self) -> Message {
-        let is_pooled = self.layout.is_pooled | self.must_pool.get();
-        let copy = || Message::new(Layout { is_pooled, ..self.layout }, &self.bytes);
+        let copy = || Message::new(&self.layout, self.must_pool.get(), &self.bytes);
         self.kept.take().unwrap_or_else(copy)
     }
 }
