@@ -1,5 +1,7 @@
 //! Throughput, latency and memory on the everyday shapes of traffic.
 
+use std::time::Duration;
+
 use divvy_mqtt::protocol::QoS::{AtLeastOnce, AtMostOnce, ExactlyOnce};
 use divvy_mqtt::protocol::Version;
 
@@ -7,7 +9,7 @@ use super::Workload;
 use super::steady::{self, Figure, Steady};
 use crate::brokers::Setup;
 use crate::generator::Pace::{Rate, Window};
-use crate::generator::{Shape, Traffic};
+use crate::generator::{Feature, Shape, Traffic};
 
 pub fn workloads() -> Vec<Workload> {
     let measure = |name, figure: Figure, traffic| {
@@ -22,6 +24,10 @@ pub fn workloads() -> Vec<Workload> {
     let wild = Traffic { qos: AtMostOnce, topics: 100_000, ..Traffic::new(Shape::Wild, 16, 16) };
     let large = Traffic { payload_size: 64 << 10, pace: Window(32), ..Traffic::share(4, 4) };
     let fleet = Traffic::share(5000, 8);
+    // Workers that take this long make a durable broker write every job.
+    let feature = Some(Feature::Work(Duration::from_millis(5)));
+    let fleet_jobs = Traffic { persistent: true, feature, pace: Rate(20_000), ..fleet };
+    let requests = Traffic { pace: Window(64), ..Traffic::new(Shape::Pairs, 64, 64) };
     let unhurried = Traffic { pace: Rate(5000), ..Traffic::share(100, 8) };
     let crowd =
         Traffic { qos: AtMostOnce, pace: Rate(5000), ..Traffic::new(Shape::Pairs, 7500, 7500) };
@@ -33,6 +39,7 @@ pub fn workloads() -> Vec<Workload> {
         throughput("share-q1-500", Traffic { pace: Window(12_800), ..Traffic::share(50, 500) }),
         // Waiting for a disk takes no CPU, so this one goes by the clock.
         measure("share-q1-durable", Steady::per_second, durable),
+        throughput("jobs-q1", Traffic { feature, ..durable }),
         throughput("pairs-q0", Traffic { qos: AtMostOnce, ..pairs }),
         throughput("pairs-q1", pairs),
         throughput("fanout-q0", Traffic { qos: AtMostOnce, ..fanout }),
@@ -40,7 +47,9 @@ pub fn workloads() -> Vec<Workload> {
         throughput("wild-100k", wild),
         throughput("large-64k", large),
         throughput("fleet-q1", Traffic { pace: Rate(20_000), ..fleet }),
+        throughput("fleet-jobs", fleet_jobs),
         throughput("fleet-q1-max", Traffic { pace: Window(5000), ..fleet }),
+        measure("rpc-64", Steady::per_second, requests),
         measure("latency-q1", Steady::p99_latency, unhurried),
         measure("memory-15k", Steady::memory_growth, crowd),
     ]
