@@ -1,6 +1,7 @@
 //! A client that receives, and the life of its session.
 
 use divvy_mqtt::clock::Time;
+use divvy_mqtt::metrics::Counter;
 use divvy_mqtt::store::{Attendance, Share};
 use fastrand::Rng;
 
@@ -99,6 +100,7 @@ impl Client {
         trace!("  {} connects: clean {}, expiry {expiry_seconds}", self.name, connect.clean_start);
 
         let (is_full, now) = (is_nearly_full(world), world.now());
+        let overflows = world.count(Counter::SessionsOverflowed);
         let Ok(link) = world.try_connect(&connect) else {
             return assert!(is_full, "refused although there is room");
         };
@@ -128,6 +130,12 @@ impl Client {
         });
         (session.plain.online_since, session.ends) = (tick, (Time::NEVER, Time::NEVER));
         self.receiver.link = Some(link);
+        // The old connection's will may overflow the session. If that held nothing, it has ended
+        // before anyone could ask.
+        let has_any_overflowed = world.count(Counter::SessionsOverflowed) > overflows;
+        if is_full && has_any_overflowed && world.broker.client(self.name, now).is_none() {
+            session.plain.collects_until = tick.min(session.plain.collects_until);
+        }
     }
 
     /// Notes that its connection ends, if it has one. Returns the link.
