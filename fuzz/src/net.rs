@@ -15,6 +15,7 @@ use std::error::Error;
 use std::io;
 use std::sync::Arc;
 
+use divvy_mqtt::net::{host, transport};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::config::Listener;

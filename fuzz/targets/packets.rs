@@ -31,7 +31,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 | Response::SubAck { verdict, .. }
                 | Response::Disconnect(verdict),
             ) => assert!(!verdict.to_string().contains(char::is_control)),
-            Ok(Response::Ack(ack)) => check_ack(ack, version),
+            Ok(Response::Ack(ack, verdict)) => {
+                assert!(!verdict.to_string().contains(char::is_control));
+                check_ack(ack, version);
+            }
             _ => {}
         }
         if !frame.is_publish() {
@@ -121,7 +124,8 @@ fn check_replies(connect: &Connect<'_>) {
         keep_alive_seconds: connack.keep_alive_seconds.filter(|_| is_v5),
         ..ServerLimits::UNSTATED
     };
-    let decoded = Ok(Response::ConnAck { verdict: Verdict::of(0), limits: stated });
+    let verdict = Verdict { code: 0, explanation: None };
+    let decoded = Ok(Response::ConnAck { verdict, limits: stated });
     let write = |out: &mut Vec<u8>| out.extend(reply::connack(peer, &connack));
     written(write, |frame| assert_eq!(Response::decode(frame, peer.version), decoded));
 

@@ -12,7 +12,7 @@ use crate::crowd::Crowd;
 use crate::store::Store;
 
 /// A broker, or a standby that carries its clients to one.
-pub(crate) trait Host: Send + Sync {
+pub trait Host: Send + Sync {
     fn config(&self) -> Guard<Arc<Config>>;
     fn clock(&self) -> &Clock;
     fn crowd(&self) -> &Crowd;

@@ -12,7 +12,7 @@ mod connection;
 mod descriptors;
 mod entrance;
 pub(crate) mod grace;
-mod host;
+pub mod host;
 pub mod link;
 mod listener;
 mod pause;
@@ -24,7 +24,7 @@ mod socket;
 #[cfg(test)]
 mod tests;
 pub mod tls;
-mod transport;
+pub mod transport;
 mod turnstile;
 pub(crate) mod websocket;
 mod workers;

@@ -18,7 +18,7 @@ thread_local! {
     pub(super) static SCRATCH: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_SIZE].into());
 }
 
-pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin + Send + 'static {
+pub trait Transport: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     /// The next `size` bytes to be written are whole packets. Without this, each write must be.
     fn expect_packets(&mut self, _size: usize) {}
 
