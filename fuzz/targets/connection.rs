@@ -78,8 +78,8 @@ fn run(streams: &[Vec<u8>], lengths: &[u8]) -> (Vec<Message>, Vec<Vec<Packet>>) 
 }
 
 fn version_of(stream: &[u8]) -> Version {
-    match protocol::Connect::version(stream) {
-        Some(protocol::Version::V5) => Version::V5,
+    match protocol::Connect::version(stream).unwrap_or(protocol::Connect::nearest_version(stream)) {
+        protocol::Version::V5 => Version::V5,
         _ => Version::V311,
     }
 }

@@ -59,8 +59,13 @@ fn check_framing(input: &[u8]) {
         (Err(one), Err(other)) => return assert_eq!(one, other),
         (Ok(size), Ok(None)) => return assert!(size.is_none_or(|size| size > input.len())),
         (Ok(Some(size)), Ok(Some((frame, rest)))) => {
-            assert_eq!([&support::frame(frame.first_byte, frame.body), rest].concat(), input);
-            assert_eq!(size + rest.len(), input.len());
+            assert!(input[..size].ends_with(frame.body) && input[size..] == *rest);
+            // Only MQTT 3 may pad the length.
+            let shortest = support::frame(frame.first_byte, frame.body);
+            match Frame::split_as(input, Version::V5) {
+                Ok(_) => assert_eq!(shortest, input[..size]),
+                Err(_) => assert!(shortest.len() < size),
+            }
             size
         }
         disagreement => panic!("{disagreement:?}"),
